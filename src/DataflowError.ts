@@ -1,0 +1,62 @@
+/** The ways in which a run can fail, apart from the errors of the user's own effects. */
+import * as Schema from "effect/Schema"
+
+/** The description cannot run. Raised before any record moves, at every worker count. */
+export class GraphError extends Schema.TaggedError<GraphError>()("GraphError", {
+  operator: Schema.String,
+  reason: Schema.String
+}) {
+  override get message(): string {
+    return `${this.operator}: ${this.reason}`
+  }
+}
+
+/** An operator, or a function given to it, threw or broke the rules of capabilities. */
+export class OperatorError extends Schema.TaggedError<OperatorError>()("OperatorError", {
+  operator: Schema.String,
+  worker: Schema.Int,
+  /** The time being worked on, formatted. */
+  time: Schema.UndefinedOr(Schema.String),
+  cause: Schema.Defect()
+}) {
+  override get message(): string {
+    const at = this.time === undefined ? "" : ` at time ${this.time}`
+    const reason = this.cause instanceof Error ? this.cause.message : String(this.cause)
+    return `${this.operator} failed on worker ${this.worker}${at}: ${reason}`
+  }
+}
+
+/** A value does not fit its Schema or column, or cannot serve as a key. */
+export class ValueError extends Schema.TaggedError<ValueError>()("ValueError", {
+  /** Where in the record, such as `user.tags[2]`; empty for the record itself. */
+  path: Schema.String,
+  reason: Schema.String
+}) {
+  override get message(): string {
+    return this.path === "" ? this.reason : `${this.path}: ${this.reason}`
+  }
+}
+
+/** Bytes are truncated, corrupt, past a limit or of an unknown version. */
+export class DecodeError extends Schema.TaggedError<DecodeError>()("DecodeError", {
+  reason: Schema.String,
+  offset: Schema.Int
+}) {
+  override get message(): string {
+    return `${this.reason} (at byte ${this.offset})`
+  }
+}
+
+/** Another worker could not be started or reached, died, went silent or runs something else. */
+export class PeerError extends Schema.TaggedError<PeerError>()("PeerError", {
+  worker: Schema.Int,
+  reason: Schema.String,
+  cause: Schema.optional(Schema.Defect())
+}) {
+  override get message(): string {
+    return `worker ${this.worker}: ${this.reason}`
+  }
+}
+
+/** What running any dataflow can fail with. A `ValueError` arrives as the cause of an `OperatorError`. */
+export type DataflowError = GraphError | OperatorError | PeerError
