@@ -3,7 +3,7 @@
  * it compares it with what is left before anything is allocated, and throws `DecodeError`.
  */
 import { DecodeError } from "./DataflowError.ts"
-import { decodeText, encodeText } from "./internal/value/text.ts"
+import { decodeTextAt, encodeText } from "./internal/value/text.ts"
 
 /** A growable buffer, meant to be reset and reused. */
 export class Writer {
@@ -114,7 +114,8 @@ export class Reader {
   }
 
   string(): string {
-    const text = decodeText(this.bytes(this.u32()))
+    const at = this.skip(this.u32())
+    const text = decodeTextAt(this.buffer, at, this.position)
     if (text === undefined) throw this.error("a string is not valid WTF-8")
     return text
   }
