@@ -26,7 +26,9 @@ export interface Opaque {
   readonly _tag: "Opaque"
   /** The same for the same Schema on every worker, for fingerprints. */
   readonly description: string
-  /** Canonical: equal values give equal data. Throws `ValueError`. */
+  /** Why the Schema cannot be serialized, if it cannot. */
+  readonly refusal?: string | undefined
+  /** Equal values give data that is equal by `compareData`, and plain data stands for itself. Throws `ValueError`. */
   toData(value: unknown): unknown
   fromData(data: unknown): unknown
 }

@@ -1,0 +1,44 @@
+/**
+ * The equality, order and hash that keys and sorted results use.
+ *
+ * All three depend on the value alone. A Schema makes them faster, and extends them from plain data to classes and
+ * other declared types. `0` equals `-0`, `NaN` equals `NaN`, and the order of fields, map entries and set members
+ * does not matter.
+ */
+import type * as Equivalence from "effect/Equivalence"
+import type * as Order from "effect/Order"
+import * as Schema from "effect/Schema"
+import { ValueError } from "./DataflowError.ts"
+import { hashData, hasherOf } from "./internal/value/hash.ts"
+import { equalsOf, orderOf } from "./internal/value/order.ts"
+import { shapeOf } from "./internal/value/shape.ts"
+
+/**
+ * Any plain data: primitives other than symbols, `Date`, `Uint8Array`, and arrays, plain objects, maps and sets of
+ * these, nested up to 256 levels.
+ */
+export const Data: Schema.Codec<unknown> = Schema.Unknown.check(Schema.makeFilter((value) => {
+  try {
+    hashData(value)
+    return true
+  } catch (error) {
+    if (error instanceof ValueError) return error.message
+    throw error
+  }
+}, { expected: "plain data" }))
+
+/**
+ * A signed 32-bit hash that is the same in every thread, process and version. It throws `ValueError` for a value that
+ * does not fit the Schema or, without one, is not plain data.
+ */
+export const hash = <A = unknown>(schema?: Schema.Schema<A>): (value: A) => number => hasherOf(shapeOf(schema))
+
+/** Whether two values are the same key. */
+export const equivalence = <A = unknown>(schema?: Schema.Schema<A>): Equivalence.Equivalence<A> =>
+  equalsOf(shapeOf(schema))
+
+/**
+ * A total order that agrees with `equivalence`. `NaN` follows other numbers, strings compare by code unit, arrays item
+ * by item, and structs field by field in the order of the fields' names.
+ */
+export const order = <A = unknown>(schema?: Schema.Schema<A>): Order.Order<A> => orderOf(shapeOf(schema))

@@ -1,0 +1,218 @@
+/**
+ * The hash of a value: a signed 32-bit integer, the same on every thread, process and container. It depends on the
+ * value alone, so a Schema only makes it faster. Checkpoints place keys by it, so it must never change.
+ *
+ * A struct hashes to `finishStruct` of the 32-bit sum of `hashField(hashString(name), hash)` over the fields that are
+ * present. An array hashes to `finishList` of its items' hashes, folded by `hashItem` from 0.
+ */
+import { cached } from "./ast.ts"
+import { canGenerate, generate, quote } from "./codegen.ts"
+import { fitsOf, memberOf, unfit } from "./fit.ts"
+import { type Choice, type Fields, Kind, kindOf, within } from "./plain.ts"
+import type { Field, Shape } from "./shapeTypes.ts"
+
+export type Hasher = (value: unknown) => number
+
+/** Keyed state is split into this many groups, which are dealt out whole to workers. */
+export const keyGroups = 1024
+
+/** The top ten bits, which leaves the low ones independent for hash tables. */
+export const groupOf = (hash: number): number => hash >>> 22
+
+/** Each worker owns a contiguous range of groups. */
+export const workerOfGroup = (group: number, peers: number): number => Math.imul(group, peers) >>> 10
+
+export const workerOf = (hash: number, peers: number): number => Math.imul(hash >>> 22, peers) >>> 10
+
+/** A bijection of 32-bit integers in which every input bit reaches every output bit (MurmurHash3's finalizer). */
+const mix = (input: number): number => {
+  let bits = Math.imul(input ^ input >>> 16, 0x85ebca6b)
+  bits = Math.imul(bits ^ bits >>> 13, 0xc2b2ae35)
+  return bits ^ bits >>> 16
+}
+
+const absorb = (state: number, word: number): number => {
+  const bits = Math.imul(state ^ word, 0x9e3779b1)
+  return bits ^ bits >>> 15
+}
+
+/** Keeps apart values of different kinds that are made of the same bits. */
+const salted = (kind: Kind, bits: number): number => mix(bits + Math.imul(kind + 1, 0x632be5ab) | 0)
+
+export const hashUndefined: number = salted(Kind.Undefined, 0)
+export const hashNull: number = salted(Kind.Null, 0)
+
+export const hashBoolean = (value: boolean): number => salted(Kind.Boolean, value ? 1 : 0)
+
+/** `hashNumber` of a signed 32-bit integer. No two of them collide. */
+export const hashInt32 = (value: number): number => mix(value ^ 0x3c6ef372)
+
+const float = new DataView(new ArrayBuffer(8))
+
+export const hashNumber = (value: number): number => {
+  if ((value | 0) === value) return hashInt32(value | 0)
+  if (value !== value) return salted(Kind.Number, 0)
+  float.setFloat64(0, value, true)
+  return salted(Kind.Number, mix(float.getInt32(4, true)) ^ float.getInt32(0, true))
+}
+
+export const hashString = (value: string): number => {
+  const length = value.length
+  let state = Math.imul(length + 1, 0x27d4eb2f)
+  let i = 1
+  for (; i < length; i += 2) state = absorb(state, value.charCodeAt(i - 1) | value.charCodeAt(i) << 16)
+  return mix(i === length ? absorb(state, value.charCodeAt(i - 1)) : state)
+}
+
+export const hashBigInt = (value: bigint): number => {
+  const near = Number(value)
+  return salted(Kind.BigInt, Number.isSafeInteger(near) ? hashNumber(near) : hashString(value.toString(16)))
+}
+
+/** The hash of the `Date` at these epoch milliseconds. */
+export const hashDate = (millis: number): number => salted(Kind.Date, hashNumber(millis))
+
+export const hashField = (nameHash: number, valueHash: number): number => mix(valueHash + nameHash | 0)
+
+export const finishStruct = (sum: number): number => salted(Kind.Object, sum)
+
+export const hashItem = (state: number, itemHash: number): number => absorb(state + 0x165667b1 | 0, itemHash)
+
+export const finishList = (state: number): number => salted(Kind.Array, state)
+
+/** Throws `ValueError`, with the path, for anything but plain data. */
+export const hashData = (value: unknown): number =>
+  typeof value === "string" ? hashString(value) : typeof value === "number" ? hashNumber(value) : hashAt(value, 0)
+
+const hashAt = (value: unknown, depth: number): number => {
+  const kind = kindOf(value, depth)
+  switch (kind) {
+    case Kind.Undefined:
+      return hashUndefined
+    case Kind.Null:
+      return hashNull
+    case Kind.Boolean:
+      return hashBoolean(value as boolean)
+    case Kind.Number:
+      return hashNumber(value as number)
+    case Kind.BigInt:
+      return hashBigInt(value as bigint)
+    case Kind.String:
+      return hashString(value as string)
+    case Kind.Date:
+      return hashDate((value as Date).getTime())
+    case Kind.Bytes:
+      return salted(kind, (value as Uint8Array).reduce(hashItem, 0))
+    case Kind.Array:
+      return hashItems(value as Array<unknown>, hashAt, depth + 1)
+    case Kind.Object:
+      return hashFields(value as Fields, depth + 1)
+    case Kind.Map:
+    case Kind.Set: {
+      // A map's entry is an array, but not a level of nesting.
+      const inner = kind === Kind.Map ? depth : depth + 1
+      let sum = 0
+      for (const item of value as Iterable<unknown>) sum = sum + hashAt(item, inner) | 0
+      return salted(kind, sum)
+    }
+    case Kind.Choice:
+      return hashAt((value as Choice).data, depth + 1)
+  }
+}
+
+const hashItems = (
+  items: ReadonlyArray<unknown>,
+  hash: (item: unknown, depth: number, index: number) => number,
+  depth: number
+): number => {
+  let state = 0
+  let i = 0
+  try {
+    for (; i < items.length; i++) state = hashItem(state, hash(items[i], depth, i))
+  } catch (error) {
+    throw within(error, i)
+  }
+  return finishList(state)
+}
+
+const hashFields = (fields: Fields, depth: number): number => {
+  let sum = 0
+  for (const name of Object.keys(fields)) {
+    try {
+      sum = sum + hashField(hashString(name), hashAt(fields[name], depth)) | 0
+    } catch (error) {
+      throw within(error, name)
+    }
+  }
+  return finishStruct(sum)
+}
+
+/** Agrees with `hashData`, leaving out fields that the shape lacks. Throws `ValueError` for a value that misfits. */
+export const hasherOf: (shape: Shape) => Hasher = cached((shape: Shape): Hasher => {
+  const fail = (value: unknown): never => {
+    throw unfit(shape, value)
+  }
+  const fits = fitsOf(shape)
+  switch (shape._tag) {
+    case "Number":
+      return shape.integer
+        ? (value) => Number.isSafeInteger(value) ? hashNumber(value as number) : fail(value)
+        : (value) => typeof value === "number" ? hashNumber(value) : fail(value)
+    case "String":
+      return (value) => typeof value === "string" ? hashString(value) : fail(value)
+    case "Struct":
+      return structHasher(shape.fields, fits, fail)
+    case "Tuple": {
+      const elements = shape.elements.map(hasherOf)
+      const element = (item: unknown, _: number, index: number): number => elements[index](item)
+      return (value) => fits(value) ? hashItems(value as Array<unknown>, element, 0) : fail(value)
+    }
+    case "List": {
+      const item = hasherOf(shape.item)
+      return (value) => Array.isArray(value) ? hashItems(value, item, 0) : fail(value)
+    }
+    case "Union": {
+      const members = shape.members.map(hasherOf)
+      const select = memberOf(shape)
+      return (value) => members[select(value)](value)
+    }
+    case "Opaque":
+      return (value) => hashData(shape.toData(value))
+    default:
+      return (value) => fits(value) ? hashAt(value, 0) : fail(value)
+  }
+})
+
+const structHasher = (shapes: ReadonlyArray<Field>, fits: (value: unknown) => boolean, fail: Hasher): Hasher => {
+  const fields = shapes.map((field) => ({ ...field, nameHash: hashString(field.name), hash: hasherOf(field.shape) }))
+  const plain: Hasher = (value) => {
+    if (!fits(value)) return fail(value)
+    let sum = 0
+    for (const { hash, name, nameHash, optional } of fields) {
+      if (optional && !Object.hasOwn(value as Fields, name)) continue
+      try {
+        sum = sum + hashField(nameHash, hash((value as Fields)[name])) | 0
+      } catch (error) {
+        throw within(error, name)
+      }
+    }
+    return finishStruct(sum)
+  }
+  if (!canGenerate) return plain
+  const steps = fields.map((
+    { name, nameHash, optional },
+    i
+  ) => `${optional ? `if (Object.hasOwn(value, ${quote(name)}))` : ""}
+     sum = sum + hashField(${nameHash}, hash${i}(value[${quote(name)}])) | 0`)
+  // On a misfit the plain path runs, to find its place.
+  return generate(
+    ["fits", "plain", "hashField", "finishStruct", ...fields.map((_, i) => `hash${i}`)],
+    `return (value) => {
+       if (!fits(value)) return plain(value)
+       let sum = 0
+       try { ${steps.join("\n")} } catch { return plain(value) }
+       return finishStruct(sum)
+     }`,
+    [fits, plain, hashField, finishStruct, ...fields.map(({ hash }) => hash)]
+  )
+}
