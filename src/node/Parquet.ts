@@ -1,0 +1,51 @@
+/** Parquet files, in and out. Needs the optional peers `hyparquet`, `hyparquet-compressors` and `hyparquet-writer`. */
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { FileError } from "../internal/formats/errors.ts"
+import type { SpellingOptions } from "../internal/formats/spelling.ts"
+import * as Source from "../Source.ts"
+import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
+import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
+import { errorOf, streamOf } from "./internal/files/system.ts"
+
+/** How to read Parquet files. The spellings apply to columns of text. */
+export interface SourceOptions extends SpellingOptions {
+  /**
+   * The files follow each other in time, so each row group is a partition and all workers share every file. Otherwise
+   * each file is one, and all are read at once. By default true for one path that is not a pattern.
+   */
+  readonly sequential?: boolean | undefined
+}
+
+const rowGroups = (path: string, schema?: Schema.Top): Effect.Effect<Array<number>, FileError> =>
+  Effect.tryPromise({ try: () => rowGroupsOf(path, schema), catch: errorOf(path, "Parquet") })
+
+/** Reads the columns that `schema` names. Timestamps can be read as Dates, or as numbers of milliseconds. */
+export const source = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: SourceOptions = {}
+): Source.Source<A, FileError> => {
+  const sequential = options.sequential ?? (listOf(paths).length === 1 && !isPattern(listOf(paths)[0]))
+  const partitionsOf = (path: string): Effect.Effect<Array<string>, FileError> =>
+    Effect.map(rowGroups(path, schema), (groups) => sequential ? groups.map((_, group) => `${path}#${group}`) : [path])
+  return Source.make({
+    name: listOf(paths).join(", "),
+    schema,
+    position: ParquetPosition,
+    sequential,
+    partitions: expand(paths).pipe(Effect.flatMap(Effect.forEach(partitionsOf)), Effect.map((lists) => lists.flat())),
+    read: (partition, { from }) => {
+      const path = sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
+      const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
+      return streamOf(() => readParquet(path, group, schema, options, from), errorOf(path, "Parquet"))
+    }
+  })
+}
+
+/** The number of rows in the files, from their footers alone. */
+export const rowCount = (paths: Paths): Effect.Effect<number, FileError> =>
+  expand(paths).pipe(
+    Effect.flatMap(Effect.forEach((path) => rowGroups(path))),
+    Effect.map((files) => files.flat().reduce((sum, rows) => sum + rows, 0))
+  )

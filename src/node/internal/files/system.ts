@@ -1,0 +1,73 @@
+/** Where the file system's promises and errors become Effects, Streams and `FileError`s. */
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as EffectStream from "effect/Stream"
+import type { FileHandle } from "node:fs/promises"
+import { FileError, reasonOf } from "../../../internal/formats/errors.ts"
+
+/** The path that stands for standard input or output. */
+export const STANDARD = "-"
+
+const SYSTEM_REASONS: Record<string, string> = {
+  EACCES: "permission denied",
+  EISDIR: "a directory, not a file",
+  ENOSPC: "no space left on the device",
+  EPIPE: "the reader has closed the pipe"
+}
+
+/** The system's code for a failure, such as `ENOENT`. */
+export const codeOf = (thrown: unknown): string => String((thrown as { code?: unknown } | undefined)?.code ?? "")
+
+/** Whatever went wrong with a file. What the system did not raise, a decoder did, so the file is not valid `format`. */
+export const errorOf = (path: string, format: string) => (cause: unknown): FileError => {
+  if (cause instanceof FileError) return cause
+  const code = codeOf(cause)
+  if (code === "ENOENT") return new FileError({ path, kind: "NotFound", reason: "no such file" })
+  if (/^E[A-Z]+$/.test(code)) {
+    return new FileError({ path, kind: "System", reason: SYSTEM_REASONS[code] ?? reasonOf(cause), cause })
+  }
+  const reason = `not valid ${code.startsWith("Z_") ? "gzip" : format}: ${reasonOf(cause)}`
+  return new FileError({ path, kind: "Malformed", reason, cause })
+}
+
+/** The error for a file that is not the one that a position or a checkpoint was taken in. */
+export const changed = (path: string, how: string = "has changed"): FileError =>
+  new FileError({ path, kind: "Changed", reason: `the file ${how} since the run last used it` })
+
+/** A generator as a Stream. It must stop waiting once `signal` aborts, and has cleaned up when the Stream ends. */
+export const streamOf = <A>(
+  generate: (signal: AbortSignal) => AsyncGenerator<A>,
+  onError: (thrown: unknown) => FileError
+): EffectStream.Stream<A, FileError> => {
+  const start = Effect.sync(() => {
+    const controller = new AbortController()
+    return { controller, generator: generate(controller.signal) }
+  })
+  const running = Effect.acquireRelease(start, ({ controller, generator }) =>
+    Effect.promise(() => {
+      controller.abort()
+      return generator.return(undefined)
+    }))
+  return EffectStream.unwrap(Effect.map(running, ({ generator }) =>
+    EffectStream.fromEffectRepeat(Effect.flatMap(
+      Effect.tryPromise({ try: () => generator.next(), catch: onError }),
+      (step) => step.done === true ? Cause.done() : Effect.succeed(step.value)
+    ))))
+}
+
+/** Exactly `length` bytes from `position`, in a buffer of their own. */
+export const readAt = async (
+  handle: FileHandle,
+  size: number,
+  position: number,
+  length: number
+): Promise<Uint8Array<ArrayBuffer>> => {
+  if (!(position >= 0 && length >= 0 && position + length <= size)) throw new Error("it refers to bytes past its end")
+  const bytes = new Uint8Array(length)
+  for (let done = 0; done < length;) {
+    const { bytesRead } = await handle.read(bytes, done, Math.min(length - done, 1 << 30), position + done)
+    if (bytesRead === 0) throw new Error("it was shortened while it was being read")
+    done += bytesRead
+  }
+  return bytes
+}
