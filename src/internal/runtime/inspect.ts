@@ -1,0 +1,48 @@
+/** What one worker knows about its own share of a dataflow, as plain data. */
+import { Counts } from "../progress/counts.ts"
+import { formatTime } from "../progress/format.ts"
+import type { Instance } from "./instance.ts"
+
+/** Capabilities at an output, or records in an input's queue, for one time. */
+export interface Holding {
+  readonly location: number
+  readonly time: string
+  readonly count: number
+  /** Why the operator is not getting on with it, if it is waiting. */
+  readonly waiting: "backpressure" | "paused" | undefined
+}
+
+export const holdings = ({ operators }: Instance): Array<Holding> =>
+  operators.flatMap(({ inputs, node, outputs, slot }) => {
+    const list = (location: number, counts: Counts<unknown>, paused: boolean): Array<Holding> =>
+      [...counts.entries()].map(([time, count]) => ({
+        location,
+        time: formatTime(time),
+        count,
+        waiting: slot.blocked > 0 ? "backpressure" : paused ? "paused" : undefined
+      }))
+    const queued = inputs.flatMap(({ channel: { edge, queue }, paused }) => {
+      const counts = new Counts(node.level.timestamp)
+      for (let i = 0; i < queue.size; i++) counts.update(queue.at(i).time, queue.at(i).count)
+      return list(edge.location, counts, paused)
+    })
+    return [...queued, ...outputs.flatMap(({ held, location }) => list(location, held, false))]
+  })
+
+/** One operator's totals so far. */
+export interface Statistics {
+  readonly recordsIn: number
+  readonly recordsOut: number
+  readonly busyMillis: number
+  /** Batches that wait at its inputs. */
+  readonly queued: number
+}
+
+/** By operator. */
+export const statistics = ({ operators }: Instance): Array<Statistics> =>
+  operators.map(({ inputs, slot: { busyMillis, recordsIn, recordsOut } }) => ({
+    recordsIn,
+    recordsOut,
+    busyMillis,
+    queued: inputs.reduce((sum, { channel }) => sum + channel.queue.size, 0)
+  }))

@@ -1,0 +1,67 @@
+/** The seams between a worker, a dataflow on it and one of its operators, which keep imports running one way. */
+import type { ChangeBatch } from "../progress/changes.ts"
+import type { Traffic } from "./messages.ts"
+import type { Pacing } from "./pacing.ts"
+
+/** A dataflow on one worker, as its operators see it. */
+export interface Host {
+  readonly worker: number
+  readonly peers: number
+  readonly batchSize: number
+  readonly pacing: Pacing
+  readonly changes: ChangeBatch
+  /** Whether capabilities can still be had for the asking. */
+  readonly building: boolean
+  /** It has ended, so whatever a leftover handle does is ignored. */
+  readonly closed: boolean
+  activate(operator: number): void
+  /** Asks for a step, because counts have changed or an output has records. */
+  schedule(): void
+  /** Flushes the output before any of these changes is told to anyone. */
+  flushSoon(output: { readonly slot: Slot; flush(): void }): void
+  /** A `Data` message's container is borrowed for the call. */
+  send(worker: number, traffic: Traffic): void
+}
+
+/** One operator on one worker: what its ports share. */
+export class Slot {
+  declare readonly host: Host
+  declare readonly index: number
+  declare readonly name: string
+  /** How many of its readers have no room. It does not run meanwhile. */
+  blocked: number = 0
+  /** It was activated while blocked. */
+  deferred: boolean = false
+  /** This activation has read a message, so it has done enough to be cut short. */
+  hasRead: boolean = false
+  /** It has asked to run again since this activation began. */
+  wantsMore: boolean = false
+  /** Changes whenever one of its permits may have lapsed, so that sessions know to check again. */
+  permits: number = 0
+  /** The time that it is working on, for errors. */
+  time: unknown = undefined
+  recordsIn: number = 0
+  recordsOut: number = 0
+  busyMillis: number = 0
+
+  constructor(host: Host, index: number, name: string) {
+    this.host = host
+    this.index = index
+    this.name = name
+  }
+
+  activate(): void {
+    this.wantsMore = true
+    this.host.activate(this.index)
+  }
+
+  shouldYield(): boolean {
+    return this.blocked > 0 || this.host.pacing.turnIsOver()
+  }
+
+  unblock(): void {
+    if (--this.blocked > 0 || !this.deferred) return
+    this.deferred = false
+    this.host.activate(this.index)
+  }
+}
