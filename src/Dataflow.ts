@@ -1,0 +1,48 @@
+/** Dataflows that a program feeds, reads and watches while they run. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { DataflowError } from "./DataflowError.ts"
+import type { Stream } from "./internal/graph/stream.ts"
+import type { Dataflow, Inputs, Streams } from "./internal/run/dataflow.ts"
+import type { InputHandle } from "./internal/run/inlet.ts"
+import type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
+import { start as startDescription } from "./internal/run/start.ts"
+
+export { type Dataflow, type Input, input, make } from "./internal/run/dataflow.ts"
+export type { InputHandle, SendOptions } from "./internal/run/inlet.ts"
+export type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
+
+type ErrorOf<S> = S extends Stream<unknown, infer E, unknown, unknown> ? E : never
+type ServicesOf<S> = S extends Stream<unknown, unknown, infer R, unknown> ? R : never
+
+/** The handles of a running dataflow, which all fail with `E` if it does. */
+export interface Running<I extends Inputs, O extends Streams, P extends Streams, E> {
+  readonly inputs: {
+    readonly [K in keyof I]: I[K] extends Stream<infer A, never, never, infer T, infer C> ? InputHandle<A, T, C, E>
+      : never
+  }
+  readonly outputs: {
+    readonly [K in keyof O]: O[K] extends Stream<infer A, unknown, unknown, infer T> ? OutputHandle<A, T, E> : never
+  }
+  readonly probes: {
+    readonly [K in keyof P]: P[K] extends Stream<unknown, unknown, unknown, infer T> ? ProbeHandle<T, E> : never
+  }
+  /** Waits for the end, which comes once every input is closed and all work is done. */
+  readonly await: Effect.Effect<void, E>
+}
+
+/** Adds a dataflow to the workers. Closing the scope drops it, finished or not, and leaves the others running. */
+export const start = <I extends Inputs, O extends Streams, P extends Streams>(
+  dataflow: Dataflow<I, O, P>
+): Effect.Effect<
+  Running<I, O, P, DataflowError | ErrorOf<O[keyof O] | P[keyof P]>>,
+  DataflowError | ErrorOf<O[keyof O] | P[keyof P]>,
+  Scope.Scope | ServicesOf<O[keyof O] | P[keyof P]>
+> =>
+  Effect.map(startDescription(dataflow, "output"), ({ execution, inputs, outputs, probes }) => ({
+    inputs,
+    outputs,
+    probes,
+    await: Deferred.await(execution.outcome)
+  })) as never

@@ -1,0 +1,31 @@
+/** Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name. */
+import type * as Schema from "effect/Schema"
+import { type Description, jobCalls } from "./internal/run/dataflow.ts"
+
+/** A function from arguments to a stream or a dataflow, which every worker can call. */
+export interface Job<in Args, out D extends Description> {
+  (args: Args): D
+  readonly name: string
+  readonly args: Schema.Top | undefined
+  readonly error: Schema.Top | undefined
+}
+
+/** Run what the job returns as it is: operators added to it afterwards would exist on this thread only. */
+export const make = <D extends Description, Args = void>(name: string, options: {
+  /** How the arguments reach the other workers. Without it they must be plain data. */
+  readonly args?: Schema.Schema<Args>
+  /** Errors that fit it come back from other workers as themselves. Others keep their tag, message and plain fields. */
+  readonly error?: Schema.Top
+  /** It must describe the same graph on every worker. */
+  readonly dataflow: (args: Args) => D
+}): Job<Args, D> => {
+  const job = (args: Args): D => {
+    const description = options.dataflow(args)
+    jobCalls.set(description, { name, argsSchema: options.args, errorSchema: options.error, args })
+    return description
+  }
+  return Object.assign(Object.defineProperty(job, "name", { value: name }), {
+    args: options.args,
+    error: options.error
+  })
+}

@@ -1,0 +1,26 @@
+/** Operators of one's own, written once for every container. Every operator of the library is written with these. */
+export type {
+  Capability,
+  Context,
+  Input,
+  Logic,
+  Message,
+  Output,
+  Permit,
+  Session,
+  State
+} from "./internal/graph/handles.ts"
+export {
+  binary,
+  type Built,
+  checked,
+  make,
+  type Options,
+  type OutputFormat,
+  records,
+  sink,
+  source,
+  unary
+} from "./internal/operators/builder.ts"
+export { type CapabilitySet, capabilitySet } from "./internal/operators/capabilitySet.ts"
+export { type Notificator, notificator } from "./internal/operators/notificator.ts"

@@ -1,0 +1,82 @@
+/** Where dataflows run. With no Layer, each run has one worker of its own. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import { hasProperty } from "effect/Predicate"
+import type * as Scope from "effect/Scope"
+import { PeerError } from "./DataflowError.ts"
+import { layerArray, layerColumnar, Provider } from "./internal/container/provider.ts"
+import type { Stream } from "./internal/graph/stream.ts"
+import { type Dataflow, type Description, type Inputs, prepare, type Terminal } from "./internal/run/dataflow.ts"
+import { CurrentCrew, fiberCrew, linkedCrew } from "./internal/runtime/crew.ts"
+import { follow, type KnownJob } from "./internal/runtime/follower.ts"
+import type { Transport } from "./internal/runtime/link.ts"
+import type { Job } from "./Job.ts"
+
+/** From 1 to 1,024 workers on this thread, shared by every dataflow that runs under the Layer. */
+export const layerFibers = (workers: number): Layer.Layer<never> => Layer.effect(CurrentCrew, fiberCrew(workers))
+
+/** One worker, shared by every dataflow that runs under the Layer. */
+export const layerSingle: Layer.Layer<never> = layerFibers(1)
+
+/** Worker 0 on this thread, leading the workers that `serve` at the other ends of a transport. */
+export const layerTransport = <E, R>(
+  transport: Effect.Effect<Transport, E, R>
+): Layer.Layer<never, E, Exclude<R, Scope.Scope>> => Layer.effect(CurrentCrew, Effect.flatMap(transport, linkedCrew))
+
+const EntryTypeId = "~effect-dataflow/Entry"
+
+/** What a thread or process can run: the default export of an entry module. */
+export interface Entry {
+  readonly [EntryTypeId]: typeof EntryTypeId
+  readonly jobs: ReadonlyArray<Job<never, Description>>
+  readonly layer: Layer.Layer<never, unknown>
+  readonly containers: ReadonlyArray<Layer.Layer<never>>
+}
+
+type ServicesOf<D> = D extends Stream<unknown, unknown, infer R, unknown> ? R
+  : D extends Dataflow<Inputs, infer O, infer P> ? ServicesOf<O[keyof O] | P[keyof P]>
+  : never
+
+/** Lists the jobs that other workers may be asked to run. They take their container and batch size from worker 0. */
+export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>(
+  options:
+    & {
+      readonly jobs: Jobs
+      /** The Layers of any containers besides arrays and columns that worker 0 may choose. */
+      readonly containers?: ReadonlyArray<Layer.Layer<never>>
+      /** The services that the jobs need, built once on each thread. */
+      readonly layer?: Layer.Layer<NoInfer<ServicesOf<ReturnType<Jobs[number]>>>, unknown>
+    }
+    & NoInfer<[ServicesOf<ReturnType<Jobs[number]>>] extends [never] ? unknown : { readonly layer: unknown }>
+): Entry => ({
+  [EntryTypeId]: EntryTypeId,
+  jobs: options.jobs,
+  layer: options.layer ?? Layer.empty,
+  containers: options.containers ?? []
+})
+
+/** Whether a value was made by `entry`. */
+export const isEntry = (value: unknown): value is Entry => hasProperty(value, EntryTypeId)
+
+const known = (job: Job<never, Description>): KnownJob => ({
+  argsSchema: job.args,
+  errorSchema: job.error,
+  roots: (args, terminal) => prepare(job(args as never), terminal as Terminal).roots
+})
+
+/** Runs a worker other than 0, until the Layer of worker 0 is released. */
+export const serve = (entry: Entry, transport: Transport): Effect.Effect<void, PeerError> =>
+  Effect.scoped(Effect.gen(function*() {
+    const refuse = (reason: string, cause?: unknown): PeerError =>
+      new PeerError({ worker: transport.index, reason, cause })
+    const jobs = new Map(entry.jobs.map((job) => [job.name, known(job)]))
+    if (jobs.size < entry.jobs.length) return yield* refuse("two jobs of its entry module have the same name")
+    const services = yield* Effect.mapError(
+      Layer.build(entry.layer),
+      (error) => refuse(`its Layer failed: ${String(error)}`, error)
+    )
+    const contexts = yield* Effect.forEach([...entry.containers, layerArray, layerColumnar], Layer.build)
+    const providers = [services, ...contexts].map((context) => Context.get(context, Provider))
+    yield* Effect.provideContext(follow(transport, { jobs, providers }), services)
+  }))

@@ -1,0 +1,57 @@
+/** Starts a description, and joins its handles to the run. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import { GraphError } from "../../DataflowError.ts"
+import { execute, type Execution } from "../runtime/execution.ts"
+import { type Description, prepare, type Streams, type Terminal } from "./dataflow.ts"
+import { Inlet } from "./inlet.ts"
+import type { Outlet } from "./outlet.ts"
+
+export interface Started {
+  readonly execution: Execution
+  readonly inputs: Readonly<Record<string, Inlet>>
+  readonly outputs: Readonly<Record<string, Outlet>>
+  readonly probes: Readonly<Record<string, Outlet>>
+}
+
+export const start = (description: Description, terminal: Terminal): Effect.Effect<Started, unknown, Scope.Scope> =>
+  Effect.gen(function*() {
+    const prepared = prepare(description, terminal)
+    if (prepared.roots.length === 0) {
+      return yield* new GraphError({ operator: prepared.name, reason: "it has no inputs, outputs or probes" })
+    }
+    const handles: Array<Inlet | Outlet> = []
+    // Added first so that it runs last, once the run has been stopped and has an outcome.
+    let execution: Execution | undefined = undefined
+    const settle = Effect.suspend(() =>
+      execution === undefined ? Effect.void : Effect.map(Effect.exit(Deferred.await(execution.outcome)), (outcome) => {
+        for (const handle of handles.splice(0)) handle.waiters.end(outcome)
+      })
+    )
+    yield* Effect.addFinalizer(() => settle)
+    execution = yield* execute(prepared)
+
+    const { locals } = execution.instances[0]
+    const handlesOf = <H extends Inlet | Outlet>(streams: Streams): Record<string, H> =>
+      Object.fromEntries(
+        Object.entries(streams).map(([name, stream]) => {
+          handles.push(locals.get(stream) as H)
+          return [name, locals.get(stream) as H]
+        })
+      )
+    const started = {
+      execution,
+      inputs: handlesOf<Inlet>(prepared.inputs),
+      outputs: handlesOf<Outlet>(prepared.outputs),
+      probes: handlesOf<Outlet>(prepared.probes)
+    }
+    for (const local of locals.values()) {
+      if (!(local instanceof Inlet) || handles.includes(local)) continue
+      const reason =
+        "nothing could ever feed or close it; list it under `inputs` in Dataflow.make, and use Dataflow.start"
+      return yield* new GraphError({ operator: local.name, reason })
+    }
+    yield* Effect.forkScoped(settle, { startImmediately: true })
+    return started
+  })

@@ -1,0 +1,55 @@
+import * as Effect from "effect/Effect"
+import type * as Exit from "effect/Exit"
+import type { Context } from "../graph/handles.ts"
+
+interface Waiter {
+  readonly ready: () => boolean
+  readonly resume: (effect: Effect.Effect<void, unknown>) => void
+}
+
+/** The fibers that wait on a handle. If the run fails or is dropped, so do they: none waits for ever. */
+export class Waiters {
+  private readonly context: Context<unknown>
+  private waiting: Array<Waiter> = []
+  private notifying: boolean = false
+  /** How the run ended. */
+  outcome: Exit.Exit<void, unknown> | undefined = undefined
+
+  constructor(context: Context<unknown>) {
+    this.context = context
+  }
+
+  until(ready: () => boolean): Effect.Effect<void, unknown> {
+    return Effect.suspend(() => {
+      if (ready()) return Effect.void
+      return this.outcome ?? Effect.callback<void, unknown>((resume) => {
+        const waiter = { ready, resume }
+        this.waiting.push(waiter)
+        return Effect.sync(() => this.waiting = this.waiting.filter((other) => other !== waiter))
+      })
+    })
+  }
+
+  /** Wakes those whose condition holds, once the scheduler's turn is over. */
+  notify(): void {
+    if (this.notifying || !this.waiting.some((waiter) => waiter.ready())) return
+    this.notifying = true
+    this.context.later(this.wake)
+  }
+
+  end(outcome: Exit.Exit<void, unknown>): void {
+    this.outcome = outcome
+    this.wake()
+  }
+
+  private readonly wake = (): void => {
+    const waiting = this.waiting
+    this.notifying = false
+    this.waiting = []
+    for (const waiter of waiting) {
+      if (waiter.ready()) waiter.resume(Effect.void)
+      else if (this.outcome !== undefined) waiter.resume(this.outcome)
+      else this.waiting.push(waiter)
+    }
+  }
+}
