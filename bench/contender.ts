@@ -1,0 +1,13 @@
+/** The process of one contender: a warm-up, then the runs that count. */
+import type { Benchmark, Sample } from "./harness.ts"
+
+const [name, contender, runs] = process.argv.slice(2)
+const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchmark }
+const prepared = await benchmark.contenders[contender].prepare()
+const samples: Array<Sample> = []
+for (let run = 0; run <= Number(runs); run++) {
+  globalThis.gc?.()
+  samples.push(await prepared.run())
+}
+await prepared.close?.()
+process.send!({ samples: samples.slice(1), peakBytes: process.resourceUsage().maxRSS * 1024 }, () => process.exit())

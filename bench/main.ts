@@ -1,0 +1,97 @@
+/** `npm run bench -- [NAME…] [--json] [--scale N] [--runs N] [--only CONTENDER,…] [--profile]` */
+import { fork } from "node:child_process"
+import { isDeepStrictEqual, parseArgs } from "node:util"
+import type { Benchmark, Sample } from "./harness.ts"
+
+const names = [
+  ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
+  ...["backpressure", "responsive"]
+]
+
+const { positionals, values: flags } = parseArgs({
+  allowPositionals: true,
+  options: {
+    json: { type: "boolean" },
+    scale: { type: "string", default: "1" },
+    runs: { type: "string", default: "5" },
+    only: { type: "string" },
+    profile: { type: "boolean" }
+  }
+})
+
+interface Measurement {
+  readonly samples: ReadonlyArray<Sample>
+  readonly peakBytes: number
+}
+
+const measure = (name: string, contender: string): Promise<Measurement> =>
+  new Promise((resolve, reject) => {
+    const child = fork(new URL("./contender.ts", import.meta.url), [name, contender, flags.runs], {
+      execArgv: [
+        ...process.execArgv,
+        "--expose-gc",
+        "--max-old-space-size=16000",
+        ...flags.profile ? ["--cpu-prof"] : []
+      ],
+      serialization: "advanced"
+    })
+    let measurement: Measurement | undefined
+    child.on("message", (message) => measurement = message as Measurement)
+    child.on(
+      "close",
+      (code) => measurement ? resolve(measurement) : reject(new Error(`${name}: ${contender} exited with ${code}`))
+    )
+  })
+
+/** Contenders may add fractions in different orders, so those agree to nine digits. Integers agree exactly. */
+const agree = (a: unknown, b: unknown): boolean => {
+  if (typeof a === "number" && typeof b === "number") {
+    return a === b || (!(Number.isSafeInteger(a) && Number.isSafeInteger(b)) && Math.abs(a - b) <= 1e-9 * Math.abs(a))
+  }
+  if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return a === b
+  return isDeepStrictEqual(Object.keys(a).sort(), Object.keys(b).sort())
+    && Object.entries(a).every(([key, value]) => agree(value, (b as Record<string, unknown>)[key]))
+}
+
+const median = (values: ReadonlyArray<number>): number => values.toSorted((a, b) => a - b)[values.length >> 1]
+const rounded = (value: number): number => Number(value.toPrecision(3))
+
+const run = async (name: string): Promise<void> => {
+  const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchmark }
+  const figures: Record<string, Record<string, number>> = {}
+  const peakMegabytes: Record<string, number> = {}
+  let expected = flags.scale === "1" ? benchmark.expected : undefined
+  console.error(name)
+  for (const contender of flags.only?.split(",") ?? Object.keys(benchmark.contenders)) {
+    const { peakBytes, samples } = await measure(name, contender)
+    for (const { result } of samples) {
+      if (agree(expected ??= result, result)) continue
+      throw new Error(`${name}: ${contender} gave ${JSON.stringify(result)}, not ${JSON.stringify(expected)}`)
+    }
+    const medians = Object.keys(samples[0].figures).map((figure) =>
+      [figure, median(samples.map((sample) => sample.figures[figure]))] as const
+    )
+    figures[contender] = Object.fromEntries(medians)
+    peakMegabytes[contender] = Math.round(peakBytes / 1e6)
+    const shown = medians.map(([figure, value]) => `${figure} ${rounded(value)} ${benchmark.units[figure]}`)
+    console.error(`  ${contender.padEnd(26)}${shown.join(", ")}; peak ${peakMegabytes[contender]} MB`)
+  }
+  const of = (contender: string, figure?: string): number =>
+    (figure === undefined ? Object.values(figures[contender] ?? {})[0] : figures[contender]?.[figure]) ?? NaN
+  const ratios = Object.entries(benchmark.ratios(of)).filter(([, { value }]) => !Number.isNaN(value))
+  for (const [key, { atLeast, value }] of ratios) {
+    const verdict = atLeast === undefined ? "" : ` (at least ${atLeast}${value < atLeast ? ": missed" : ""})`
+    console.error(`  ${key} = ${rounded(value)}${verdict}`)
+  }
+  if (!flags.json) return
+  const values = Object.fromEntries(ratios.map(([key, { value }]) => [key, value]))
+  console.log(JSON.stringify({ benchmark: name, ratios: values, figures, units: benchmark.units, peakMegabytes }))
+}
+
+const unknown = positionals.find((name) => !names.includes(name))
+if (unknown !== undefined) {
+  console.error(`There is no benchmark "${unknown}". They are: ${names.join(", ")}.`)
+  process.exit(2)
+}
+process.env.BENCH_SCALE = flags.scale
+for (const name of positionals.length > 0 ? positionals : names) await run(name)
