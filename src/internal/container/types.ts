@@ -59,9 +59,21 @@ export interface Recyclable<C> {
   release(container: C): void
 }
 
-/** A container type with every capability. */
+/** Lets fused loops and routing read columns in place. The view lasts as long as the container does. */
+export interface Viewable<A, C> {
+  view(container: C): Columns<A>
+}
+
+/** A container type with every capability that an operator can need. */
 export interface Container<A, C>
-  extends Countable<C>, Readable<A, C>, Buildable<A, C>, Partitionable<C>, Encodable<C>, Recyclable<C>
+  extends
+    Countable<C>,
+    Readable<A, C>,
+    Buildable<A, C>,
+    Partitionable<C>,
+    Encodable<C>,
+    Recyclable<C>,
+    Partial<Viewable<A, C>>
 {}
 
 /** A container type with a count and any of the rest. */
@@ -69,3 +81,11 @@ export type Minimal<A, C> = Countable<C> & Partial<Container<A, C>>
 
 /** The record type of a stream, as a Schema. Only its decoded side matters to containers. */
 export type RecordSchema<A> = Schema.Schema<A>
+
+declare const RecordType: unique symbol
+
+/** A batch of records of type `A`, stored column by column. */
+export interface Columns<out A> {
+  readonly [RecordType]?: A
+  readonly length: number
+}

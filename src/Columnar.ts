@@ -1,0 +1,50 @@
+/**
+ * Batches stored column by column. What `numbers` and `coded` return is the batch's own memory: read it only while the
+ * batch is lent or retained, and never write to it. Batches made here are never recycled.
+ */
+import { batchOfRecords, toRecords as readAll } from "./internal/container/columnar.ts"
+import { batchOfFields, type Cells, type Coded, columnOf, valuesOf } from "./internal/container/fields.ts"
+import { layoutOfSchema } from "./internal/container/layout.ts"
+import * as Table from "./internal/container/table.ts"
+import type { Columns, RecordSchema } from "./internal/container/types.ts"
+
+export type { Coded, Columns }
+
+/** The required fields of `A` whose type is within `T`. */
+export type FieldOf<A, T> = { [K in keyof A]-?: A[K] extends T ? K : never }[keyof A] & string
+
+/** One column for each field of `A`. Dates may be given as milliseconds, and `undefined` leaves an optional field out. */
+export type Fields<A> = {
+  readonly [K in keyof A]: ArrayLike<A[K]> | Coded<A[K]> | (A[K] extends Date ? Float64Array : never)
+}
+
+/**
+ * A batch of structs from whole columns of one length. A `Float64Array` of numbers and a `Coded` of strings are shared,
+ * so do not change them afterwards; anything else is copied. Throws `ValueError` for a value that does not fit.
+ */
+export const make = <A extends object>(schema: RecordSchema<A>, columns: NoInfer<Fields<A>>): Columns<A> =>
+  batchOfFields(
+    layoutOfSchema(schema),
+    ({ name }) => Object.hasOwn(columns, name) ? (columns as Record<string, Cells | undefined>)[name] : undefined
+  )
+
+/** One batch of all these records. Throws `ValueError` for one that does not fit. */
+export const fromRecords = <A>(schema: RecordSchema<A>, records: ReadonlyArray<NoInfer<A>>): Columns<A> =>
+  batchOfRecords(layoutOfSchema(schema), records)
+
+/** The records, as plain values that are safe to keep. */
+export const toRecords: <A>(batch: Columns<A>) => Array<A> = readAll
+
+/** A field of numbers, or of dates as milliseconds, in place. */
+export const numbers = <A>(batch: Columns<A>, field: FieldOf<A, number | Date>): Float64Array =>
+  (columnOf(Table.open(batch), field, ["Number", "Int", "Date"]) as Table.Numbers).values.subarray(0, batch.length)
+
+/** A field of strings or of literals, in place. A dictionary never changes, and consecutive batches often share one. */
+export const coded = <A, K extends FieldOf<A, string>>(batch: Columns<A>, field: K): Coded<A[K]> => {
+  const { codes, dictionary } = columnOf(Table.open(batch), field, ["String", "Literals"]) as Table.Coded
+  return { codes: codes.subarray(0, batch.length), dictionary: dictionary as ReadonlyArray<A[K]> }
+}
+
+/** A copy of a field of any type. */
+export const values = <A, K extends keyof A & string>(batch: Columns<A>, field: K): Array<A[K]> =>
+  valuesOf(Table.open(batch), field) as Array<A[K]>

@@ -1,0 +1,97 @@
+/** The container that stores records column by column. */
+import { Lease, releaseLeased, retainLeased } from "./allocator.ts"
+import { Batcher } from "./batcher.ts"
+import { decodeTable, encodeTable } from "./codec.ts"
+import { partitionBatch } from "./gather.ts"
+import { type Layout, layoutOfSchema, sameLayout } from "./layout.ts"
+import { makeOptions, type Options } from "./options.ts"
+import { readRows, rowWriterOf, writeRows } from "./rows.ts"
+import { Batch, open } from "./table.ts"
+import { TableWriter } from "./tableWriter.ts"
+import type { Columns, Container, RecordSchema } from "./types.ts"
+
+/** Records in pooled typed arrays, one for each field of the Schema. */
+export const columnar = <A>(schema: RecordSchema<A> | undefined, options: Options): Container<A, Columns<A>> => {
+  if (schema === undefined) throw new TypeError("columns need the Schema of their records: give the stream one")
+  const allocator = options.allocator
+  let compiled: Layout | undefined
+  const layout = (): Layout => compiled ??= layoutOfSchema(schema)
+  return {
+    name: "columnar",
+    count: countOf,
+    read: toRecords,
+    view: open,
+    builder: () => new ColumnsBuilder<A, Columns<A>>(layout(), options, itself, releaseColumns),
+    partition: (columns, targets, parts) => partitionBatch(open(columns), targets, parts, allocator),
+    encode: (columns, writer) => encodeTable(layout(), conform(open(columns), layout()), writer),
+    decode: (reader) =>
+      Lease.use(allocator, (lease) => new Batch(layout(), decodeTable(layout(), reader, lease), lease)),
+    retain: retainColumns,
+    release: releaseColumns
+  }
+}
+
+const itself = (batch: Batch): Batch => batch
+const countOf = (columns: Columns<unknown>): number => open(columns).length
+const retainColumns = (columns: Columns<unknown>): void => retainLeased(open(columns))
+const releaseColumns = (columns: Columns<unknown>): void => releaseLeased(open(columns))
+
+export const toRecords = <A>(columns: Columns<A>): Array<A> => {
+  const batch = open(columns)
+  return readRows(batch.layout, batch)
+}
+
+/** A batch that is never recycled. */
+export const batchOfRecords = (layout: Layout, records: ReadonlyArray<unknown>): Batch => {
+  const { allocator } = makeOptions()
+  const writer = new TableWriter(layout, allocator)
+  writeRows(writer, records)
+  return new Batch(layout, writer.seal(new Lease(allocator)), undefined)
+}
+
+/** Two Schemas of one type may order their fields differently. */
+export const conform = (batch: Batch, layout: Layout): Batch =>
+  sameLayout(batch.layout, layout) ? batch : batchOfRecords(layout, toRecords(batch))
+
+/** Writes records into columns, and has `close` make the container. */
+export class ColumnsBuilder<A, C> extends Batcher<A, C> {
+  readonly writer: TableWriter
+  private readonly options: Options
+  private readonly close: (batch: Batch) => C
+  protected readonly discard: (container: C) => void
+  private write: ((writer: TableWriter, record: A) => void) | undefined = undefined
+
+  constructor(layout: Layout, options: Options, close: (batch: Batch) => C, discard: (container: C) => void) {
+    super(options.batchSize)
+    this.writer = new TableWriter(layout, options.allocator)
+    this.options = options
+    this.close = close
+    this.discard = discard
+  }
+
+  get length(): number {
+    return this.writer.length
+  }
+
+  push(record: A): void {
+    const writer = this.writer
+    const write = this.write ??= rowWriterOf(writer.layout)
+    writer.reserve(writer.length + 1)
+    try {
+      write(writer, record)
+    } catch (error) {
+      writer.rewind()
+      throw error
+    }
+    if (writer.length >= this.batchSize) this.settle()
+  }
+
+  protected seal(): C {
+    const writer = this.writer
+    return this.close(Lease.use(this.options.allocator, (lease) => new Batch(writer.layout, writer.seal(lease), lease)))
+  }
+
+  protected discardOpen(): void {
+    this.writer.release()
+  }
+}

@@ -1,0 +1,54 @@
+/** Dictionary coding of strings, batch after batch. */
+
+/** Below this, looking strings up costs more than sharing them saves. */
+const fewestRows = 16
+/** How many batches are left uncoded after one whose strings did not repeat. */
+const pause = 32
+
+/**
+ * Keeps its entries between batches, so a stream with a stable vocabulary shares one dictionary, and whatever was
+ * worked out for that dictionary (hashes, bytes) is worked out once.
+ */
+export class Dictionary {
+  private index: Map<string, number> | undefined = undefined
+  private entries: ReadonlyArray<string> = []
+  private paused: number = 0
+
+  /** Fills `codes` and returns the dictionary that they refer to, which may be `strings` itself. */
+  encode(strings: ReadonlyArray<string>, codes: Uint32Array): ReadonlyArray<string> {
+    const length = strings.length
+    if (length >= fewestRows && --this.paused < 0) {
+      this.paused = 0
+      if (this.intern(strings, codes)) return this.entries
+      this.paused = pause
+    }
+    for (let i = 0; i < length; i++) codes[i] = i
+    return strings
+  }
+
+  /** False, having forgotten everything, once more than half of the strings turn out to be new. */
+  private intern(strings: ReadonlyArray<string>, codes: Uint32Array): boolean {
+    const length = strings.length
+    if (this.entries.length > Math.max(length, 1024)) this.forget()
+    const index = this.index ??= new Map()
+    const added: Array<string> = []
+    for (let i = 0; i < length; i++) {
+      let code = index.get(strings[i])
+      if (code === undefined) {
+        if (2 * added.push(strings[i]) > length) {
+          this.forget()
+          return false
+        }
+        index.set(strings[i], code = index.size)
+      }
+      codes[i] = code
+    }
+    if (added.length > 0) this.entries = this.entries.concat(added)
+    return true
+  }
+
+  private forget(): void {
+    this.index = undefined
+    this.entries = []
+  }
+}

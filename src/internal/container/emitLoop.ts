@@ -1,0 +1,164 @@
+/**
+ * One loop for a chain of record operators. Each closure is called from a call site of its own, so V8 inlines it, and
+ * then sees that the row built for it never escapes and does not allocate it.
+ */
+import type { Key } from "../../Key.ts"
+import { quote, quoteKey } from "../value/codegen.ts"
+import { RecordsBuilder } from "./batcher.ts"
+import { ColumnsBuilder } from "./columnar.ts"
+import { emitRead, emitWrite, Program } from "./emit.ts"
+import { fieldNode, isInherited, type Layout } from "./layout.ts"
+import { type Loop, openIterable, type Step } from "./steps.ts"
+import { failNotNumeric, VectorsBuilder } from "./vectors.ts"
+
+/** A record inside the loop. It is built only if something needs more than its fields. */
+export interface Operand {
+  whole(): string
+  field(name: string): string
+  /** The names of its elements, when it is a tuple of selections. */
+  readonly elements?: ReadonlyArray<string>
+}
+
+const operandOf = (whole: () => string): Operand => ({
+  whole,
+  field: (name) =>
+    isInherited(name)
+      ? `(Object.hasOwn(${whole()}, ${quote(name)}) ? ${whole()}[${quote(name)}] : undefined)`
+      : `${whole()}[${quote(name)}]`
+})
+
+const named = (name: string): Operand => operandOf(() => name)
+
+const lazily = (program: Program, emit: () => string): () => string => {
+  let name: string | undefined
+  return () => name ??= program.local(emit())
+}
+
+/** Record `i` of `source`, which is a table of this layout, or else an array. */
+export const sourceOperand = (program: Program, layout: Layout | undefined): Operand => {
+  if (layout === undefined) return named(program.local("source[i]"))
+  let built = false
+  const row = operandOf(lazily(program, () => {
+    built = true
+    return emitRead(program, layout.root, "source", "i")
+  }))
+  return {
+    whole: row.whole,
+    field: (name) => {
+      const node = built ? undefined : fieldNode(layout.root, name)
+      return node === undefined ? row.field(name) : emitRead(program, node, "source", "i")
+    }
+  }
+}
+
+export const emitSelection = (program: Program, key: Key<never>, record: Operand): string =>
+  program.local(
+    typeof key === "function"
+      ? `${program.bind(key)}(${record.whole()})`
+      : typeof key === "string"
+      ? record.field(key)
+      : `{ ${key.map((name: string) => `${quoteKey(name)}: ${record.field(name)}`).join(", ")} }`
+  )
+
+/** Emits steps up to the next flatMap, which it opens, or else up to the write. */
+const emitSegment = (program: Program, steps: ReadonlyArray<Step>, from: number, input: Operand, sink: Sink): void => {
+  let record = input
+  for (let at = from; at < steps.length; at++) {
+    const step = steps[at]
+    if (step._tag === "Select") {
+      const whole = record
+      const elements = step.selectors.map((selector) => emitSelection(program, selector.select, whole))
+      record = { ...operandOf(lazily(program, () => `[${elements.join(", ")}]`)), elements }
+      continue
+    }
+    const call = `${program.bind(step.f)}(${record.whole()})`
+    if (step._tag === "Map") record = named(program.local(call))
+    else if (step._tag === "Filter") program.line(`if (!${call}) continue;`)
+    else if (step._tag === "Inspect") program.line(`${call};`)
+    else return program.line(`open${at} = ${program.bind(openIterable)}(${call}); position${at} = 0;`)
+  }
+  sink.write(record)
+}
+
+/** How results get into the builder. `n` counts the records in its open container. */
+interface Sink {
+  readonly length: string
+  /** Stores `n` back. */
+  readonly save: string
+  write(record: Operand): void
+}
+
+const sinkOf = (program: Program, builder: unknown): Sink => {
+  if (builder instanceof ColumnsBuilder) {
+    const writer = program.hoist("builder.writer")
+    return {
+      length: `${writer}.length`,
+      save: `${writer}.length = n;`,
+      write: (record) => {
+        emitWrite(program, builder.writer.layout, record.whole(), writer, "n")
+        program.line("n++;")
+      }
+    }
+  }
+  if (builder instanceof VectorsBuilder) {
+    return {
+      length: "builder.rows",
+      save: "builder.rows = n;",
+      write: (record) => {
+        builder.selectors.forEach((selector, at) => {
+          const value = record.elements?.[at] ?? program.local(`${record.whole()}[${at}]`)
+          if (selector.numeric === true) {
+            program.line(
+              `if (typeof ${value} !== "number") ${program.bind(failNotNumeric)}(${program.bind(selector)}, ${value});`
+            )
+          }
+          program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`)
+        })
+        program.line("n++;")
+      }
+    }
+  }
+  const target = builder instanceof RecordsBuilder ? program.hoist("builder.records") : "builder"
+  return { length: "0", save: "", write: (record) => program.line(`${target}.push(${record.whole()});`) }
+}
+
+/** The loop for this kind of builder. A built-in one must have room for `work` more records. */
+export const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: unknown): Loop => {
+  const program = new Program()
+  const sink = sinkOf(program, builder)
+  const flatMaps = steps.flatMap((step, at) => step._tag === "FlatMap" ? [at] : [])
+  program.line(`let n = ${sink.length}, next = cursor.index;`)
+  for (const at of flatMaps) {
+    program.line(`let open${at} = cursor.open[${at}], position${at} = cursor.positions[${at}] | 0;`)
+  }
+  program.line("try {")
+  if (flatMaps.length === 0) {
+    program.line("const end = Math.min(count, next + work); for (let i = next; i < end; i++) {")
+    emitSegment(program, steps, 0, sourceOperand(program, layout), sink)
+    program.line("} next = end; return end === count;")
+  } else {
+    program.line("for (; work > 0; work--) {")
+    for (const at of flatMaps.toReversed()) {
+      const item = program.fresh()
+      program.line(`if (open${at} !== undefined) {
+        let ${item};
+        if (Array.isArray(open${at})) {
+          if (position${at} >= open${at}.length) { open${at} = undefined; continue; }
+          ${item} = open${at}[position${at}++];
+        } else {
+          const result = open${at}.next();
+          if (result.done) { open${at} = undefined; continue; }
+          ${item} = result.value;
+        }`)
+      emitSegment(program, steps, at + 1, named(item), sink)
+      program.line("continue; }")
+    }
+    program.line("if (next >= count) return true; const i = next++;")
+    emitSegment(program, steps, 0, sourceOperand(program, layout), sink)
+    program.line("} return false;")
+  }
+  program.line(`} finally { cursor.index = next; ${sink.save}`)
+  for (const at of flatMaps) program.line(`cursor.open[${at}] = open${at}; cursor.positions[${at}] = position${at};`)
+  program.line("}")
+  return program.compile("fused", "source, count, cursor, builder, work")
+}

@@ -1,0 +1,128 @@
+/** Runs a chain of record operators from one container into another, a bounded amount of work at a time. */
+import { canGenerate } from "../value/codegen.ts"
+import { Batcher } from "./batcher.ts"
+import { ColumnsBuilder } from "./columnar.ts"
+import { generateLoop } from "./emitLoop.ts"
+import { type Layout, sameLayout } from "./layout.ts"
+import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
+import { type Batch, open } from "./table.ts"
+import type { Builder, Minimal } from "./types.ts"
+import { VectorsBuilder } from "./vectors.ts"
+
+export type { Step } from "./steps.ts"
+export type { Selector } from "./vectors.ts"
+
+export interface Kernel {
+  /**
+   * Pushes results into `builder`. False means that it stopped after about a batch of work: drain the builder, then
+   * call again with the same input. After a throw it is ready for a new input.
+   */
+  run(input: unknown, builder: Builder<never, unknown>): boolean
+  /** Abandons the input in hand, and closes the iterators of its flatMaps. */
+  close(): void
+}
+
+/** Nothing is compiled until the first batch. With no steps, the kernel converts. */
+export const compileKernel = <A, C, B, D>(
+  from: Minimal<A, C>,
+  steps: ReadonlyArray<Step>,
+  _to: Minimal<B, D>
+): Kernel => new FusedKernel(from as Minimal<unknown, unknown>, steps)
+
+/** The records taken per call, at least, and how many go to a builder that is not built in. */
+const leastWork = 2048
+/** A call also ends once it has filled a container, unless it has done less than this. */
+const leastProgress = 256
+
+interface Compiled {
+  readonly layout: Layout | undefined
+  readonly builder: Builder<never, unknown>
+  readonly loop: Loop
+}
+
+class FusedKernel implements Kernel {
+  private readonly from: Minimal<unknown, unknown>
+  private readonly steps: ReadonlyArray<Step>
+  private readonly expands: boolean
+  private readonly cursor: Cursor = new Cursor()
+  private readonly compiled: Array<Compiled> = []
+  /** The input in hand, as columns or as records. */
+  private source: Batch | ReadonlyArray<unknown> | undefined = undefined
+  private layout: Layout | undefined = undefined
+
+  constructor(from: Minimal<unknown, unknown>, steps: ReadonlyArray<Step>) {
+    this.from = from
+    this.steps = steps
+    this.expands = steps.some((step) => step._tag === "FlatMap")
+  }
+
+  run(input: unknown, builder: Builder<never, unknown>): boolean {
+    try {
+      if (!this.advance(this.source ??= this.load(input), builder)) return false
+    } catch (error) {
+      if (builder instanceof ColumnsBuilder) builder.writer.rewind()
+      try {
+        this.close()
+      } catch {
+        // As in `for…of`, the first error wins over one from closing an iterator.
+      }
+      throw error
+    }
+    this.source = undefined
+    this.cursor.index = 0
+    return true
+  }
+
+  close(): void {
+    this.source = undefined
+    this.cursor.reset()
+  }
+
+  private load(input: unknown): Batch | ReadonlyArray<unknown> {
+    const from = this.from
+    if (from.view !== undefined && canGenerate) {
+      const batch = open(from.view(input))
+      this.layout = batch.layout
+      return batch
+    }
+    if (from.read === undefined) throw new TypeError(`the records of a "${from.name}" container cannot be read`)
+    return from.read(input)
+  }
+
+  /** Each turn takes no more records than the open container has room for, so the loop needs no check of its own. */
+  private advance(source: Batch | ReadonlyArray<unknown>, builder: Builder<never, unknown>): boolean {
+    const { cursor } = this
+    const loop = this.loopFor(builder)
+    const count = source.length
+    if (!(builder instanceof Batcher) || !canGenerate) return loop(source, count, cursor, builder, leastWork)
+    const budget = Math.max(builder.batchSize, leastWork)
+    for (let done = 0; done < budget;) {
+      const before = builder.length
+      // A flatMap's output is unknown, so its buffers grow from small.
+      const work = Math.min(
+        builder.batchSize - before,
+        this.expands ? Math.max(before, done, 64) : count - cursor.index
+      )
+      if (builder instanceof ColumnsBuilder) builder.writer.reserve(before + work)
+      else if (builder instanceof VectorsBuilder) builder.reserve(before + work)
+      const finished = loop(source, count, cursor, builder, work)
+      const filled = builder.length >= builder.batchSize
+      builder.settle()
+      if (finished) return true
+      done += work
+      if (filled && this.expands && done >= leastProgress) break
+    }
+    return false
+  }
+
+  private loopFor(builder: Builder<never, unknown>): Loop {
+    const layout = this.layout
+    for (const known of this.compiled) {
+      const sameSource = known.layout === layout || (known.layout && layout && sameLayout(known.layout, layout))
+      if (sameSource && known.builder.constructor === builder.constructor) return known.loop
+    }
+    const loop = canGenerate ? generateLoop(layout, this.steps, builder) : plainLoop(this.steps)
+    this.compiled.push({ layout, builder, loop })
+    return loop
+  }
+}

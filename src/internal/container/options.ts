@@ -1,0 +1,53 @@
+/** What a worker hands to every container that it makes. */
+import * as Context from "effect/Context"
+import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
+import type * as Scope from "effect/Scope"
+import { Allocator, defaultPolicy, Meter, type Policy } from "./allocator.ts"
+import type { Minimal, RecordSchema } from "./types.ts"
+
+/** One worker's settings and memory. */
+export interface Options {
+  /** The number of records at which a builder's container is full. */
+  readonly batchSize: number
+  readonly allocator: Allocator
+}
+
+/** A container type that a stream can pin. Each worker makes its own instance. */
+export type Kind<A, C> = (schema: RecordSchema<A> | undefined, options: Options) => Minimal<A, C>
+
+const defaultBatchSize = 2048
+const largestBatchSize = 2 ** 20
+
+/** The number of records in a full batch. */
+export const BatchSize: Context.Reference<number> = Context.Reference<number>("effect-dataflow/BatchSize", {
+  defaultValue: () => defaultBatchSize
+})
+
+export const checkBatchSize = (size: number): number => {
+  if (Number.isInteger(size) && size >= 1 && size <= largestBatchSize) return size
+  throw new RangeError(`the batch size must be an integer from 1 to ${largestBatchSize}, not ${size}`)
+}
+
+/** The allocation policy, and the counters of the workers that follow it. */
+export class Allocation extends Context.Service<Allocation, { readonly policy: Policy; readonly meter: Meter }>()(
+  "effect-dataflow/Allocation"
+) {}
+
+/** Options for use outside a worker, such as preparing batches. Nothing is pooled. */
+export const makeOptions = (settings?: { readonly batchSize?: number }): Options => ({
+  batchSize: checkBatchSize(settings?.batchSize ?? defaultBatchSize),
+  allocator: new Allocator({ ...defaultPolicy, pooled: false }, new Meter())
+})
+
+/** One worker's options, from the Layers in context. Its pools go with the scope. */
+export const acquireOptions: Effect.Effect<Options, never, Scope.Scope> = Effect.gen(function*() {
+  const batchSize = checkBatchSize(yield* BatchSize)
+  const { meter, policy } = Option.getOrElse(
+    yield* Effect.serviceOption(Allocation),
+    () => ({ policy: defaultPolicy, meter: new Meter() })
+  )
+  const allocator = new Allocator(policy, meter)
+  yield* Effect.addFinalizer(() => Effect.sync(() => allocator.close()))
+  return { batchSize, allocator }
+})

@@ -1,0 +1,104 @@
+/** Works out the worker that each record of a batch belongs to. Every path agrees with the hash of the key. */
+import * as Key from "../../Key.ts"
+import { cached } from "../value/ast.ts"
+import { canGenerate } from "../value/codegen.ts"
+import * as Hash from "../value/hash.ts"
+import { shapeOf } from "../value/shape.ts"
+import { Program } from "./emit.ts"
+import { emitSelection, sourceOperand } from "./emitLoop.ts"
+import { fieldNode, type Layout, type Node } from "./layout.ts"
+import { type Batch, type Coded, open } from "./table.ts"
+import type { Minimal, RecordSchema } from "./types.ts"
+
+/** Fills `targets`, which has room for every record. */
+export type Router<C> = (batch: C, peers: number, targets: Uint16Array) => void
+
+export const compileRouter = <A, C>(
+  container: Minimal<A, C>,
+  schema: RecordSchema<A> | undefined,
+  key: Key.Key<never>
+): Router<C> => {
+  const resolved = Key.resolve(key as Key.Key<A>, schema)
+  const hasher = (): Hash.Hasher => Hash.hasherOf(shapeOf(resolved.schema))
+  if (container.view !== undefined && canGenerate) {
+    const routerOf = cached((layout: Layout) => byColumn(layout, key) ?? generateRouter<Batch>(layout, key, hasher()))
+    return (batch, peers, targets) => {
+      const table = open(container.view!(batch))
+      routerOf(table.layout)(table, peers, targets)
+    }
+  }
+  if (container.read === undefined) throw new TypeError(`the records of a "${container.name}" container cannot be read`)
+  let route: Router<ReadonlyArray<A>> | undefined
+  return (batch, peers, targets) => {
+    route ??= canGenerate ? generateRouter(undefined, key, hasher()) : plainRouter(resolved.get, hasher())
+    route(container.read!(batch), peers, targets)
+  }
+}
+
+const plainRouter =
+  <A>(get: (record: A) => unknown, hash: Hash.Hasher): Router<ReadonlyArray<A>> => (records, peers, targets) => {
+    for (let i = 0; i < records.length; i++) targets[i] = Hash.workerOf(hash(get(records[i])), peers)
+  }
+
+const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash: Hash.Hasher): Router<S> => {
+  const program = new Program()
+  program.line("for (let i = 0, count = source.length; i < count; i++) {")
+  const value = emitSelection(program, key, sourceOperand(program, layout))
+  program.line(`targets[i] = ${program.bind(Hash.workerOf)}(${program.bind(hash)}(${value}), peers); }`)
+  return program.compile("route", "source, peers, targets")
+}
+
+/** For keys made of number, string and literal fields, which never need a row. */
+const byColumn = (layout: Layout, key: Key.Key<never>): Router<Batch> | undefined => {
+  if (typeof key === "function") return undefined
+  const program = new Program()
+  const hashOf = (name: string): string | undefined => emitHash(program, fieldNode(layout.root, name))
+  let hash: string | undefined
+  if (typeof key === "string") hash = hashOf(key)
+  else {
+    hash = "0"
+    for (const name of new Set<string>(key)) {
+      const field = hashOf(name)
+      if (field === undefined) return undefined
+      hash = `(${hash} + ${program.bind(Hash.hashField)}(${Hash.hashString(name)}, ${field}) | 0)`
+    }
+    hash = `${program.bind(Hash.finishStruct)}(${hash})`
+  }
+  if (hash === undefined) return undefined
+  program.line("for (let i = 0, count = source.length; i < count; i++) {")
+  program.line(`targets[i] = ${program.bind(Hash.workerOf)}(${hash}, peers); }`)
+  return program.compile("route", "source, peers, targets")
+}
+
+const emitHash = (program: Program, node: Node | undefined): string | undefined => {
+  switch (node?._tag) {
+    case "Number":
+    case "Int":
+    case "Date": {
+      const values = program.hoist(`source.columns[${node.index}].values`)
+      return `${program.bind(node._tag === "Date" ? Hash.hashDate : Hash.hashNumber)}(${values}[i])`
+    }
+    case "String":
+    case "Literals": {
+      const column = program.hoist(`source.columns[${node.index}]`)
+      const hashes = program.hoist(`${program.bind(entryHashes)}(${column}, source.length)`)
+      const code = `${program.hoist(`${column}.codes`)}[i]`
+      return `(${hashes} === undefined ? ${
+        program.bind(Hash.hashData)
+      }(${column}.dictionary[${code}]) : ${hashes}[${code}])`
+    }
+    default:
+      return undefined
+  }
+}
+
+const known = new WeakMap<ReadonlyArray<unknown>, Int32Array>()
+
+/** The hash of each dictionary entry, unless there are so many that hashing the rows is cheaper. */
+const entryHashes = ({ dictionary }: Coded, rows: number): Int32Array | undefined => {
+  let hashes = known.get(dictionary)
+  if (hashes === undefined && dictionary.length < rows) {
+    known.set(dictionary, hashes = Int32Array.from(dictionary, (entry) => Hash.hashData(entry)))
+  }
+  return hashes
+}

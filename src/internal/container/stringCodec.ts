@@ -1,0 +1,82 @@
+/** String columns on the wire. docs/containers.md gives the layout. */
+import * as Wire from "../../Wire.ts"
+import { cached } from "../value/ast.ts"
+import { arrayOfLength } from "./gather.ts"
+import type { Leaf } from "./layout.ts"
+
+/**
+ * Short strings travel joined, since one call into the text codec serves them all. Longer ones go singly, because V8
+ * makes a long slice a view, and one kept key would then hold its whole batch's text in memory.
+ */
+const longestJoined = 12
+const single = 255
+
+export const writeStrings = (writer: Wire.Writer, strings: ReadonlyArray<string>): void => {
+  let joined = ""
+  let singles = 0
+  for (const string of strings) {
+    if (string.length <= longestJoined) joined += string
+    else singles++
+    writer.u8(string.length <= longestJoined ? string.length : single)
+  }
+  writer.string(joined)
+  if (singles === 0) return
+  for (const string of strings) if (string.length > longestJoined) writer.string(string)
+}
+
+export const readStrings = (reader: Wire.Reader, count: number): Array<string> => {
+  const lengths = reader.bytes(count)
+  const joined = reader.string()
+  const strings = arrayOfLength<string>(count)
+  let at = 0
+  for (let i = 0; i < count; i++) {
+    const length = lengths[i]
+    strings[i] = length === single ? reader.string() : joined.slice(at, at += length)
+  }
+  if (at !== joined.length) throw reader.error("the lengths of a column's strings do not add up to its text")
+  return strings
+}
+
+const encodeDictionary = cached((dictionary: ReadonlyArray<string>): Uint8Array => {
+  const writer = new Wire.Writer()
+  writer.u32(dictionary.length)
+  writeStrings(writer, dictionary)
+  return writer.written()
+})
+
+export const writeDictionary = (writer: Wire.Writer, dictionary: ReadonlyArray<string>): void => {
+  const bytes = encodeDictionary(dictionary)
+  writer.u32(bytes.length)
+  writer.bytes(bytes)
+}
+
+interface Decoded {
+  readonly bytes: Uint8Array
+  readonly dictionary: ReadonlyArray<string>
+}
+
+/** A sender repeats its dictionary with every batch, so the last few of each column are recognised by their bytes. */
+const recentOf = cached((_: Leaf): Array<Decoded> => [])
+const mostRecent = 8
+const mostRememberedBytes = 1 << 16
+
+export const readDictionary = (reader: Wire.Reader, leaf: Leaf): ReadonlyArray<string> => {
+  const bytes = reader.bytes(reader.u32())
+  const recent = recentOf(leaf)
+  for (const known of recent) if (sameBytes(known.bytes, bytes)) return known.dictionary
+  const inner = new Wire.Reader(bytes)
+  const dictionary = readStrings(inner, inner.count(1))
+  if (inner.remaining > 0) throw reader.error("a dictionary is followed by stray bytes")
+  if (
+    bytes.length <= mostRememberedBytes && recent.unshift({ bytes: new Uint8Array(bytes), dictionary }) > mostRecent
+  ) {
+    recent.pop()
+  }
+  return dictionary
+}
+
+const sameBytes = (a: Uint8Array, b: Uint8Array): boolean => {
+  if (a.length !== b.length) return false
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false
+  return true
+}

@@ -1,0 +1,126 @@
+/** Selections from records, column by column: how operators get keys and values out of any container. */
+import type { Key } from "../../Key.ts"
+import { misfit, within } from "../value/plain.ts"
+import { type Allocator, Lease, type Leased, releaseLeased, retainLeased } from "./allocator.ts"
+import { Batcher } from "./batcher.ts"
+import type { Kind, Options } from "./options.ts"
+import { handOver, resize } from "./tableWriter.ts"
+
+/** One thing to take from each record. A list of fields gives an object of those fields. */
+export interface Selector {
+  readonly select: Key<never>
+  /** Gather it in a `Float64Array`. Anything but a number is then a `ValueError`. */
+  readonly numeric?: boolean | undefined
+}
+
+/** A batch of selections, with one column of `length` values for each selector. */
+export interface Vectors {
+  readonly length: number
+  readonly columns: ReadonlyArray<Float64Array | ReadonlyArray<unknown>>
+}
+
+class LeasedVectors implements Vectors, Leased {
+  declare readonly length: number
+  declare readonly columns: Vectors["columns"]
+  declare readonly lease: Lease
+
+  constructor(length: number, columns: Vectors["columns"], lease: Lease) {
+    this.length = length
+    this.columns = columns
+    this.lease = lease
+  }
+}
+
+/** The container of the tuples that these selectors give. It stays on its worker. */
+export const vectors = (selectors: ReadonlyArray<Selector>): Kind<ReadonlyArray<unknown>, Vectors> => (_, options) => ({
+  name: "vectors",
+  count,
+  read: (batch) => Array.from({ length: count(batch) }, (_, row) => batch.columns.map((column) => column[row])),
+  builder: () => new VectorsBuilder(selectors, options),
+  retain,
+  release
+})
+
+const count = (batch: Vectors): number => {
+  if (batch instanceof LeasedVectors) batch.lease.assertHeld()
+  return batch.length
+}
+const retain = (batch: Vectors): void => retainLeased(batch as LeasedVectors)
+const release = (batch: Vectors): void => releaseLeased(batch as LeasedVectors)
+
+export const failNotNumeric = ({ select }: Selector, value: unknown): never => {
+  throw typeof select === "string" ? within(misfit("a number", value), select) : misfit("a number", value)
+}
+
+const noNumbers: Float64Array = new Float64Array(0)
+
+export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
+  rows: number = 0
+  readonly selectors: ReadonlyArray<Selector>
+  slots: Array<Float64Array | Array<unknown>>
+  private capacity: number = 0
+  private readonly allocator: Allocator
+
+  constructor(selectors: ReadonlyArray<Selector>, options: Options) {
+    super(options.batchSize)
+    this.selectors = selectors
+    this.allocator = options.allocator
+    this.slots = this.emptySlots()
+  }
+
+  get length(): number {
+    return this.rows
+  }
+
+  reserve(rows: number): void {
+    if (rows <= this.capacity) return
+    let capacity = this.batchSize
+    for (let at = 0; at < this.slots.length; at++) {
+      const slot = this.slots[at]
+      if (!Array.isArray(slot)) capacity = (this.slots[at] = resize(slot, this.rows, rows, this.allocator)).length
+    }
+    this.capacity = capacity
+  }
+
+  push(tuple: ReadonlyArray<unknown>): void {
+    this.reserve(this.rows + 1)
+    for (let at = 0; at < this.selectors.length; at++) {
+      if (this.selectors[at].numeric === true && typeof tuple[at] !== "number") {
+        failNotNumeric(this.selectors[at], tuple[at])
+      }
+      this.slots[at][this.rows] = tuple[at]
+    }
+    this.rows++
+    this.settle()
+  }
+
+  protected seal(): Vectors {
+    const { rows, slots } = this
+    const lease = new Lease(this.allocator)
+    const columns = slots.map((slot) => {
+      if (Array.isArray(slot)) return slot.length === rows ? slot : slot.slice(0, rows)
+      const buffer = handOver(slot, rows, lease)
+      return buffer.length === rows ? buffer : buffer.subarray(0, rows)
+    })
+    this.reset()
+    return new LeasedVectors(rows, columns, lease)
+  }
+
+  protected discardOpen(): void {
+    for (const slot of this.slots) if (!Array.isArray(slot) && slot.length > 0) this.allocator.free(slot)
+    this.reset()
+  }
+
+  protected discard(batch: Vectors): void {
+    release(batch)
+  }
+
+  private reset(): void {
+    this.slots = this.emptySlots()
+    this.rows = this.capacity = 0
+  }
+
+  private emptySlots(): Array<Float64Array | Array<unknown>> {
+    return this.selectors.map((selector) => selector.numeric === true ? noNumbers : [])
+  }
+}
