@@ -1,0 +1,63 @@
+/** A deployment of child processes on loopback, each on a port of the system's choosing. */
+import * as Deferred from "effect/Deferred"
+import * as Effect from "effect/Effect"
+import * as Scope from "effect/Scope"
+import { fork } from "node:child_process"
+import type { PeerError } from "../../../DataflowError.ts"
+import type { Transport } from "../../../internal/runtime/link.ts"
+import { bootstrap, inheritedFlags, launch } from "../threads/launch.ts"
+import { allReady } from "../threads/pool.ts"
+import { type Handle, supervise } from "../threads/supervisor.ts"
+import { type Discover, join } from "./member.ts"
+import type { Settings } from "./settings.ts"
+
+/** What a child is told, through its environment: anyone could read the secret in its arguments. */
+export interface Assignment {
+  readonly settings: Settings
+  readonly parent: number
+}
+
+export const ASSIGNMENT_VARIABLE = "EFFECT_DATAFLOW_CHILD"
+
+const child = (settings: Settings): Handle => {
+  const assignment: Assignment = { settings, parent: process.pid }
+  const running = fork(bootstrap, [JSON.stringify(launch(new URL("./child", import.meta.url), settings.entry))], {
+    execArgv: inheritedFlags(),
+    env: { ...process.env, [ASSIGNMENT_VARIABLE]: JSON.stringify(assignment) },
+    stdio: ["ignore", "inherit", "inherit", "ipc"]
+  })
+  // A process that could not be spawned never exits.
+  running.once("error", () => running.pid === undefined && queueMicrotask(() => running.emit("exit", -1)))
+  return {
+    events: running,
+    // A child that can no longer be told anything is noticed by its exit.
+    post: (command) => void running.send(command, () => {}),
+    kill: () => void running.kill("SIGKILL")
+  }
+}
+
+/** Starts a child for every process but the first, and joins them as the leader. */
+export const lead = Effect.fnUntraced(function*(
+  settings: Settings
+): Effect.fn.Return<Transport, PeerError, Scope.Scope> {
+  const fate = yield* Deferred.make<never, PeerError>()
+  const scope = yield* Scope.fork(yield* Effect.scope, "parallel")
+  const children = yield* Effect.forEach(
+    Array.from({ length: settings.processes - 1 }, (_, i) => i + 1),
+    (process) =>
+      supervise(() => child({ ...settings, process }), {
+        name: `process ${process}`,
+        worker: process * settings.threads,
+        fate
+      })
+  ).pipe(Scope.provide(scope))
+
+  const discover: Discover = Effect.fnUntraced(function*(port) {
+    const ports = [port, ...yield* Effect.forEach(children, (child) => child.port(settings.startMillis))]
+    for (const child of children) child.connect(ports)
+    return ports
+  })
+  const transport = yield* join(settings, fate, discover)
+  yield* allReady(children, settings.startMillis)
+  return transport
+})

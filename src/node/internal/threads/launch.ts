@@ -1,0 +1,59 @@
+/** How a new thread or process comes to load modules the way that this one does. */
+import { createRequire } from "node:module"
+import { extname } from "node:path"
+import { pathToFileURL } from "node:url"
+
+/** What bootstrap.mjs is told. */
+export interface Launch {
+  /** The URL of a module that exports `main`. */
+  readonly module: string
+  /** The URL of tsx's API, if it has to be registered first. */
+  readonly tsx: string | undefined
+}
+
+export const bootstrap: URL = new URL("./bootstrap.mjs", import.meta.url)
+
+const isTypeScript = (url: string): boolean => /\.[cm]?tsx?$/.test(new URL(url).pathname)
+
+const findTsx = (from: string): string | undefined => {
+  try {
+    const manifest = createRequire(from).resolve("tsx/package.json")
+    return new URL("./dist/esm/api/index.mjs", pathToFileURL(manifest)).href
+  } catch {
+    return undefined
+  }
+}
+
+/** The tsx that runs this program, which may be installed globally or by npx. */
+const runningTsx = (): string | undefined => {
+  const flags = [...process.execArgv, ...(process.env.NODE_OPTIONS ?? "").split(" ")]
+  const flag = flags.find((flag) => /(^|[=/\\])tsx($|[/\\])/.test(flag))
+  return flag?.replace(/^--[a-z-]+=/, "")
+}
+
+/**
+ * Threads inherit neither tsx's hooks nor vitest's, so tsx stands in for both. Where Node strips types itself, tsx
+ * stays out even if it is installed: it follows tsconfig paths, and could find another copy of this library.
+ */
+const chooseTsx = (modules: ReadonlyArray<string>): string | undefined => {
+  if (!modules.some(isTypeScript)) return undefined
+  const running = runningTsx()
+  const stripsTypes = "typescript" in process.features && Boolean(process.features.typescript)
+  if (stripsTypes && running === undefined && process.env.VITEST === undefined) return undefined
+  return [...running === undefined ? [] : [running], ...modules].map(findTsx).find((url) => url !== undefined)
+}
+
+/** Launches one of this library's modules, given without extension, which may go on to import `entry`. */
+export const launch = (module: URL, entry: string | undefined): Launch => {
+  const url = module.href + extname(new URL(import.meta.url).pathname)
+  return { module: url, tsx: chooseTsx(entry === undefined ? [url] : [entry, url]) }
+}
+
+/** Node's flags, less those that say what to run or that claim a port. */
+export const inheritedFlags = (): Array<string> => {
+  const takesValue = /^(-e|-p|-pe|--eval|--print|--input-type|--inspect-port)$/
+  const dropped = /^--(eval=|print=|input-type=|inspect|watch$|test$)/
+  return process.execArgv.filter((flag, i, flags) =>
+    !takesValue.test(flag) && !dropped.test(flag) && !takesValue.test(flags[i - 1] ?? "")
+  )
+}
