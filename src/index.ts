@@ -1,3 +1,4 @@
+export * as Aggregate from "./Aggregate.ts"
 export * as Allocation from "./Allocation.ts"
 export * as Capture from "./Capture.ts"
 export * as Columnar from "./Columnar.ts"

@@ -1,0 +1,183 @@
+/**
+ * Summaries of groups of records, for `Stream.aggregate`, windows and collections.
+ *
+ * A result depends only on which records are in the group, never on their order, their batches or the number of
+ * workers. As in SQL, `null` and `undefined` are skipped, and an aggregate of no values is `null`.
+ */
+import { hasProperty } from "effect/Predicate"
+import type * as Schema from "effect/Schema"
+import type { Contravariant, Covariant } from "effect/Types"
+import { all as allPlans } from "./internal/aggregate/all.ts"
+import { type AnyKey, columnOf, rankOf, wholeRecord } from "./internal/aggregate/column.ts"
+import * as plans from "./internal/aggregate/plans.ts"
+import type { Column, Plan, Records } from "./internal/aggregate/types.ts"
+import { describeValue, refuse, within } from "./internal/value/plain.ts"
+import type * as Key from "./Key.ts"
+
+export type { Batch, Column, Plan, Records, Table } from "./internal/aggregate/types.ts"
+
+const TypeId = "~effect-dataflow/Aggregate"
+
+/** Summarises records `A` as a `B`. */
+export interface Aggregate<in A, out B> {
+  readonly [TypeId]: { readonly _A: Contravariant<A>; readonly _B: Covariant<B> }
+}
+
+/** Aggregates by the names of their results. */
+export type Fields<A> = Readonly<Record<string, Aggregate<A, unknown>>>
+
+/** The results of named aggregates. */
+export type Results<G> = { readonly [Name in keyof G]: G[Name] extends Aggregate<never, infer B> ? B : never }
+
+/** The name of a field whose values are `V` or missing, or a function that gives such values. */
+export type Selector<A, V = unknown> =
+  | { [Name in keyof A & string]: A[Name] extends V | null | undefined ? Name : never }[keyof A & string]
+  | ((record: A) => V | null | undefined)
+
+/** `B`, or `null` as well if values `V` may be missing. */
+export type OrNull<V, B> = [Extract<V, null | undefined>] extends [never] ? B : B | null
+
+/** One of the values `V`. */
+export type OneOf<V> = OrNull<V, NonNullable<V>>
+
+type Planner = (records: Records<unknown>) => plans.AnyPlan
+
+const define = <A, B>(planner: Planner): Aggregate<A, B> => ({ [TypeId]: planner }) as unknown as Aggregate<A, B>
+
+/** Makes an aggregate ready to run, for an operator's use. Throws `ValueError` if it does not suit the records. */
+export const plan = <A, B>(aggregate: Aggregate<NoInfer<A>, B>, records: Records<A>): Plan<A, B> => {
+  if (!hasProperty(aggregate, TypeId)) throw refuse(`expected an aggregate, got ${describeValue(aggregate)}`)
+  return (aggregate[TypeId] as unknown as Planner)(records) as Plan<A, B>
+}
+
+/** Several aggregates as one, whose result has a field for each. */
+export const all = <A, G extends Fields<A>>(fields: G & Fields<A>): Aggregate<A, Results<G>> =>
+  define((records) =>
+    allPlans(
+      Object.entries(fields as Fields<unknown>).map(([name, aggregate]) => {
+        try {
+          return [name, plan(aggregate, records)]
+        } catch (error) {
+          throw within(error, name)
+        }
+      })
+    )
+  )
+
+/** How many records there are. Invertible. */
+export const count: Aggregate<unknown, number> = define(() => plans.count())
+
+/** How many records have a value. Invertible. */
+export const countOf = <A>(value: NoInfer<Selector<A>>): Aggregate<A, number> =>
+  define((records) => plans.count(columnOf(value, records)))
+
+/** How many different values there are, exactly. Invertible. */
+export const countDistinct = <A>(value: NoInfer<Key.Key<A>>): Aggregate<A, number> =>
+  define((records) => plans.countDistinct(columnOf(value, records)))
+
+/** The sum of bigints, or the number nearest to the exact sum of numbers. Invertible. */
+export const sum = <A, const S extends Selector<A, number> | Selector<A, bigint>>(
+  value: S
+): Aggregate<A, OrNull<Key.Of<A, S>, NonNullable<Key.Of<A, S>> extends bigint ? bigint : number>> =>
+  define((records) => plans.sum(columnOf(value, records)))
+
+/** `sum` divided by `countOf`. Invertible. */
+export const mean = <A, const S extends Selector<A, number> | Selector<A, bigint>>(
+  value: S
+): Aggregate<A, OrNull<Key.Of<A, S>, number>> => define((records) => plans.mean(columnOf(value, records)))
+
+/** The least value by `Value.order`. */
+export const min = <A, const S extends Selector<A>>(value: S): Aggregate<A, OneOf<Key.Of<A, S>>> =>
+  define((records) => plans.extreme(columnOf(value, records), false))
+
+/** The greatest value by `Value.order`, in which `NaN` is above every number. */
+export const max = <A, const S extends Selector<A>>(value: S): Aggregate<A, OneOf<Key.Of<A, S>>> =>
+  define((records) => plans.extreme(columnOf(value, records), true))
+
+const timeOf = (by: AnyKey | undefined, records: Records<unknown>): Column<unknown> => {
+  const rank = by ?? records.eventTime
+  if (rank === undefined) throw refuse("the records have no event time, so first and last need the option `by`")
+  return rankOf(rank, records)
+}
+
+/** The value of the record that is earliest by `by`, or else by event time. Of several, the least. */
+export const first = <A, const S extends Key.Key<A>, const By extends Key.Key<A> = never>(
+  value: S,
+  options?: { readonly by?: By | Key.Key<NoInfer<A>> }
+): Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> =>
+  define((records) => plans.end(timeOf(options?.by, records), columnOf(value, records), false))
+
+/** The value of the record that is latest by `by`, or else by event time. Of several, the greatest. */
+export const last = <A, const S extends Key.Key<A>, const By extends Key.Key<A> = never>(
+  value: S,
+  options?: { readonly by?: By | Key.Key<NoInfer<A>> }
+): Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> =>
+  define((records) => plans.end(timeOf(options?.by, records), columnOf(value, records), true))
+
+/** How `top` and `bottom` rank records, and what they keep of each. */
+export interface RankOptions<A, S> {
+  /** Of several fields, the first matters most. Ties go to the lesser value. */
+  readonly by: Key.Key<A>
+  /** By default the whole record. */
+  readonly value?: S
+}
+
+const ranked = <A, B>(limit: number, { by, value }: { by: AnyKey; value?: AnyKey }, top: boolean): Aggregate<A, B> =>
+  define((records) =>
+    plans.top(limit, rankOf(by, records), value === undefined ? wholeRecord(records) : columnOf(value, records), top)
+  )
+
+/** Up to `limit` records that rank highest, the highest first. */
+export const top = <A, const S extends Key.Key<A> = (record: A) => A>(
+  limit: number,
+  options: RankOptions<NoInfer<A>, S>
+): Aggregate<A, ReadonlyArray<NonNullable<Key.Of<A, S>>>> => ranked(limit, options, true)
+
+/** Up to `limit` records that rank lowest, the lowest first. */
+export const bottom = <A, const S extends Key.Key<A> = (record: A) => A>(
+  limit: number,
+  options: RankOptions<NoInfer<A>, S>
+): Aggregate<A, ReadonlyArray<NonNullable<Key.Of<A, S>>>> => ranked(limit, options, false)
+
+/**
+ * An aggregate of one's own. `add`, `remove` and `merge` may change their first argument and return it. The order in
+ * which records and states are combined must not matter.
+ */
+export interface Definition<A, S, B> {
+  readonly state: Schema.Schema<S>
+  /** The Schema of results. */
+  readonly schema: Schema.Schema<B>
+  readonly initial: () => NoInfer<S>
+  readonly add: (state: NoInfer<S>, record: A) => NoInfer<S>
+  /** Undoes `add`, which makes the aggregate invertible. */
+  readonly remove?: (state: NoInfer<S>, record: A) => NoInfer<S>
+  /** `other` stays in use, so neither change it nor share a part of it that will change. */
+  readonly merge: (state: NoInfer<S>, other: NoInfer<S>) => NoInfer<S>
+  readonly result: (state: NoInfer<S>) => NoInfer<B>
+}
+
+/** Makes an aggregate of one's own. */
+export const make = <A, S, B>(definition: Definition<A, S, B>): Aggregate<A, B> => {
+  const { add, initial, merge, remove, result, schema, state } = definition
+  const copy = (state: S): S => merge(initial(), state)
+  return define((records) =>
+    plans.folding<S, B, S>(
+      [wholeRecord(records)],
+      { schema, partial: state },
+      {
+        initial,
+        add: (state, batch, i, weight) => {
+          const step = weight > 0 ? add : remove!
+          let next = state
+          for (let left = Math.abs(weight); left > 0; left--) next = step(next, batch[0][i] as A)
+          return next
+        },
+        invertible: remove !== undefined,
+        partial: copy,
+        merge,
+        // The result may be the state itself, which goes on changing.
+        result: (state) => result(copy(state))
+      }
+    )
+  )
+}

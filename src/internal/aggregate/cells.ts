@@ -1,0 +1,33 @@
+/** A fixed number of floats for each group, side by side, which start at zero. */
+export class Cells {
+  declare protected cells: Float64Array
+  declare private readonly width: number
+  private reserved: number = 0
+
+  constructor(width: number) {
+    this.width = width
+    this.cells = new Float64Array(width)
+  }
+
+  reserve(limit: number): void {
+    this.reserved = Math.max(this.reserved, limit * this.width)
+    if (this.reserved <= this.cells.length) return
+    const grown = new Float64Array(Math.max(this.reserved, 2 * this.cells.length))
+    grown.set(this.cells)
+    this.cells = grown
+  }
+
+  reset(group: number): void {
+    for (let i = 0; i < this.width; i++) this.cells[group * this.width + i] = 0
+  }
+
+  clear(): void {
+    this.cells.fill(0, 0, this.reserved)
+    this.reserved = 0
+  }
+}
+
+/** `null` and `undefined` are skipped, as SQL skips nulls. */
+export const isMissing = (value: unknown): value is null | undefined => value === null || value === undefined
+
+export const notInvertible = (): Error => new Error("this aggregate cannot take a record away")
