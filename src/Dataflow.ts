@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import type { DataflowError } from "./DataflowError.ts"
 import type { Stream } from "./internal/graph/stream.ts"
 import type { Dataflow, Inputs, Streams } from "./internal/run/dataflow.ts"
+import type { Explanation } from "./internal/run/explain.ts"
 import type { InputHandle } from "./internal/run/inlet.ts"
 import type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
 import { start as startDescription } from "./internal/run/start.ts"
@@ -28,6 +29,8 @@ export interface Running<I extends Inputs, O extends Streams, P extends Streams,
   readonly probes: {
     readonly [K in keyof P]: P[K] extends Stream<unknown, unknown, unknown, infer T> ? ProbeHandle<T, E> : never
   }
+  /** For each output and probe that has not ended, who holds its frontier where it is. */
+  readonly explain: Effect.Effect<Array<Explanation>>
   /** Waits for the end, which comes once every input is closed and all work is done. */
   readonly await: Effect.Effect<void, E>
 }
@@ -40,9 +43,10 @@ export const start = <I extends Inputs, O extends Streams, P extends Streams>(
   DataflowError | ErrorOf<O[keyof O] | P[keyof P]>,
   Scope.Scope | ServicesOf<O[keyof O] | P[keyof P]>
 > =>
-  Effect.map(startDescription(dataflow, "output"), ({ execution, inputs, outputs, probes }) => ({
+  Effect.map(startDescription(dataflow, "output"), ({ execution, explain, inputs, outputs, probes }) => ({
     inputs,
     outputs,
     probes,
+    explain,
     await: Deferred.await(execution.outcome)
   })) as never

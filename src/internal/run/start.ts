@@ -5,11 +5,13 @@ import type * as Scope from "effect/Scope"
 import { GraphError } from "../../DataflowError.ts"
 import { execute, type Execution } from "../runtime/execution.ts"
 import { type Description, prepare, type Streams, type Terminal } from "./dataflow.ts"
+import { explain, type Explanation, StallTime, watch } from "./explain.ts"
 import { Inlet } from "./inlet.ts"
 import type { Outlet } from "./outlet.ts"
 
 export interface Started {
   readonly execution: Execution
+  readonly explain: Effect.Effect<Array<Explanation>>
   readonly inputs: Readonly<Record<string, Inlet>>
   readonly outputs: Readonly<Record<string, Outlet>>
   readonly probes: Readonly<Record<string, Outlet>>
@@ -40,8 +42,10 @@ export const start = (description: Description, terminal: Terminal): Effect.Effe
           return [name, locals.get(stream) as H]
         })
       )
+    const ends = [...Object.keys(prepared.outputs), ...Object.keys(prepared.probes)]
     const started = {
       execution,
+      explain: explain(execution, ends),
       inputs: handlesOf<Inlet>(prepared.inputs),
       outputs: handlesOf<Outlet>(prepared.outputs),
       probes: handlesOf<Outlet>(prepared.probes)
@@ -53,5 +57,7 @@ export const start = (description: Description, terminal: Terminal): Effect.Effe
       return yield* new GraphError({ operator: local.name, reason })
     }
     yield* Effect.forkScoped(settle, { startImmediately: true })
+    const stallTime = yield* StallTime
+    if (stallTime !== undefined) yield* Effect.forkScoped(watch(execution, ends, stallTime))
     return started
   })

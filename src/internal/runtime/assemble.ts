@@ -30,7 +30,7 @@ export interface Assembly {
 }
 
 /** Outputs of one format get one container type, so a batch can be passed from one to the next as it is. */
-const containerTypes = ({ make, options }: Containers): (output: NodeOutput) => Minimal<unknown, unknown> => {
+export const containerTypes = ({ make, options }: Containers): (output: NodeOutput) => Minimal<unknown, unknown> => {
   const made = new Map<unknown, Map<unknown, Minimal<unknown, unknown>>>()
   return ({ container, schema }) => {
     const kind = container ?? (schema === undefined ? array : make) as Pinned<unknown, unknown>

@@ -14,8 +14,10 @@ import { makePlan, type Plan } from "../graph/plan.ts"
 import { codecOf } from "../value/codec.ts"
 import { type Crew, CurrentCrew, fiberCrew, type Listener } from "./crew.ts"
 import { type PackedCause, unpackCause } from "./failure.ts"
+import { type Statistics, statistics } from "./inspect.ts"
 import type { Instance } from "./instance.ts"
 import type { Control } from "./messages.ts"
+import { Publisher } from "./metrics.ts"
 import { open, orGraphError } from "./open.ts"
 import { type Answer, respond, type Topic } from "./questions.ts"
 
@@ -46,6 +48,7 @@ export class Execution implements Listener {
   readonly outcome: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
   /** Set once every worker has ended, or one has failed. */
   readonly ended: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
+  publisher: Publisher | undefined = undefined
   private readonly job: JobCall | undefined
   private readonly running: Set<number>
   private readonly asked: Map<number, { readonly worker: number; resume(answer: unknown): void }> = new Map()
@@ -81,6 +84,7 @@ export class Execution implements Listener {
   onControl(sender: number, control: Control): void {
     if (control._tag === "Answer") return this.answer(control.id, control.payload)
     if (control._tag !== "Ended") return
+    if (control.statistics !== undefined) this.publisher?.publish(sender, control.statistics as Array<Statistics>)
     const failure = control.failure as PackedCause | undefined
     this.onEnd(sender, failure === undefined ? Exit.void : Exit.failCause(unpackCause(failure, this.job?.errorSchema)))
   }
@@ -139,6 +143,22 @@ const startRemotes = (execution: Execution, { job, name, terminal }: Runnable): 
     for (const worker of crew.remotes) crew.locals[0].sendControl(worker, start)
   })
 
+const publishMetrics = (execution: Execution): Effect.Effect<void, never, Scope.Scope> =>
+  Effect.gen(function*() {
+    const { crew, instances, name } = execution
+    const publisher = execution.publisher = new Publisher(name, instances[0], yield* Effect.context())
+    const locals = Effect.sync(() =>
+      instances.forEach((instance) => publisher.publish(instance.worker, statistics(instance)))
+    )
+    const remotes = Effect.forEach(
+      crew.remotes,
+      (worker) =>
+        Effect.map(execution.ask(worker, "statistics"), (totals) => totals && publisher.publish(worker, totals))
+    )
+    yield* Effect.addFinalizer(() => locals)
+    yield* Effect.forkScoped(publisher.follow(Effect.andThen(locals, remotes)), { startImmediately: true })
+  })
+
 const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void): Effect.Effect<void, unknown> =>
   Effect.scoped(Effect.gen(function*() {
     const { crew, id, plan } = execution
@@ -150,6 +170,7 @@ const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void)
     for (const core of crew.locals) {
       execution.instances.push(yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit)))
     }
+    yield* publishMetrics(execution)
     onOpen()
     yield* Deferred.await(execution.ended)
   }))

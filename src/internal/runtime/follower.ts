@@ -15,6 +15,8 @@ import { codecOf } from "../value/codec.ts"
 import { Core } from "./core.ts"
 import { packCause } from "./failure.ts"
 import { drive } from "./fibers.ts"
+import { statistics } from "./inspect.ts"
+import type { Instance } from "./instance.ts"
 import type { Transport } from "./link.ts"
 import type { Control } from "./messages.ts"
 import { open, orGraphError } from "./open.ts"
@@ -35,7 +37,12 @@ export interface Repertoire {
   readonly providers: ReadonlyArray<Effect.Success<typeof Provider>>
 }
 
-const runJob = (core: Core, { jobs, providers }: Repertoire, start: Start): Effect.Effect<void, unknown> =>
+const runJob = (
+  core: Core,
+  { jobs, providers }: Repertoire,
+  start: Start,
+  onOpen: (instance: Instance) => void
+): Effect.Effect<void, unknown> =>
   Effect.scoped(Effect.gen(function*() {
     const refuse = (reason: string): PeerError => new PeerError({ worker: core.index, reason })
     const job = jobs.get(start.job)
@@ -55,10 +62,11 @@ const runJob = (core: Core, { jobs, providers }: Repertoire, start: Start): Effe
     if (differs !== undefined) return yield* refuse(`it has another version of "${start.job}": ${differs}`)
 
     const ended = Deferred.makeUnsafe<void, unknown>()
-    yield* open(core, start.dataflow, plan, (exit) => Deferred.doneUnsafe(ended, exit)).pipe(
+    const instance = yield* open(core, start.dataflow, plan, (exit) => Deferred.doneUnsafe(ended, exit)).pipe(
       Effect.provideService(Provider, provider),
       Effect.provideService(BatchSize, start.batchSize)
     )
+    onOpen(instance)
     yield* Deferred.await(ended)
   }))
 
@@ -68,15 +76,21 @@ export const follow = (transport: Transport, repertoire: Repertoire): Effect.Eff
     const core = new Core(transport.index, transport.links, new RealTime())
     const over = Deferred.makeUnsafe<void, PeerError>()
     const runs = new Map<number, Fiber.Fiber<void, unknown>>()
+    const opened = new Map<number, Instance>()
     const scope = yield* Effect.scope
     const runFork = Effect.runForkWith(yield* Effect.context())
 
     const report = (dataflow: number, exit: Exit.Exit<unknown, unknown>, schema?: Schema.Top): void => {
+      const instance = opened.get(dataflow)
+      opened.delete(dataflow)
       const failure = exit._tag === "Success" ? undefined : packCause(exit.cause, schema)
-      core.sendControl(0, { _tag: "Ended", dataflow, failure })
+      core.sendControl(0, { _tag: "Ended", dataflow, failure, statistics: instance && statistics(instance) })
     }
     const start = (control: Start): void => {
-      const run = Fiber.runIn(runFork(runJob(core, repertoire, control)), scope)
+      const run = Fiber.runIn(
+        runFork(runJob(core, repertoire, control, (instance) => opened.set(instance.id, instance))),
+        scope
+      )
       runs.set(control.dataflow, run)
       run.addObserver((exit) => {
         runs.delete(control.dataflow)

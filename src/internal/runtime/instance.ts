@@ -48,6 +48,8 @@ export class Instance implements Host {
   readonly locals: Map<object, unknown> = new Map()
   building: boolean = true
   closed: boolean = false
+  /** Called once, after the turn in which it next does anything. */
+  onActivity: (() => void) | undefined = undefined
   private readonly home: Home
   private readonly onEnd: (exit: Exit.Exit<void, unknown>) => void
   private readonly activations: Activations
@@ -138,6 +140,8 @@ export class Instance implements Host {
     if (this.closed) return
     this.guard(this.pass)
     this.scheduled = false
+    if (this.onActivity !== undefined) this.home.later(this.onActivity)
+    this.onActivity = undefined
     if (this.activations.size > 0) this.schedule()
     else if (this.tracker.isDrained) this.end(Exit.void)
   }

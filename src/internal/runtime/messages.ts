@@ -38,7 +38,7 @@ export const Control = Schema.Union([
     batchSize: Schema.Int,
     fingerprint: Schema.Array(Schema.String)
   }),
-  Schema.TaggedStruct("Ended", { dataflow: Schema.Int, failure: Schema.Unknown }),
+  Schema.TaggedStruct("Ended", { dataflow: Schema.Int, failure: Schema.Unknown, statistics: Schema.Unknown }),
   Schema.TaggedStruct("Drop", { dataflow: Schema.Int }),
   Schema.TaggedStruct("Ask", { dataflow: Schema.Int, id: Schema.Int, topic: Schema.String, payload: Schema.Unknown }),
   Schema.TaggedStruct("Answer", { dataflow: Schema.Int, id: Schema.Int, payload: Schema.Unknown }),
