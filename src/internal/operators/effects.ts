@@ -50,6 +50,8 @@ const effectful = (
           let unsent = 0
           let sending: { readonly results: Iterator<unknown>; readonly session: Session<unknown, unknown> } | undefined
 
+          yield* Effect.addFinalizer(() => Effect.sync(() => sending?.results.return?.()))
+
           const work = Effect.flatMap(Queue.take(todo), (task) =>
             Effect.map(f(task.record as never), (result) => {
               task.result = result

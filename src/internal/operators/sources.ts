@@ -61,13 +61,6 @@ const untilDone = <T>(context: Context<T>, capability: Capability<T>, more: () =
   }
 }
 
-/** An iterator that is closed if the dataflow ends before it does. */
-const iterate = <A>(iterable: Iterable<A>) =>
-  Effect.acquireRelease(
-    Effect.sync(() => iterable[Symbol.iterator]()),
-    (iterator) => Effect.sync(() => iterator.return?.())
-  )
-
 /** A stream with no records. */
 export const empty = <A = never, T = number, C = unknown>(
   options: SourceOptions<A, T, C> = {}
