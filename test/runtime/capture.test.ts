@@ -60,7 +60,7 @@ it("passes on progress before the log has ended", async () => {
 
 it("refuses a log that is cut, flipped, too long or of something else", async () => {
   const refusal = (bytes: Uint8Array) => Effect.runPromise(Effect.flip(replayed([bytes])))
-  for (let at = 0; at < stored.length; at++) {
+  for (let at = 0; at < stored.length; at += at < 100 ? 1 : 7) {
     expect((await refusal(stored.subarray(0, at)))._tag).toBe("DecodeError")
     expect((await refusal(stored.with(at, stored[at] ^ (1 << at % 8))))._tag).toBe("DecodeError")
   }

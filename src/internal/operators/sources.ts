@@ -135,9 +135,11 @@ export const fromBatches = <A, T = number, C = never>(
   source(
     described("fromBatches", options),
     ({ context, output }) =>
-      Effect.map(iterate(batches({ worker: context.worker, peers: context.peers })), (iterator) => {
+      Effect.gen(function*() {
+        const iterator = batches({ worker: context.worker, peers: context.peers })[Symbol.iterator]()
         const capability = output.initial(context.timestamp.minimum)
         let records: Iterator<A> | undefined
+        yield* Effect.addFinalizer(() => Effect.sync(() => [records, iterator].forEach((open) => open?.return?.())))
         return untilDone(context, capability, () => {
           if (records !== undefined) {
             const session = output.session(capability)

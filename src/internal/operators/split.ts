@@ -123,10 +123,19 @@ export interface SplitOptions<A, F> extends Named {
 type AnyResult = Result.Result<unknown, unknown>
 type AnyOutcomes = Outcomes<unknown, unknown, unknown, unknown, unknown>
 
+// Inferred piece by piece, since a conditional's `Result<A, never> | Result<never, F>` matches no one `Result<A, F>`.
+type SuccessOf<X> = X extends { readonly success: infer A } ? A : never
+type FailureOf<X> = X extends { readonly failure: infer F } ? F : never
+
 /** Splits `Result`s into their successes and their failures. */
 export const splitResults: {
-  <A, F>(options?: SplitOptions<A, F>): <E, R, T>(self: Stream<Result.Result<A, F>, E, R, T>) => Outcomes<A, F, E, R, T>
-  <A, F, E, R, T>(self: Stream<Result.Result<A, F>, E, R, T>, options?: SplitOptions<A, F>): Outcomes<A, F, E, R, T>
+  <X extends AnyResult>(
+    options?: NoInfer<SplitOptions<SuccessOf<X>, FailureOf<X>>>
+  ): <E, R, T>(self: Stream<X, E, R, T>) => Outcomes<SuccessOf<X>, FailureOf<X>, E, R, T>
+  <X extends AnyResult, E, R, T>(
+    self: Stream<X, E, R, T>,
+    options?: NoInfer<SplitOptions<SuccessOf<X>, FailureOf<X>>>
+  ): Outcomes<SuccessOf<X>, FailureOf<X>, E, R, T>
 } = dual(isDataFirst, (self: AnyStream, options: SplitOptions<unknown, unknown> = {}): AnyOutcomes => {
   const formats = [{ schema: options.success }, { schema: options.failure }]
   const side = (result: AnyResult): number => Result.isSuccess(result) ? 0 : 1
@@ -136,13 +145,13 @@ export const splitResults: {
 
 /** Replaces each success. `f` may give a failure instead. */
 export const flatMapSuccess: {
-  <A, B, F2>(
-    f: (success: A) => Result.Result<B, F2>
-  ): <F, E, R, T>(self: Stream<Result.Result<A, F>, E, R, T>) => Stream<Result.Result<B, F | F2>, E, R, T>
-  <A, F, E, R, T, B, F2>(
-    self: Stream<Result.Result<A, F>, E, R, T>,
-    f: (success: A) => Result.Result<B, F2>
-  ): Stream<Result.Result<B, F | F2>, E, R, T>
+  <X extends AnyResult, Y extends AnyResult>(
+    f: (success: SuccessOf<X>) => Y
+  ): <E, R, T>(self: Stream<X, E, R, T>) => Stream<Result.Result<SuccessOf<Y>, FailureOf<X | Y>>, E, R, T>
+  <X extends AnyResult, E, R, T, Y extends AnyResult>(
+    self: Stream<X, E, R, T>,
+    f: (success: SuccessOf<X>) => Y
+  ): Stream<Result.Result<SuccessOf<Y>, FailureOf<X | Y>>, E, R, T>
 } = dual(
   2,
   (self: Stream<AnyResult>, f: (success: unknown) => AnyResult): AnyStream =>
@@ -151,13 +160,13 @@ export const flatMapSuccess: {
 
 /** Replaces each success, and passes failures on. */
 export const mapSuccess: {
-  <A, B>(
-    f: (success: A) => B
-  ): <F, E, R, T>(self: Stream<Result.Result<A, F>, E, R, T>) => Stream<Result.Result<B, F>, E, R, T>
-  <A, F, E, R, T, B>(
-    self: Stream<Result.Result<A, F>, E, R, T>,
-    f: (success: A) => B
-  ): Stream<Result.Result<B, F>, E, R, T>
+  <X extends AnyResult, B>(
+    f: (success: SuccessOf<X>) => B
+  ): <E, R, T>(self: Stream<X, E, R, T>) => Stream<Result.Result<B, FailureOf<X>>, E, R, T>
+  <X extends AnyResult, E, R, T, B>(
+    self: Stream<X, E, R, T>,
+    f: (success: SuccessOf<X>) => B
+  ): Stream<Result.Result<B, FailureOf<X>>, E, R, T>
 } = dual(
   2,
   (self: Stream<AnyResult>, f: (success: unknown) => unknown): AnyStream =>
@@ -166,13 +175,13 @@ export const mapSuccess: {
 
 /** Replaces each failure, and passes successes on. */
 export const mapFailure: {
-  <F, G>(
-    f: (failure: F) => G
-  ): <A, E, R, T>(self: Stream<Result.Result<A, F>, E, R, T>) => Stream<Result.Result<A, G>, E, R, T>
-  <A, F, E, R, T, G>(
-    self: Stream<Result.Result<A, F>, E, R, T>,
-    f: (failure: F) => G
-  ): Stream<Result.Result<A, G>, E, R, T>
+  <X extends AnyResult, G>(
+    f: (failure: FailureOf<X>) => G
+  ): <E, R, T>(self: Stream<X, E, R, T>) => Stream<Result.Result<SuccessOf<X>, G>, E, R, T>
+  <X extends AnyResult, E, R, T, G>(
+    self: Stream<X, E, R, T>,
+    f: (failure: FailureOf<X>) => G
+  ): Stream<Result.Result<SuccessOf<X>, G>, E, R, T>
 } = dual(
   2,
   (self: Stream<AnyResult>, f: (failure: unknown) => unknown): AnyStream =>
