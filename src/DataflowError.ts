@@ -58,5 +58,22 @@ export class PeerError extends Schema.TaggedError<PeerError>()("PeerError", {
   }
 }
 
+/** A run under `Checkpoint.layer` cannot start from its location, or cannot store a checkpoint there. */
+export class CheckpointError extends Schema.TaggedError<CheckpointError>()("CheckpointError", {
+  location: Schema.String,
+  /**
+   * `Unsupported`: part of the run cannot be checkpointed. `Mismatch`: the checkpoint is of another dataflow, other
+   * arguments or another version. `Damaged`: none can be used. `Locked`: another run holds the location. `Fenced`:
+   * another run has taken it over. `Storage`: the store failed.
+   */
+  kind: Schema.Literals(["Unsupported", "Mismatch", "Damaged", "Locked", "Fenced", "Storage"]),
+  reason: Schema.String,
+  cause: Schema.optional(Schema.Defect())
+}) {
+  override get message(): string {
+    return `checkpoints in ${this.location}: ${this.reason}`
+  }
+}
+
 /** What running any dataflow can fail with. A `ValueError` arrives as the cause of an `OperatorError`. */
-export type DataflowError = GraphError | OperatorError | PeerError
+export type DataflowError = GraphError | OperatorError | PeerError | CheckpointError

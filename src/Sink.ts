@@ -6,6 +6,7 @@ import type * as Scope from "effect/Scope"
 /**
  * An open sink. Its methods are called one at a time. A checkpoint calls `prepare`, stores the state, and then calls
  * `commit`. A run that ends well, with or without checkpoints, does the same a last time and then calls `finish`.
+ * Nothing is written between a `prepare` and its `commit`.
  */
 export interface Writer<A, E, S> {
   write(records: ReadonlyArray<A>): Effect.Effect<void, E>
@@ -17,18 +18,30 @@ export interface Writer<A, E, S> {
   readonly finish: Effect.Effect<void, E>
 }
 
+/** Where a sink starts. */
+export interface OpenOptions<S> {
+  /** On recovery, the checkpoint's state, which is committed next. Whatever was written after it must be discarded. */
+  readonly from: S | undefined
+  /** Whether a later run may resume this one. */
+  readonly checkpointed: boolean
+  /**
+   * Under checkpoints, the `Checkpoint.Lease`'s epoch. A sink that a frozen run could still reach records it, and
+   * refuses writers with a lower one.
+   */
+  readonly epoch?: number | undefined
+}
+
 /** Where records go. It is opened once, on worker 0. */
 export interface Sink<A, E = never, R = never, S = unknown> {
   readonly name: string
   /** The Schema of prepared states. A sink without one cannot resume, so a checkpointed run refuses it. */
   readonly state: Schema.Schema<S> | undefined
   /**
-   * On recovery `from` is the checkpoint's state, which is committed next; whatever was written after it must be
-   * discarded. `checkpointed` says whether a later run may resume this one.
+   * `open` copes with a `from` that is older than the last commit: it takes back what was committed since, or fails.
+   * Without this, a run whose newest checkpoint is damaged is refused, as falling back could repeat output.
    */
-  open(
-    options: { readonly from: S | undefined; readonly checkpointed: boolean }
-  ): Effect.Effect<Writer<A, E, S>, E, R | Scope.Scope>
+  readonly rewinds?: boolean | undefined
+  open(options: OpenOptions<S>): Effect.Effect<Writer<A, E, S>, E, R | Scope.Scope>
 }
 
 /** Infers a sink's types from its parts. */
