@@ -57,7 +57,7 @@ const share = ({ name, shape }: Field, cells: Cells): Column | undefined => {
   if (shape._tag !== "Number" && shape._tag !== "Date") return undefined
   if (!ArrayBuffer.isView(cells) || typeof cells[0] !== "number") return undefined
   const values = cells instanceof Float64Array ? cells : new Float64Array(cells as ArrayLike<number>)
-  const bad = shape._tag === "Date" || shape.integer ? firstNonInteger(values, values.length) : -1
+  const bad = shape._tag !== "Number" || shape.integer ? firstNonInteger(values, values.length) : -1
   if (bad >= 0) throw within(misfit("an integer of at most 53 bits", values[bad]), name)
   return { _tag: "Numbers", values }
 }
