@@ -8,7 +8,7 @@ import { hasProperty } from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type { Contravariant, Covariant } from "effect/Types"
 import { all as allPlans } from "./internal/aggregate/all.ts"
-import { type AnyKey, columnOf, rankOf, wholeRecord } from "./internal/aggregate/column.ts"
+import { type AnyKey, columnOf, type IsOmitted, rankOf, wholeRecord } from "./internal/aggregate/column.ts"
 import * as plans from "./internal/aggregate/plans.ts"
 import type { Column, Plan, Records } from "./internal/aggregate/types.ts"
 import { describeValue, refuse, within } from "./internal/value/plain.ts"
@@ -40,6 +40,9 @@ export type OrNull<V, B> = [Extract<V, null | undefined>] extends [never] ? B : 
 /** One of the values `V`. */
 export type OneOf<V> = OrNull<V, NonNullable<V>>
 
+/** The selector `S`, in a form that lets an annotated function decide `A` where no stream does. */
+type Reading<A, S> = S & (string | ReadonlyArray<string> | ((record: A) => unknown))
+
 type Planner = (records: Records<unknown>) => plans.AnyPlan
 
 const define = <A, B>(planner: Planner): Aggregate<A, B> => ({ [TypeId]: planner }) as unknown as Aggregate<A, B>
@@ -68,30 +71,30 @@ export const all = <A, G extends Fields<A>>(fields: G & Fields<A>): Aggregate<A,
 export const count: Aggregate<unknown, number> = define(() => plans.count())
 
 /** How many records have a value. Invertible. */
-export const countOf = <A>(value: NoInfer<Selector<A>>): Aggregate<A, number> =>
+export const countOf = <A>(value: NoInfer<Selector<A>> | ((record: A) => unknown)): Aggregate<A, number> =>
   define((records) => plans.count(columnOf(value, records)))
 
 /** How many different values there are, exactly. Invertible. */
-export const countDistinct = <A>(value: NoInfer<Key.Key<A>>): Aggregate<A, number> =>
+export const countDistinct = <A>(value: NoInfer<Key.Key<A>> | ((record: A) => unknown)): Aggregate<A, number> =>
   define((records) => plans.countDistinct(columnOf(value, records)))
 
 /** The sum of bigints, or the number nearest to the exact sum of numbers. Invertible. */
 export const sum = <A, const S extends Selector<A, number> | Selector<A, bigint>>(
-  value: S
+  value: Reading<A, S>
 ): Aggregate<A, OrNull<Key.Of<A, S>, NonNullable<Key.Of<A, S>> extends bigint ? bigint : number>> =>
   define((records) => plans.sum(columnOf(value, records)))
 
 /** `sum` divided by `countOf`. Invertible. */
 export const mean = <A, const S extends Selector<A, number> | Selector<A, bigint>>(
-  value: S
+  value: Reading<A, S>
 ): Aggregate<A, OrNull<Key.Of<A, S>, number>> => define((records) => plans.mean(columnOf(value, records)))
 
 /** The least value by `Value.order`. */
-export const min = <A, const S extends Selector<A>>(value: S): Aggregate<A, OneOf<Key.Of<A, S>>> =>
+export const min = <A, const S extends Selector<A>>(value: Reading<A, S>): Aggregate<A, OneOf<Key.Of<A, S>>> =>
   define((records) => plans.extreme(columnOf(value, records), false))
 
 /** The greatest value by `Value.order`, in which `NaN` is above every number. */
-export const max = <A, const S extends Selector<A>>(value: S): Aggregate<A, OneOf<Key.Of<A, S>>> =>
+export const max = <A, const S extends Selector<A>>(value: Reading<A, S>): Aggregate<A, OneOf<Key.Of<A, S>>> =>
   define((records) => plans.extreme(columnOf(value, records), true))
 
 const timeOf = (by: AnyKey | undefined, records: Records<unknown>): Column<unknown> => {
@@ -101,16 +104,16 @@ const timeOf = (by: AnyKey | undefined, records: Records<unknown>): Column<unkno
 }
 
 /** The value of the record that is earliest by `by`, or else by event time. Of several, the least. */
-export const first = <A, const S extends Key.Key<A>, const By extends Key.Key<A> = never>(
-  value: S,
-  options?: { readonly by?: By | Key.Key<NoInfer<A>> }
+export const first = <A, const S extends Key.Key<A>, const By extends Key.Key<A>>(
+  value: Reading<A, S>,
+  options?: { readonly by?: By }
 ): Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> =>
   define((records) => plans.end(timeOf(options?.by, records), columnOf(value, records), false))
 
 /** The value of the record that is latest by `by`, or else by event time. Of several, the greatest. */
-export const last = <A, const S extends Key.Key<A>, const By extends Key.Key<A> = never>(
-  value: S,
-  options?: { readonly by?: By | Key.Key<NoInfer<A>> }
+export const last = <A, const S extends Key.Key<A>, const By extends Key.Key<A>>(
+  value: Reading<A, S>,
+  options?: { readonly by?: By }
 ): Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> =>
   define((records) => plans.end(timeOf(options?.by, records), columnOf(value, records), true))
 
@@ -122,22 +125,25 @@ export interface RankOptions<A, S> {
   readonly value?: S
 }
 
+/** What `top` and `bottom` give. */
+export type Ranked<A, S> = ReadonlyArray<NonNullable<IsOmitted<S> extends true ? A : Key.Of<A, S>>>
+
 const ranked = <A, B>(limit: number, { by, value }: { by: AnyKey; value?: AnyKey }, top: boolean): Aggregate<A, B> =>
   define((records) =>
     plans.top(limit, rankOf(by, records), value === undefined ? wholeRecord(records) : columnOf(value, records), top)
   )
 
 /** Up to `limit` records that rank highest, the highest first. */
-export const top = <A, const S extends Key.Key<A> = (record: A) => A>(
+export const top = <A, const S extends Key.Key<A>>(
   limit: number,
   options: RankOptions<NoInfer<A>, S>
-): Aggregate<A, ReadonlyArray<NonNullable<Key.Of<A, S>>>> => ranked(limit, options, true)
+): Aggregate<A, Ranked<A, S>> => ranked(limit, options, true)
 
 /** Up to `limit` records that rank lowest, the lowest first. */
-export const bottom = <A, const S extends Key.Key<A> = (record: A) => A>(
+export const bottom = <A, const S extends Key.Key<A>>(
   limit: number,
   options: RankOptions<NoInfer<A>, S>
-): Aggregate<A, ReadonlyArray<NonNullable<Key.Of<A, S>>>> => ranked(limit, options, false)
+): Aggregate<A, Ranked<A, S>> => ranked(limit, options, false)
 
 /**
  * An aggregate of one's own. `add`, `remove` and `merge` may change their first argument and return it. The order in

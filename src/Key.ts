@@ -20,7 +20,7 @@ const schemas = new WeakMap<object, Schema.Top>()
 
 /** A function key with a Schema, which makes it faster and lets it return classes. */
 export const make = <A, K>(get: (record: A) => NoInfer<K>, schema: Schema.Schema<K>): (record: A) => K => {
-  const key = (record: A): K => get(record)
+  const key = get.bind(undefined)
   schemas.set(key, schema)
   return key
 }

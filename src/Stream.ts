@@ -1,6 +1,15 @@
 /** Descriptions of records at logical times, the operators on them, and the ways to run one. */
 export type { Format } from "./internal/graph/node.ts"
 export { isStream, type Stream } from "./internal/graph/stream.ts"
+export {
+  accumulate,
+  type AccumulateOptions,
+  aggregate,
+  type AggregateOptions,
+  count,
+  distinct,
+  type KeyFields
+} from "./internal/operators/aggregate.ts"
 export { inspectBatch, inspectFrontier, mapBatch, type MapBatchOptions } from "./internal/operators/batch.ts"
 export { type Concurrency, filterEffect, flatMapEffect, mapEffect, tap } from "./internal/operators/effects.ts"
 export {
@@ -41,6 +50,7 @@ export {
   splitResults,
   tryMap
 } from "./internal/operators/split.ts"
+export { stateMachine, type StateMachineOptions } from "./internal/operators/stateMachine.ts"
 export { delay, delayBatch, reclock, type Timed, withTime } from "./internal/operators/time.ts"
 export type { Epoch } from "./internal/run/outlet.ts"
 export {

@@ -10,6 +10,9 @@ import type { Column, Records } from "./types.ts"
 /** `Key.Key`, for records of any type. */
 export type AnyKey = string | ReadonlyArray<string> | ((record: never) => unknown)
 
+/** Whether an optional key was left out, in which case TypeScript infers `K` to be every kind of key at once. */
+export type IsOmitted<K> = [() => never, readonly []] extends [K, K] ? true : false
+
 export const columnOf = (key: AnyKey, records: Records<unknown>): Column<unknown> => ({
   ...Key.resolve(key as (record: unknown) => unknown, records.schema),
   field: typeof key === "string" ? key : undefined

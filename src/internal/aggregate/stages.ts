@@ -1,0 +1,161 @@
+/**
+ * The two operators of a keyed aggregation.
+ *
+ * `combine` aggregates whatever records its worker has. When a time is complete it sends the state of each foreign key
+ * to that key's owner, and passes its table, whole, to `finish` on the same worker, which merges in what the others
+ * sent. So a key crosses the exchange once for each worker that is not its owner, and on one worker nothing does.
+ */
+import * as Schema from "effect/Schema"
+import * as Key from "../../Key.ts"
+import * as Operator from "../../Operator.ts"
+import * as Value from "../../Value.ts"
+import type { Vectors } from "../../Vectors.ts"
+import * as Wire from "../../Wire.ts"
+import { codecOf } from "../value/codec.ts"
+import { type Grouping, Groups, type Partial } from "./groups.ts"
+
+type Time = unknown
+
+/** With this many keys, a table is sent on early, so that each worker does not come to hold every key. */
+const mostCombined = 1 << 18
+const mostSpare = 2
+
+export const partialSchema = ({ keySchema, plan }: Grouping): Schema.Schema<Partial> =>
+  Schema.Struct({ key: keySchema, state: plan.partial })
+
+/** Emptied tables, which go back from `finish` to `combine` at the size that they have grown to. */
+const spares = (grouping: Grouping, context: Operator.Context<Time>) => {
+  const spare = context.local(grouping, (): Array<Groups> => [])
+  return {
+    take: (): Groups => spare.pop() ?? new Groups(grouping),
+    give: (groups: Groups): void => {
+      if (spare.length >= mostSpare) return
+      groups.clear()
+      spare.push(groups)
+    }
+  }
+}
+
+interface Saved extends Partial {
+  readonly time: Time
+}
+
+interface Pending {
+  groups: Groups | undefined
+}
+
+const savedSchema = ({ keySchema, plan }: Grouping, context: Operator.Context<Time>): Schema.Schema<Saved> =>
+  Schema.Struct({ time: context.timestamp.schema, key: keySchema, state: plan.partial })
+
+const save = (pending: Operator.Notificator<Time, Pending>): Array<Saved> => {
+  const saved: Array<Saved> = []
+  for (const [time, { groups }] of pending.entries()) {
+    groups?.forEach((key, group) => saved.push({ time, key, state: groups.table.partial(group) }))
+  }
+  return saved
+}
+
+export interface CombinePorts {
+  readonly input: Operator.Input<ReadonlyArray<unknown>, Time, Vectors>
+  readonly tables: Operator.Output<Groups, Time, unknown>
+  readonly partials: Operator.Output<Partial, Time, unknown>
+  readonly context: Operator.Context<Time>
+}
+
+interface Combining extends Pending {
+  /** For the output of partials. */
+  capability: Operator.Capability<Time> | undefined
+}
+
+export const combine = (grouping: Grouping, { context, input, partials, tables }: CombinePorts): Operator.Logic => {
+  const { peers, worker } = context
+  const { take } = spares(grouping, context)
+  const hash = Value.hash(grouping.keySchema)
+  const isForeign = (key: unknown): boolean => Key.owner(Key.group(hash(key)), peers) !== worker
+  const pending = Operator.notificator(context, [input], tables, (): Combining => ({
+    groups: undefined,
+    capability: undefined
+  }))
+  let rehearsed = false
+
+  const flush = (permit: Operator.Permit<Time>, state: Combining): void => {
+    const { capability, groups } = state
+    if (groups === undefined) return
+    // A state that misfits its Schema should fail on one worker too, where none is ever sent.
+    if (!rehearsed) codecOf(grouping.plan.partial).write(new Wire.Writer(), groups.table.partial(0))
+    rehearsed = true
+    if (capability !== undefined) {
+      const session = partials.session(capability)
+      groups.send(isForeign, (partial) => session.give(partial))
+      capability.drop()
+    }
+    tables.session(permit).give(groups)
+    state.groups = state.capability = undefined
+  }
+
+  context.state({
+    name: "combined",
+    schema: savedSchema(grouping, context),
+    placement: "anywhere",
+    save: () => save(pending),
+    restore: (entries) => {
+      for (const entry of entries) {
+        const state = pending.restore(entry.time)
+        if (peers > 1) state.capability ??= partials.initial(entry.time)
+        state.groups ??= take()
+        state.groups.mergePartials([entry])
+      }
+    }
+  })
+
+  return () => {
+    input.forEach((message) => {
+      const state = pending.at(message)
+      if (peers > 1) state.capability ??= partials.retain(message)
+      state.groups ??= take()
+      state.groups.add(message.container)
+      if (peers > 1 && state.groups.keys.size >= mostCombined) flush(message, state)
+    })
+    pending.forEach(flush)
+  }
+}
+
+export interface FinishPorts {
+  readonly left: Operator.Input<Groups, Time, unknown>
+  readonly right: Operator.Input<Partial, Time, unknown>
+  readonly output: Operator.Output<unknown, Time, unknown>
+  readonly context: Operator.Context<Time>
+}
+
+export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic => {
+  const { context, left: tables, output, right: partials } = ports
+  const { give, take } = spares(grouping, context)
+  const pending = Operator.notificator(context, [tables, partials], output, (): Pending => ({ groups: undefined }))
+
+  const adopt = (state: Pending, groups: Groups): void => {
+    if (state.groups === undefined) return void (state.groups = groups)
+    state.groups.merge(groups)
+    give(groups)
+  }
+
+  context.state({
+    name: "groups",
+    schema: savedSchema(grouping, context),
+    placement: { key: "key" },
+    save: () => save(pending),
+    restore: (entries) => {
+      for (const entry of entries) (pending.restore(entry.time).groups ??= take()).mergePartials([entry])
+    }
+  })
+
+  return () => {
+    tables.forEach((message) => message.records.forEach((groups) => adopt(pending.at(message), groups)))
+    partials.forEach((message) => (pending.at(message).groups ??= take()).mergePartials(message.records))
+    pending.forEach((capability, { groups }) => {
+      if (groups === undefined) return
+      const session = output.session(capability)
+      groups.forEach((key, group) => session.give(grouping.row(key, groups.table, group)))
+      give(groups)
+    })
+  }
+}
