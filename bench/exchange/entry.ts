@@ -5,7 +5,6 @@ import { add, type Row, share, type Total } from "./rows.ts"
 
 const RowSchema = Schema.Struct({ id: Schema.Int, user: Schema.Int, price: Schema.Number, tag: Schema.String })
 const TotalSchema = Schema.Struct({ rows: Schema.Int, price: Schema.Number })
-const BATCH = 2048
 
 const sumOnArrival = <C>(stream: Stream.Stream<Row, never, never, number, C>, sum: (total: Total, batch: C) => void) =>
   Operator.unary(
@@ -20,24 +19,30 @@ const sumOnArrival = <C>(stream: Stream.Stream<Row, never, never, number, C>, su
     }
   )
 
-/** Makes a worker's batches during the warm-up run, and keeps them. */
-const preloaded =
-  <C>(rows: number, pack: (batch: Array<Row>) => C, cache: Array<{ time: number; container: C }>) =>
-  ({ worker }: { readonly worker: number }) => {
-    if (cache.length === 0) {
-      for (const batch of share(rows, worker, BATCH)) cache.push({ time: 0, container: pack(batch) })
+/** A worker's batches, as the container's own builder makes them. They are made in the warm-up run, and kept. */
+const preloaded = <C>(container: Container.Container<Row, C>) => {
+  const batches: Array<{ time: number; container: C }> = []
+  const load = (rows: number, worker: number) => {
+    const builder = container.builder()
+    for (const batch of share(rows, worker)) for (const row of batch) builder.push(row)
+    for (let full = builder.finish(); full !== undefined; full = builder.finish()) {
+      batches.push({ time: 0, container: full })
     }
-    return cache
   }
+  return (rows: number) => ({ worker }: { readonly worker: number }) => {
+    if (batches.length === 0) load(rows, worker)
+    return batches
+  }
+}
 
-const columns: Array<{ time: number; container: Columnar.Columns<Row> }> = []
-const arrays: Array<{ time: number; container: ReadonlyArray<Row> }> = []
+const columns = preloaded(Container.columnar<Row>(RowSchema, Container.makeOptions()))
+const arrays = preloaded(Container.array<Row>(RowSchema, Container.makeOptions()))
 
 export const columnar = Job.make("columnar", {
   args: Schema.Int,
   dataflow: (rows) =>
     sumOnArrival(
-      Stream.fromBatches(preloaded(rows, (batch) => Columnar.fromRecords(RowSchema, batch), columns), {
+      Stream.fromBatches(columns(rows), {
         schema: RowSchema,
         container: Container.columnar
       }),
@@ -55,7 +60,7 @@ export const array = Job.make("array", {
   args: Schema.Int,
   dataflow: (rows) =>
     sumOnArrival(
-      Stream.fromBatches(preloaded(rows, (batch): ReadonlyArray<Row> => batch, arrays), {
+      Stream.fromBatches(arrays(rows), {
         schema: RowSchema,
         container: Container.array
       }),

@@ -18,16 +18,16 @@ export const BATCH = 1024
 const tags = Array.from({ length: 200 }, (_, i) => `tag-${i}`)
 
 /** A worker's rows, in batches: it has every other batch of the whole. */
-export function* share(rows: number, worker: number, batchSize: number = BATCH): Generator<Array<Row>> {
+export function* share(rows: number, worker: number): Generator<Array<Row>> {
   const rng = makeRng()
-  for (let start = 0; start < rows; start += batchSize) {
-    const batch = Array.from({ length: Math.min(batchSize, rows - start) }, (_, i): Row => ({
+  for (let start = 0; start < rows; start += BATCH) {
+    const batch = Array.from({ length: Math.min(BATCH, rows - start) }, (_, i): Row => ({
       id: start + i,
       user: rng() % 100_000,
       price: rng() % 100_000 / 100,
       tag: tags[rng() % tags.length]
     }))
-    if (start / batchSize % 2 === worker) yield batch
+    if (start / BATCH % 2 === worker) yield batch
   }
 }
 

@@ -106,10 +106,10 @@ describe("the handshake", () => {
     expect(replay(dial, reflected).outcome).toBe("the secrets differ")
   })
 
-  it("is refused if any byte that counts is changed or missing", () => {
+  it("is refused if any byte is changed or missing", () => {
     const rng = random(1)
     for (const [side, input] of [[listen, dialer], [dial, listener]] as const) {
-      for (let at = 0; at <= input.lastIndexOf("}"); at++) {
+      for (let at = 0; at < input.length; at++) {
         const changed = Buffer.from(input)
         changed[at] ^= 1 << rng.below(8)
         expect(replay(side, changed).outcome, `byte ${at}`).toBeTypeOf("string")

@@ -1,9 +1,9 @@
 /**
  * Cuts a stream of bytes into frames. A frame is its payload's length (u32), the sending and the receiving worker
- * (u16 each), and the payload, padded to 8 bytes: V8 copies to and from shared memory by the byte unless both sides
- * are aligned.
+ * (u16 each), and the payload.
  */
 import { DecodeError } from "../../../DataflowError.ts"
+import { copy } from "../threads/copy.ts"
 
 const HEADER_BYTES = 8
 const SLAB_BYTES = 2 ** 18
@@ -12,7 +12,12 @@ const SLAB_BYTES = 2 ** 18
 export const CONTROL = 0xffff
 export const Kind = { hello: 0, refusal: 1, heartbeat: 2, farewell: 3 } as const
 
-const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8
+const writeFrame = (target: Buffer, at: number, from: number, to: number, payload: Uint8Array): void => {
+  target.writeUInt32LE(payload.length, at)
+  target.writeUInt16LE(from, at + 4)
+  target.writeUInt16LE(to, at + 6)
+  copy(payload, target, at + HEADER_BYTES)
+}
 
 /** Gathers frames in slabs, so that many small ones make one write. */
 export class FrameWriter {
@@ -22,20 +27,14 @@ export class FrameWriter {
   private chunks: Array<Uint8Array> = []
 
   write(from: number, to: number, payload: Uint8Array): void {
-    const size = HEADER_BYTES + padded(payload.length)
+    const size = HEADER_BYTES + payload.length
     if (this.end + size > this.slab.length) {
       this.seal()
       this.slab = Buffer.allocUnsafeSlow(Math.max(size, SLAB_BYTES))
       this.start = this.end = 0
     }
-    const at = this.end
+    writeFrame(this.slab, this.end, from, to, payload)
     this.end += size
-    // The slab is not zeroed, and padding must not leak what it held.
-    this.slab.writeDoubleLE(0, this.end - 8)
-    this.slab.writeUInt32LE(payload.length, at)
-    this.slab.writeUInt16LE(from, at + 4)
-    this.slab.writeUInt16LE(to, at + 6)
-    this.slab.set(payload, at + HEADER_BYTES)
   }
 
   /** The bytes written since the last call. They are never overwritten. */
@@ -51,9 +50,9 @@ export class FrameWriter {
 }
 
 export const controlFrame = (kind: number, payload: Uint8Array): Uint8Array => {
-  const writer = new FrameWriter()
-  writer.write(CONTROL, kind, payload)
-  return new Uint8Array(writer.take()[0])
+  const frame = Buffer.alloc(HEADER_BYTES + payload.length)
+  writeFrame(frame, 0, CONTROL, kind, payload)
+  return frame
 }
 
 export interface Frame {
@@ -87,10 +86,10 @@ export class FrameReader {
       const reason = `a frame of ${length} bytes is over the limit of ${maxPayloadBytes}`
       throw new DecodeError({ reason, offset: this.consumed - HEADER_BYTES })
     }
-    const body = this.take(padded(length))
-    if (body === undefined) return undefined
+    const payload = this.take(length)
+    if (payload === undefined) return undefined
     this.header = undefined
-    return { from: header.getUint16(4, true), to: header.getUint16(6, true), payload: body.subarray(0, length) }
+    return { from: header.getUint16(4, true), to: header.getUint16(6, true), payload }
   }
 
   /** The next `length` bytes, if they are here; in place, if they came in one chunk. */

@@ -7,6 +7,7 @@
  * place, aligned for any typed array. A record takes at most half of the ring, so it always fits into an empty one.
  */
 import { Bell } from "./bell.ts"
+import { copy } from "./copy.ts"
 
 // What the two sides write lies on separate cache lines.
 const LINE_BYTES = 128
@@ -47,7 +48,7 @@ class RingEnd {
 }
 
 export class RingWriter extends RingEnd {
-  private readonly bytes: Uint8Array = new Uint8Array(this.memory, CONTROL_BYTES)
+  private readonly bytes: Buffer = Buffer.from(this.memory, CONTROL_BYTES)
   private readonly maxPieceBytes: number = (this.capacity >> 1) - HEADER_BYTES
   private tail: number = 0
   /** The reader's counter as last seen. It is read again only when the ring looks full. */
@@ -78,7 +79,7 @@ export class RingWriter extends RingEnd {
     }
     this.words[at >> 2] = piece.length
     this.words[(at >> 2) + 1] = frameBytes
-    this.bytes.set(piece, at + HEADER_BYTES)
+    copy(piece, this.bytes, at + HEADER_BYTES)
     this.tail = tail
     Atomics.store(this.counters, TAIL, tail)
     this.data.ring()
@@ -89,7 +90,7 @@ export class RingWriter extends RingEnd {
 export class RingReader extends RingEnd {
   private head: number = 0
   /** The frame that is arriving in pieces, and how much of it has. */
-  private partial: Uint8Array | undefined = undefined
+  private partial: Buffer | undefined = undefined
   private partialBytes: number = 0
 
   get isEmpty(): boolean {
@@ -120,12 +121,12 @@ export class RingReader extends RingEnd {
   }
 
   private assemble(piece: Uint8Array, frameBytes: number, receive: (frame: Uint8Array) => void): void {
-    const frame = this.partial ??= new Uint8Array(frameBytes)
-    frame.set(piece, this.partialBytes)
+    const frame = this.partial ??= Buffer.allocUnsafeSlow(frameBytes)
+    copy(piece, frame, this.partialBytes)
     this.partialBytes += piece.length
     if (this.partialBytes < frameBytes) return
     this.partial = undefined
     this.partialBytes = 0
-    receive(frame)
+    receive(new Uint8Array(frame.buffer))
   }
 }
