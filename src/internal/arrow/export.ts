@@ -69,7 +69,7 @@ const exportStrings = (name: string, batches: ReadonlyArray<Batch>, length: numb
   }
   const chunk = new Chunk({ length, nullCount: 0, type, validity: new Uint8Array(0), values: indices })
   return new Flechette.Column([
-    chunk.setDictionary(build({ type: Flechette.utf8(), toCell: toText }, [...merged.keys()]))
+    chunk.setDictionary(build({ type: type.dictionary, toCell: toText }, [...merged.keys()]))
   ])
 }
 

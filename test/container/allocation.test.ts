@@ -1,0 +1,91 @@
+import { Effect, Layer, Schema } from "effect"
+import { Allocation, Columnar, Container, Stream, Vectors, Worker } from "effect-dataflow"
+import * as Arrow from "effect-dataflow/Arrow"
+import { expect, it } from "vitest"
+import { build } from "./generate.ts"
+
+const Row = Schema.Struct({ id: Schema.Int, tag: Schema.String })
+const rows = (length: number) => Array.from({ length }, (_, id) => ({ id, tag: `t${id % 7}` }))
+
+const pipeline = (length: number) =>
+  Stream.fromIterable(rows(length), { schema: Row }).pipe(
+    Stream.map((row) => ({ id: row.id + 1, tag: row.tag }), { schema: Row }),
+    Stream.exchange("id"),
+    Stream.filter((row) => row.id % 4 !== 0),
+    Stream.inspectBatch(() => {})
+  )
+
+const columns = Layer.mergeAll(Container.layerColumnar, Container.layerBatchSize(64))
+
+const countersAfter = (length: number, allocation: Layer.Layer<Allocation.Allocation>, workers = 1) =>
+  Stream.runDrain(pipeline(length)).pipe(
+    Effect.andThen(Allocation.counters),
+    Effect.provide([columns, allocation, Worker.layerFibers(workers)]),
+    Effect.runPromise
+  )
+
+it("allocates no new buffers in a steady state", () =>
+  Effect.gen(function*() {
+    const read = Effect.provideContext(Allocation.counters, yield* Effect.context<Allocation.Allocation>())
+    const samples: Array<Allocation.Counters> = []
+    yield* Stream.runDrain(Stream.inspectBatch(pipeline(100_000), () => samples.push(Effect.runSync(read))))
+    const [early, late] = [0.3, 0.9].map((share) => samples[Math.floor(share * samples.length)])
+    expect(late.allocated).toBe(early.allocated)
+    expect(late.reused).toBeGreaterThan(early.reused + 1000)
+    expect(yield* Allocation.counters).toMatchObject({ liveBatches: 0, liveBytes: 0 })
+  }).pipe(Effect.provide([columns, Allocation.layerPooled]), Effect.runPromise))
+
+it("reuses nothing when unpooled, and leaks nothing between workers", async () => {
+  expect(await countersAfter(2000, Allocation.layerUnpooled, 3)).toMatchObject({
+    reused: 0,
+    liveBatches: 0,
+    liveBytes: 0
+  })
+})
+
+it("fails a run that needs more than its budget", async () => {
+  await expect(countersAfter(2000, Allocation.layerBudget(600))).rejects.toThrow("pass the budget of 600")
+  expect((await countersAfter(2000, Allocation.layerBudget(1 << 20))).peakBytes).toBeLessThan(1 << 20)
+})
+
+it.each([Container.layerArray, Container.layerColumnar, Arrow.layer])(
+  "catches an operator that keeps a batch without retaining it (%#)",
+  async (layer) => {
+    const kept: Array<unknown> = []
+    const program = Effect.gen(function*() {
+      yield* pipeline(10).pipe(Stream.inspectBatch((message) => kept.push(message.container)), Stream.runDrain)
+      return (yield* Container.Provider).make(Row, Container.makeOptions())
+    })
+    await Effect.runPromise(Effect.provide(program, [layer, Allocation.layerChecking]))
+    const [batch] = kept as Array<Array<typeof Row.Type> | Arrow.RecordBatch<unknown>>
+    const use = () => Array.isArray(batch) ? batch[0].id : "table" in batch ? batch.table : Columnar.toRecords(batch)
+    expect(use).toThrow("used after its release")
+  }
+)
+
+it("poisons buffers and vectors, refuses a second release, and counts leaks", () =>
+  Effect.gen(function*() {
+    const options = yield* Container.acquireOptions
+    const container = Container.columnar(Row, options)
+    const [batch] = build(container, rows(2))
+    const ids = Columnar.numbers(batch, "id")
+    expect((yield* Allocation.counters).liveBatches).toBe(1)
+    container.release(batch)
+    expect([...ids]).toEqual([NaN, NaN])
+    expect(() => container.release(batch)).toThrow("used after its release")
+
+    const selected = Vectors.vectors([{ select: "id", numeric: true }])(undefined, options)
+    const [vectors] = build({ builder: selected.builder! }, [[1]])
+    selected.release!(vectors)
+    expect(() => vectors.columns).toThrow("used after its release")
+
+    const own = Columnar.fromRecords(Row, rows(2))
+    container.release(own)
+    expect(container.read(own)).toEqual(rows(2))
+  }).pipe(Effect.scoped, Effect.provide(Allocation.layerChecking), Effect.runPromise))
+
+it("refuses a batch size that is not a positive integer", () => {
+  for (const size of [0, 1.5, NaN, 2 ** 21]) {
+    expect(() => Effect.runSync(Effect.provide(Effect.void, Container.layerBatchSize(size)))).toThrow("batch size")
+  }
+})

@@ -1,0 +1,88 @@
+import { Effect, Schema } from "effect"
+import { Allocation, Container, DataflowError, Wire } from "effect-dataflow"
+import { readFileSync } from "node:fs"
+import { expect, it } from "vitest"
+import { random } from "../support/random.ts"
+import { build, generate } from "./generate.ts"
+
+const encode = <A, C>(container: Container.Container<A, C>, records: ReadonlyArray<A>) => {
+  const [writer, [batch]] = [new Wire.Writer(), build(container, records)]
+  container.encode(batch, writer)
+  container.release(batch)
+  return writer.written()
+}
+
+const Stored = Schema.Struct({
+  id: Schema.Int,
+  price: Schema.NullOr(Schema.Number),
+  on: Schema.Boolean,
+  at: Schema.Date,
+  small: Schema.BigInt,
+  big: Schema.BigInt,
+  tag: Schema.String,
+  name: Schema.String,
+  side: Schema.Literals(["buy", "sell"]),
+  note: Schema.optionalKey(Schema.Tuple([Schema.Int, Schema.Array(Schema.Null)])),
+  extra: Schema.Record(Schema.String, Schema.Int)
+})
+
+const stored = Array.from({ length: 16 }, (_, id): typeof Stored.Type => ({
+  id,
+  price: id % 3 === 0 ? null : id / 4,
+  on: id % 2 === 0,
+  at: new Date(id * 1e9),
+  small: BigInt(-id),
+  big: 2n ** BigInt(10 * id),
+  tag: id % 2 === 0 ? "é" : "\ud800",
+  name: "n".repeat(id),
+  side: id < 5 ? "buy" : "sell",
+  ...id % 4 === 0 && { note: [id, [null, null]] },
+  extra: { k: id }
+}))
+
+it.each([Container.array, Container.columnar] as Array<Container.Provider["make"]>)(
+  "reads and writes the stored format (%#)",
+  (kind) => {
+    const container = kind(Stored, Container.makeOptions())
+    const fixture = new Uint8Array(readFileSync(new URL("../fixtures/columns-v1.bin", import.meta.url)))
+    expect(container.read(container.decode(new Wire.Reader(fixture)))).toStrictEqual(stored)
+    expect(encode(container, stored)).toEqual(fixture)
+  }
+)
+
+it("turns damaged bytes into a DecodeError or a sound batch, in bounded memory and with no leak", () =>
+  Effect.gen(function*() {
+    const options = yield* Container.acquireOptions
+    let refused = 0
+    for (let seed = 0; seed < Number(process.env.SEEDS ?? 100); seed++) {
+      const rng = random(seed)
+      const { schema, value } = generate(rng, 3)
+      const container = Container.columnar(schema, options)
+      const bytes = encode(container, Array.from({ length: 1 + rng.below(40) }, value))
+      for (let round = 0; round < 30; round++) {
+        const damaged = bytes.slice(0, round % 5 === 0 ? rng.below(bytes.length) : undefined)
+        const at = rng.below(damaged.length)
+        damaged.fill(rng.pick([0, 0x7f, 0xff, rng.below(256)]), at, at + 1 + rng.below(4))
+        try {
+          const batch = container.decode(new Wire.Reader(damaged))
+          expect(build(Container.columnar(schema, Container.makeOptions()), container.read(batch)).length).toBeLessThan(
+            2
+          )
+          container.release(batch)
+        } catch (error) {
+          if (!(error instanceof DataflowError.DecodeError)) throw error
+          refused++
+        }
+      }
+    }
+    expect(refused).toBeGreaterThan(1000)
+    expect(yield* Allocation.counters).toMatchObject({ liveBatches: 0, liveBytes: 0 })
+  }).pipe(Effect.scoped, Effect.provide(Allocation.layerBudget(1 << 20)), Effect.runPromise))
+
+it("refuses a huge count of rows that have no columns", () => {
+  const decode = <A>(schema: Schema.Schema<A>, ...bytes: Array<number>) => () =>
+    Container.array(schema, Container.makeOptions()).decode(new Wire.Reader(Uint8Array.from(bytes)))
+  expect(decode(Schema.Null, 1, 255, 255, 255, 0)).toThrow(DataflowError.DecodeError)
+  expect(decode(Schema.Array(Schema.Null), 1, 1, 0, 0, 0, 255, 255, 255, 255)).toThrow(DataflowError.DecodeError)
+  expect(decode(Schema.Null, 9, 0, 0, 0, 0)).toThrow("format 9")
+})
