@@ -2,10 +2,13 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { FileError } from "../internal/formats/errors.ts"
+import { parquetEncoding } from "../internal/formats/parquet/encode.ts"
 import type { SpellingOptions } from "../internal/formats/spelling.ts"
+import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
 import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
+import { checkCount, fileSink } from "./internal/files/sink.ts"
 import { errorOf, streamOf } from "./internal/files/system.ts"
 
 /** How to read Parquet files. The spellings apply to columns of text. */
@@ -15,6 +18,12 @@ export interface SourceOptions extends SpellingOptions {
    * each file is one, and all are read at once. By default true for one path that is not a pattern.
    */
   readonly sequential?: boolean | undefined
+}
+
+/** How to write a Parquet file. */
+export interface SinkOptions {
+  /** The most rows in a row group. 100,000 by default. */
+  readonly rowGroupRows?: number | undefined
 }
 
 const rowGroups = (path: string, schema?: Schema.Top): Effect.Effect<Array<number>, FileError> =>
@@ -49,3 +58,17 @@ export const rowCount = (paths: Paths): Effect.Effect<number, FileError> =>
     Effect.flatMap(Effect.forEach((path) => rowGroups(path))),
     Effect.map((files) => files.flat().reduce((sum, rows) => sum + rows, 0))
   )
+
+/** Writes a column for each field of `schema`, compressed with Snappy. The file can be read when the run has ended. */
+export const sink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: SinkOptions = {}
+): Sink.Sink<A, FileError> => {
+  const { rowGroupRows = 100_000 } = options
+  return fileSink(
+    path,
+    (path, state) => parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path))(path, state),
+    false
+  )
+}

@@ -18,6 +18,9 @@ export const decodeUtf8 = (bytes: Uint8Array): string | undefined => {
 /** The problem of invalid bytes in a text file. */
 export const notUtf8 = new Problem(`the text is not UTF-8; set the encoding option, for example to "windows-1252"`)
 
+/** The problem of invalid bytes in a binary file's column of text. */
+export const invalidText = new Problem("the text is not UTF-8")
+
 /** The parts, one after another. A lone part is not copied. */
 export const concat = (parts: ReadonlyArray<Uint8Array>): Uint8Array => {
   if (parts.length === 1) return parts[0]

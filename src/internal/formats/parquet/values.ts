@@ -5,9 +5,9 @@ import { Problem } from "../errors.ts"
 import { parseJson } from "../jsonValue.ts"
 import { Decimal } from "../numbers.ts"
 import { millisOf, type Page } from "../pages.ts"
-import { decodeUtf8 } from "../utf8.ts"
+import { decodeUtf8, invalidText } from "../utf8.ts"
 
-const textOf = (bytes: Uint8Array): string | Problem => decodeUtf8(bytes) ?? new Problem("the text is not UTF-8")
+const textOf = (bytes: Uint8Array): string | Problem => decodeUtf8(bytes) ?? invalidText
 
 /** hyparquet's own would replace invalid text, and throw on invalid JSON. */
 export const parsers: ParquetParsers = {

@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as EffectStream from "effect/Stream"
 import type { FileHandle } from "node:fs/promises"
+import { crc32 } from "node:zlib"
 import { FileError, reasonOf } from "../../../internal/formats/errors.ts"
 
 /** The path that stands for standard input or output. */
@@ -33,6 +34,10 @@ export const errorOf = (path: string, format: string) => (cause: unknown): FileE
 /** The error for a file that is not the one that a position or a checkpoint was taken in. */
 export const changed = (path: string, how: string = "has changed"): FileError =>
   new FileError({ path, kind: "Changed", reason: `the file ${how} since the run last used it` })
+
+/** Extends a running checksum. zlib would restart it on an empty array. */
+export const checksumAfter = (checksum: number, bytes: Uint8Array): number =>
+  bytes.length === 0 ? checksum : crc32(bytes, checksum)
 
 /** A generator as a Stream. It must stop waiting once `signal` aborts, and has cleaned up when the Stream ends. */
 export const streamOf = <A>(

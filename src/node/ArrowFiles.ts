@@ -1,0 +1,49 @@
+/** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
+import type * as Schema from "effect/Schema"
+import { arrowEncoding } from "../internal/formats/arrow/encode.ts"
+import type { FileError } from "../internal/formats/errors.ts"
+import type { SpellingOptions } from "../internal/formats/spelling.ts"
+import type * as Sink from "../Sink.ts"
+import type * as Source from "../Source.ts"
+import { ArrowPosition, readArrow } from "./internal/files/arrowReader.ts"
+import type { Paths } from "./internal/files/paths.ts"
+import { checkCount, fileSink, isGzip } from "./internal/files/sink.ts"
+import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
+
+/** How to read Arrow files. The spellings apply to columns of text. */
+export interface SourceOptions extends FileSourceOptions, SpellingOptions {}
+
+/** How to write an Arrow file. */
+export interface SinkOptions {
+  /** A stream can be read while it is written, and a file only when the run has ended. A file by default. */
+  readonly format?: "file" | "stream" | undefined
+  /** The most rows in a record batch. 65,536 by default. */
+  readonly batchRows?: number | undefined
+}
+
+/** Reads the columns that `schema` names, from either IPC format. */
+export const source = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: SourceOptions = {}
+): Source.Source<A, FileError> =>
+  fileSource(paths, options, {
+    format: "Arrow",
+    schema,
+    position: ArrowPosition,
+    read: (path, from, signal) => readArrow(path, schema, options, from, signal)
+  })
+
+/** Writes a column for each field of `schema`. */
+export const sink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: SinkOptions = {}
+): Sink.Sink<A, FileError> => {
+  const { batchRows = 65_536, format = "file" } = options
+  return fileSink(
+    path,
+    (path, state) => arrowEncoding(schema, format, checkCount("batchRows", batchRows, path))(path, state),
+    isGzip(path)
+  )
+}

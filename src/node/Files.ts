@@ -1,0 +1,85 @@
+/** CSV, NDJSON and JSON files, in and out. Parquet and Arrow have modules of their own, which need optional peers. */
+import type * as Schema from "effect/Schema"
+import { type CsvDecodeOptions, csvFormat } from "../internal/formats/csv/decode.ts"
+import { csvEncoding, type CsvSinkOptions } from "../internal/formats/csv/encode.ts"
+import * as DataType from "../internal/formats/dataType.ts"
+import { FileError } from "../internal/formats/errors.ts"
+import { jsonFormat, ndjsonFormat } from "../internal/formats/json.ts"
+import { jsonEncoding, ndjsonEncoding } from "../internal/formats/jsonEncode.ts"
+import type { DecodeOptions, TextFormat } from "../internal/formats/text.ts"
+import type * as Sink from "../Sink.ts"
+import type * as Source from "../Source.ts"
+import { bytesOf } from "./internal/files/bytes.ts"
+import type { Paths } from "./internal/files/paths.ts"
+import { fileSink, isGzip } from "./internal/files/sink.ts"
+import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
+import { STANDARD } from "./internal/files/system.ts"
+import { readText, TextPosition } from "./internal/files/textReader.ts"
+import { utf8Of } from "./internal/files/unicode.ts"
+
+export { type CsvSinkOptions, FileError, type Paths }
+
+/** How to read text files. */
+export interface SourceOptions extends FileSourceOptions, DecodeOptions {
+  /** Such as `windows-1252` or `shift_jis`. UTF-8, UTF-16 and UTF-32 are recognized without it. */
+  readonly encoding?: string | undefined
+}
+
+/** How to read CSV files. */
+export interface CsvOptions extends SourceOptions, CsvDecodeOptions {}
+
+/** A date in the file, and milliseconds since the epoch in the record. It costs less than a `Date` object. */
+export const EpochMillis: Schema.Number = DataType.EpochMillis
+
+const textSource = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: SourceOptions,
+  format: TextFormat<A>
+): Source.Source<A, FileError> =>
+  fileSource(paths, options, {
+    format: format.name,
+    schema,
+    position: TextPosition,
+    read: (path, from, signal) => {
+      const follow = options.follow === true
+      const bytes = utf8Of(bytesOf(path, follow, signal), options.encoding, path)
+      return readText(bytes, format, path, { ...options, live: follow || path === STANDARD }, from)
+    }
+  })
+
+/** Reads CSV, finding each field of `schema` by the name of its column. */
+export const csv = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: CsvOptions = {}
+): Source.Source<A, FileError> => textSource(paths, schema, options, csvFormat(schema.ast, options))
+
+/** Reads one JSON value from each line. */
+export const ndjson = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: SourceOptions = {}
+): Source.Source<A, FileError> => textSource(paths, schema, options, ndjsonFormat(schema.ast, options))
+
+/** Reads the elements of a JSON array, one at a time. */
+export const json = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: SourceOptions = {}
+): Source.Source<A, FileError> => textSource(paths, schema, options, jsonFormat(schema.ast, options))
+
+/** Writes CSV with a header. For every sink, `"-"` is standard output and a path that ends in `.gz` is compressed. */
+export const csvSink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: CsvSinkOptions = {}
+): Sink.Sink<A, FileError> => fileSink(path, csvEncoding(schema, options), isGzip(path))
+
+/** Writes one JSON value on each line. */
+export const ndjsonSink = <A>(path: string, schema: Schema.Codec<A, unknown>): Sink.Sink<A, FileError> =>
+  fileSink(path, ndjsonEncoding(schema), isGzip(path))
+
+/** Writes a JSON array, which is closed when the run ends. */
+export const jsonSink = <A>(path: string, schema: Schema.Codec<A, unknown>): Sink.Sink<A, FileError> =>
+  fileSink(path, jsonEncoding(schema), isGzip(path))

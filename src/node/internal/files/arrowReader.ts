@@ -1,0 +1,176 @@
+/** Reads Arrow IPC a record batch at a time: a file by its footer, and a stream in order. */
+import * as Arrow from "@uwdata/flechette"
+import * as Schema from "effect/Schema"
+import { open, stat } from "node:fs/promises"
+import { EXTRACTION, pageOf } from "../../../internal/formats/arrow/column.ts"
+import * as Frames from "../../../internal/formats/arrow/frames.ts"
+import { decodeLz4Frame } from "../../../internal/formats/arrow/lz4.ts"
+import { FileError } from "../../../internal/formats/errors.ts"
+import { constantPage, PageDecoder } from "../../../internal/formats/pages.ts"
+import { matchColumns, rowsOf } from "../../../internal/formats/rows.ts"
+import { spellingOf, type SpellingOptions } from "../../../internal/formats/spelling.ts"
+import { concat } from "../../../internal/formats/utf8.ts"
+import type { Chunk } from "../../../Source.ts"
+import { type Bytes, bytesOf } from "./bytes.ts"
+import { changed, checksumAfter, readAt, STANDARD } from "./system.ts"
+import { nativeZstd } from "./zstd.ts"
+
+/** `row` rows are read. The checksum covers every message up to the one that holds the last of them. */
+export const ArrowPosition = Schema.Struct({ version: Schema.Literal(1), row: Schema.Int, checksum: Schema.Int })
+export type ArrowPosition = typeof ArrowPosition.Type
+
+const MAX_METADATA_BYTES = 1 << 26
+const MAX_BATCH_BYTES = 2 ** 31
+
+const hasMagic = (bytes: Uint8Array): boolean => Frames.MAGIC.every((byte, i) => bytes[i] === byte)
+
+const checkSize = (length: number, path: string): number => {
+  if (length >= 0 && length <= MAX_BATCH_BYTES) return length
+  throw new FileError({ path, kind: "TooLarge", reason: `a record batch is larger than ${MAX_BATCH_BYTES} bytes` })
+}
+
+async function* streamMessages(bytes: Bytes, path: string): Bytes {
+  let parts: Array<Uint8Array> = []
+  let held = 0
+  /** The first `length` bytes held, or fewer if there are no more. */
+  const peek = async (length: number): Promise<Uint8Array> => {
+    for (let next; held < length && (next = await bytes.next()).done !== true; held += next.value.length) {
+      parts.push(next.value)
+    }
+    parts = [concat(parts)]
+    return parts[0].subarray(0, length)
+  }
+  const skip = (length: number): void => {
+    parts = [parts[0].subarray(length)]
+    held -= length
+  }
+  const need = async (length: number): Promise<Uint8Array> => {
+    const start = await peek(length)
+    if (start.length < length) throw new Error("it is cut short")
+    return start
+  }
+  try {
+    const file = hasMagic(await peek(8))
+    if (file) skip(8)
+    for (let first = true; file || first || (await peek(1)).length > 0; first = false) {
+      const { length, prefix } = Frames.prefixOf(
+        await need(Frames.viewOf(await need(4)).getInt32(0, true) === -1 ? 8 : 4)
+      )
+      if (length > MAX_METADATA_BYTES) throw new Error("it is corrupt or of another format")
+      // Zeros pad the start of a file and end its messages. Another stream may be joined to the end of a stream.
+      if (length === 0 && file && !first) return
+      if (length === 0) {
+        skip(prefix)
+        while (first && (await need(4)).every((byte) => byte === 0)) skip(4)
+        continue
+      }
+      const size = prefix + length + checkSize(Frames.describe(await need(prefix + length)).bodyLength, path)
+      // Typed arrays need their message to start at an aligned address.
+      const message = (await need(size)).slice()
+      skip(size)
+      yield prefix === 8 ? message : concat([Frames.END_OF_STREAM.subarray(0, 4), message])
+    }
+  } finally {
+    await bytes.return()
+  }
+}
+
+async function* messagesOf(path: string, follow: boolean, signal: AbortSignal): Bytes {
+  if (path !== STANDARD && !follow && (await stat(path)).isFile()) {
+    const handle = await open(path)
+    try {
+      const { size } = await handle.stat()
+      if (size >= 8 && hasMagic(await readAt(handle, size, 0, 8))) {
+        const tail = await readAt(handle, size, Math.max(0, size - 10), Math.min(size, 10))
+        if (!hasMagic(tail.subarray(4))) throw new Error("it is cut short")
+        const length = Frames.viewOf(tail).getInt32(0, true)
+        const { blocks, schema } = Frames.readFooter(await readAt(handle, size, size - 10 - length, length))
+        yield schema
+        for (const { bodyLength, metadataLength, offset } of blocks) {
+          yield await readAt(handle, size, offset, checkSize(metadataLength + bodyLength, path))
+        }
+        return
+      }
+    } finally {
+      await handle.close()
+    }
+  }
+  yield* streamMessages(bytesOf(path, follow, signal), path)
+}
+
+/** flechette keeps one set of codecs for the process, so any that the application has set stay. */
+const provideCodecs = async (): Promise<void> => {
+  const provide = (type: Arrow.CompressionType_, decode: (bytes: Uint8Array, length: number) => Uint8Array): void =>
+    Arrow.setCompressionCodec(type, {
+      // A buffer of its own is aligned for any typed array.
+      decode: (bytes, length) => new Uint8Array(decode(bytes, length)),
+      encode: () => {
+        throw new Error("this codec only decompresses: set your own with setCompressionCodec")
+      }
+    })
+  const { LZ4_FRAME, ZSTD } = Arrow.CompressionType
+  if (Arrow.getCompressionCodec(LZ4_FRAME) === null) provide(LZ4_FRAME, decodeLz4Frame)
+  if (Arrow.getCompressionCodec(ZSTD) !== null) return
+  const peer = nativeZstd === undefined ? await import("hyparquet-compressors").catch(() => undefined) : undefined
+  provide(
+    ZSTD,
+    nativeZstd ?? ((bytes) => {
+      if (peer === undefined) throw new Error("Zstandard needs Node 22.15, or the package hyparquet-compressors")
+      return peer.decompressZstd(bytes)
+    })
+  )
+}
+
+/** The record batches among messages, as tables, and each schema as a table without rows. */
+async function* tablesOf(messages: Bytes): AsyncGenerator<{ readonly table: Arrow.Table; readonly checksum: number }> {
+  const dictionaries = new Map<number, Array<Uint8Array>>()
+  let schema: Uint8Array | undefined
+  let checksum = 0
+  for await (const message of messages) {
+    checksum = checksumAfter(checksum, message)
+    const { type } = Frames.describe(message)
+    if (type === Frames.SchemaMessage) {
+      schema = message
+      dictionaries.clear()
+      yield { table: Arrow.tableFromIPC([schema]), checksum }
+    } else if (schema === undefined) throw new Error("it does not start with a schema")
+    else if (type === Frames.DictionaryMessage) {
+      const { delta, id } = Frames.describeDictionary(message)
+      dictionaries.set(id, [...delta ? dictionaries.get(id) ?? [] : [], message])
+    } else if (type === Frames.RecordsMessage) {
+      yield { table: Arrow.tableFromIPC([schema, ...[...dictionaries.values()].flat(), message], EXTRACTION), checksum }
+    } else throw new Error(`it has a message of the unknown type ${type}`)
+  }
+  if (schema === undefined) throw new Error("it does not start with a schema")
+}
+
+export async function* readArrow<A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: SpellingOptions & { readonly follow?: boolean | undefined },
+  from: ArrowPosition | undefined,
+  signal: AbortSignal
+): AsyncGenerator<Chunk<A, ArrowPosition>> {
+  await provideCodecs()
+  const rows = rowsOf<A>(schema.ast, spellingOf(options, path), path)
+  const decoder = new PageDecoder(schema, rows, path)
+  const resumed = from?.row ?? 0
+  let first = 0
+  for await (const { checksum, table } of tablesOf(messagesOf(path, options.follow === true, signal))) {
+    const { children, numRows, schema: { fields } } = table
+    const columns = matchColumns(rows.fields, fields.map((field) => field.name), path)
+    if (first < resumed && resumed <= first + numRows && checksum !== from?.checksum) throw changed(path)
+    if (numRows > 0 && first + numRows > resumed) {
+      const pages = columns.map((column) =>
+        column < 0
+          ? [constantPage(undefined, numRows)]
+          : children[column].data.map((batch) => pageOf(batch, fields[column]))
+      )
+      for (const { end, ...slice } of decoder.decode(pages, first, numRows, Math.max(0, resumed - first))) {
+        yield { ...slice, position: { version: 1, row: end, checksum } }
+      }
+    }
+    first += numRows
+  }
+  if (first < resumed) throw changed(path, "has been shortened")
+}

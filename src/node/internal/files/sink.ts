@@ -1,0 +1,108 @@
+/** A sink for any format. */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import { promisify } from "node:util"
+import { gzip } from "node:zlib"
+import type { Encoder, Encoding } from "../../../internal/formats/encoding.ts"
+import { FileError } from "../../../internal/formats/errors.ts"
+import { concat } from "../../../internal/formats/utf8.ts"
+import * as Sink from "../../../Sink.ts"
+import { directOutput, type Extent, type Output, stagedOutput } from "./outputs.ts"
+import { checksumAfter, errorOf, STANDARD } from "./system.ts"
+
+/** The bytes that a checkpoint covers, and what their format needs in order to add more. */
+const FileState = Schema.Struct({
+  version: Schema.Literal(1),
+  length: Schema.Int,
+  checksum: Schema.Int,
+  encoder: Schema.String
+})
+type FileState = typeof FileState.Type
+
+/** Gzip is written as a series of members, which read as one. This much text makes a member that compresses well. */
+const MEMBER_BYTES = 1 << 18
+
+/** Takes an encoder's bytes to an output, counting them. */
+class FileWriter<A> {
+  private readonly encoder: Encoder<A>
+  private readonly output: Output
+  private readonly compresses: boolean
+  private extent: Extent
+  private held: Array<Uint8Array>
+  private heldBytes: number = 0
+
+  constructor(encoder: Encoder<A>, output: Output, compresses: boolean, from: FileState | undefined) {
+    this.encoder = encoder
+    this.output = output
+    this.compresses = compresses
+    this.extent = from ?? { length: 0, checksum: 0 }
+    this.held = from === undefined ? [encoder.header] : []
+  }
+
+  async write(records: ReadonlyArray<A>): Promise<void> {
+    const bytes = this.encoder.write(records)
+    this.held.push(bytes)
+    this.heldBytes += bytes.length
+    if (!this.compresses || this.heldBytes >= MEMBER_BYTES) await this.drain([])
+  }
+
+  async prepare(): Promise<FileState> {
+    await this.drain([this.encoder.flush()])
+    await this.output.seal()
+    return { version: 1, length: this.extent.length, checksum: this.extent.checksum, encoder: this.encoder.state() }
+  }
+
+  async finish(): Promise<void> {
+    await this.drain([this.encoder.flush(), this.encoder.footer()])
+    await this.output.finish()
+  }
+
+  private async drain(more: ReadonlyArray<Uint8Array>): Promise<void> {
+    const plain = concat([...this.held, ...more])
+    this.held = []
+    this.heldBytes = 0
+    // Even an empty gzip file has a member.
+    if (plain.length === 0 && !(this.compresses && this.extent.length === 0)) return
+    const bytes = this.compresses ? await promisify(gzip)(plain) : plain
+    await this.output.append(bytes)
+    this.extent = { length: this.extent.length + bytes.length, checksum: checksumAfter(this.extent.checksum, bytes) }
+  }
+}
+
+/** Refuses an option that is not a positive count. */
+export const checkCount = (option: string, count: number, path: string): number => {
+  if (Number.isSafeInteger(count) && count > 0) return count
+  throw new FileError({
+    path,
+    kind: "Invalid",
+    reason: `the ${option} option must be a positive integer, not ${count}`
+  })
+}
+
+export const fileSink = <A>(path: string, encoding: Encoding<A>, compresses: boolean): Sink.Sink<A, FileError> => {
+  // A step runs to its end, so that the file is never closed under it.
+  const step = <T>(run: () => Promise<T>): Effect.Effect<T, FileError> =>
+    Effect.uninterruptible(Effect.tryPromise({ try: run, catch: errorOf(path, "output") }))
+  return Sink.make<A, FileState, FileError>({
+    name: path === STANDARD ? "standard output" : path,
+    state: path === STANDARD ? undefined : FileState,
+    open: Effect.fnUntraced(function*({ checkpointed, from }) {
+      const encoder = yield* step(async () => encoding(path, from?.encoder))
+      const staged = path !== STANDARD && (checkpointed || from !== undefined)
+      const output = yield* Effect.acquireRelease(
+        step(() => staged ? stagedOutput(path, from ?? { length: 0, checksum: 0 }) : directOutput(path)),
+        (output) => Effect.promise(() => output.close())
+      )
+      const writer = new FileWriter(encoder, output, compresses, from)
+      return {
+        write: (records: ReadonlyArray<A>) => step(() => writer.write(records)),
+        prepare: step(() => writer.prepare()),
+        commit: (state: FileState) => step(() => output.publish(state.length)),
+        finish: yield* Effect.cached(step(() => writer.finish()))
+      }
+    })
+  })
+}
+
+/** Whether a path asks for gzip. */
+export const isGzip = (path: string): boolean => /\.gz$/i.test(path)

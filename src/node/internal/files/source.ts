@@ -1,0 +1,42 @@
+/** A source whose partitions are whole files, read from start to end. */
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import { FileError } from "../../../internal/formats/errors.ts"
+import * as Source from "../../../Source.ts"
+import { expand, listOf, type Paths } from "./paths.ts"
+import { errorOf, STANDARD, streamOf } from "./system.ts"
+
+export interface FileSourceOptions {
+  /** The files follow each other in time, so a worker reads its own one at a time, not all at once. */
+  readonly sequential?: boolean | undefined
+  /** Waits at the end of each file for more, so the source never ends. */
+  readonly follow?: boolean | undefined
+}
+
+interface Reader<A, P> {
+  readonly format: string
+  readonly schema: Schema.Schema<A>
+  readonly position: Schema.Schema<P>
+  read(path: string, from: P | undefined, signal: AbortSignal): AsyncGenerator<Source.Chunk<A, P>>
+}
+
+export const fileSource = <A, P>(
+  paths: Paths,
+  options: FileSourceOptions,
+  reader: Reader<A, P>
+): Source.Source<A, FileError> => {
+  const name = listOf(paths).map((path) => path === STANDARD ? "standard input" : path).join(", ")
+  const starved = new FileError({
+    path: name,
+    kind: "Invalid",
+    reason: "a followed file never ends, so the follow and sequential options exclude each other"
+  })
+  return Source.make({
+    name,
+    schema: reader.schema,
+    position: listOf(paths).includes(STANDARD) ? undefined : reader.position,
+    sequential: options.sequential,
+    partitions: options.follow === true && options.sequential === true ? Effect.fail(starved) : expand(paths),
+    read: (path, { from }) => streamOf((signal) => reader.read(path, from, signal), errorOf(path, reader.format))
+  })
+}

@@ -1,0 +1,164 @@
+/**
+ * Feeds a text format its bytes.
+ *
+ * A position holds a checksum of all that comes before it, so resuming reads the file from its start again, without
+ * decoding. That is the only way to know that it is unchanged, and it serves gzip and every encoding alike.
+ */
+import * as Schema from "effect/Schema"
+import {
+  CR,
+  type Decode,
+  type DecodeOptions,
+  HEAD_BYTES,
+  type HeadEnd,
+  LF,
+  Progress,
+  type TextFormat
+} from "../../../internal/formats/text.ts"
+import { concat } from "../../../internal/formats/utf8.ts"
+import type { Chunk } from "../../../Source.ts"
+import type { Bytes } from "./bytes.ts"
+import { changed, checksumAfter } from "./system.ts"
+
+/** `offset` counts the text as UTF-8. `head` is how much of it settled the spellings, which must not change midway. */
+export const TextPosition = Schema.Struct({
+  version: Schema.Literal(1),
+  offset: Schema.Int,
+  line: Schema.Int,
+  state: Schema.Int,
+  head: Schema.Int,
+  checksum: Schema.Int
+})
+export type TextPosition = typeof TextPosition.Type
+
+/** How long a pipe or a followed file may be quiet before its head is taken as it is. */
+const IDLE_MILLIS = 250
+
+/** Bytes that have been read and not yet decoded. */
+class Input {
+  held: Uint8Array = new Uint8Array(0)
+  ended: boolean = false
+  private readonly bytes: Bytes
+  private pending: Promise<IteratorResult<Uint8Array, void>> | undefined = undefined
+
+  constructor(bytes: Bytes) {
+    this.bytes = bytes
+  }
+
+  get waiting(): boolean {
+    return this.pending !== undefined
+  }
+
+  /** Adds the next bytes to those held. With `patience`, false if none came in that many milliseconds. */
+  async pull(patience?: number): Promise<boolean> {
+    const pending = this.pending ??= this.bytes.next()
+    let timer: NodeJS.Timeout | undefined
+    const idle = patience === undefined
+      ? []
+      : [new Promise<undefined>((resolve) => timer = setTimeout(resolve, patience, undefined))]
+    const next = await Promise.race([pending, ...idle]).finally(() => clearTimeout(timer))
+    if (next === undefined) return false
+    this.pending = undefined
+    if (next.done === true) this.ended = true
+    else this.held = this.held.length === 0 ? next.value : concat([this.held, next.value])
+    return true
+  }
+}
+
+interface Opened<A> {
+  readonly decode: Decode<A>
+  readonly head: number
+}
+
+const start = async <A>(
+  input: Input,
+  format: TextFormat<A>,
+  progress: Progress<A>,
+  live: boolean
+): Promise<Opened<A>> => {
+  for (;; await input.pull()) {
+    let idle = false
+    while (!idle && !input.ended && input.held.length <= HEAD_BYTES) {
+      idle = !await input.pull(live ? IDLE_MILLIS : undefined)
+    }
+    const head = input.held.subarray(0, HEAD_BYTES)
+    const decode = format.open(head, idle ? "idle" : input.ended ? "final" : "cut", progress)
+    if (decode !== undefined) return { decode, head: head.length }
+  }
+}
+
+const resume = async <A>(
+  input: Input,
+  format: TextFormat<A>,
+  progress: Progress<A>,
+  from: TextPosition,
+  live: boolean
+): Promise<Opened<A>> => {
+  const { path } = progress
+  while (!input.ended && input.held.length < from.head + (live ? 0 : 1)) await input.pull()
+  const head = input.held.subarray(0, from.head)
+  const end: HeadEnd = input.ended ? "final" : "cut"
+  let checksum = 0
+  let last = LF
+  for (let left = from.offset; left > 0;) {
+    if (input.held.length === 0 && input.ended) throw changed(path, "has been shortened")
+    if (input.held.length === 0) await input.pull()
+    const passed = input.held.subarray(0, left)
+    checksum = checksumAfter(checksum, passed)
+    last = passed.at(-1) ?? last
+    left -= passed.length
+    input.held = input.held.subarray(passed.length)
+  }
+  if (head.length < from.head) throw changed(path, "has been shortened")
+  if (checksum !== from.checksum) throw changed(path)
+  const decode = format.open(head, end, progress) as Decode<A>
+  Object.assign(progress, { at: 0, line: from.line, state: from.state })
+  if (format.lines && last !== LF && last !== CR) {
+    // The last line had no end. More may follow it only on a new line.
+    while (!input.ended && input.held.length === 0) await input.pull()
+    if (input.held.length > 0 && input.held[0] !== LF && input.held[0] !== CR) throw changed(path)
+    if (input.held.length > 0) progress.line--
+  }
+  return { decode, head: from.head }
+}
+
+/** The records of some UTF-8. `live` bytes may keep a reader waiting. */
+export async function* readText<A>(
+  bytes: Bytes,
+  format: TextFormat<A>,
+  path: string,
+  options: DecodeOptions & { readonly live: boolean },
+  from: TextPosition | undefined
+): AsyncGenerator<Chunk<A, TextPosition>> {
+  const input = new Input(bytes)
+  const progress = new Progress<A>(path, options)
+  try {
+    const { decode, head } = await (from === undefined
+      ? start(input, format, progress, options.live)
+      : resume(input, format, progress, from, options.live))
+    for (let offset = from?.offset ?? 0, checksum = from?.checksum ?? 0;; await input.pull()) {
+      let fault: { readonly error: unknown } | undefined
+      try {
+        decode(input.held, input.ended, progress)
+      } catch (error) {
+        // The records before a fault are given first, wherever the chunks happen to end.
+        fault = { error }
+      }
+      const { at, line, records, rejected, state } = progress
+      offset += at
+      checksum = checksumAfter(checksum, input.held.subarray(0, at))
+      input.held = input.held.subarray(at)
+      Object.assign(progress, { at: 0, records: [], rejected: [] })
+      if (records.length + rejected.length > 0) {
+        yield { records, rejected, position: { version: 1, offset, line, state, head, checksum } }
+      }
+      if (fault !== undefined) throw fault.error
+      if (input.ended) return
+    }
+  } finally {
+    // A read that is still waiting ends only when its signal aborts, which is after this has ended.
+    const closed = bytes.return()
+    if (input.waiting) closed.catch(() => {})
+    else await closed
+  }
+}
