@@ -2,6 +2,7 @@
 import type { NonEmptyReadonlyArray } from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import { hasPassed } from "../../Frontier.ts"
 import type { Context, Input } from "../graph/handles.ts"
@@ -72,13 +73,26 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     return epochs.length === 0 && outcome?._tag === "Failure" ? Effect.failCause(outcome.cause) : Effect.succeed(epochs)
   })
 
+  /** Every batch that has arrived. */
+  readonly takeRecords = (): Array<ReadonlyArray<unknown>> => [
+    ...this.gathered.splice(0).flatMap(({ batches }) => batches),
+    ...this.takeArrived().map(({ records }) => records)
+  ]
+
+  readonly hasRecords = (): boolean => this.arrived.length > 0
+
+  /** Until the scope closes, records that are not taken slow the dataflow. */
+  readonly subscribe: Effect.Effect<unknown, never, Scope.Scope> = Effect.acquireRelease(
+    Effect.sync(() => this.readers++),
+    () =>
+      Effect.sync(() => {
+        if (--this.readers === 0) this.input.resume()
+      })
+  )
+
   get records(): EffectStream.Stream<unknown, unknown> {
-    const take = (): Array<ReadonlyArray<unknown>> => [
-      ...this.gathered.splice(0).flatMap(({ batches }) => batches),
-      ...this.takeArrived().map(({ records }) => records)
-    ]
     return EffectStream.flattenArray(
-      this.read(take, () => this.arrived.length > 0) as EffectStream.Stream<NonEmptyReadonlyArray<unknown>, unknown>
+      this.read(this.takeRecords, this.hasRecords) as EffectStream.Stream<NonEmptyReadonlyArray<unknown>, unknown>
     )
   }
 
@@ -109,12 +123,7 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
       if (outcome !== undefined) return Effect.andThen(outcome, Cause.done())
       return Effect.andThen(this.waiters.until(() => ready() || this.waiters.outcome !== undefined), pull)
     })
-    const unsubscribe = Effect.sync(() => {
-      if (--this.readers === 0) this.input.resume()
-    })
-    return EffectStream.fromPull(
-      Effect.as(Effect.acquireRelease(Effect.sync(() => this.readers++), () => unsubscribe), pull)
-    ).pipe(EffectStream.scoped)
+    return EffectStream.scoped(EffectStream.fromPull(Effect.as(this.subscribe, pull)))
   }
 
   private takeArrived(): Array<Batch> {

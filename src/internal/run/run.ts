@@ -9,6 +9,7 @@ import * as EffectStream from "effect/Stream"
 import type { DataflowError } from "../../DataflowError.ts"
 import type { AnyStream, Stream } from "../graph/stream.ts"
 import type { Epoch, Outlet } from "./outlet.ts"
+import { CurrentRecovery } from "./recovery.ts"
 import { start } from "./start.ts"
 
 const reading = (
@@ -41,7 +42,10 @@ export const runCollectEpochs = <A, E, R, T>(
 
 /** Runs the stream for what its operators do. Its records stay on their workers, and are discarded. */
 export const runDrain = <E, R, T>(self: Stream<unknown, E, R, T>): Effect.Effect<void, E | DataflowError, R> =>
-  Effect.scoped(Effect.flatMap(start(self, "probe"), ({ execution }) => Deferred.await(execution.outcome))) as never
+  CurrentRecovery.use((recovery) =>
+    recovery?.run(self, undefined)
+      ?? Effect.scoped(Effect.flatMap(start(self, "probe"), ({ execution }) => Deferred.await(execution.outcome)))
+  ) as never
 
 /** Runs an effect in the program for each record, one at a time. */
 export const runForEach: {

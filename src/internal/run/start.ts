@@ -2,12 +2,13 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
-import { GraphError } from "../../DataflowError.ts"
+import { CheckpointError, GraphError } from "../../DataflowError.ts"
 import { execute, type Execution } from "../runtime/execution.ts"
 import { type Description, prepare, type Streams, type Terminal } from "./dataflow.ts"
 import { explain, type Explanation, StallTime, watch } from "./explain.ts"
 import { Inlet } from "./inlet.ts"
 import type { Outlet } from "./outlet.ts"
+import { CurrentRecovery } from "./recovery.ts"
 
 export interface Started {
   readonly execution: Execution
@@ -17,9 +18,19 @@ export interface Started {
   readonly probes: Readonly<Record<string, Outlet>>
 }
 
-export const start = (description: Description, terminal: Terminal): Effect.Effect<Started, unknown, Scope.Scope> =>
+export const start = (
+  description: Description,
+  terminal: Terminal,
+  suspended: boolean = false
+): Effect.Effect<Started, unknown, Scope.Scope> =>
   Effect.gen(function*() {
-    const prepared = prepare(description, terminal)
+    const recovery = yield* CurrentRecovery
+    if (recovery !== undefined) {
+      const reason = "records that a program sends or receives are not part of a checkpoint, so a crash would lose or "
+        + "repeat them; run the stream with Stream.runInto or Stream.runDrain"
+      return yield* new CheckpointError({ location: recovery.location, kind: "Unsupported", reason })
+    }
+    const prepared = { ...prepare(description, terminal), suspended }
     if (prepared.roots.length === 0) {
       return yield* new GraphError({ operator: prepared.name, reason: "it has no inputs, outputs or probes" })
     }

@@ -71,10 +71,11 @@ export class Core implements Home {
     if (!this.early.has(dataflow)) this.early.set(dataflow, [])
   }
 
-  admit(instance: Instance): void {
+  /** A suspended dataflow takes messages, but runs nothing until it is started. */
+  admit(instance: Instance, suspended: boolean): void {
     this.instances.set(instance.id, instance)
     if (this.failure !== undefined) instance.end(Exit.fail(this.failure))
-    instance.start()
+    if (!suspended) instance.start()
     this.redeliver(instance.id)
   }
 

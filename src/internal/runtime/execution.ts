@@ -35,6 +35,8 @@ export interface Runnable {
   readonly job: JobCall | undefined
   /** How the roots were made from the job's description. */
   readonly terminal: string
+  /** Each worker builds its operators, and then waits to be asked to `begin`. */
+  readonly suspended?: boolean | undefined
 }
 
 export class Execution implements Listener {
@@ -117,7 +119,10 @@ export class Execution implements Listener {
   }
 }
 
-const startRemotes = (execution: Execution, { job, name, terminal }: Runnable): Effect.Effect<void, GraphError> =>
+const startRemotes = (
+  execution: Execution,
+  { job, name, suspended = false, terminal }: Runnable
+): Effect.Effect<void, GraphError> =>
   Effect.gen(function*() {
     const { crew, id, plan } = execution
     if (crew.remotes.length === 0) return
@@ -138,6 +143,7 @@ const startRemotes = (execution: Execution, { job, name, terminal }: Runnable): 
       terminal,
       container: (yield* Provider).name,
       batchSize: yield* BatchSize,
+      suspended,
       fingerprint: fingerprint(plan)
     }
     for (const worker of crew.remotes) crew.locals[0].sendControl(worker, start)
@@ -168,7 +174,9 @@ const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void)
     if (failure !== undefined) return yield* failure
     yield* startRemotes(execution, runnable)
     for (const core of crew.locals) {
-      execution.instances.push(yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit)))
+      execution.instances.push(
+        yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit), runnable.suspended)
+      )
     }
     yield* publishMetrics(execution)
     onOpen()

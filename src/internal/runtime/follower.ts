@@ -24,6 +24,7 @@ import { RealTime } from "./pacing.ts"
 import { respond } from "./questions.ts"
 
 type Start = Extract<Control, { readonly _tag: "Start" }>
+type Ask = Extract<Control, { readonly _tag: "Ask" }>
 
 export interface KnownJob {
   readonly argsSchema: Schema.Top | undefined
@@ -62,7 +63,8 @@ const runJob = (
     if (differs !== undefined) return yield* refuse(`it has another version of "${start.job}": ${differs}`)
 
     const ended = Deferred.makeUnsafe<void, unknown>()
-    const instance = yield* open(core, start.dataflow, plan, (exit) => Deferred.doneUnsafe(ended, exit)).pipe(
+    const onEnd = (exit: Exit.Exit<void, unknown>): void => void Deferred.doneUnsafe(ended, exit)
+    const instance = yield* open(core, start.dataflow, plan, onEnd, start.suspended).pipe(
       Effect.provideService(Provider, provider),
       Effect.provideService(BatchSize, start.batchSize)
     )
@@ -77,6 +79,8 @@ export const follow = (transport: Transport, repertoire: Repertoire): Effect.Eff
     const over = Deferred.makeUnsafe<void, PeerError>()
     const runs = new Map<number, Fiber.Fiber<void, unknown>>()
     const opened = new Map<number, Instance>()
+    // Questions about a dataflow that is still being built. If it never opens, its end answers them.
+    const unanswered = new Map<number, Array<Ask>>()
     const scope = yield* Effect.scope
     const runFork = Effect.runForkWith(yield* Effect.context())
 
@@ -87,18 +91,25 @@ export const follow = (transport: Transport, repertoire: Repertoire): Effect.Eff
       core.sendControl(0, { _tag: "Ended", dataflow, failure, statistics: instance && statistics(instance) })
     }
     const start = (control: Start): void => {
-      const run = Fiber.runIn(
-        runFork(runJob(core, repertoire, control, (instance) => opened.set(instance.id, instance))),
-        scope
-      )
+      const questions: Array<Ask> = []
+      unanswered.set(control.dataflow, questions)
+      const onOpen = (instance: Instance): void => {
+        opened.set(instance.id, instance)
+        unanswered.delete(instance.id)
+        questions.forEach(answer)
+      }
+      const run = Fiber.runIn(runFork(runJob(core, repertoire, control, onOpen)), scope)
       runs.set(control.dataflow, run)
       run.addObserver((exit) => {
         runs.delete(control.dataflow)
+        unanswered.delete(control.dataflow)
         core.retire(control.dataflow)
         if (!Deferred.isDoneUnsafe(over)) report(control.dataflow, exit, repertoire.jobs.get(control.job)?.errorSchema)
       })
     }
-    const answer = ({ dataflow, id, payload, topic }: Extract<Control, { readonly _tag: "Ask" }>): void => {
+    const answer = (question: Ask): void => {
+      const { dataflow, id, payload, topic } = question
+      if (unanswered.has(dataflow)) return void unanswered.get(dataflow)!.push(question)
       const instance = core.instances.get(dataflow)
       const reply = instance === undefined ? Effect.undefined : respond(instance, topic, payload)
       Fiber.runIn(runFork(reply), scope).addObserver((exit) => {

@@ -50,6 +50,11 @@ export class Instance implements Host {
   closed: boolean = false
   /** Called once, after the turn in which it next does anything. */
   onActivity: (() => void) | undefined = undefined
+  /** The same, for a cut that waits for this worker to come to rest. */
+  onStep: (() => void) | undefined = undefined
+  /** Batches of records and of progress, by the worker at the other end. */
+  readonly sent: Float64Array
+  readonly received: Float64Array
   private readonly home: Home
   private readonly onEnd: (exit: Exit.Exit<void, unknown>) => void
   private readonly activations: Activations
@@ -71,6 +76,8 @@ export class Instance implements Host {
     this.worker = home.index
     this.peers = home.peers
     this.pacing = home.pacing
+    this.sent = new Float64Array(home.peers)
+    this.received = new Float64Array(home.peers)
     this.batchSize = containers.options.batchSize
     this.changes = new ChangeBatch(plan.topology.levels)
     this.tracker = new Tracker(plan.topology)
@@ -119,10 +126,12 @@ export class Instance implements Host {
   }
 
   send(worker: number, traffic: Traffic): void {
+    if (traffic._tag !== "Credit") this.sent[worker]++
     this.home.send(worker, this, traffic)
   }
 
   receive(sender: number, traffic: Traffic): void {
+    if (traffic._tag !== "Credit" && sender !== this.worker) this.received[sender]++
     switch (traffic._tag) {
       case "Data":
         return this.inputs[traffic.channel].channel.receive(sender, traffic)
@@ -141,7 +150,8 @@ export class Instance implements Host {
     this.guard(this.pass)
     this.scheduled = false
     if (this.onActivity !== undefined) this.home.later(this.onActivity)
-    this.onActivity = undefined
+    if (this.onStep !== undefined) this.home.later(this.onStep)
+    this.onActivity = this.onStep = undefined
     if (this.activations.size > 0) this.schedule()
     else if (this.tracker.isDrained) this.end(Exit.void)
   }
@@ -158,6 +168,12 @@ export class Instance implements Host {
     if (Cause.hasFails(cause)) return cause
     const time = slot.time === undefined ? undefined : formatTime(slot.time)
     return Cause.fail(new OperatorError({ operator: slot.name, worker: this.worker, time, cause: Cause.squash(cause) }))
+  }
+
+  /** Runs an operator's code between activations. A throw ends the dataflow. */
+  attempt(slot: Slot, work: () => void): void {
+    this.running = slot
+    this.guard(work)
   }
 
   /** Gives back every container that the engine still holds. */

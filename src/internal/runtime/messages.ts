@@ -36,6 +36,7 @@ export const Control = Schema.Union([
     terminal: Schema.String,
     container: Schema.String,
     batchSize: Schema.Int,
+    suspended: Schema.Boolean,
     fingerprint: Schema.Array(Schema.String)
   }),
   Schema.TaggedStruct("Ended", { dataflow: Schema.Int, failure: Schema.Unknown, statistics: Schema.Unknown }),

@@ -50,7 +50,8 @@ export const open = (
   core: Core,
   id: number,
   plan: Plan,
-  onEnd: (exit: Exit.Exit<void, unknown>) => void
+  onEnd: (exit: Exit.Exit<void, unknown>) => void,
+  suspended: boolean = false
 ): Effect.Effect<Instance, unknown, Scope.Scope> =>
   Effect.gen(function*() {
     const containers = { make: (yield* Provider).make, options: yield* acquireOptions }
@@ -81,6 +82,6 @@ export const open = (
         (cause) => Effect.failCause(instance.blame(operator.slot, cause))
       )
     }
-    core.admit(instance)
+    core.admit(instance, suspended)
     return instance
   })

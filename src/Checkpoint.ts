@@ -1,0 +1,51 @@
+/** Runs that survive a crash. Under `layer`, `Stream.runInto` and `Stream.runDrain` resume where the last attempt got to. */
+import * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Scope from "effect/Scope"
+import { recovery } from "./internal/checkpoint/run.ts"
+import type { Store } from "./internal/checkpoint/store.ts"
+import { CurrentRecovery } from "./internal/run/recovery.ts"
+
+export { type Lease, memory, type Store } from "./internal/checkpoint/store.ts"
+
+/** How often checkpoints are taken, and how many are kept. */
+export interface Options {
+  /** The time from the end of one checkpoint to the start of the next. 10 seconds by default. */
+  readonly every?: Duration.Input | undefined
+  /** How long sources may be held for one checkpoint before it is skipped with a warning. 30 seconds by default. */
+  readonly timeout?: Duration.Input | undefined
+  /** How many to keep, for falling back on. 3 by default. */
+  readonly keep?: number | undefined
+}
+
+const positive = (name: string, input: Duration.Input): Duration.Duration => {
+  const duration = Duration.fromInputUnsafe(input)
+  if (Duration.toMillis(duration) > 0) return duration
+  throw new RangeError(`\`${name}\` must be longer than zero, not ${Duration.format(duration)}`)
+}
+
+/**
+ * Checkpoints one dataflow to a store. Each run holds the store's location while it lasts. Ways of running that hand
+ * records to the program, such as `Stream.runCollect` and `Dataflow.start`, are refused.
+ */
+export const layer = <R = never>(
+  store: Store<R>,
+  { every = "10 seconds", keep = 3, timeout = "30 seconds" }: Options = {}
+): Layer.Layer<never, never, R> =>
+  Layer.effect(
+    CurrentRecovery,
+    Effect.map(Effect.context<R>(), (services) => {
+      if (!(Number.isInteger(keep) && keep >= 1)) throw new RangeError(`\`keep\` must be at least 1, not ${keep}`)
+      const acquire = Effect.flatMap(
+        Effect.scope,
+        (scope) => store.acquire.pipe(Scope.provide(scope), Effect.provideContext(services))
+      )
+      return recovery({
+        store: { location: store.location, acquire: acquire as Store["acquire"] },
+        every: positive("every", every),
+        timeout: positive("timeout", timeout),
+        keep
+      })
+    })
+  )

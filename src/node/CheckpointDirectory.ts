@@ -1,0 +1,64 @@
+/** Checkpoints in a directory, which needs no server. */
+import * as Effect from "effect/Effect"
+import type * as Layer from "effect/Layer"
+import { resolve } from "node:path"
+import * as Checkpoint from "../Checkpoint.ts"
+import { CheckpointError } from "../DataflowError.ts"
+import { take, Tenancy } from "./internal/checkpoint/directory.ts"
+import { heartbeatMillis } from "./internal/checkpoint/owner.ts"
+
+const storageError = (location: string, action: string, cause: unknown): CheckpointError => {
+  const reason = `${action} failed: ${cause instanceof Error ? cause.message : String(cause)}`
+  return new CheckpointError({ location, kind: "Storage", reason, cause })
+}
+
+const leaseOf = (location: string, tenancy: Tenancy): Checkpoint.Lease => {
+  const fenced = new CheckpointError({ location, kind: "Fenced", reason: "another run has taken over" })
+  // Uninterruptible, so that the directory is never given up in the middle of a change.
+  const attempt = <A>(action: string, run: () => Promise<A>): Effect.Effect<A, CheckpointError> =>
+    Effect.tryPromise({ try: run, catch: (cause) => storageError(location, action, cause) }).pipe(
+      Effect.catch((error) =>
+        Effect.flatMap(Effect.promise(() => tenancy.isLost()), (lost) => Effect.fail(lost ? fenced : error))
+      ),
+      Effect.uninterruptible
+    )
+  return {
+    epoch: tenancy.epoch,
+    list: attempt("listing them", () => tenancy.list()),
+    read: (id) => attempt(`reading checkpoint ${id}`, () => tenancy.read(id)),
+    write: (id, bytes) => attempt(`writing checkpoint ${id}`, () => tenancy.write(id, bytes)),
+    remove: (id) => attempt(`removing checkpoint ${id}`, () => tenancy.remove(id))
+  }
+}
+
+/**
+ * A store in a directory, which is made if need be. One run uses it at a time. A run that was killed gives way at once on
+ * the same machine, and after five seconds of silence from another machine or container.
+ */
+export const store = (location: string): Checkpoint.Store => ({
+  location,
+  acquire: Effect.gen(function*() {
+    const taking = Effect.tryPromise({
+      try: () => take(resolve(location)),
+      catch: (cause) => storageError(location, "opening the directory", cause)
+    })
+    const taken = yield* Effect.acquireRelease(
+      taking,
+      (taken) => taken instanceof Tenancy ? Effect.ignore(Effect.tryPromise(() => taken.release())) : Effect.void
+    )
+    if (!(taken instanceof Tenancy)) {
+      const reason = `another run is using them: process ${taken.pid} on ${taken.host}`
+      return yield* new CheckpointError({ location, kind: "Locked", reason })
+    }
+    // Other processes watch by the real clock, whatever this one's Clock says. A missed beat at worst ends in fencing.
+    yield* Effect.acquireRelease(
+      Effect.sync(() => setInterval(() => void taken.beat().catch(() => {}), heartbeatMillis).unref()),
+      (timer) => Effect.sync(() => clearInterval(timer))
+    )
+    return leaseOf(location, taken)
+  })
+})
+
+/** `Checkpoint.layer` with a directory as its store. */
+export const layer = (directory: string, options?: Checkpoint.Options): Layer.Layer<never> =>
+  Checkpoint.layer(store(directory), options)
