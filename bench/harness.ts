@@ -1,4 +1,5 @@
 /** What a benchmark is, and the helpers that they share. `main.ts` runs each contender in a process of its own. */
+import { type Effect, type Layer, ManagedRuntime } from "effect"
 
 /** One run of a contender. Lower figures are better: times, or bytes. */
 export interface Sample {
@@ -44,3 +45,14 @@ export const timed = async (items: number, work: () => unknown): Promise<Sample>
   const result = await work()
   return { result, figures: { time: (performance.now() - start) * 1e6 / items } }
 }
+
+/** A contender that runs under a Layer, which is built once, outside the timing. */
+export const under = <E>(
+  layer: Layer.Layer<never, E>,
+  prepare: (run: <A, X>(effect: Effect.Effect<A, X>) => Promise<A>) => Promise<() => Promise<Sample>>
+): Contender => ({
+  async prepare() {
+    const runtime = ManagedRuntime.make(layer)
+    return { run: await prepare((effect) => runtime.runPromise(effect)), close: () => runtime.dispose() }
+  }
+})

@@ -1,0 +1,92 @@
+import { Schema } from "effect"
+import { Columnar, Container, Exchange, Job, Loop, Operator, Stream, Worker } from "effect-dataflow"
+import { unrelated } from "../unrelated.ts"
+import { type Adjacency, adjacency, type Edges, generate } from "./graph.ts"
+
+const Edge = Schema.Struct({ from: Schema.Int, to: Schema.Int })
+const Node = Schema.Struct({ node: Schema.Int })
+const Level = Schema.Struct({ depth: Schema.Int, reached: Schema.Int })
+const batchSize = 8192
+
+/** This worker's edges, made in the warm-up run and kept. */
+let loaded: Array<{ readonly time: number; readonly container: Columnar.Columns<typeof Edge.Type> }> | undefined
+
+const load = (nodes: number, worker: number, peers: number): NonNullable<typeof loaded> => {
+  const { from, to } = generate(nodes)
+  const batches = []
+  for (let at = worker * batchSize; at < from.length; at += peers * batchSize) {
+    const columns = { from: from.subarray(at, at + batchSize), to: to.subarray(at, at + batchSize) }
+    batches.push({ time: 0, container: Columnar.make(Edge, columns) })
+  }
+  return batches
+}
+
+/** Each round, a worker visits those of its nodes that are new, and proposes each of their targets once. */
+export const bfs = Job.make("bfs", {
+  args: Schema.Int,
+  dataflow: (nodes) => {
+    const edges = Stream.fromBatches(({ peers, worker }) => loaded ??= load(nodes, worker, peers), {
+      schema: Edge,
+      container: Container.columnar
+    })
+    const root = Stream.fromIterable([{ node: 0 }], { schema: Node, container: Container.columnar })
+    return Loop.iterate(root, (proposed, enter) =>
+      Operator.make({
+        name: "search",
+        inputs: { proposed, edges: enter(edges) },
+        contracts: { proposed: Exchange.byKey("node"), edges: Exchange.byKey("from") },
+        outputs: { next: proposed, result: { schema: Level } }
+      }, ({ context, inputs, outputs }) => {
+        const arrived: Array<Edges> = []
+        const [visited, sent] = [new Uint8Array(nodes), new Uint8Array(nodes)]
+        const rounds = Operator.notificator(
+          context,
+          [inputs.proposed, inputs.edges],
+          outputs.next,
+          (): Array<Uint32Array> => []
+        )
+        const levels = outputs.result.initial()
+        let graph: Adjacency | undefined
+
+        const visit = (
+          { starts, targets }: Adjacency,
+          batch: Uint32Array,
+          next: Operator.Session<typeof Node.Type, never>
+        ): number => {
+          let reached = 0
+          for (let i = 0; i < batch.length; i++) {
+            const node = batch[i]
+            if (visited[node] === 1) continue
+            visited[node] = 1
+            reached++
+            for (let edge = starts[node]; edge < starts[node + 1]; edge++) {
+              const target = targets[edge]
+              if (sent[target] === 0) next.give({ node: target })
+              sent[target] = 1
+            }
+          }
+          return reached
+        }
+        return () => {
+          inputs.edges.forEach(({ container }) =>
+            arrived.push({
+              from: new Uint32Array(Columnar.numbers(container, "from")),
+              to: new Uint32Array(Columnar.numbers(container, "to"))
+            })
+          )
+          inputs.proposed.forEach((message) =>
+            rounds.at(message).push(new Uint32Array(Columnar.numbers(message.container, "node")))
+          )
+          if (inputs.edges.frontier.isEmpty) graph ??= adjacency(nodes, arrived.splice(0))
+          rounds.forEach((capability, batches) => {
+            const next = outputs.next.session(capability)
+            const reached = batches.reduce((sum, batch) => sum + visit(graph!, batch, next), 0)
+            outputs.result.session(levels).give({ depth: capability.time[1], reached })
+          })
+          if (inputs.proposed.frontier.isEmpty && rounds.size === 0) levels.drop()
+        }
+      }))
+  }
+})
+
+export default Worker.entry({ jobs: [bfs, unrelated] })
