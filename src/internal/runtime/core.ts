@@ -71,11 +71,10 @@ export class Core implements Home {
     if (!this.early.has(dataflow)) this.early.set(dataflow, [])
   }
 
-  /** A suspended dataflow takes messages, but runs nothing until it is started. */
-  admit(instance: Instance, suspended: boolean): void {
+  /** From here on it takes messages, though it runs nothing until it is started. */
+  admit(instance: Instance): void {
     this.instances.set(instance.id, instance)
     if (this.failure !== undefined) instance.end(Exit.fail(this.failure))
-    if (!suspended) instance.start()
     this.redeliver(instance.id)
   }
 

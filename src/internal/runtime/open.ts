@@ -82,6 +82,7 @@ export const open = (
         (cause) => Effect.failCause(instance.blame(operator.slot, cause))
       )
     }
-    core.admit(instance, suspended)
+    core.admit(instance)
+    if (!suspended) instance.start()
     return instance
   })
