@@ -65,3 +65,4 @@ export {
   toEpochs
 } from "./internal/run/run.ts"
 export { runInto } from "./internal/run/runInto.ts"
+export { fromSource, type FromSourceOptions, type SourceStream, type TimeField } from "./internal/time/fromSource.ts"

@@ -65,6 +65,8 @@ export interface Session<A, C> {
 /** An operator's output on one worker. */
 export interface Output<A, T, C> {
   readonly containerType: Minimal<A, C>
+  /** Whether anything in this dataflow reads it. */
+  readonly hasReaders: boolean
   /** A session at the permit's time, or at a later one. */
   session(permit: Permit<T>, time?: T): Session<A, C>
   /** A capability for the permit's time, or for a later one. */

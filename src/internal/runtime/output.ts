@@ -138,6 +138,10 @@ export class OutputPort implements Output<unknown, unknown, unknown> {
     this.described = described
   }
 
+  get hasReaders(): boolean {
+    return this.channels.length > 0
+  }
+
   session(permit: Permit<unknown>, time?: unknown): OpenSession {
     return new OpenSession(this, permit, time)
   }

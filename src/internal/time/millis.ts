@@ -1,0 +1,33 @@
+/** Event times and durations, both as milliseconds. Within these limits, sums of whole ones are exact. */
+import * as Duration from "effect/Duration"
+import * as Option from "effect/Option"
+
+/** The range of `Date`, either side of the epoch. */
+export const maxTime = 8.64e15
+
+/** About 3,000 years. */
+const maxDuration = 1e14
+
+/** False for `NaN` too. */
+export const isTime = (time: number): boolean => time >= -maxTime && time <= maxTime
+
+export const expectedTime = "a valid Date, or a number of milliseconds within the range of Date"
+
+/** `NaN` for anything but a number or a Date. */
+export const millisOf = (value: unknown): number =>
+  typeof value === "number" ? value : value instanceof Date ? value.getTime() : NaN
+
+/** The milliseconds of an option. Throws unless they are whole and at least `least`. */
+export const durationOf = (option: string, input: Duration.Input, least: number = -maxDuration): number => {
+  // Duration reads NaN as zero.
+  const millis = Number.isNaN(input) ? NaN : Option.match(Duration.fromInput(input), {
+    onNone: () => NaN,
+    onSome: Duration.toMillis
+  })
+  if (Number.isInteger(millis) && millis >= least && millis <= maxDuration) return millis
+  const given = typeof input === "string" ? JSON.stringify(input) : Number.isNaN(millis) ? "that" : `${millis} ms`
+  throw new Error(
+    `${option} must be a duration of whole milliseconds from ${least} to ${maxDuration}, such as "10 seconds", `
+      + `not ${given}`
+  )
+}

@@ -1,0 +1,162 @@
+/**
+ * The operator that reads a worker's share of a source's partitions.
+ *
+ * Only its logic sends, and it saves only what it has sent, so a checkpoint can pause it by not running it.
+ */
+import * as Effect from "effect/Effect"
+import * as Schema from "effect/Schema"
+import type { Capability, Context, Logic, Output, State } from "../../Operator.ts"
+import type { Source } from "../../Source.ts"
+import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
+import { Partition, type Progress } from "./partition.ts"
+import { timesReader } from "./times.ts"
+
+export interface ReaderOutputs<A> {
+  readonly deliveries: Output<never, number, Delivery<A>>
+  /** For the other workers, whose idle partitions follow it. */
+  readonly marks: Output<Mark, number, unknown>
+}
+
+/** Of a sequential source, the one being sent and the next, whose first record says how far time may go meanwhile. */
+const openInSequence = 2
+
+class Reader<A> {
+  private readonly context: Context<number>
+  private readonly outputs: ReaderOutputs<A>
+  private readonly timing: Timing
+  private readonly sequential: boolean
+  private readonly partitions: ReadonlyArray<Partition<A>>
+  private readonly capabilities: { readonly deliveries: Capability<number>; readonly marks: Capability<number> }
+  private readonly idleAfter: number
+  private open: Array<Partition<A>> = []
+  private opened: number = 0
+  private turn: number = 0
+  private greatest: number = -Infinity
+  private sent: Mark | undefined = undefined
+
+  constructor(
+    context: Context<number>,
+    outputs: ReaderOutputs<A>,
+    timing: Timing,
+    sequential: boolean,
+    partitions: ReadonlyArray<Partition<A>>
+  ) {
+    const { minimum } = context.timestamp
+    this.context = context
+    this.outputs = outputs
+    this.timing = timing
+    this.sequential = sequential
+    this.partitions = partitions
+    this.capabilities = { deliveries: outputs.deliveries.initial(minimum), marks: outputs.marks.initial(minimum) }
+    this.idleAfter = timing._tag === "Event" ? timing.idle ?? Infinity : Infinity
+  }
+
+  readonly run = (): void => {
+    while (this.sent?.finished !== true) {
+      this.replaceFinished()
+      const parcel = this.nextReady()?.take()
+      this.send(parcel)
+      if (parcel === undefined) return this.setTimer()
+      if (this.context.shouldYield()) return this.context.activate()
+    }
+  }
+
+  private replaceFinished(): void {
+    for (const { watermark } of this.open) this.greatest = Math.max(this.greatest, watermark)
+    this.open = this.open.filter((partition) => !partition.isFinished)
+    while (this.opened < this.partitions.length && !(this.sequential && this.open.length === openInSequence)) {
+      const partition = this.partitions[this.opened++]
+      this.greatest = Math.max(this.greatest, partition.watermark)
+      if (partition.isFinished) continue
+      partition.open()
+      this.open.push(partition)
+    }
+  }
+
+  private nextReady(): Partition<A> | undefined {
+    const { open } = this
+    if (this.sequential) return open[0]?.isReady ? open[0] : undefined
+    for (let tried = 0; tried < open.length; tried++) {
+      this.turn = (this.turn + 1) % open.length
+      if (open[this.turn].isReady) return open[this.turn]
+    }
+    return undefined
+  }
+
+  private active(): ReadonlyArray<Partition<A>> {
+    if (this.idleAfter === Infinity) return this.open
+    const since = this.context.now() - this.idleAfter
+    return this.open.filter((partition) => partition.isReady || partition.heardAt > since)
+  }
+
+  private mark(): Mark {
+    const { context, greatest, timing } = this
+    if (this.open.length === 0) return { least: Infinity, greatest, finished: true }
+    const least = timing._tag === "Event"
+      ? this.active().reduce((least, { watermark }) => Math.min(least, watermark), Infinity)
+      : timing._tag === "Processing"
+      ? context.now()
+      : context.timestamp.initial
+    return { least, greatest, finished: false }
+  }
+
+  private send(parcel: Parcel<A> | undefined): void {
+    const { capabilities, outputs, sent } = this
+    const mark = this.sent = this.mark()
+    const moved = mark.least !== sent?.least || mark.greatest !== sent.greatest || mark.finished
+    if (moved || parcel !== undefined) {
+      outputs.deliveries.session(capabilities.deliveries).giveContainer({ parcel, mark })
+    }
+    if (moved && outputs.marks.hasReaders) outputs.marks.session(capabilities.marks).give(mark)
+    if (!mark.finished) return
+    capabilities.deliveries.drop()
+    capabilities.marks.drop()
+  }
+
+  private setTimer(): void {
+    const { context, idleAfter, timing } = this
+    if (this.open.length === 0) return
+    if (timing._tag === "Processing") context.activateAfter(timing.tick - context.now() % timing.tick)
+    // This goes by the mark that was sent, since the last partition may have turned idle just after it.
+    if (idleAfter === Infinity || this.sent?.least === Infinity) return
+    const holding = this.open.filter(({ isReady, watermark }) => !isReady && watermark === this.sent?.least)
+    if (holding.length === 0) return
+    const heardAt = holding.reduce((last, partition) => Math.max(last, partition.heardAt), -Infinity)
+    context.activateAfter(Math.max(1, heardAt + idleAfter - context.now()))
+  }
+}
+
+const stateOf = <A>(position: Schema.Schema<unknown>, partitions: ReadonlyArray<Partition<A>>): State<Progress> => ({
+  name: "partitions",
+  schema: Schema.Struct({
+    partition: Schema.String,
+    position: Schema.Array(position),
+    records: Schema.Int,
+    watermark: Schema.Number,
+    finished: Schema.Boolean
+  }),
+  placement: "everywhere",
+  save: () => partitions.map((partition) => partition.progress),
+  restore: (entries) => {
+    const saved = new Map(entries.map((entry) => [entry.partition, entry]))
+    for (const partition of partitions) if (saved.has(partition.name)) partition.restore(saved.get(partition.name)!)
+  }
+})
+
+export const reader = <A, E, R>(
+  source: Source<A, E, R>,
+  timing: Timing,
+  context: Context<number>,
+  outputs: ReaderOutputs<A>
+): Effect.Effect<Logic, E, R> =>
+  Effect.gen(function*() {
+    const names = yield* source.partitions
+    if (new Set(names).size < names.length) throw new Error("two of its partitions have the same name")
+    const event = timing._tag === "Event" ? timing : undefined
+    const timesOf = event && timesReader(event.field, event.disorder)
+    const partitions = names.filter((_, index) => index % context.peers === context.worker)
+      .map((name) => new Partition<A>(name, context, event?.disorder ?? 0))
+    if (source.position !== undefined) context.state(stateOf(source.position, partitions))
+    for (const partition of partitions) yield* context.fork(partition.read(source, timesOf))
+    return new Reader(context, outputs, timing, source.sequential === true, partitions).run
+  })
