@@ -1,5 +1,6 @@
 /** Rows routed by `user` between two threads, against `postMessage` of arrays. */
 import * as Threads from "effect-dataflow/node/Threads"
+import { array, columnar } from "./exchange/entry.ts"
 import { entry, ours } from "./exchange/ours.ts"
 import { postMessage } from "./exchange/postMessage.ts"
 import { type Benchmark, scale } from "./harness.ts"
@@ -10,8 +11,8 @@ const threads = Threads.layer({ workers: 2, entry })
 export default {
   units: { time: "ns/row" },
   contenders: {
-    columnar: ours("columnar", rows, threads),
-    array: ours("array", rows, threads),
+    columnar: ours(columnar, rows, threads),
+    array: ours(array, rows, threads),
     "post-message": postMessage(Math.round(rows / 5))
   },
   expected: { rows: 1, price: 1 },

@@ -42,7 +42,7 @@ export const columnar = Job.make("columnar", {
   args: Schema.Int,
   dataflow: (rows) =>
     sumOnArrival(
-      Stream.fromBatches(columns(rows), {
+      Stream.fromBatches<Row, number, Columnar.Columns<Row>>(columns(rows), {
         schema: RowSchema,
         container: Container.columnar
       }),
@@ -60,7 +60,7 @@ export const array = Job.make("array", {
   args: Schema.Int,
   dataflow: (rows) =>
     sumOnArrival(
-      Stream.fromBatches(arrays(rows), {
+      Stream.fromBatches<Row, number, ReadonlyArray<Row>>(arrays(rows), {
         schema: RowSchema,
         container: Container.array
       }),

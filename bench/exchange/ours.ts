@@ -1,16 +1,16 @@
 import { type Layer, ManagedRuntime } from "effect"
 import { Stream } from "effect-dataflow"
 import type { Contender } from "../harness.ts"
-import * as jobs from "./entry.ts"
+import type { array } from "./entry.ts"
 import { measure } from "./rows.ts"
 
 export const entry = new URL("./entry.ts", import.meta.url)
 
-export const ours = (job: "columnar" | "array", rows: number, workers: Layer.Layer<never, unknown>): Contender => ({
+export const ours = (job: typeof array, rows: number, workers: Layer.Layer<never, unknown>): Contender => ({
   prepare: async () => {
     const runtime = ManagedRuntime.make(workers)
     return {
-      run: measure(rows, () => runtime.runPromise(Stream.runCollect(jobs[job](rows)))),
+      run: measure(rows, () => runtime.runPromise(Stream.runCollect(job(rows)))),
       close: () => runtime.dispose()
     }
   }

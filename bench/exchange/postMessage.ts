@@ -12,6 +12,6 @@ export const postMessage = (rows: number): Contender => ({
     const worker = new Worker(new URL("./peer.mjs", import.meta.url), { argv: [import.meta.url, rows] })
     const { receive, run } = side(rows, 0, (message) => worker.postMessage(message))
     worker.on("message", receive)
-    return { run: measure(rows, run), close: async () => void await worker.terminate() }
+    return { run: measure(rows, run), close: () => worker.terminate().then(() => {}) }
   }
 })

@@ -4,10 +4,12 @@ import * as Network from "effect-dataflow/node/Network"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { type AddressInfo, connect, createServer } from "node:net"
+import { connect as connectTls } from "node:tls"
 import { fileURLToPath } from "node:url"
 import { expect, it } from "vitest"
 import { checkRouting, entry } from "../threads/checks.ts"
-import { act } from "../threads/entries/jobs.ts"
+import { act, route } from "../threads/entries/jobs.ts"
+import { selfSigned } from "./certificate.ts"
 
 const freePorts = async (count: number) => {
   const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"))
@@ -60,6 +62,28 @@ it("starts in any order, and is not disturbed by strangers, stale attempts or ga
     }).pipe(Effect.provide(Network.layer(options)))
     expect((yield* Fiber.join(follower))._tag).toBe("Success")
   }).pipe(Effect.runPromise)
+})
+
+it("runs over TLS, hangs up on a client without a certificate, and fails everywhere at too large a frame", async () => {
+  const { cert, key } = selfSigned()
+  const addresses = await freePorts(2)
+  const options = { entry, addresses, tls: { key: Redacted.make(key), cert, ca: cert }, maxFrameBytes: 2 ** 14 }
+  const rows = (size: number) => Array.from({ length: 16 }, (_, key) => ({ key, text: "x".repeat(size) }))
+  const greetAnonymously = () =>
+    new Promise((resolve) => {
+      const socket = connectTls({ host: "127.0.0.1", port: Number(addresses[0]), ca: cert })
+      socket.on("error", () => {}).on("data", () => resolve("answered")).on("close", () => resolve("closed"))
+      socket.write(Buffer.concat([Buffer.from("EDFL\x01\0\0\0"), Buffer.alloc(32)]))
+    })
+  const leader = Effect.gen(function*() {
+    expect(yield* Effect.promise(greetAnonymously)).toBe("closed")
+    expect(yield* Stream.runCollect(route(rows(10)))).toHaveLength(16)
+    return yield* Effect.flip(Stream.runCollect(route(rows(2 ** 14))))
+  }).pipe(Effect.provide(Network.layer(options)))
+  const follower = Effect.flip(Network.serve({ ...options, process: 1 }))
+  for (const error of await Effect.runPromise(Effect.all([leader, follower], { concurrency: 2 }))) {
+    expect(error.message).toMatch(/^worker 0: it sent a frame of \d+ bytes, and maxFrameBytes is 16384$/)
+  }
 })
 
 it("takes its children with it when it is killed, even one that is stuck", async () => {

@@ -14,9 +14,9 @@ import type { PeerError } from "../../../DataflowError.ts"
 import { type Endpoints, openLinks, type RingLink } from "../threads/link.ts"
 import { fromFailure, toFailure } from "../threads/messages.ts"
 import { obey, type Supervisor } from "../threads/subordinate.ts"
-import type { Channel } from "./channel.ts"
+import type { Channel, ConnectionError } from "./channel.ts"
 import { carry, farewellFrame } from "./connection.ts"
-import { compare } from "./handshake.ts"
+import { compare, type Hello } from "./handshake.ts"
 import { blame, type Settings } from "./settings.ts"
 import { accept, dial, listen } from "./sockets.ts"
 
@@ -52,41 +52,48 @@ class Relay {
   }
 
   run(serve: Effect.Effect<never, PeerError>): Effect.Effect<void> {
-    return Effect.gen({ self: this }, function*() {
-      const start = (task: Effect.Effect<void, PeerError>): Effect.Effect<unknown> =>
-        Effect.forkChild(Effect.catch(task, (error) => this.fail(error)))
-      for (const link of this.links.flat()) if (link !== undefined) yield* start(link.sender)
-      for (let peer = 0; peer < this.settings.process; peer++) yield* start(this.call(peer))
-      yield* start(serve)
-      yield* start(Effect.delay(Effect.suspend(() => this.checkAttendance()), this.settings.startMillis))
-      if (this.missing.size === 0) this.supervisor.report({ _tag: "Ready" })
+    if (this.missing.size === 0) this.supervisor.report({ _tag: "Ready" })
+    const tasks: ReadonlyArray<Effect.Effect<void, PeerError>> = [
+      ...this.links.flat().flatMap((link) => link === undefined ? [] : [link.sender]),
+      ...Array.from({ length: this.settings.process }, (_, peer) => this.call(peer)),
+      serve,
+      Effect.delay(Effect.suspend(() => this.checkAttendance()), this.settings.startMillis)
+    ]
+    return Effect.forEach(tasks, (task) => Effect.forkChild(Effect.catch(task, (error) => this.fail(error)))).pipe(
+      Effect.andThen(this.supervisor.stopped),
+      Effect.flatMap((failure) => Deferred.succeed(this.leaving, failure && fromFailure(failure))),
+      Effect.andThen(Effect.timeoutOption(this.allClosed.await, LINGER_MILLIS)),
+      Effect.asVoid
+    )
+  }
 
-      const failure = yield* this.supervisor.stopped
-      yield* Deferred.succeed(this.leaving, failure && fromFailure(failure))
-      yield* Effect.timeoutOption(this.allClosed.await, LINGER_MILLIS)
-    })
+  welcome(socket: Socket.Socket): Effect.Effect<void> {
+    // Acquiring a socket and releasing it is how it is closed.
+    if (this.handshakes >= MAX_HANDSHAKES) return Effect.ignore(Effect.scoped(socket.reader))
+    this.handshakes++
+    return accept(this.settings, socket).pipe(
+      Effect.ensuring(Effect.sync(() => this.handshakes--)),
+      Effect.flatMap(({ channel, hello }) => this.admit(channel, hello)),
+      Effect.scoped,
+      Effect.catch(({ reason }) => Effect.sync(() => this.noteRefusal(reason)))
+    )
   }
 
   /** Nobody but an authentic process of this session can cause a failure here, and only while some are missing. */
-  welcome(socket: Socket.Socket): Effect.Effect<void> {
+  private admit(channel: Channel, hello: Hello): Effect.Effect<void, ConnectionError> {
     const { settings } = this
-    return Effect.gen({ self: this }, function*() {
-      if (this.handshakes >= MAX_HANDSHAKES) return yield* Effect.asVoid(Effect.ignore(socket.reader))
-      this.handshakes++
-      const { channel, hello } = yield* Effect.ensuring(accept(settings, socket), Effect.sync(() => this.handshakes--))
-      yield* Effect.tapError(
-        compare(settings, hello),
-        ({ final, reason }) =>
-          final && this.missing.size > 0
-            ? this.fail(blame(settings, hello.process, `cannot join: ${reason}`))
-            : Effect.void
-      )
-      if (hello.process > settings.process && this.missing.has(hello.process)) {
-        return yield* this.attend(hello.process, channel)
-      }
-      yield* channel.write(farewellFrame(blame(settings, hello.process, "has joined already")))
-      yield* Effect.timeoutOption(channel.read((frames) => void frames.next(settings.maxFrameBytes)), LINGER_MILLIS)
-    }).pipe(Effect.scoped, Effect.catch(({ reason }) => Effect.sync(() => this.noteRefusal(reason))))
+    const peer = hello.process
+    const disagree = ({ final, reason }: ConnectionError): Effect.Effect<void> =>
+      final && this.missing.size > 0 ? this.fail(blame(settings, peer, `cannot join: ${reason}`)) : Effect.void
+    const turnAway = channel.write(farewellFrame(blame(settings, peer, "has joined already"))).pipe(
+      Effect.andThen(channel.read((frames) => void frames.next(settings.maxFrameBytes))),
+      Effect.timeoutOption(LINGER_MILLIS),
+      Effect.asVoid
+    )
+    return compare(settings, hello).pipe(
+      Effect.tapError(disagree),
+      Effect.flatMap(() => peer > settings.process && this.missing.has(peer) ? this.attend(peer, channel) : turnAway)
+    )
   }
 
   private call(peer: number): Effect.Effect<void, PeerError> {

@@ -1,5 +1,6 @@
 // The first module of every thread and process that this library starts. It is JavaScript because it runs before
 // anything can load TypeScript.
+import { createRequire } from "node:module"
 import { isMainThread, workerData } from "node:worker_threads"
 
 /** @type {import("./launch.ts").Launch} */
@@ -7,8 +8,13 @@ const launch = isMainThread ? JSON.parse(process.argv[2]) : workerData.launch
 
 if (launch.tsx !== undefined) {
   // Effect is JavaScript already, and loads much faster before there are hooks to pass through.
-  const [tsx] = await Promise.all([import(launch.tsx), import("effect/Schema"), import("effect/Stream")])
-  tsx.register()
+  await Promise.all([import("effect/Schema"), import("effect/Stream")])
+  const require = createRequire(launch.tsx)
+  require("tsx/cjs/api").register()
+  const { register } = await import(
+    new URL(require("./package.json").exports["./esm/api"].import.default, launch.tsx).href
+  )
+  register()
 }
 
 const { main } = await import(launch.module)

@@ -1,5 +1,6 @@
 /** Finding and loading the user's entry module. */
 import * as Effect from "effect/Effect"
+import { hasProperty } from "effect/Predicate"
 import { pathToFileURL } from "node:url"
 import { PeerError } from "../../../DataflowError.ts"
 import * as Worker from "../../../Worker.ts"
@@ -19,8 +20,10 @@ export const loadEntry = (url: string, worker: number): Effect.Effect<Worker.Ent
     try: (): Promise<{ readonly default?: unknown }> => import(/* @vite-ignore */ url),
     catch: (cause) =>
       new PeerError({ worker, reason: `could not load ${url}: ${messageOf(cause)}${adviceOn(cause)}`, cause })
-  }).pipe(Effect.flatMap((module) =>
-    Worker.isEntry(module.default)
-      ? Effect.succeed(module.default)
+  }).pipe(Effect.flatMap(({ default: exported }) => {
+    // A module that was compiled to CommonJS has its default export one level down.
+    const entry = hasProperty(exported, "default") ? exported.default : exported
+    return Worker.isEntry(entry)
+      ? Effect.succeed(entry)
       : Effect.fail(new PeerError({ worker, reason: `the default export of ${url} is not a Worker.entry(…)` }))
-  ))
+  }))

@@ -7,7 +7,7 @@ import { pathToFileURL } from "node:url"
 export interface Launch {
   /** The URL of a module that exports `main`. */
   readonly module: string
-  /** The URL of tsx's API, if it has to be registered first. */
+  /** The URL of tsx's package.json, if tsx has to be registered first. */
   readonly tsx: string | undefined
 }
 
@@ -18,7 +18,7 @@ const isTypeScript = (url: string): boolean => /\.[cm]?tsx?$/.test(new URL(url).
 const findTsx = (from: string): string | undefined => {
   try {
     const manifest = createRequire(from).resolve("tsx/package.json")
-    return new URL("./dist/esm/api/index.mjs", pathToFileURL(manifest)).href
+    return pathToFileURL(manifest).href
   } catch {
     return undefined
   }
@@ -35,18 +35,20 @@ const runningTsx = (): string | undefined => {
  * Threads inherit neither tsx's hooks nor vitest's, so tsx stands in for both. Where Node strips types itself, tsx
  * stays out even if it is installed: it follows tsconfig paths, and could find another copy of this library.
  */
-const chooseTsx = (modules: ReadonlyArray<string>): string | undefined => {
-  if (!modules.some(isTypeScript)) return undefined
+const chooseTsx = (module: string, entry: string | undefined): string | undefined => {
   const running = runningTsx()
+  const transformed = running !== undefined || process.env.VITEST !== undefined
+  // Under either tool, `entry.js` may be the name of `entry.ts`.
+  const needed = isTypeScript(module) || (entry !== undefined && (transformed || isTypeScript(entry)))
   const stripsTypes = "typescript" in process.features && Boolean(process.features.typescript)
-  if (stripsTypes && running === undefined && process.env.VITEST === undefined) return undefined
-  return [...running === undefined ? [] : [running], ...modules].map(findTsx).find((url) => url !== undefined)
+  if (!needed || (stripsTypes && !transformed)) return undefined
+  return [running, entry, module].map((from) => from && findTsx(from)).find(Boolean)
 }
 
 /** Launches one of this library's modules, given without extension, which may go on to import `entry`. */
-export const launch = (module: URL, entry: string | undefined): Launch => {
-  const url = module.href + extname(new URL(import.meta.url).pathname)
-  return { module: url, tsx: chooseTsx(entry === undefined ? [url] : [entry, url]) }
+export const launch = (name: URL, entry: string | undefined): Launch => {
+  const module = name.href + extname(new URL(import.meta.url).pathname)
+  return { module, tsx: chooseTsx(module, entry) }
 }
 
 /** Node's flags, less those that say what to run or that claim a port. */
