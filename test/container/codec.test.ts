@@ -46,6 +46,9 @@ it.each([Container.array, Container.columnar] as Array<Container.Provider["make"
     const container = kind(Stored, Container.makeOptions())
     const fixture = new Uint8Array(readFileSync(new URL("../fixtures/columns-v1.bin", import.meta.url)))
     expect(container.read(container.decode(new Wire.Reader(fixture)))).toStrictEqual(stored)
+    const shared = new Uint8Array(new SharedArrayBuffer(fixture.length))
+    shared.set(fixture)
+    expect(container.read(container.decode(new Wire.Reader(shared)))).toStrictEqual(stored)
     expect(encode(container, stored)).toEqual(fixture)
   }
 )

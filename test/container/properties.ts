@@ -63,7 +63,7 @@ export const kernelAgrees = (seed: number) => {
   if (rng.below(3) === 0) {
     const selectors = [
       { select: "id", numeric: true },
-      { select: name },
+      { select: name, numeric: rng.pick([false, "usually"] as const) },
       { select: ["tag", name] },
       { select: (row: Row) => row.tag }
     ]

@@ -67,12 +67,12 @@ export class Allocator {
   /** A buffer of at least `length` elements, holding anything. */
   take<B extends Buffer>(type: BufferType<B>, length: number): B {
     const sizeClass = classOf(length)
-    const bytes = 2 ** sizeClass * type.BYTES_PER_ELEMENT
+    const bytes = (1 << sizeClass) * type.BYTES_PER_ELEMENT
     let buffer = this.pools[poolOf(sizeClass, type.BYTES_PER_ELEMENT)]?.pop() as B | undefined
     const meter = this.meter
     if (buffer === undefined) {
       this.makeRoom(bytes)
-      buffer = new type(2 ** sizeClass)
+      buffer = new type(1 << sizeClass)
       meter.allocated += 1
       meter.allocatedBytes += bytes
     } else {

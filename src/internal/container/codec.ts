@@ -88,11 +88,8 @@ const readColumn = (leaf: Leaf, length: number, reader: Wire.Reader, lease: Leas
   switch (leaf._tag) {
     case "Number":
     case "Int":
-    case "Date": {
-      const values = copyInto(reader.bytes(8 * length), lease.take(Float64Array, length))
-      if (leaf._tag === "Int" && firstNonInteger(values, length) >= 0) throw reader.error("an Int is not an integer")
-      return { _tag: "Numbers", values }
-    }
+    case "Date":
+      return { _tag: "Numbers", values: readNumbers(length, leaf._tag === "Int", reader, lease) }
     case "Boolean": {
       const values = copyInto(reader.bytes(length), lease.take(Uint8Array, length))
       for (let i = 0; i < length; i++) if (values[i] > 1) throw reader.error("a boolean is neither 0 nor 1")
@@ -116,13 +113,30 @@ const readColumn = (leaf: Leaf, length: number, reader: Wire.Reader, lease: Leas
   }
 }
 
+const readNumbers = (length: number, integers: boolean, reader: Wire.Reader, lease: Lease): Float64Array => {
+  const bytes = reader.bytes(8 * length)
+  const values = lease.take(Float64Array, length)
+  if (bytes.buffer instanceof ArrayBuffer || bytes.byteOffset % 8 === 0) copyInto(bytes, values)
+  else copyUnaligned(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), values, length)
+  if (integers && firstNonInteger(values, length) >= 0) throw reader.error("an Int is not an integer")
+  return values
+}
+
+/** `set` copies unaligned shared memory a byte at a time. */
+const copyUnaligned = (view: DataView, values: Float64Array, length: number): void => {
+  for (let i = 0; i < length; i++) values[i] = view.getFloat64(i << 3, true)
+}
+
 const copyInto = <B extends Buffer>(bytes: Uint8Array, buffer: B): B => {
   new Uint8Array(buffer.buffer).set(bytes)
   return buffer
 }
 
 export const firstNonInteger = (values: Float64Array, length: number): number => {
-  for (let i = 0; i < length; i++) if (!Number.isSafeInteger(values[i])) return i
+  for (let i = 0; i < length; i++) {
+    const value = values[i]
+    if ((value | 0) !== value && !Number.isSafeInteger(value)) return i
+  }
   return -1
 }
 

@@ -9,7 +9,7 @@ import { ColumnsBuilder } from "./columnar.ts"
 import { emitRead, emitWrite, Program } from "./emit.ts"
 import { fieldNode, isInherited, type Layout } from "./layout.ts"
 import { type Loop, openIterable, type Step } from "./steps.ts"
-import { failNotNumeric, VectorsBuilder } from "./vectors.ts"
+import { failNotNumeric, type Selector, VectorsBuilder } from "./vectors.ts"
 
 /** A record inside the loop. It is built only if something needs more than its fields. */
 export interface Operand {
@@ -88,6 +88,25 @@ interface Sink {
   write(record: Operand): void
 }
 
+const emitVectors = (program: Program, selectors: ReadonlyArray<Selector>, tuple: Operand): void => {
+  const values = selectors.map((selector, at) => {
+    const value = tuple.elements?.[at] ?? program.local(`${tuple.whole()}[${at}]`)
+    if (selector.numeric === true) {
+      program.line(
+        `if (typeof ${value} !== "number") ${program.bind(failNotNumeric)}(${program.bind(selector)}, ${value});`
+      )
+    }
+    return value
+  })
+  values.forEach((value, at) => {
+    if (selectors[at].numeric === "usually") {
+      program.line(`if (typeof ${value} !== "number") builder.stray(${at}, n, ${value}); else`)
+    }
+    program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`)
+  })
+  program.line("n++;")
+}
+
 const sinkOf = (program: Program, builder: unknown): Sink => {
   if (builder instanceof ColumnsBuilder) {
     const writer = program.hoist("builder.writer")
@@ -104,26 +123,42 @@ const sinkOf = (program: Program, builder: unknown): Sink => {
     return {
       length: "builder.rows",
       save: "builder.rows = n;",
-      write: (record) => {
-        builder.selectors.forEach((selector, at) => {
-          const value = record.elements?.[at] ?? program.local(`${record.whole()}[${at}]`)
-          if (selector.numeric === true) {
-            program.line(
-              `if (typeof ${value} !== "number") ${program.bind(failNotNumeric)}(${program.bind(selector)}, ${value});`
-            )
-          }
-          program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`)
-        })
-        program.line("n++;")
-      }
+      write: (record) => emitVectors(program, builder.selectors, record)
     }
   }
   const target = builder instanceof RecordsBuilder ? program.hoist("builder.records") : "builder"
   return { length: "0", save: "", write: (record) => program.line(`${target}.push(${record.whole()});`) }
 }
 
+/** Loops by all that their text depends on, so that workers and later runs share code that is already optimized. */
+interface Known {
+  readonly next: WeakMap<object, Known>
+  loop: Loop | undefined
+}
+
+const known: Known = { next: new WeakMap(), loop: undefined }
+const marks = { Map: {}, Filter: {}, FlatMap: {}, Inspect: {}, Select: {}, Records: {} }
+
 /** The loop for this kind of builder. A built-in one must have room for `work` more records. */
-export const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: unknown): Loop => {
+export const loopOf = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: object): Loop => {
+  const path = [
+    ...steps.flatMap((step) => [step._tag === "Select" ? step.selectors : step.f, marks[step._tag]]),
+    layout ?? marks.Records,
+    builder instanceof ColumnsBuilder
+      ? builder.writer.layout
+      : builder instanceof VectorsBuilder
+      ? builder.selectors
+      : builder.constructor
+  ]
+  let entry = known
+  for (const key of path) {
+    if (!entry.next.has(key)) entry.next.set(key, { next: new WeakMap(), loop: undefined })
+    entry = entry.next.get(key)!
+  }
+  return entry.loop ??= generateLoop(layout, steps, builder)
+}
+
+const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: unknown): Loop => {
   const program = new Program()
   const sink = sinkOf(program, builder)
   const flatMaps = steps.flatMap((step, at) => step._tag === "FlatMap" ? [at] : [])

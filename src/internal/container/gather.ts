@@ -108,7 +108,15 @@ const gatherF64 = (
   lease: Lease
 ): Float64Array => {
   const target = lease.take(Float64Array, length)
-  for (let i = 0; i < length; i++) target[i] = source[rows[from + i]]
+  let i = 0
+  // V8 reloads each array's address and length on every turn of a loop, and does not unroll.
+  for (let at = from; i + 4 <= length; i += 4, at += 4) {
+    target[i] = source[rows[at]]
+    target[i + 1] = source[rows[at + 1]]
+    target[i + 2] = source[rows[at + 2]]
+    target[i + 3] = source[rows[at + 3]]
+  }
+  for (; i < length; i++) target[i] = source[rows[from + i]]
   return target
 }
 

@@ -2,7 +2,7 @@
 import { canGenerate } from "../value/codegen.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
-import { generateLoop } from "./emitLoop.ts"
+import { loopOf } from "./emitLoop.ts"
 import { type Layout, sameLayout } from "./layout.ts"
 import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
 import { type Batch, open } from "./table.ts"
@@ -121,7 +121,7 @@ class FusedKernel implements Kernel {
       const sameSource = known.layout === layout || (known.layout && layout && sameLayout(known.layout, layout))
       if (sameSource && known.builder.constructor === builder.constructor) return known.loop
     }
-    const loop = canGenerate ? generateLoop(layout, this.steps, builder) : plainLoop(this.steps)
+    const loop = canGenerate ? loopOf(layout, this.steps, builder) : plainLoop(this.steps)
     this.compiled.push({ layout, builder, loop })
     return loop
   }

@@ -3,14 +3,18 @@ import type { Key } from "../../Key.ts"
 import { misfit, within } from "../value/plain.ts"
 import { type Allocator, Lease, type Leased, releaseLeased, retainLeased } from "./allocator.ts"
 import { Batcher } from "./batcher.ts"
+import { arrayOfLength } from "./gather.ts"
 import type { Kind, Options } from "./options.ts"
 import { handOver, resize } from "./tableWriter.ts"
 
 /** One thing to take from each record. A list of fields gives an object of those fields. */
 export interface Selector {
   readonly select: Key<never>
-  /** Gather it in a `Float64Array`. Anything but a number is then a `ValueError`. */
-  readonly numeric?: boolean | undefined
+  /**
+   * Gather it in a `Float64Array`. Anything but a number is then a `ValueError`, or with `"usually"` makes that batch's
+   * column a plain array.
+   */
+  readonly numeric?: boolean | "usually" | undefined
 }
 
 /** A batch of selections, with one column of `length` values for each selector. */
@@ -58,6 +62,8 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   rows: number = 0
   readonly selectors: ReadonlyArray<Selector>
   slots: Array<Float64Array | Array<unknown>>
+  /** What is not a number in the columns that usually are. */
+  private strays: Array<readonly [column: number, row: number, value: unknown]> = []
   private capacity: number = 0
   private readonly allocator: Allocator
 
@@ -78,6 +84,7 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
     for (let at = 0; at < this.slots.length; at++) {
       const slot = this.slots[at]
       if (!Array.isArray(slot)) capacity = (this.slots[at] = resize(slot, this.rows, rows, this.allocator)).length
+      else if (this.rows === 0) this.slots[at] = arrayOfLength(rows)
     }
     this.capacity = capacity
   }
@@ -88,20 +95,35 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
       if (this.selectors[at].numeric === true && typeof tuple[at] !== "number") {
         failNotNumeric(this.selectors[at], tuple[at])
       }
-      this.slots[at][this.rows] = tuple[at]
+    }
+    for (let at = 0; at < this.selectors.length; at++) {
+      if (this.selectors[at].numeric === "usually" && typeof tuple[at] !== "number") {
+        this.stray(at, this.rows, tuple[at])
+      } else this.slots[at][this.rows] = tuple[at]
     }
     this.rows++
     this.settle()
+  }
+
+  stray(column: number, row: number, value: unknown): void {
+    this.strays.push([column, row, value])
   }
 
   protected seal(): Vectors {
     const { rows, slots } = this
     const lease = new Lease(this.allocator)
     const columns = slots.map((slot) => {
-      if (Array.isArray(slot)) return slot.length === rows ? slot : slot.slice(0, rows)
+      if (Array.isArray(slot)) {
+        slot.length = rows
+        return slot
+      }
       const buffer = handOver(slot, rows, lease)
       return buffer.length === rows ? buffer : buffer.subarray(0, rows)
     })
+    for (const [at, row, value] of this.strays) {
+      if (!Array.isArray(columns[at])) columns[at] = Array.from(columns[at])
+      columns[at][row] = value
+    }
     this.reset()
     return new LeasedVectors(rows, columns, lease)
   }
@@ -118,9 +140,10 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   private reset(): void {
     this.slots = this.emptySlots()
     this.rows = this.capacity = 0
+    if (this.strays.length > 0) this.strays = []
   }
 
   private emptySlots(): Array<Float64Array | Array<unknown>> {
-    return this.selectors.map((selector) => selector.numeric === true ? noNumbers : [])
+    return this.selectors.map((selector) => selector.numeric ? noNumbers : [])
   }
 }

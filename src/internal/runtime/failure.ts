@@ -3,6 +3,7 @@ import * as Cause from "effect/Cause"
 import * as Schema from "effect/Schema"
 import { DecodeError, GraphError, OperatorError, PeerError, ValueError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
+import { BudgetError } from "../container/allocator.ts"
 import { codecOf } from "../value/codec.ts"
 import { writeData } from "../value/data.ts"
 
@@ -27,7 +28,7 @@ const maxDepth = 8
 
 /** Classes whose instances come back as themselves without a Schema, by tag. Other modules add theirs. */
 export const revivable: Map<string, new(fields: never) => Error> = new Map(
-  Object.entries({ GraphError, OperatorError, ValueError, DecodeError, PeerError })
+  Object.entries({ GraphError, OperatorError, ValueError, DecodeError, PeerError, BudgetError })
 )
 
 const isData = (value: unknown): boolean => {
