@@ -2,7 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
 import { compileRouter } from "../container/route.ts"
-import type { Minimal } from "../container/types.ts"
+import type { Minimal, Partitionable } from "../container/types.ts"
 import type { Distributor, Route } from "../graph/node.ts"
 
 /** A part for each worker. A part is either the batch itself, still borrowed, or a new container to release. */
@@ -24,21 +24,36 @@ export const requireCapabilities = (
   if (missing.length > 0) throw new Error(`it needs ${missing.join(" and ")}, which the container "${type.name}" lacks`)
 }
 
+/** `partition` retains a batch that it gives back whole, whereas a splitter leaves it borrowed. */
+const partitionLent =
+  (type: Site["containerType"]): Partitionable<unknown>["partition"] => (container, targets, count) => {
+    const parts = type.partition!(container, targets, count)
+    if (parts.includes(container)) type.release?.(container)
+    return parts
+  }
+
 const byKey = (key: Key<never>, { containerType, peers, schema }: Site): Splitter => {
   const route = compileRouter(containerType, schema, key)
+  const partition = partitionLent(containerType)
   let targets = new Uint16Array(0)
   return (container) => {
     const count = containerType.count(container)
     if (targets.length < count) targets = new Uint16Array(count)
     route(container, peers, targets)
-    return containerType.partition!(container, targets.subarray(0, count), peers)
+    return partition(container, targets.subarray(0, count), peers)
   }
 }
 
-const custom = (distribute: Distributor<unknown, unknown>, site: Site): Splitter => (container) => {
-  const parts = distribute(container, site)
-  if (parts.length > site.peers) throw new Error(`a distributor made ${parts.length} parts for ${site.peers} workers`)
-  return parts
+const custom = (distribute: Distributor<unknown, unknown>, { containerType: type, peers, worker }: Site): Splitter => {
+  const containerType: Site["containerType"] = type.partition === undefined
+    ? type
+    : Object.create(type, { partition: { value: partitionLent(type) } })
+  const context = { containerType, worker, peers }
+  return (container) => {
+    const parts = distribute(container, context)
+    if (parts.length > peers) throw new Error(`a distributor made ${parts.length} parts for ${peers} workers`)
+    return parts
+  }
 }
 
 /** `undefined` if every batch stays where it is. What the container lacks is refused even then. */

@@ -1,0 +1,131 @@
+/** Properties of whole dataflows, checked in the simulator on generated inputs. */
+import * as Arbitrary from "effect/Arbitrary"
+import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
+import * as Formatter from "effect/Formatter"
+import type * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
+import * as Timestamp from "../../Timestamp.ts"
+import * as Value from "../../Value.ts"
+import type { LawError } from "../container/laws.ts"
+import { layerArray, layerColumnar } from "../container/provider.ts"
+import type { Stream } from "../graph/stream.ts"
+import { formatTime } from "../progress/format.ts"
+import type { Epoch } from "../run/outlet.ts"
+import { runCollectEpochs } from "../run/run.ts"
+import { between, fromTimedInput, type TimedInput, timedInput } from "./inputs.ts"
+import { type Breach, check, type CheckOptions } from "./laws.ts"
+import { simulate, type SimulatorOptions } from "./simulator.ts"
+
+/** What a dataflow is tried on. */
+export interface PropertyOptions<A> extends CheckOptions, Pick<SimulatorOptions, "maxSteps"> {
+  /** The default is `timedInput` of the Schema. */
+  readonly inputs?: Arbitrary.Arbitrary<TimedInput<A>> | undefined
+  /** Container Layers by name. The default is arrays and columns. */
+  readonly containers?: Readonly<Record<string, Layer.Layer<never>>> | undefined
+}
+
+type Describe<A, B, E, R> = (input: Stream<A>) => Stream<B, E, R>
+
+interface Deployment extends SimulatorOptions {
+  readonly container: Layer.Layer<never>
+}
+
+const batchSizes = [2048, 8, 3, 2, 1]
+
+/** One epoch for each time that has records, earliest first. */
+const merge = <A>(batches: Iterable<Epoch<A>>): Array<Epoch<A>> => {
+  const byTime = new Map<number, Array<A>>()
+  for (const { records, time } of batches) {
+    if (records.length > 0) byTime.set(time, (byTime.get(time) ?? []).concat(records))
+  }
+  return [...byTime].map(([time, records]) => ({ time, records })).sort((a, b) =>
+    Timestamp.number.compare(a.time, b.time)
+  )
+}
+
+/** The first time at which the records differ, as multisets. */
+const difference = <B>(
+  schema: Schema.Schema<B> | undefined,
+  expected: ReadonlyArray<Epoch<B>>,
+  found: ReadonlyArray<Epoch<B>>
+): string | undefined => {
+  const order = Value.order(schema)
+  for (const { time } of merge([...expected, ...found])) {
+    const [wanted, got] = [expected, found].map((epochs) =>
+      epochs.filter((epoch) => epoch.time === time).flatMap(({ records }) => records).sort(order)
+    )
+    if (wanted.length === got.length && wanted.every((record, i) => order(record, got[i]) === 0)) continue
+    return `at time ${formatTime(time)}, expected ${Formatter.format(wanted)} but got ${Formatter.format(got)}`
+  }
+  return undefined
+}
+
+const run = <B, E, R>(
+  stream: Stream<B, E, R>,
+  deployment: Deployment
+): Effect.Effect<Array<Epoch<B>>, unknown, R> =>
+  simulate(Effect.provide(runCollectEpochs(stream), deployment.container), deployment)
+
+const checkDataflow = <A, B, E, R>(
+  law: string,
+  schema: Schema.Schema<A>,
+  dataflow: Describe<A, B, E, R>,
+  options: PropertyOptions<A>,
+  expect: (epochs: Array<Epoch<A>>) => Effect.Effect<Iterable<Epoch<B>>, unknown, R>
+): Effect.Effect<void, LawError, R> =>
+  Effect.suspend(() => {
+    const { containers = { array: layerArray, columnar: layerColumnar }, maxSteps } = options
+    const names = Object.keys(containers)
+    if (names.length === 0) return Effect.die(new RangeError("`containers` must list at least one Layer"))
+    const cases = Arbitrary.all({
+      input: options.inputs ?? timedInput(schema),
+      container: Arbitrary.map(between(0, names.length - 1), (index) => names[index]),
+      workers: between(1, 4),
+      batchSize: Arbitrary.map(between(0, batchSizes.length - 1), (index) => batchSizes[index]),
+      seed: between(0, 2 ** 31 - 1)
+    })
+    const breach = (reason: string): Effect.Effect<never, Breach> => Effect.fail({ law, reason })
+    return check(cases, options, ({ container, input, ...deployment }) =>
+      Effect.gen(function*() {
+        const expected = [...yield* expect(merge(input))]
+        const stream = dataflow(fromTimedInput(input, { schema }))
+        const found = yield* run(stream, { ...deployment, maxSteps, container: containers[container] })
+        return difference(stream.schema, expected, found)
+      }).pipe(
+        Effect.catchCause((cause) => Effect.succeed(`the run failed: ${String(Cause.squash(cause))}`)),
+        Effect.flatMap((reason) => reason === undefined ? Effect.void : breach(reason))
+      ))
+  })
+
+/**
+ * Checks that each time has the same records, in any order, whatever the container, the number of workers, the batch
+ * boundaries and the schedule. The reference is one worker with arrays, given the input in order of time.
+ */
+export const sameEverywhere = <A, B, E, R>(
+  schema: Schema.Schema<A>,
+  dataflow: (input: Stream<A>) => Stream<B, E, R>,
+  options: PropertyOptions<NoInfer<A>> = {}
+): Effect.Effect<void, LawError, R> => {
+  const reference = { container: layerArray, workers: 1, batchSize: 2048, seed: 0, maxSteps: options.maxSteps }
+  const expect = (epochs: TimedInput<A>) => run(dataflow(fromTimedInput(epochs, { schema })), reference)
+  return checkDataflow("the dataflow gives the same results everywhere", schema, dataflow, options, expect)
+}
+
+/**
+ * Checks that each time has the records that `model` gives, in any order, whatever the container, the number of
+ * workers, the batch boundaries and the schedule. The model is given each time that has records, earliest first.
+ */
+export const agreesWith = <A, B, E, R>(
+  schema: Schema.Schema<A>,
+  dataflow: (input: Stream<A>) => Stream<B, E, R>,
+  model: (epochs: ReadonlyArray<Epoch<A>>) => Iterable<Epoch<NoInfer<B>>>,
+  options: PropertyOptions<NoInfer<A>> = {}
+): Effect.Effect<void, LawError, R> =>
+  checkDataflow(
+    "the dataflow agrees with its model",
+    schema,
+    dataflow,
+    options,
+    (epochs) => Effect.sync(() => model(epochs))
+  )

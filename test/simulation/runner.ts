@@ -1,0 +1,55 @@
+/** Runs one seed: it picks a scenario, generates a case and a deployment, simulates it, and shrinks any failure. */
+import { Cause, Effect, Metric } from "effect"
+import { Container, Testing } from "effect-dataflow"
+import * as Arrow from "effect-dataflow/Arrow"
+import { readdirSync } from "node:fs"
+import { inspect, isDeepStrictEqual } from "node:util"
+import { choices, shrink, type Tape } from "./choices.ts"
+import type { Scenario } from "./scenario.ts"
+
+const containers = { array: Container.layerArray, columnar: Container.layerColumnar, arrow: Arrow.layer }
+
+const folder = new URL("scenarios/", import.meta.url)
+
+export const scenarioNames = readdirSync(folder).filter((file) => file.endsWith(".ts")).map((file) => file.slice(0, -3))
+  .sort()
+
+export const load = async (name: string): Promise<Scenario> =>
+  (await import(/* @vite-ignore */ new URL(`${name}.ts`, folder).href)).default
+
+const show = (value: unknown) => typeof value === "string" ? value : inspect(value, { depth: 8, breakLength: 110 })
+
+const attempt = async (scenario: Scenario, seed: number, source: number | Tape) => {
+  const random = choices(source)
+  const deployment = {
+    workers: 1 + random.below(4),
+    container: random.pick(["array", "columnar", "arrow"] as const),
+    batchSize: random.pick([2048, 8, 3, 2, 1])
+  }
+  const { actual, description, expected } = scenario.generate(random, deployment)
+  const exit = await actual.pipe(
+    Effect.provide(containers[deployment.container]),
+    Effect.provideService(Metric.MetricRegistry, new Map()),
+    Testing.simulate({ ...deployment, seed }),
+    Effect.runPromiseExit
+  )
+  if (exit._tag === "Success" && isDeepStrictEqual(exit.value, expected)) return undefined
+  const report = () => {
+    const outcome = exit._tag === "Success"
+      ? `expected ${show(expected)}\nbut got ${show(exit.value)}`
+      : Cause.pretty(exit.cause)
+    return `${show(deployment)}\n${show(description)}\n${outcome}`
+  }
+  return { tape: random.tape, report }
+}
+
+/** The report of the shrunk failure, if the seed fails. */
+export const runSeed = async (name: string, scenario: Scenario, seed: number): Promise<string | undefined> => {
+  const replay = `Replay it with: npm run simulate -- --scenario ${name} --from ${seed} --seeds 1`
+  const failure = await attempt(scenario, seed, seed).catch((cause) => {
+    throw new Error(`Seed ${seed} of "${name}" cannot be generated. ${replay}`, { cause })
+  })
+  if (failure === undefined) return undefined
+  const smallest = await shrink(failure, (tape) => attempt(scenario, seed, tape).catch(() => undefined))
+  return `Seed ${seed} of "${name}" fails. Shrunk:\n${smallest.report()}\n${replay}`
+}

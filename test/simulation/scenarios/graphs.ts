@@ -1,0 +1,32 @@
+/** Generated graphs, with diamonds and nested loops, fed by each kind of source. */
+import { Stream as EffectStream } from "effect"
+import { Stream, Testing } from "effect-dataflow"
+import { collect, flatten, multiset, type Scenario, timedInput } from "../scenario.ts"
+import { generateDataflow, Row, row } from "../stages.ts"
+
+const inOrder = (input: Testing.TimedInput<Row>) => input.toSorted((a, b) => a.time - b.time)
+const byTime = { time: ({ time }: Stream.Timed<Row>) => time }
+const untimed = (timed: Stream.Stream<Stream.Timed<Row>>) => Stream.map(timed, ({ record }) => record, { schema: Row })
+
+const sources: Record<string, (input: Testing.TimedInput<Row>) => Stream.Stream<Row>> = {
+  fromTimedInput: (input) => Testing.fromTimedInput(input, { schema: Row }),
+  fromBatches: (input) =>
+    Stream.fromBatches(({ peers, worker }) => inOrder(input).filter((_, i) => i % peers === worker), { schema: Row }),
+  fromIterable: (input) => untimed(Stream.fromIterable(flatten(inOrder(input)), byTime)),
+  fromEffectStream: (input) =>
+    untimed(Stream.fromEffectStream(EffectStream.fromArrays(...inOrder(input).map((one) => flatten([one]))), byTime))
+}
+
+export default {
+  weight: 6,
+  generate(random, { workers }) {
+    const source = random.pick(["fromTimedInput", ...Object.keys(sources)])
+    const input = timedInput(random, () => row(random))
+    const { build, results, text } = generateDataflow(random, workers, flatten(input))
+    return {
+      description: { source, input, dataflow: text },
+      actual: collect(build(sources[source](input))),
+      expected: multiset(results)
+    }
+  }
+} satisfies Scenario
