@@ -28,7 +28,7 @@ export const source = <A>(
   options: SourceOptions = {}
 ): Source.Source<A, FileError> =>
   fileSource(paths, options, {
-    format: "Arrow",
+    failure: "not valid Arrow",
     schema,
     position: ArrowPosition,
     read: (path, from, signal) => readArrow(path, schema, options, from, signal)

@@ -9,11 +9,11 @@ import { jsonEncoding, ndjsonEncoding } from "../internal/formats/jsonEncode.ts"
 import type { DecodeOptions, TextFormat } from "../internal/formats/text.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
-import { bytesOf } from "./internal/files/bytes.ts"
+import { bytesOf, isRegular } from "./internal/files/bytes.ts"
 import type { Paths } from "./internal/files/paths.ts"
 import { fileSink, isGzip } from "./internal/files/sink.ts"
 import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
-import { STANDARD } from "./internal/files/system.ts"
+import { nameOf } from "./internal/files/system.ts"
 import { readText, TextPosition } from "./internal/files/textReader.ts"
 import { utf8Of } from "./internal/files/unicode.ts"
 
@@ -38,13 +38,13 @@ const textSource = <A>(
   format: TextFormat<A>
 ): Source.Source<A, FileError> =>
   fileSource(paths, options, {
-    format: format.name,
+    failure: `cannot be read as ${format.name}`,
     schema,
     position: TextPosition,
-    read: (path, from, signal) => {
+    async *read(path, from, signal) {
       const follow = options.follow === true
-      const bytes = utf8Of(bytesOf(path, follow, signal), options.encoding, path)
-      return readText(bytes, format, path, { ...options, live: follow || path === STANDARD }, from)
+      const bytes = utf8Of(bytesOf(path, follow, signal), options.encoding, nameOf(path))
+      yield* readText(bytes, format, nameOf(path), { ...options, live: follow || !await isRegular(path) }, from)
     }
   })
 

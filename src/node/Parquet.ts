@@ -1,8 +1,8 @@
-/** Parquet files, in and out. Needs the optional peers `hyparquet`, `hyparquet-compressors` and `hyparquet-writer`. */
+/** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { FileError } from "../internal/formats/errors.ts"
-import { parquetEncoding } from "../internal/formats/parquet/encode.ts"
+
 import type { SpellingOptions } from "../internal/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
@@ -26,8 +26,10 @@ export interface SinkOptions {
   readonly rowGroupRows?: number | undefined
 }
 
+const NOT_PARQUET = "not valid Parquet"
+
 const rowGroups = (path: string, schema?: Schema.Top): Effect.Effect<Array<number>, FileError> =>
-  Effect.tryPromise({ try: () => rowGroupsOf(path, schema), catch: errorOf(path, "Parquet") })
+  Effect.tryPromise({ try: () => rowGroupsOf(path, schema), catch: errorOf(path, NOT_PARQUET) })
 
 /** Reads the columns that `schema` names. Timestamps can be read as Dates, or as numbers of milliseconds. */
 export const source = <A>(
@@ -47,7 +49,7 @@ export const source = <A>(
     read: (partition, { from }) => {
       const path = sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
       const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
-      return streamOf(() => readParquet(path, group, schema, options, from), errorOf(path, "Parquet"))
+      return streamOf(() => readParquet(path, group, schema, options, from), errorOf(path, NOT_PARQUET))
     }
   })
 }
@@ -68,7 +70,10 @@ export const sink = <A>(
   const { rowGroupRows = 100_000 } = options
   return fileSink(
     path,
-    (path, state) => parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path))(path, state),
+    async (path, state) => {
+      const { parquetEncoding } = await import("../internal/formats/parquet/encode.ts")
+      return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path))(path, state)
+    },
     false
   )
 }

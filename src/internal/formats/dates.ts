@@ -2,6 +2,7 @@
 import * as DateTime from "effect/DateTime"
 import * as Option from "effect/Option"
 import { expected, Problem, show } from "./errors.ts"
+import { narrow } from "./numbers.ts"
 
 export type DateOrder = "DMY" | "MDY" | "YMD"
 
@@ -119,7 +120,10 @@ const offsetOf = (time: RegExpExecArray): number => {
 }
 
 const split = (text: string): [day: string, time: RegExpExecArray | null] => {
-  const plain = text.toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "").replace(/ \([a-z ]+\)$/, "")
+  const plain = narrow(text).toLowerCase().replace(/^(\d{4})年(\d+)月(\d+)日 ?/, "$1-$2-$3 ").trim().replace(
+    /\s+/g,
+    " "
+  ).replace(WEEKDAY, "").replace(/ \([a-z ]+\)$/, "")
     .replace(COMPACT, (_, y, m, d, h, min, s) => `${y}-${m}-${d}${h === undefined ? "" : `t${h}:${min}:${s ?? "00"}`}`)
   const time = TIME.exec(plain)
   return [time === null ? plain : plain.slice(0, time.index), time]

@@ -8,7 +8,7 @@ import { parseJson, quoteLongIntegers } from "./jsonValue.ts"
 import { rowsOf } from "./rows.ts"
 import { type Sample, spellingOf } from "./spelling.ts"
 import { type DecodeOptions, HEAD_RECORDS, Progress, type TextFormat } from "./text.ts"
-import { decodeUtf8, notUtf8 } from "./utf8.ts"
+import { decodeUtf8, lenient, notUtf8 } from "./utf8.ts"
 
 const recordReader = (ast: SchemaAST.AST, spelling: Spelling, path: string): Convert => {
   if (membersOf(ast).length > 1 || propertiesOf(ast) === undefined) {
@@ -66,7 +66,16 @@ const formatOf = (name: string, split: Split) => <A>(ast: SchemaAST.AST, options
   name,
   lines: split === splitLines,
   open(head, end, { path }) {
-    if (head.length === 0 && end === "idle") return undefined
+    if (
+      split === splitLines && propertiesOf(ast) !== undefined &&
+      /^\s*\[\s*\{/.test(lenient.decode(head.subarray(0, 256)))
+    ) {
+      throw new FileError({
+        path,
+        kind: "Malformed",
+        reason: "a JSON array, not a value on each line; read it with Files.json"
+      })
+    }
     const read = recordReader(ast, spellingOf(options, path, samplesOf(ast, split, head, end === "final")), path)
     return (bytes, final, progress) =>
       split(bytes, final, progress, (end) => {

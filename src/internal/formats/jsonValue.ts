@@ -17,19 +17,21 @@ const tooDeep = (text: string): boolean => {
   return false
 }
 
+/** Puts quotes around the bare words and numbers that match `pattern`. */
+const quoteTokens = (text: string, pattern: RegExp): string =>
+  text.replace(/"[^"\\]*(?:\\.?[^"\\]*)*"?|[\w.+-]+/gs, (token) => pattern.test(token) ? `"${token}"` : token)
+
 /** The value of `text`, or a `Problem`. */
 export const parseJson = (text: string): unknown => {
   if (text.length > 2 * MAX_DEPTH && tooDeep(text)) return new Problem(`nested more than ${MAX_DEPTH} deep`)
   try {
     return JSON.parse(text)
   } catch (error) {
-    return new Problem(`not valid JSON: ${reasonOf(error)}`)
+    // Python writes these numbers bare. Quoted, they are spelled as Effect spells them.
+    const quoted = quoteTokens(text, /^-?(?:NaN|Infinity)$/)
+    return quoted === text ? new Problem(`not valid JSON: ${reasonOf(error)}`) : parseJson(quoted)
   }
 }
 
 /** Puts quotes around the integers of valid JSON that `JSON.parse` might round. */
-export const quoteLongIntegers = (text: string): string =>
-  text.replace(
-    /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g,
-    (token) => /^-?\d{16,}$/.test(token) ? `"${token}"` : token
-  )
+export const quoteLongIntegers = (text: string): string => quoteTokens(text, /^-?\d{16,}$/)

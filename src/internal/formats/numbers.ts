@@ -22,8 +22,12 @@ const PLAIN = /^-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$/
 const SIGNED = /^(?:([-−–+])?\s*\p{Sc}?\s*|\p{Sc}\s*([-−–]))([\d.,].*?)\s*\p{Sc}?(-)?$/u
 const NAMED = /^([-+]?)(?:(nan)|inf|infinity|∞)$/i
 
+/** Full-width digits and punctuation, as East Asian keyboards type them, in ASCII. */
+export const narrow = (text: string): string => text.replace(/[\uff01-\uff5e]/g, (wide) => wide.normalize("NFKC"))
+
 /** `text` in JavaScript's spelling if `mark` is its decimal mark, without grouping or currency symbols. */
-const reading = (text: string, mark: DecimalMark): string | undefined => {
+const reading = (typed: string, mark: DecimalMark): string | undefined => {
+  const text = narrow(typed)
   if (text.length > 400) return /^-?\d+$/.test(text) ? text : undefined
   const bracketed = text[0] === "(" && text.endsWith(")")
   const signed = SIGNED.exec(bracketed ? text.slice(1, -1) : text)

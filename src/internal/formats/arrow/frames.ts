@@ -23,15 +23,26 @@ export interface Block {
 
 export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
 
-const int64 = (view: DataView, at: number): number => Number(view.getBigInt64(at, true))
+export const int64 = (view: DataView, at: number): number => Number(view.getBigInt64(at, true))
 
-const follow = (view: DataView, at: number): number => at + view.getUint32(at, true)
+/** Where the offset at `at` points. */
+export const follow = (view: DataView, at: number): number => at + view.getUint32(at, true)
 
 /** Where a field of a table is, or 0. */
-const fieldOf = (view: DataView, table: number, field: number): number => {
+export const fieldOf = (view: DataView, table: number, field: number): number => {
   const vtable = table - view.getInt32(table, true)
   const offset = 4 + 2 * field < view.getUint16(vtable, true) ? view.getUint16(vtable + 4 + 2 * field, true) : 0
   return offset === 0 ? 0 : table + offset
+}
+
+/** Where the items of a table's vector are, each `stride` bytes long. */
+export const vectorOf = (view: DataView, table: number, field: number, stride: number): Array<number> => {
+  const at = fieldOf(view, table, field)
+  if (at === 0) return []
+  const start = follow(view, at) + 4
+  const length = view.getUint32(start - 4, true)
+  if (start + length * stride > view.byteLength) throw new Error("its metadata is corrupt")
+  return Array.from({ length }, (_, i) => start + i * stride)
 }
 
 const rootField = (view: DataView, field: number): number => fieldOf(view, follow(view, 0), field)
@@ -65,15 +76,12 @@ const shorts = (view: DataView, at: number, values: ReadonlyArray<number>): void
 /** A file's footer as a message of its schema, and the blocks of its dictionaries and then of its records. */
 export const readFooter = (footer: Uint8Array): { readonly schema: Uint8Array; readonly blocks: Array<Block> } => {
   const view = viewOf(footer)
-  const blocksOf = (field: number): Array<Block> => {
-    const vector = field === 0 ? 0 : follow(view, field)
-    const length = vector === 0 ? 0 : view.getUint32(vector, true)
-    if (24 * length > footer.length) throw new Error("its footer is corrupt")
-    return Array.from({ length }, (_, i) => {
-      const at = vector + 4 + 24 * i
-      return { offset: int64(view, at), metadataLength: view.getInt32(at + 8, true), bodyLength: int64(view, at + 16) }
-    })
-  }
+  const blocksOf = (field: number): Array<Block> =>
+    vectorOf(view, follow(view, 0), field, 24).map((at) => ({
+      offset: int64(view, at),
+      metadataLength: view.getInt32(at + 8, true),
+      bodyLength: int64(view, at + 16)
+    }))
   // After the prefix: the root's offset, a vtable at 4, a table at 16 (header at 20, version at 24, type at 26).
   const schema = concat([END_OF_STREAM, new Uint8Array(32), padded(footer)])
   const message = viewOf(schema.subarray(8))
@@ -83,7 +91,7 @@ export const readFooter = (footer: Uint8Array): { readonly schema: Uint8Array; r
   message.setInt32(16, 12, true)
   message.setUint32(20, 12 + follow(view, rootField(view, 1)), true)
   shorts(message, 24, [rootField(view, 0) === 0 ? 0 : view.getUint16(rootField(view, 0), true), SchemaMessage])
-  return { schema, blocks: [...blocksOf(rootField(view, 2)), ...blocksOf(rootField(view, 3))] }
+  return { schema, blocks: [...blocksOf(2), ...blocksOf(3)] }
 }
 
 const VERSION_5 = 4

@@ -37,17 +37,21 @@ class CellReader {
   private readonly mark: number
   private readonly zone: Zone | undefined
   private readonly restores: boolean
+  private readonly trims: boolean
+  private readonly quotedHeader: boolean
   private readonly strings: StringCache = new StringCache()
 
-  constructor(field: Field, column: number, spelling: Spelling, options: CsvDecodeOptions) {
+  constructor(field: Field, column: number, header: Header, spelling: Spelling, options: CsvDecodeOptions) {
     const mark = spelling.decimal ?? (spelling.presumePoint ? "." : undefined)
     this.field = field
     this.column = column
+    this.quotedHeader = header.quoted
     this.nullable = !(converterOf(field.ast, spelling)(null) instanceof Problem)
     this.quick = field.plain ? field.scalar : undefined
     this.mark = mark === undefined || field.scalar === "Int" ? -1 : mark.charCodeAt(0)
     this.zone = spelling.zone
     this.restores = options.escapeFormulas ?? true
+    this.trims = options.trim ?? true
   }
 
   read(bytes: Uint8Array, row: Scanner): unknown {
@@ -57,7 +61,10 @@ class CellReader {
     const start = row.cells[3 * column]
     const end = row.cells[3 * column + 1]
     const style = row.cells[3 * column + 2]
-    if (start === end) return this.field.read(style === Bare && this.nullable ? null : "")
+    // Quotes mark empty text, except where every cell has them.
+    if (start === end) {
+      return this.field.read(this.nullable && (style === Bare || (this.quotedHeader && row.isAllQuoted())) ? null : "")
+    }
     if (quick === "Number" || quick === "Int") {
       const value = scanNumber(bytes, start, end, this.mark)
       if (!Number.isNaN(value)) return value
@@ -68,6 +75,8 @@ class CellReader {
     let text = this.strings.decode(bytes, start, end)
     if (text === undefined) return notUtf8
     if (style === Escaped) text = text.replaceAll(`""`, `"`)
+    // The scanner has dropped ASCII padding, which leaves spaces such as the no-break one.
+    if (style === Bare && this.trims && (bytes[start] | bytes[end - 1]) >= 0x80) text = text.trim()
     if (bytes[start] === APOSTROPHE && this.restores) text = restoreFormula(text)
     return quick === "String" ? text : this.field.read(text)
   }
@@ -162,13 +171,13 @@ export const csvFormat = <A>(ast: SchemaAST.AST, options: CsvDecodeOptions): Tex
     const { fields } = rowsOf(ast, spellingOf(options, path), path)
     const header = findHeader(head, end, fields, options, path)
     if (header === undefined) return undefined
-    if (header === "empty") return () => {}
+
     const columns = matchColumns(fields, header.columns, path)
     const first = firstRows(head, end === "final", header)
     const samples = fields.map(({ ast }, i) => ({ ast, texts: first.map((row) => row[columns[i]] ?? "") }))
     const spelling = spellingOf(options, path, samples, header.delimiter === COMMA)
     const rows = rowsOf<A>(ast, spelling, path)
-    const readers = rows.fields.map((field, i) => new CellReader(field, columns[i], spelling, options))
+    const readers = rows.fields.map((field, i) => new CellReader(field, columns[i], header, spelling, options))
     const decoder = new CsvDecoder(rows, header, readers, options)
     progress.at = header.at
     progress.line = header.line

@@ -13,6 +13,8 @@ const DELIMITERS = [",", ";", "\t", "|"]
 export interface Header {
   readonly delimiter: number
   readonly columns: ReadonlyArray<string>
+  /** Every name is in quotes. */
+  readonly quoted: boolean
   /** Where the data starts. */
   readonly at: number
   readonly line: number
@@ -53,15 +55,15 @@ const rowsOf = (head: Uint8Array, final: boolean, start: Header, fields: Readonl
     const found = candidatesOf(names, columns).map((candidates) => candidates.length > 0)
     const named = found.filter(Boolean).length
     const enough = named > 0 && fields.every((field, i) => found[i] || field.optional)
-    rows.push({ delimiter, columns, at, line, named, enough })
+    rows.push({ delimiter, columns, quoted: scanner.isAllQuoted(), at, line, named, enough })
     if (enough) break
   }
   return rows
 }
 
 /**
- * The header, or else the row most like one, so that the error can say what it lacks. `"empty"` if the file has no
- * rows, and `undefined` if the header may be yet to come.
+ * The header, or else the row most like one, so that the error can say what it lacks. `undefined` if the
+ * header may be yet to come.
  */
 export const findHeader = (
   head: Uint8Array,
@@ -69,17 +71,23 @@ export const findHeader = (
   fields: ReadonlyArray<Field>,
   options: { readonly delimiter?: string | undefined; readonly columns?: ReadonlyArray<string> | undefined },
   path: string
-): Header | "empty" | undefined => {
+): Header | undefined => {
   const separator = separatorLine(head)
   const chosen = options.delimiter ?? separator?.delimiter
-  const start = { at: separator?.length ?? 0, line: separator === undefined ? 1 : 2, columns: options.columns ?? [] }
+  const start = {
+    at: separator?.length ?? 0,
+    line: separator === undefined ? 1 : 2,
+    columns: options.columns ?? [],
+    quoted: false
+  }
   const tables = (chosen === undefined ? DELIMITERS : [chosen]).map((delimiter) =>
     rowsOf(head, end === "final", { ...start, delimiter: delimiterOf(delimiter, path) }, fields)
   )
   if (tables[0].length === 0) {
     if (end === "idle") return undefined
-    if (end === "final" && !lenient.decode(head).includes(`"`)) return "empty"
-    if (options.columns === undefined) throw new FileError({ path, kind: "Malformed", reason: "found no header row" })
+
+    const reason = head.length === 0 ? "the file is empty, without even a header" : "found no header row"
+    if (options.columns === undefined) throw new FileError({ path, kind: "Malformed", reason })
   }
   if (options.columns !== undefined) {
     const fitting = tables.find((rows) => rows[0]?.columns.length === start.columns.length)

@@ -101,6 +101,11 @@ export class Scanner {
     return true
   }
 
+  isAllQuoted(): boolean {
+    for (let cell = 0; cell < this.count; cell++) if (this.cells[3 * cell + 2] === Bare) return false
+    return true
+  }
+
   /** The cells, for recognizing headers and spellings. Invalid bytes are replaced, so they are never data. */
   texts(bytes: Uint8Array): Array<string> {
     return Array.from({ length: this.count }, (_, cell) => {

@@ -55,6 +55,12 @@ const fromState = (_: string, value: { bigint?: string; bytes?: Array<number>; n
   return value?.number === undefined ? value : Number(value.number)
 }
 
+/** The writer's dictionaries take -0 for 0. */
+const hasNegativeZero = (value: unknown): boolean =>
+  typeof value === "object" && value !== null
+    ? (Array.isArray(value) ? value : Object.values(value)).some(hasNegativeZero)
+    : Object.is(value, -0)
+
 export const parquetEncoding =
   <A>(schema: Schema.Codec<A, unknown>, rowGroupRows: number): Encoding<A> => (path, state) => {
     const columns = columnsOf(schema, path)
@@ -72,7 +78,12 @@ export const parquetEncoding =
     if (state !== undefined) [bytes.offset, file.num_rows, file.row_groups] = JSON.parse(state, fromState)
     const encode = recordEncoder<Array<unknown>>(schema, eachField(columns, toBinary((json) => json)), path)
     const blocks = new Blocks<A>(encode, rowGroupRows, (data) => {
-      const columnData = columns.map(({ name }, i) => ({ name, data: data[i], offsetIndex: false }))
+      const columnData = columns.map(({ name }, i) => ({
+        name,
+        data: data[i],
+        offsetIndex: false,
+        ...hasNegativeZero(data[i]) && { encoding: "PLAIN" as const }
+      }))
       // It returns a promise only for a writer that flushes.
       void file.write({ columnData, rowGroupSize: data[0].length })
       return drain()

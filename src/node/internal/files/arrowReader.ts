@@ -1,18 +1,19 @@
 /** Reads Arrow IPC a record batch at a time: a file by its footer, and a stream in order. */
 import * as Arrow from "@uwdata/flechette"
 import * as Schema from "effect/Schema"
-import { open, stat } from "node:fs/promises"
+import { open } from "node:fs/promises"
 import { EXTRACTION, pageOf } from "../../../internal/formats/arrow/column.ts"
 import * as Frames from "../../../internal/formats/arrow/frames.ts"
 import { decodeLz4Frame } from "../../../internal/formats/arrow/lz4.ts"
+import { verify } from "../../../internal/formats/arrow/verify.ts"
 import { FileError } from "../../../internal/formats/errors.ts"
 import { constantPage, PageDecoder } from "../../../internal/formats/pages.ts"
 import { matchColumns, rowsOf } from "../../../internal/formats/rows.ts"
 import { spellingOf, type SpellingOptions } from "../../../internal/formats/spelling.ts"
 import { concat } from "../../../internal/formats/utf8.ts"
 import type { Chunk } from "../../../Source.ts"
-import { type Bytes, bytesOf } from "./bytes.ts"
-import { changed, checksumAfter, readAt, STANDARD } from "./system.ts"
+import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
+import { changed, checksumAfter, readAt } from "./system.ts"
 import { nativeZstd } from "./zstd.ts"
 
 /** `row` rows are read. The checksum covers every message up to the one that holds the last of them. */
@@ -76,7 +77,7 @@ async function* streamMessages(bytes: Bytes, path: string): Bytes {
 }
 
 async function* messagesOf(path: string, follow: boolean, signal: AbortSignal): Bytes {
-  if (path !== STANDARD && !follow && (await stat(path)).isFile()) {
+  if (!follow && await isRegular(path)) {
     const handle = await open(path)
     try {
       const { size } = await handle.stat()
@@ -128,6 +129,7 @@ async function* tablesOf(messages: Bytes): AsyncGenerator<{ readonly table: Arro
   let checksum = 0
   for await (const message of messages) {
     checksum = checksumAfter(checksum, message)
+    verify(message)
     const { type } = Frames.describe(message)
     if (type === Frames.SchemaMessage) {
       schema = message

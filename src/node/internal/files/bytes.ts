@@ -90,7 +90,8 @@ export async function* sniffing(bytes: Bytes, choose: (start: Uint8Array, all: B
   }
 }
 
-async function* gunzipped(bytes: Bytes): Bytes {
+/** It reads ahead, so it calls `stop` when it is done, to end a read that is waiting. */
+async function* gunzipped(bytes: Bytes, stop: () => void): Bytes {
   const gunzip = createGunzip({ chunkSize: READ_BYTES })
   const feed = async (): Promise<void> => {
     for await (const chunk of bytes) {
@@ -100,12 +101,21 @@ async function* gunzipped(bytes: Bytes): Bytes {
     gunzip.end()
   }
   feed().catch((error: Error) => gunzip.destroy(error))
-  for await (const chunk of gunzip) yield plain(chunk)
+  try {
+    for await (const chunk of gunzip) yield plain(chunk)
+  } finally {
+    stop()
+  }
 }
 
 /** The bytes at `path`. Gzip is known by its content. With `follow` they never end. */
-export const bytesOf = (path: string, follow: boolean, signal: AbortSignal): Bytes =>
-  sniffing(
-    rawBytes(path, follow, signal),
-    (start, all) => start[0] === 0x1f && start[1] === 0x8b ? gunzipped(all) : all
+export const bytesOf = (path: string, follow: boolean, signal: AbortSignal): Bytes => {
+  const done = new AbortController()
+  return sniffing(
+    rawBytes(path, follow, AbortSignal.any([signal, done.signal])),
+    (start, all) => start[0] === 0x1f && start[1] === 0x8b ? gunzipped(all, () => done.abort()) : all
   )
+}
+
+/** Whether `path` is a file on disk, and no pipe or device. */
+export const isRegular = async (path: string): Promise<boolean> => path !== STANDARD && (await stat(path)).isFile()

@@ -44,5 +44,8 @@ const filesOf = async (path: string): Promise<Array<string>> => {
 
 /** The files, each once, in an order that every worker agrees on. */
 export const expand = (paths: Paths): Effect.Effect<Array<string>, FileError> =>
-  Effect.forEach(listOf(paths), (path) => Effect.tryPromise({ try: () => filesOf(path), catch: errorOf(path, "path") }))
+  Effect.forEach(
+    listOf(paths),
+    (path) => Effect.tryPromise({ try: () => filesOf(path), catch: errorOf(path, "cannot be listed") })
+  )
     .pipe(Effect.map((lists) => [...new Set(lists.flat())]))

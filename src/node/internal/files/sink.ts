@@ -79,13 +79,18 @@ export const checkCount = (option: string, count: number, path: string): number 
   })
 }
 
-export const fileSink = <A>(path: string, encoding: Encoding<A>, compresses: boolean): Sink.Sink<A, FileError> => {
+export const fileSink = <A>(
+  path: string,
+  encoding: (...args: Parameters<Encoding<A>>) => Encoder<A> | Promise<Encoder<A>>,
+  compresses: boolean
+): Sink.Sink<A, FileError> => {
   // A step runs to its end, so that the file is never closed under it.
   const step = <T>(run: () => Promise<T>): Effect.Effect<T, FileError> =>
-    Effect.uninterruptible(Effect.tryPromise({ try: run, catch: errorOf(path, "output") }))
+    Effect.uninterruptible(Effect.tryPromise({ try: run, catch: errorOf(path, "cannot be written") }))
   return Sink.make<A, FileState, FileError>({
     name: path === STANDARD ? "standard output" : path,
     state: path === STANDARD ? undefined : FileState,
+    rewinds: true,
     open: Effect.fnUntraced(function*({ checkpointed, from }) {
       const encoder = yield* step(async () => encoding(path, from?.encoder))
       const staged = path !== STANDARD && (checkpointed || from !== undefined)

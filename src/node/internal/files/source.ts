@@ -4,7 +4,7 @@ import type * as Schema from "effect/Schema"
 import { FileError } from "../../../internal/formats/errors.ts"
 import * as Source from "../../../Source.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
-import { errorOf, STANDARD, streamOf } from "./system.ts"
+import { errorOf, nameOf, STANDARD, streamOf } from "./system.ts"
 
 export interface FileSourceOptions {
   /** The files follow each other in time, so a worker reads its own one at a time, not all at once. */
@@ -14,7 +14,8 @@ export interface FileSourceOptions {
 }
 
 interface Reader<A, P> {
-  readonly format: string
+  /** What it means when the decoder throws. */
+  readonly failure: string
   readonly schema: Schema.Schema<A>
   readonly position: Schema.Schema<P>
   read(path: string, from: P | undefined, signal: AbortSignal): AsyncGenerator<Source.Chunk<A, P>>
@@ -25,7 +26,7 @@ export const fileSource = <A, P>(
   options: FileSourceOptions,
   reader: Reader<A, P>
 ): Source.Source<A, FileError> => {
-  const name = listOf(paths).map((path) => path === STANDARD ? "standard input" : path).join(", ")
+  const name = listOf(paths).map(nameOf).join(", ")
   const starved = new FileError({
     path: name,
     kind: "Invalid",
@@ -37,6 +38,7 @@ export const fileSource = <A, P>(
     position: listOf(paths).includes(STANDARD) ? undefined : reader.position,
     sequential: options.sequential,
     partitions: options.follow === true && options.sequential === true ? Effect.fail(starved) : expand(paths),
-    read: (path, { from }) => streamOf((signal) => reader.read(path, from, signal), errorOf(path, reader.format))
+    read: (path, { from }) =>
+      streamOf((signal) => reader.read(path, from, signal), errorOf(nameOf(path), reader.failure))
   })
 }

@@ -5,13 +5,20 @@ import * as EffectStream from "effect/Stream"
 import type { FileHandle } from "node:fs/promises"
 import { crc32 } from "node:zlib"
 import { FileError, reasonOf } from "../../../internal/formats/errors.ts"
+import { revivable } from "../../../internal/runtime/failure.ts"
+
+revivable.set("FileError", FileError)
 
 /** The path that stands for standard input or output. */
 export const STANDARD = "-"
 
+/** What messages call an input. */
+export const nameOf = (path: string): string => path === STANDARD ? "standard input" : path
+
 const SYSTEM_REASONS: Record<string, string> = {
   EACCES: "permission denied",
   EISDIR: "a directory, not a file",
+  EMFILE: "too many files are open; set the sequential option to read them in turn",
   ENOSPC: "no space left on the device",
   EPIPE: "the reader has closed the pipe"
 }
@@ -19,15 +26,15 @@ const SYSTEM_REASONS: Record<string, string> = {
 /** The system's code for a failure, such as `ENOENT`. */
 export const codeOf = (thrown: unknown): string => String((thrown as { code?: unknown } | undefined)?.code ?? "")
 
-/** Whatever went wrong with a file. What the system did not raise, a decoder did, so the file is not valid `format`. */
-export const errorOf = (path: string, format: string) => (cause: unknown): FileError => {
+/** Whatever went wrong with a file. `failure` introduces an error that neither we nor the system raised. */
+export const errorOf = (path: string, failure: string) => (cause: unknown): FileError => {
   if (cause instanceof FileError) return cause
   const code = codeOf(cause)
   if (code === "ENOENT") return new FileError({ path, kind: "NotFound", reason: "no such file" })
   if (/^E[A-Z]+$/.test(code)) {
     return new FileError({ path, kind: "System", reason: SYSTEM_REASONS[code] ?? reasonOf(cause), cause })
   }
-  const reason = `not valid ${code.startsWith("Z_") ? "gzip" : format}: ${reasonOf(cause)}`
+  const reason = `${code.startsWith("Z_") ? "not valid gzip" : failure}: ${reasonOf(cause)}`
   return new FileError({ path, kind: "Malformed", reason, cause })
 }
 

@@ -31,7 +31,7 @@ export const TextPosition = Schema.Struct({
 })
 export type TextPosition = typeof TextPosition.Type
 
-/** How long a pipe or a followed file may be quiet before its head is taken as it is. */
+/** How long the head of a pipe or a followed file is waited for, from its first bytes, before it is taken as it is. */
 const IDLE_MILLIS = 250
 
 /** Bytes that have been read and not yet decoded. */
@@ -76,12 +76,15 @@ const start = async <A>(
   progress: Progress<A>,
   live: boolean
 ): Promise<Opened<A>> => {
-  for (;; await input.pull()) {
+  for (;;) {
+    await input.pull()
+    const deadline = performance.now() + IDLE_MILLIS
     let idle = false
     while (!idle && !input.ended && input.held.length <= HEAD_BYTES) {
-      idle = !await input.pull(live ? IDLE_MILLIS : undefined)
+      idle = !await input.pull(live ? Math.max(1, deadline - performance.now()) : undefined)
     }
     const head = input.held.subarray(0, HEAD_BYTES)
+    if (idle && head.length === 0) continue
     const decode = format.open(head, idle ? "idle" : input.ended ? "final" : "cut", progress)
     if (decode !== undefined) return { decode, head: head.length }
   }
