@@ -2,11 +2,11 @@
 import { makeRng } from "../harness.ts"
 
 export interface Edges {
-  readonly from: Float64Array | Uint32Array
-  readonly to: Float64Array | Uint32Array
+  readonly from: Uint32Array
+  readonly to: Uint32Array
 }
 
-export const generate = (nodes: number): { readonly from: Uint32Array; readonly to: Uint32Array } => {
+export const generate = (nodes: number): Edges => {
   const rng = makeRng()
   const [from, to] = [new Uint32Array(10 * nodes), new Uint32Array(10 * nodes)]
   for (let i = 0; i < from.length; i++) {

@@ -21,6 +21,13 @@ const load = (nodes: number, worker: number, peers: number): NonNullable<typeof 
   return batches
 }
 
+/** A copy at half the size. */
+const narrow = (column: Float64Array): Uint32Array => {
+  const copy = new Uint32Array(column.length)
+  for (let i = 0; i < column.length; i++) copy[i] = column[i]
+  return copy
+}
+
 /** Each round, a worker visits those of its nodes that are new, and proposes each of their targets once. */
 export const bfs = Job.make("bfs", {
   args: Schema.Int,
@@ -61,8 +68,9 @@ export const bfs = Job.make("bfs", {
             reached++
             for (let edge = starts[node]; edge < starts[node + 1]; edge++) {
               const target = targets[edge]
-              if (sent[target] === 0) next.give({ node: target })
+              if (sent[target] === 1) continue
               sent[target] = 1
+              next.give({ node: target })
             }
           }
           return reached
@@ -70,12 +78,12 @@ export const bfs = Job.make("bfs", {
         return () => {
           inputs.edges.forEach(({ container }) =>
             arrived.push({
-              from: new Uint32Array(Columnar.numbers(container, "from")),
-              to: new Uint32Array(Columnar.numbers(container, "to"))
+              from: narrow(Columnar.numbers(container, "from")),
+              to: narrow(Columnar.numbers(container, "to"))
             })
           )
           inputs.proposed.forEach((message) =>
-            rounds.at(message).push(new Uint32Array(Columnar.numbers(message.container, "node")))
+            rounds.at(message).push(narrow(Columnar.numbers(message.container, "node")))
           )
           if (inputs.edges.frontier.isEmpty) graph ??= adjacency(nodes, arrived.splice(0))
           rounds.forEach((capability, batches) => {

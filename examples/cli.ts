@@ -1,0 +1,26 @@
+/** What the examples' command lines share. */
+import * as NodeRuntime from "@effect/platform-node/NodeRuntime"
+import * as NodeServices from "@effect/platform-node/NodeServices"
+import { CliError, Command, Flag } from "effect/cli"
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+
+export const workers: Flag.Flag<number> = Flag.Int("workers").pipe(
+  Flag.withDescription("How many threads to run on"),
+  Flag.withDefault(1)
+)
+
+/** Prints each record as a line of JSON. */
+export const printLines = (records: ReadonlyArray<unknown>): Effect.Effect<void> =>
+  records.length === 0 ? Effect.void : Console.log(records.map((record) => JSON.stringify(record)).join("\n"))
+
+/** Runs a command as the program. A failure is one line on standard error, and exit code 1. */
+export const runCommand = <Name extends string, Input, Shared, E extends { readonly message: string }>(
+  command: Command.Command<Name, Input, Shared, E, NodeServices.NodeServices>
+): void =>
+  Command.run(command, { version: "0.1.0" }).pipe(
+    Effect.tapError((error) => CliError.isCliError(error) ? Effect.void : Console.error(error.message)),
+    Effect.tapDefect((defect) => Console.error(defect)),
+    Effect.provide(NodeServices.layer),
+    NodeRuntime.runMain({ disableErrorReporting: true })
+  )
