@@ -66,6 +66,8 @@ const endsOf = ({ instances: [leader] }: Execution, names: ReadonlyArray<string>
 export const explain = (execution: Execution, names: ReadonlyArray<string>): Effect.Effect<Array<Explanation>> =>
   Effect.gen(function*() {
     const { plan, tracker } = execution.instances[0]
+    // What the program has only just sent is no cause of a stall, so it gets a few turns to take effect.
+    yield* Effect.repeat(Effect.yieldNow, { times: 8 })
     const ask = (worker: number): Effect.Effect<ReadonlyArray<Holding>> =>
       execution.ask(worker, "holdings").pipe(
         Effect.timeoutOption(patience),
