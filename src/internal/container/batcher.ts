@@ -2,7 +2,7 @@
 import type { ExactBuilder } from "./types.ts"
 
 export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
-  readonly preservesLength: true = true
+  readonly preservesLength = true as const
   readonly batchSize: number
   private readonly full: Array<C | undefined> = []
   private next: number = 0

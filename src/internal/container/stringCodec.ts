@@ -56,7 +56,7 @@ interface Decoded {
 }
 
 /** A sender repeats its dictionary with every batch, so the last few of each column are recognised by their bytes. */
-const recentOf = cached((_: Leaf): Array<Decoded> => [])
+const recentOf = cached<Leaf, Array<Decoded>>(() => [])
 const mostRecent = 8
 const mostRememberedBytes = 1 << 16
 
