@@ -19,14 +19,14 @@ export class Waiters {
     this.context = context
   }
 
+  /** It looks and joins the queue in one step, since a fiber can be made to yield between any two. */
   until(ready: () => boolean): Effect.Effect<void, unknown> {
-    return Effect.suspend(() => {
-      if (ready()) return Effect.void
-      return this.outcome ?? Effect.callback<void, unknown>((resume) => {
-        const waiter = { ready, resume }
-        this.waiting.push(waiter)
-        return Effect.sync(() => this.waiting = this.waiting.filter((other) => other !== waiter))
-      })
+    return Effect.callback((resume) => {
+      if (ready()) return resume(Effect.void)
+      if (this.outcome !== undefined) return resume(this.outcome)
+      const waiter = { ready, resume }
+      this.waiting.push(waiter)
+      return Effect.sync(() => this.waiting = this.waiting.filter((other) => other !== waiter))
     })
   }
 

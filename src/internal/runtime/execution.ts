@@ -74,8 +74,8 @@ export class Execution implements Listener {
     return Effect.suspend((): Effect.Effect<unknown, unknown> => {
       const local = this.instances.find((instance) => instance.worker === worker)
       if (local !== undefined) return respond(local, topic, payload)
-      if (!this.running.has(worker)) return Effect.undefined
       return Effect.callback((resume) => {
+        if (!this.running.has(worker)) return resume(Effect.undefined)
         const id = this.questions++
         this.asked.set(id, { worker, resume: (answer) => resume(Effect.succeed(answer)) })
         this.crew.locals[0].sendControl(worker, { _tag: "Ask", dataflow: this.id, id, topic, payload })
