@@ -29,10 +29,10 @@ export type Fields<A> = Readonly<Record<string, Aggregate<A, unknown>>>
 /** The results of named aggregates. */
 export type Results<G> = { readonly [Name in keyof G]: G[Name] extends Aggregate<never, infer B> ? B : never }
 
-/** The name of a field whose values are `V` or missing, or a function that gives such values. */
-export type Selector<A, V = unknown> =
-  | { [Name in keyof A & string]: A[Name] extends V | null | undefined ? Name : never }[keyof A & string]
-  | ((record: A) => V | null | undefined)
+/** The names of the fields whose values are `V` or missing. */
+export type FieldOf<A, V> = {
+  [Name in keyof A & string]: A[Name] extends V | null | undefined ? Name : never
+}[keyof A & string]
 
 /** `B`, or `null` as well if values `V` may be missing. */
 export type OrNull<V, B> = [Extract<V, null | undefined>] extends [never] ? B : B | null
@@ -40,15 +40,12 @@ export type OrNull<V, B> = [Extract<V, null | undefined>] extends [never] ? B : 
 /** One of the values `V`. */
 export type OneOf<V> = OrNull<V, NonNullable<V>>
 
-/** The selector `S`, in a form that lets an annotated function decide `A` where no stream does. */
-type Reading<A, S> = S & (string | ReadonlyArray<string> | ((record: A) => unknown))
-
 type Planner = (records: Records<unknown>) => plans.AnyPlan
 
 const define = <A, B>(planner: Planner): Aggregate<A, B> => ({ [TypeId]: planner }) as unknown as Aggregate<A, B>
 
 /** Makes an aggregate ready to run, for an operator's use. Throws `ValueError` if it does not suit the records. */
-export const plan = <A, B>(aggregate: Aggregate<NoInfer<A>, B>, records: Records<A>): Plan<A, B> => {
+export const plan = <A, B>(aggregate: Aggregate<A, B>, records: Records<A>): Plan<A, B> => {
   if (!hasProperty(aggregate, TypeId)) throw refuse(`expected an aggregate, got ${describeValue(aggregate)}`)
   return (aggregate[TypeId] as unknown as Planner)(records) as Plan<A, B>
 }
@@ -71,51 +68,58 @@ export const all = <A, G extends Fields<A>>(fields: G & Fields<A>): Aggregate<A,
 export const count: Aggregate<unknown, number> = define(() => plans.count())
 
 /** How many records have a value. Invertible. */
-export const countOf = <A>(value: NoInfer<Selector<A>> | ((record: A) => unknown)): Aggregate<A, number> =>
+export const countOf = <A>(value: NoInfer<keyof A & string> | ((record: A) => unknown)): Aggregate<A, number> =>
   define((records) => plans.count(columnOf(value, records)))
 
 /** How many different values there are, exactly. Invertible. */
-export const countDistinct = <A>(value: NoInfer<Key.Key<A>> | ((record: A) => unknown)): Aggregate<A, number> =>
-  define((records) => plans.countDistinct(columnOf(value, records)))
+export const countDistinct = <A>(
+  value: NoInfer<(keyof A & string) | ReadonlyArray<keyof A & string>> | ((record: A) => unknown)
+): Aggregate<A, number> => define((records) => plans.countDistinct(columnOf(value, records)))
+
+type Addable = number | bigint | null | undefined
+
+/** The sum of values `V`. */
+export type Total<V> = OrNull<V, NonNullable<V> extends bigint ? bigint : number>
+
+const reading = (planner: (column: Column<unknown>) => plans.AnyPlan) => (value: AnyKey): Aggregate<unknown, never> =>
+  define((records) => planner(columnOf(value, records)))
 
 /** The sum of bigints, or the number nearest to the exact sum of numbers. Invertible. */
-export const sum = <A, const S extends Selector<A, number> | Selector<A, bigint>>(
-  value: Reading<A, S>
-): Aggregate<A, OrNull<Key.Of<A, S>, NonNullable<Key.Of<A, S>> extends bigint ? bigint : number>> =>
-  define((records) => plans.sum(columnOf(value, records)))
+export const sum: {
+  <A, V extends Addable>(value: (record: A) => V): Aggregate<A, Total<V>>
+  <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, Total<A[Name]>>
+} = reading(plans.sum)
 
 /** `sum` divided by `countOf`. Invertible. */
-export const mean = <A, const S extends Selector<A, number> | Selector<A, bigint>>(
-  value: Reading<A, S>
-): Aggregate<A, OrNull<Key.Of<A, S>, number>> => define((records) => plans.mean(columnOf(value, records)))
+export const mean: {
+  <A, V extends Addable>(value: (record: A) => V): Aggregate<A, OrNull<V, number>>
+  <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, OrNull<A[Name], number>>
+} = reading(plans.mean)
 
 /** The least value by `Value.order`. */
-export const min = <A, const S extends Selector<A>>(value: Reading<A, S>): Aggregate<A, OneOf<Key.Of<A, S>>> =>
-  define((records) => plans.extreme(columnOf(value, records), false))
+export const min: {
+  <A, V>(value: (record: A) => V): Aggregate<A, OneOf<V>>
+  <A, const Name extends keyof A & string>(field: Name): Aggregate<A, OneOf<A[Name]>>
+} = reading((column) => plans.extreme(column, false))
 
 /** The greatest value by `Value.order`, in which `NaN` is above every number. */
-export const max = <A, const S extends Selector<A>>(value: Reading<A, S>): Aggregate<A, OneOf<Key.Of<A, S>>> =>
-  define((records) => plans.extreme(columnOf(value, records), true))
+export const max: typeof min = reading((column) => plans.extreme(column, true))
 
-const timeOf = (by: AnyKey | undefined, records: Records<unknown>): Column<unknown> => {
-  const rank = by ?? records.eventTime
-  if (rank === undefined) throw refuse("the records have no event time, so first and last need the option `by`")
-  return rankOf(rank, records)
-}
+const end = (last: boolean) => (value: AnyKey, options?: { readonly by?: AnyKey }): Aggregate<unknown, never> =>
+  define((records) => {
+    const by = options?.by ?? records.eventTime
+    if (by === undefined) throw refuse("the records have no event time, so first and last need the option `by`")
+    return plans.end(rankOf(by, records), columnOf(value, records), last)
+  })
 
 /** The value of the record that is earliest by `by`, or else by event time. Of several, the least. */
-export const first = <A, const S extends Key.Key<A>, const By extends Key.Key<A>>(
-  value: Reading<A, S>,
+export const first: <A, const S extends Key.Key<A>, const By extends Key.Key<A>>(
+  value: S,
   options?: { readonly by?: By }
-): Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> =>
-  define((records) => plans.end(timeOf(options?.by, records), columnOf(value, records), false))
+) => Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> = end(false)
 
 /** The value of the record that is latest by `by`, or else by event time. Of several, the greatest. */
-export const last = <A, const S extends Key.Key<A>, const By extends Key.Key<A>>(
-  value: Reading<A, S>,
-  options?: { readonly by?: By }
-): Aggregate<A, OrNull<Key.Of<A, By>, OneOf<Key.Of<A, S>>>> =>
-  define((records) => plans.end(timeOf(options?.by, records), columnOf(value, records), true))
+export const last: typeof first = end(true)
 
 /** How `top` and `bottom` rank records, and what they keep of each. */
 export interface RankOptions<A, S> {

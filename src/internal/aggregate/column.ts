@@ -13,17 +13,18 @@ export type AnyKey = string | ReadonlyArray<string> | ((record: never) => unknow
 /** Whether an optional key was left out, in which case TypeScript infers `K` to be every kind of key at once. */
 export type IsOmitted<K> = [() => never, readonly []] extends [K, K] ? true : false
 
-export const columnOf = (key: AnyKey, records: Records<unknown>): Column<unknown> => ({
-  ...Key.resolve(key as (record: unknown) => unknown, records.schema),
-  field: typeof key === "string" ? key : undefined
-})
+export const columnOf = (key: AnyKey, records: Records<unknown>): Column<unknown> => {
+  const { get, schema } = Key.resolve(key as (record: unknown) => unknown, records.schema)
+  return { field: typeof key === "string" ? key : undefined, get, schema, numeric: shapeOf(schema)._tag === "Number" }
+}
 
 const itself = (record: unknown): unknown => record
 
 export const wholeRecord = (records: Records<unknown>): Column<unknown> => ({
   field: undefined,
   get: itself,
-  schema: records.schema ?? Value.Data
+  schema: records.schema ?? Value.Data,
+  numeric: false
 })
 
 /** Several fields rank as a tuple, so that the first one named matters most. */
@@ -33,7 +34,8 @@ export const rankOf = (key: AnyKey, records: Records<unknown>): Column<unknown> 
   return {
     field: undefined,
     get: (record) => parts.map(({ get }) => get(record)),
-    schema: Schema.Tuple(parts.map(({ schema }) => schema))
+    schema: Schema.Tuple(parts.map(({ schema }) => schema)),
+    numeric: false
   }
 }
 

@@ -1,20 +1,22 @@
 /** Aggregation by key: the description that all workers share, and the keys and accumulators of one time. */
 import * as Schema from "effect/Schema"
 import * as Aggregate from "../../Aggregate.ts"
-import * as Key from "../../Key.ts"
 import type { Selector, Vectors } from "../../Vectors.ts"
 import { canGenerate, generate, quote, quoteKey } from "../value/codegen.ts"
 import { fieldSchema } from "../value/field.ts"
+import { workerOf } from "../value/hash.ts"
+import { KeyIndex } from "../value/keyIndex.ts"
 import { type Fields, refuse } from "../value/plain.ts"
 import { shapeOf } from "../value/shape.ts"
 import { type AnyKey, columnOf } from "./column.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Column, Records, Table } from "./types.ts"
 
-/** One group's state, on its way to the worker that owns its key. */
-export interface Partial {
-  readonly key: unknown
-  readonly state: unknown
+/** The states of some groups, on their way to the worker that owns their keys. */
+export interface Parcel {
+  readonly owner: number
+  readonly keys: ReadonlyArray<unknown>
+  readonly states: ReadonlyArray<unknown>
 }
 
 export interface Grouping {
@@ -23,20 +25,18 @@ export interface Grouping {
   readonly selectors: ReadonlyArray<Selector>
   readonly keySchema: Schema.Schema<unknown>
   readonly rowSchema: Schema.Schema<unknown>
-  /** A group's key and results as one flat record. */
-  readonly row: (key: unknown, table: Table<unknown>, group: number) => unknown
+  /** A group's key and results as one flat record, after the fields of the header if there is one. */
+  readonly row: (key: unknown, table: Table<unknown>, group: number, header?: Fields) => unknown
 }
 
-const selectorOf = ({ field, get, schema }: Column<unknown>): Selector => ({
-  select: field ?? get,
-  numeric: shapeOf(schema)._tag === "Number"
-})
+const selectorOf = ({ field, get, numeric }: Column<unknown>): Selector => ({ select: field ?? get, numeric })
 
 /** Throws `ValueError` if the key or an aggregate does not suit the records. */
 export const grouping = (
   key: AnyKey | undefined,
   aggregates: Aggregate.Fields<unknown>,
-  records: Records<unknown>
+  records: Records<unknown>,
+  header: Readonly<Record<string, Schema.Top>> = {}
 ): Grouping => {
   const plan: AnyPlan = Aggregate.plan(Aggregate.all(aggregates), records)
   const column = key === undefined ? undefined : columnOf(key, records)
@@ -46,96 +46,126 @@ export const grouping = (
   const resultNames = Object.keys(aggregates)
   const clash = keyNames.find((name) => resultNames.includes(name))
   if (clash !== undefined) throw refuse(`${quote(clash)} names both the key and an aggregate; rename the aggregate`)
+  const taken = [...keyNames, ...resultNames].find((name) => Object.hasOwn(header, name))
+  if (taken !== undefined) throw refuse(`results have a field ${quote(taken)} already; rename the key or aggregate`)
   return {
     plan,
     selectors: [...plan.columns, ...column === undefined ? [] : [column]].map(selectorOf),
     keySchema,
     rowSchema: Schema.Struct(Object.fromEntries([
+      ...Object.entries(header),
       ...keyNames.map((name) => [name, spread ? fieldSchema(keySchema, name) : keySchema]),
       ...resultNames.map((name) => [name, fieldSchema(plan.schema, name)])
     ])),
-    row: rowMaker(keyNames, spread, resultNames)
+    row: rowMaker(Object.keys(header), keyNames, spread, resultNames)
   }
 }
 
-const rowMaker = (keyNames: Array<string>, spread: boolean, resultNames: Array<string>): Grouping["row"] => {
+const rowMaker = (
+  headerNames: Array<string>,
+  keyNames: Array<string>,
+  spread: boolean,
+  resultNames: Array<string>
+): Grouping["row"] => {
   if (!canGenerate) {
-    return (key, table, group) => ({
+    return (key, table, group, header) => ({
+      ...Object.fromEntries(headerNames.map((name) => [name, header![name]])),
       ...Object.fromEntries(keyNames.map((name) => [name, spread ? (key as Fields)[name] : key])),
       ...table.result(group) as Fields
     })
   }
   const properties = [
+    ...headerNames.map((name) => `${quoteKey(name)}: header[${quote(name)}]`),
     ...keyNames.map((name) => `${quoteKey(name)}: ${spread ? `key[${quote(name)}]` : "key"}`),
     ...resultNames.map((name) => `${quoteKey(name)}: results[${quote(name)}]`)
   ]
   return generate(
     [],
-    `return (key, table, group) => { const results = table.result(group); return { ${properties.join(", ")} } }`,
+    `return (key, table, group, header) => { const results = table.result(group); return { ${
+      properties.join(", ")
+    } } }`,
     []
   )
 }
 
 const noIds: Int32Array = new Int32Array(0)
 
+const emptyParcel = (owner: number) => ({ owner, keys: [] as Array<unknown>, states: [] as Array<unknown> })
+
 /** The groups of one time on one worker. */
 export class Groups {
-  readonly keys: Key.Index<unknown>
+  readonly keys: KeyIndex<unknown>
   readonly table: Table<unknown>
-  /** Marks the groups whose state has gone to the worker that owns them. */
-  private sent: Uint8Array = new Uint8Array(0)
+  /** Of the groups below `sentLimit`, those that `send` did not give away. */
+  private kept: Int32Array = noIds
+  private keptCount: number = 0
   private sentLimit: number = 0
   private ids: Int32Array = noIds
   private readonly keyColumn: number
 
   constructor({ keySchema, plan }: Grouping) {
-    this.keys = Key.index(keySchema)
+    this.keys = new KeyIndex(shapeOf(keySchema), undefined)
     this.table = plan.table()
     this.keyColumn = plan.columns.length
   }
 
   add({ columns, length }: Vectors): void {
     if (columns.length === this.keyColumn) return this.table.addTo(this.groupOf(null), columns, length)
-    if (this.ids.length < length) this.ids = new Int32Array(length)
-    this.keys.internAll(columns[this.keyColumn], length, this.ids)
-    this.table.reserve(this.keys.limit)
-    this.table.add(this.ids, columns, length)
+    this.table.add(this.intern(columns[this.keyColumn], length), columns, length)
   }
 
-  mergePartials(partials: ReadonlyArray<Partial>): void {
-    this.table.reserve(this.keys.limit + partials.length)
-    for (const { key, state } of partials) this.table.mergePartial(this.keys.intern(key), state)
+  mergePartials(keys: ReadonlyArray<unknown>, states: ReadonlyArray<unknown>): void {
+    const ids = this.intern(keys, keys.length)
+    for (let i = 0; i < keys.length; i++) this.table.mergePartial(ids[i], states[i])
   }
 
   merge(other: Groups): void {
-    this.table.reserve(this.keys.limit + other.keys.limit)
-    other.forEach((key, group) => this.table.merge(this.keys.intern(key), other.table, group))
+    other.forEach((key, group) => this.table.merge(this.groupOf(key), other.table, group))
   }
 
-  /** Gives away each group whose key is foreign. Only keys that are not may be added afterwards. */
-  send(isForeign: (key: unknown) => boolean, give: (partial: Partial) => void): void {
+  /** Gives away each group whose key another worker owns. Only this worker's keys may be added afterwards. */
+  send(worker: number, peers: number, parcelSize: number, give: (parcel: Parcel) => void): void {
     const { limit } = this.keys
-    if (this.sent.length < limit) this.sent = new Uint8Array(2 * limit)
+    if (this.kept.length <= limit) this.kept = new Int32Array(2 * limit + 1)
+    const { kept } = this
+    const parcels = Array.from({ length: peers }, (_, owner) => emptyParcel(owner))
+    this.keys.hashes(kept)
+    let count = 0
     for (let group = 0; group < limit; group++) {
-      const key = this.keys.keyAt(group)
-      const foreign = isForeign(key)
-      this.sent[group] = foreign ? 1 : 0
-      if (foreign) give({ key, state: this.table.partial(group) })
+      const owner = workerOf(kept[group], peers)
+      if (owner === worker) {
+        kept[count++] = group
+        continue
+      }
+      const parcel = parcels[owner]
+      parcel.keys.push(this.keys.keyAt(group))
+      if (parcel.states.push(this.table.partial(group)) < parcelSize) continue
+      give(parcel)
+      parcels[owner] = emptyParcel(owner)
     }
+    for (const parcel of parcels) if (parcel.keys.length > 0) give(parcel)
+    this.keptCount = count
     this.sentLimit = limit
   }
 
   /** Visits the groups that have not been given away. */
   forEach(visit: (key: unknown, group: number) => void): void {
-    for (let group = 0; group < this.keys.limit; group++) {
-      if (group >= this.sentLimit || this.sent[group] === 0) visit(this.keys.keyAt(group), group)
-    }
+    const { kept, keys } = this
+    for (let i = 0; i < this.keptCount; i++) visit(keys.keyAt(kept[i]), kept[i])
+    for (let group = this.sentLimit; group < keys.limit; group++) visit(keys.keyAt(group), group)
   }
 
   clear(): void {
     this.keys.clear()
     this.table.clear()
-    this.sentLimit = 0
+    this.keptCount = this.sentLimit = 0
+  }
+
+  private intern(keys: ArrayLike<unknown>, length: number): Int32Array {
+    if (this.ids.length < length) this.ids = new Int32Array(length)
+    this.keys.internAll(keys, length, this.ids)
+    this.table.reserve(this.keys.limit)
+    return this.ids
   }
 
   private groupOf(key: unknown): number {

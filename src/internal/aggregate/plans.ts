@@ -39,7 +39,7 @@ const totalOf = ({ field, schema }: AnyColumn): Schema.Schema<unknown> => {
 }
 
 export const sum = (column: AnyColumn): AnyPlan => ({
-  columns: [column],
+  columns: [typesOf(column.schema).has("opaque") ? { ...column, numeric: "usually" } : column],
   schema: orNull(totalOf(column), column),
   partial: PartialSum,
   invertible: true,

@@ -6,13 +6,13 @@
  * sent. So a key crosses the exchange once for each worker that is not its owner, and on one worker nothing does.
  */
 import * as Schema from "effect/Schema"
-import * as Key from "../../Key.ts"
+import * as Container from "../../Container.ts"
+import * as Exchange from "../../Exchange.ts"
 import * as Operator from "../../Operator.ts"
-import * as Value from "../../Value.ts"
 import type { Vectors } from "../../Vectors.ts"
 import * as Wire from "../../Wire.ts"
 import { codecOf } from "../value/codec.ts"
-import { type Grouping, Groups, type Partial } from "./groups.ts"
+import { type Grouping, Groups, type Parcel } from "./groups.ts"
 
 type Time = unknown
 
@@ -20,8 +20,17 @@ type Time = unknown
 const mostCombined = 1 << 18
 const mostSpare = 2
 
-export const partialSchema = ({ keySchema, plan }: Grouping): Schema.Schema<Partial> =>
-  Schema.Struct({ key: keySchema, state: plan.partial })
+type Parcels = ReadonlyArray<Parcel>
+
+/** Each container holds one parcel, which is already sorted by owner, so routing it costs nothing for each key. */
+export const parcelFormat = ({ keySchema, plan }: Grouping): Operator.OutputFormat<Parcel, Parcels> => ({
+  schema: Schema.Struct({ owner: Schema.Int, keys: Schema.Array(keySchema), states: Schema.Array(plan.partial) }),
+  container: Container.array
+})
+
+export const toOwner: Exchange.Contract<Parcel, Parcels> = Exchange.custom((parcels, { peers }) =>
+  Array.from({ length: peers }, (_, worker) => worker === parcels[0].owner ? parcels : undefined)
+)
 
 /** Emptied tables, which go back from `finish` to `combine` at the size that they have grown to. */
 const spares = (grouping: Grouping, context: Operator.Context<Time>) => {
@@ -36,8 +45,10 @@ const spares = (grouping: Grouping, context: Operator.Context<Time>) => {
   }
 }
 
-interface Saved extends Partial {
+interface Saved {
   readonly time: Time
+  readonly key: unknown
+  readonly state: unknown
 }
 
 interface Pending {
@@ -58,7 +69,7 @@ const save = (pending: Operator.Notificator<Time, Pending>): Array<Saved> => {
 export interface CombinePorts {
   readonly input: Operator.Input<ReadonlyArray<unknown>, Time, Vectors>
   readonly tables: Operator.Output<Groups, Time, unknown>
-  readonly partials: Operator.Output<Partial, Time, unknown>
+  readonly partials: Operator.Output<Parcel, Time, Parcels>
   readonly context: Operator.Context<Time>
 }
 
@@ -70,8 +81,6 @@ interface Combining extends Pending {
 export const combine = (grouping: Grouping, { context, input, partials, tables }: CombinePorts): Operator.Logic => {
   const { peers, worker } = context
   const { take } = spares(grouping, context)
-  const hash = Value.hash(grouping.keySchema)
-  const isForeign = (key: unknown): boolean => Key.owner(Key.group(hash(key)), peers) !== worker
   const pending = Operator.notificator(context, [input], tables, (): Combining => ({
     groups: undefined,
     capability: undefined
@@ -86,7 +95,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
     rehearsed = true
     if (capability !== undefined) {
       const session = partials.session(capability)
-      groups.send(isForeign, (partial) => session.give(partial))
+      groups.send(worker, peers, context.batchSize, (parcel) => session.giveContainer([parcel]))
       capability.drop()
     }
     tables.session(permit).give(groups)
@@ -103,7 +112,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
         const state = pending.restore(entry.time)
         if (peers > 1) state.capability ??= partials.initial(entry.time)
         state.groups ??= take()
-        state.groups.mergePartials([entry])
+        state.groups.mergePartials([entry.key], [entry.state])
       }
     }
   })
@@ -122,7 +131,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
 
 export interface FinishPorts {
   readonly left: Operator.Input<Groups, Time, unknown>
-  readonly right: Operator.Input<Partial, Time, unknown>
+  readonly right: Operator.Input<Parcel, Time, Parcels>
   readonly output: Operator.Output<unknown, Time, unknown>
   readonly context: Operator.Context<Time>
 }
@@ -144,13 +153,18 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
     placement: { key: "key" },
     save: () => save(pending),
     restore: (entries) => {
-      for (const entry of entries) (pending.restore(entry.time).groups ??= take()).mergePartials([entry])
+      for (const entry of entries) {
+        ;(pending.restore(entry.time).groups ??= take()).mergePartials([entry.key], [entry.state])
+      }
     }
   })
 
   return () => {
     tables.forEach((message) => message.records.forEach((groups) => adopt(pending.at(message), groups)))
-    partials.forEach((message) => (pending.at(message).groups ??= take()).mergePartials(message.records))
+    partials.forEach((message) => {
+      const groups = pending.at(message).groups ??= take()
+      for (const { keys, states } of message.records) groups.mergePartials(keys, states)
+    })
     pending.forEach((capability, { groups }) => {
       if (groups === undefined) return
       const session = output.session(capability)

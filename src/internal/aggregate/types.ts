@@ -13,6 +13,8 @@ export interface Column<A> {
   readonly field: string | undefined
   readonly get: (record: A) => unknown
   readonly schema: Schema.Schema<unknown>
+  /** As a `Vectors.Selector` has it. Tables are fastest when such a column is a `Float64Array`. */
+  readonly numeric: boolean | "usually"
 }
 
 /** A batch: for each of a plan's columns, the values of the batch's records. */

@@ -7,8 +7,8 @@ import * as Exchange from "../../Exchange.ts"
 import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import type { AnyKey, IsOmitted } from "../aggregate/column.ts"
-import { grouping, type Groups, type Partial } from "../aggregate/groups.ts"
-import { combine, finish, partialSchema } from "../aggregate/stages.ts"
+import { grouping, type Groups } from "../aggregate/groups.ts"
+import { combine, finish, parcelFormat, toOwner } from "../aggregate/stages.ts"
 import { type AnyStream, formatOf, type Stream } from "../graph/stream.ts"
 import { isDataFirst, map, type Named, select } from "./record.ts"
 
@@ -41,14 +41,14 @@ export const aggregate: {
       {
         name: `${name} (combine)`,
         inputs: { input: select(self, described.selectors) },
-        outputs: { tables: Operator.records<Groups>(), partials: { schema: partialSchema(described) } }
+        outputs: { tables: Operator.records<Groups>(), partials: parcelFormat(described) }
       },
       ({ context, inputs, outputs }) => combine(described, { ...inputs, ...outputs, context })
     )
     return Operator.binary(
       tables,
       partials,
-      { name, contracts: { right: Exchange.byKey<Partial>("key") }, output: { schema: described.rowSchema } },
+      { name, contracts: { right: toOwner }, output: { schema: described.rowSchema } },
       (ports) => finish(described, ports)
     )
   })

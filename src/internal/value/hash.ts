@@ -56,12 +56,42 @@ export const hashNumber = (value: number): number => {
   return salted(Kind.Number, mix(float.getInt32(4, true)) ^ float.getInt32(0, true))
 }
 
+const stringSeed = (length: number): number => Math.imul(length + 1, 0x27d4eb2f)
+
 export const hashString = (value: string): number => {
   const length = value.length
-  let state = Math.imul(length + 1, 0x27d4eb2f)
+  let state = stringSeed(length)
   let i = 1
   for (; i < length; i += 2) state = absorb(state, value.charCodeAt(i - 1) | value.charCodeAt(i) << 16)
   return mix(i === length ? absorb(state, value.charCodeAt(i - 1)) : state)
+}
+
+/**
+ * Writes three integers at `at`: `hashString(value)`, then, for up to eight ASCII characters, two that no other string
+ * has, the first never zero. For any other string that one is zero.
+ */
+export const spell = (value: string, out: Int32Array, at: number): void => {
+  const length = value.length
+  if (length > 8) {
+    out[at] = hashString(value)
+    out[at + 1] = 0
+    return
+  }
+  let state = stringSeed(length)
+  let bits = 0
+  let head = length + 1 << 28
+  let tail = 0
+  for (let i = 0; i < length; i += 2) {
+    const word = value.charCodeAt(i) | (i + 1 < length ? value.charCodeAt(i + 1) << 16 : 0)
+    const pair = word & 0x7f | word >>> 9
+    state = absorb(state, word)
+    bits |= word
+    if (i < 4) head |= pair << 7 * i
+    else tail |= pair << 7 * (i - 4)
+  }
+  out[at] = mix(state)
+  out[at + 1] = (bits & 0xff80ff80) === 0 ? head : 0
+  out[at + 2] = tail
 }
 
 export const hashBigInt = (value: bigint): number => {

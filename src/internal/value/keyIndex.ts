@@ -3,14 +3,20 @@
  *
  * A slot is two integers, the key's hash and its id plus one, so a probe reads one cache line and looks at a key only
  * when the hashes agree. Strings and 32-bit integers have loops of their own, in which nothing is called indirectly.
+ * Short strings are also kept packed into two integers, so that comparing them follows no pointers.
  */
-import { type Hasher, hasherOf, hashInt32, hashString } from "./hash.ts"
+import { type Hasher, hasherOf, hashInt32, spell } from "./hash.ts"
 import { type Equals, equalsOf } from "./order.ts"
 import { canonicalOf, type Rebuild } from "./rebuild.ts"
 import type { Shape } from "./shapeTypes.ts"
 
 const vacant = Symbol("vacant")
 const leastSlots = 16
+
+/** How many strings are spelled before any is looked up, which lets the lookups' cache misses overlap. */
+const stride = 256
+const spellings = new Int32Array(3 * stride)
+const noPacked = new Int32Array(0)
 
 export class KeyIndex<K> {
   size: number = 0
@@ -19,6 +25,8 @@ export class KeyIndex<K> {
   private mask: number = 2 * leastSlots - 2
   /** By id. It starts with an element so that it never changes from an array of integers to one of anything. */
   private keys: Array<unknown> = [vacant]
+  /** By id, two integers: a short string's packed form, or zeros for any other key. It grows only for such strings. */
+  private packed: Int32Array = noPacked
   private used: number = 0
   private free: Array<number> = []
   /** While every key is a 32-bit integer, equal hashes mean equal keys, because `hashInt32` is a bijection. */
@@ -45,6 +53,14 @@ export class KeyIndex<K> {
     return this.used
   }
 
+  /** The hash of each key, by id, read back from the slots. `out` needs room for one more than `limit`. */
+  hashes(out: Int32Array): void {
+    const { slots } = this
+    // Empty slots write to position 0, which saves a branch that cannot be predicted.
+    for (let at = 0; at < slots.length; at += 2) out[slots[at + 1]] = slots[at]
+    out.copyWithin(0, 1, this.used + 1)
+  }
+
   keyAt(id: number): K {
     const key = id >= 0 && id < this.used ? this.keys[id] : vacant
     if (key === vacant) throw new RangeError(`no key has the id ${id}`)
@@ -57,7 +73,10 @@ export class KeyIndex<K> {
 
   intern(key: K): number {
     if (typeof key === "string") {
-      if (this.takesStrings) return this.internString(key)
+      if (this.takesStrings) {
+        spell(key, spellings, 0)
+        return this.internSpelled(key, 0)
+      }
     } else if (typeof key === "number" && (key | 0) === key && this.takesInt32) {
       return this.internInt32(key | 0)
     }
@@ -65,7 +84,9 @@ export class KeyIndex<K> {
   }
 
   internAll(keys: ArrayLike<K>, length: number, out: Int32Array): void {
-    for (let i = 0; i < length; i++) out[i] = this.intern(keys[i])
+    let i = 0
+    if (this.takesStrings) i = this.internStrings(keys, length, out)
+    for (; i < length; i++) out[i] = this.intern(keys[i])
   }
 
   remove(key: K): number {
@@ -82,6 +103,7 @@ export class KeyIndex<K> {
     }
     slots[hole + 1] = 0
     this.keys[id] = vacant
+    if (2 * id < this.packed.length) this.packed[2 * id] = 0
     this.free.push(id)
     this.size--
     return id
@@ -99,8 +121,10 @@ export class KeyIndex<K> {
     if (this.slots.length > 2 * leastSlots && this.slots.length > 64 * this.used) {
       this.allocate(Math.max(leastSlots, 4 << 32 - Math.clz32(this.used)))
       this.keys = [vacant]
+      this.packed = noPacked
     } else {
       this.slots.fill(0)
+      this.packed.fill(0, 0, 2 * this.used)
       this.keys.fill(vacant, 0, this.used)
     }
     this.free = []
@@ -108,17 +132,47 @@ export class KeyIndex<K> {
     this.onlyInt32 = true
   }
 
-  private internString(key: string): number {
-    const { keys, mask, slots } = this
-    const hash = hashString(key)
+  /** Stops at the first key that is not a string, and gives its position. */
+  private internStrings(keys: ArrayLike<unknown>, length: number, out: Int32Array): number {
+    let start = 0
+    while (start < length && typeof keys[start] === "string") {
+      let end = start
+      for (const last = Math.min(length, start + stride); end < last; end++) {
+        const key = keys[end]
+        if (typeof key !== "string") break
+        spell(key, spellings, 3 * (end - start))
+      }
+      for (let i = start; i < end; i++) out[i] = this.internSpelled(keys[i] as string, 3 * (i - start))
+      start = end
+    }
+    return start
+  }
+
+  private internSpelled(key: string, spelling: number): number {
+    const { mask, packed, slots } = this
+    const hash = spellings[spelling]
+    const head = spellings[spelling + 1]
+    const tail = spellings[spelling + 2]
     for (let at = hash << 1 & mask;; at = at + 2 & mask) {
       const id = slots[at + 1] - 1
-      if (id < 0) {
-        this.onlyInt32 = false
-        return this.insert(at, hash, key)
-      }
-      if (slots[at] === hash && keys[id] === key) return id
+      if (id < 0) return this.insertString(at, hash, key, head, tail)
+      if (slots[at] !== hash) continue
+      if (head === 0 ? this.keys[id] === key : packed[2 * id] === head && packed[2 * id + 1] === tail) return id
     }
+  }
+
+  private insertString(at: number, hash: number, key: string, head: number, tail: number): number {
+    this.onlyInt32 = false
+    const id = this.insert(at, hash, key)
+    if (head === 0) return id
+    if (2 * id >= this.packed.length) {
+      const grown = new Int32Array(4 * id + leastSlots)
+      grown.set(this.packed)
+      this.packed = grown
+    }
+    this.packed[2 * id] = head
+    this.packed[2 * id + 1] = tail
+    return id
   }
 
   private internInt32(key: number): number {
