@@ -6,7 +6,6 @@ const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchm
 const prepared = await benchmark.contenders[contender].prepare()
 const samples: Array<Sample> = []
 for (let run = 0; run <= Number(runs); run++) {
-  globalThis.gc?.()
   samples.push(await prepared.run())
 }
 await prepared.close?.()

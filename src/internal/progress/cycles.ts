@@ -42,15 +42,14 @@ export const findStuckCycle = (topology: Topology): ReadonlyArray<number> | unde
   return undefined
 }
 
-/** The arcs that cycles rely on to advance time. They were tried on one time only, so the tracker checks the rest. */
-export const advancingArcs = (topology: Topology): ReadonlySet<Arc> => {
+/** The arcs that cycles rely on to advance time, each with the depth of the coordinate that it advances. */
+export const advancingArcs = (topology: Topology): ReadonlyMap<Arc, number> => {
   const cycleOf = new Map<number, number>()
   cyclesAmong(topology.levels.length, topology.arcs).forEach((cycle, index) => {
     for (const location of cycle) cycleOf.set(location, index)
   })
-  return new Set(
-    topology.arcs.filter((arc) =>
-      cycleOf.has(arc.from) && cycleOf.get(arc.from) === cycleOf.get(arc.to) && advancesAt(topology, arc) < Infinity
-    )
+  const onCycles = topology.arcs.filter((arc) => cycleOf.has(arc.from) && cycleOf.get(arc.from) === cycleOf.get(arc.to))
+  return new Map(
+    onCycles.map((arc) => [arc, advancesAt(topology, arc)] as const).filter(([, depth]) => depth < Infinity)
   )
 }

@@ -38,11 +38,12 @@ export class Tally<T> implements Frontier<T> {
     return true
   }
 
-  update(time: T, delta: number): void {
+  /** Whether the frontier now needs a `refresh`. */
+  update(time: T, delta: number): boolean {
     const count = this.counts.update(time, delta)
-    if (this.stale || (count > 0) === (count - delta > 0)) return
+    if (this.stale || (count > 0) === (count - delta > 0)) return this.stale
     // Only a new time that nothing is before, or the loss of an element, can move the frontier.
-    this.stale = count > 0 ? this.hasPassed(time) : this.contains(time)
+    return this.stale = count > 0 ? this.hasPassed(time) : this.contains(time)
   }
 
   /** Brings the frontier up to date with the counts. */

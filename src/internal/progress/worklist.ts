@@ -1,13 +1,15 @@
 import type { Level } from "./topology.ts"
 
-/** A change to the times that can reach a location, not yet applied there. */
+/** A change that has crossed an advancing arc, and is not yet applied at its end. */
 export interface Pending {
+  /** The time, cut down to the scope whose coordinate the arc advances. */
+  readonly key: unknown
   readonly time: unknown
   readonly location: number
   readonly delta: number
 }
 
-/** One scope's pending changes: a binary heap by time, then location. */
+/** One scope's pending changes: a binary heap by key. */
 export class Worklist {
   declare readonly level: Level
   private readonly heap: Array<Pending> = []
@@ -44,12 +46,12 @@ export class Worklist {
     return first
   }
 
-  /** Whether the next entry has the same time and location. */
+  /** Whether the next entry has the same key. */
   repeats(entry: Pending): boolean {
-    return this.size > 0 && this.heap[0].location === entry.location && this.compare(this.heap[0], entry) === 0
+    return this.size > 0 && this.compare(this.heap[0], entry) === 0
   }
 
   private compare(a: Pending, b: Pending): number {
-    return this.level.timestamp.compare(a.time, b.time) || a.location - b.location
+    return this.level.timestamp.compare(a.key, b.key)
   }
 }

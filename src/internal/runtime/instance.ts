@@ -11,8 +11,8 @@ import { OperatorError } from "../../DataflowError.ts"
 import type { Plan } from "../graph/plan.ts"
 import { ChangeBatch } from "../progress/changes.ts"
 import { formatTime } from "../progress/format.ts"
+import { Sweep } from "../progress/sweep.ts"
 import { SummaryError, Tracker } from "../progress/tracker.ts"
-import { Activations } from "./activations.ts"
 import { assemble, type Containers } from "./assemble.ts"
 import type { Codecs } from "./frames.ts"
 import type { InputPort } from "./input.ts"
@@ -57,7 +57,8 @@ export class Instance implements Host {
   readonly received: Float64Array
   private readonly home: Home
   private readonly onEnd: (exit: Exit.Exit<void, unknown>) => void
-  private readonly activations: Activations
+  /** A batch goes through a whole pipeline, warm in the cache, before progress is next worked out. */
+  private readonly activations: Sweep
   private readonly inputAt: ReadonlyArray<InputPort | undefined>
   private readonly unflushed: Array<{ readonly slot: Slot; flush(): void }> = []
   /** It is in the worker's queue, or in `step`, or not yet started. */
@@ -81,7 +82,7 @@ export class Instance implements Host {
     this.batchSize = containers.options.batchSize
     this.changes = new ChangeBatch(plan.topology.levels)
     this.tracker = new Tracker(plan.topology)
-    this.activations = new Activations(plan.operators.length)
+    this.activations = new Sweep(plan.operators.length)
     const assembly = assemble(plan, this, containers, (location) => this.tracker.frontier(location))
     this.operators = assembly.operators
     this.inputs = assembly.inputs
