@@ -1,0 +1,120 @@
+/** The library as a user gets it: installed outside the checkout, with no optional peer. */
+import { execFileSync } from "node:child_process"
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { createServer } from "node:http"
+import type { AddressInfo } from "node:net"
+import { tmpdir } from "node:os"
+import { delimiter, join, resolve } from "node:path"
+import { chromium } from "playwright-core"
+import { build } from "vite"
+import { afterAll, beforeAll, describe, expect, it } from "vitest"
+
+const root = resolve(import.meta.dirname, "../..")
+const scratch = mkdtempSync(join(tmpdir(), "effect-dataflow-"))
+afterAll(() => rmSync(scratch, { recursive: true }))
+
+const run = (cwd: string, command: string, ...args: Array<string>) =>
+  execFileSync(command, args, {
+    cwd,
+    encoding: "utf8",
+    env: { ...process.env, NO_COLOR: "1" },
+    stdio: ["ignore", "pipe", "pipe"]
+  })
+
+const blocks = (page: string) =>
+  [...readFileSync(join(root, page), "utf8").matchAll(/^```ts\n(.*?)^```\n(?:\s*```text\n(.*?)^```$)?/gms)]
+    .map(([, code, output]) => ({ code, output }))
+
+const [first] = blocks("README.md")
+const tutorial = blocks("docs/tutorial.md")
+const threaded = tutorial.at(-1)!
+const { devDependencies: versions } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+
+const origins = {
+  packed: () => join(scratch, run(root, "npm", "pack", "--pack-destination", scratch).trim().split("\n").at(-1)!),
+  git: () => `git+file://${root}`
+}
+
+describe.each(["packed", "git"] as const)("%s", (origin) => {
+  const app = join(scratch, origin)
+
+  beforeAll(() => {
+    mkdirSync(app)
+    writeFileSync(join(app, "package.json"), JSON.stringify({ private: true, type: "module" }))
+    const others = ["effect", "@effect/platform-node", "tsx", "typescript", "@types/node"].map((name) =>
+      `${name}@${versions[name]}`
+    )
+    run(app, "npm", "install", "--prefer-offline", "--no-audit", origins[origin](), ...others)
+    writeFileSync(join(app, "first.ts"), first.code)
+    writeFileSync(join(app, "threaded.ts"), threaded.code)
+    for (const { code } of tutorial) {
+      const name = /^\/\/ (.*\.ts)\n/.exec(code)?.[1]
+      if (name !== undefined) writeFileSync(join(app, name), code)
+    }
+  })
+
+  it("runs the README's first program", () => expect(run(app, "npx", "tsx", "first.ts")).toBe(first.output))
+
+  it("runs the tutorial's threaded program", () => expect(run(app, "npx", "tsx", "threaded.ts")).toBe(threaded.output))
+
+  it("has types that a strict project accepts", () => {
+    const flags = [
+      "--noEmit",
+      "--strict",
+      "--skipLibCheck",
+      "--module",
+      "nodenext",
+      "--allowImportingTsExtensions",
+      "--types",
+      "node"
+    ]
+    expect(run(app, "npx", "tsc", ...flags, "first.ts", "threaded.ts")).toBe("")
+  })
+
+  it("keeps its internals to itself", () => {
+    const load = (name: string) => run(app, "node", "--input-type=module", "-e", `await import("${name}")`)
+    expect(existsSync(join(app, "node_modules/hyparquet"))).toBe(false)
+    expect(load("effect-dataflow/node/Files")).toBe("")
+    expect(() => load("effect-dataflow/internal/runtime/core")).toThrow(/ERR_PACKAGE_PATH_NOT_EXPORTED/)
+  })
+
+  it.runIf(origin === "packed")("runs the README's first program, bundled, in a browser", async () => {
+    writeFileSync(
+      join(app, "page.ts"),
+      `console.log = (value) => document.title = JSON.stringify(value)\nawait import("./first.ts")`
+    )
+    const output = { codeSplitting: false }
+    const bundled = await build({
+      root: app,
+      configFile: false,
+      logLevel: "error",
+      build: {
+        write: false,
+        lib: { entry: "page.ts", formats: ["es"] },
+        rolldownOptions: { output, external: [/^node:/] }
+      }
+    })
+    const { code, imports } =
+      (bundled as Array<{ output: Array<{ code: string; imports: Array<string> }> }>)[0].output[0]
+    expect(imports).toEqual([])
+
+    const server = createServer((request, response) => {
+      const script = request.url === "/page.js"
+      response.setHeader("content-type", script ? "text/javascript" : "text/html")
+      response.end(script ? code : `<script type="module" src="/page.js"></script>`)
+    })
+    await new Promise<void>((listening) => server.listen(0, "127.0.0.1", listening))
+    const executablePath = process.env.CHROMIUM ??
+      process.env.PATH!.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync)
+    const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] })
+    try {
+      const page = await browser.newPage()
+      await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`)
+      await page.waitForFunction(() => document.title !== "")
+      expect(JSON.parse(await page.title())).toEqual([{ origin: "ATL", late: 2, minutes: 65 }])
+    } finally {
+      await browser.close()
+      server.close()
+    }
+  })
+})
