@@ -162,7 +162,8 @@ it("unpacks values of every width", () => {
     const bits = values.reduceRight((packed, value) => packed << BigInt(width) | BigInt(value), 0n)
     const packed = Array.from({ length: values.length * width / 8 }, (_, i) => Number(bits >> BigInt(8 * i) & 255n))
     const page = Uint8Array.of(values.length / 4 + 1, ...packed)
-    expect([...readHybrid(page, width, values.length)]).toEqual(values)
-    expect(() => readHybrid(page.subarray(0, -1), width, values.length)).toThrow(/ends before/)
+    expect([...readHybrid(page, width, values.length, 2 ** width)]).toEqual(values)
+    expect(() => readHybrid(page, width, values.length, Math.max(...values))).toThrow(/past its dictionary/)
+    expect(() => readHybrid(page.subarray(0, -1), width, values.length, 2 ** width)).toThrow(/ends before/)
   }
 })

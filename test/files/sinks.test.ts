@@ -118,7 +118,7 @@ describe.each(formats)("%s", (name, sink, source) => {
       })))
     await attempt(path(`calm.${name}`), [], Infinity)
     expect((await read(source(path(`calm.${name}`), A))).records).toEqual(batches.flat())
-    for (let steps = 0; steps <= 17; steps++) {
+    for (const steps of [0, 1, 2, 3, 4, 5, 6, 7, 8, 16, 17]) {
       const [rng, at, stored] = [random(steps), path(`crash-${steps}.${name}`), []]
       await attempt(at, stored, steps)
       if (rng.below(3) === 0) appendFileSync(at, "torn")

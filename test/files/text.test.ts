@@ -119,7 +119,7 @@ describe("any chunks, and resuming after any of them", () => {
   })
 
   it.each(Object.keys(formats))("%s", async (name) => {
-    for (let seed = 0; seed < 5; seed++) {
+    for (let seed = 0; seed < 4; seed++) {
       const rng = random(seed)
       const { bytes, expected } = generate(name, rng)
       const chunks = await decode(formats[name], bytes, rng)

@@ -41,6 +41,15 @@ const readText = (text: string, read: Convert): unknown => {
   return record instanceof Problem && /\d{16}/.test(text) ? read(parseJson(quoteLongIntegers(text))) : record
 }
 
+/** Decodes parts of `bytes`. ASCII is decoded all at once, since its offsets stay the same. */
+const slicer = (bytes: Uint8Array): (start: number, end: number) => string | undefined => {
+  let whole: string | undefined
+  return (start, end) => {
+    whole ??= decodeUtf8(bytes) ?? ""
+    return whole.length === bytes.length ? whole.slice(start, end) : decodeUtf8(bytes.subarray(start, end))
+  }
+}
+
 /** The strings that each field holds in the first records. */
 const samplesOf = (ast: SchemaAST.AST, split: Split, head: Uint8Array, final: boolean): Array<Sample> => {
   const progress = new Progress<unknown>("", {})
@@ -77,13 +86,15 @@ const formatOf = (name: string, split: Split) => <A>(ast: SchemaAST.AST, options
       })
     }
     const read = recordReader(ast, spellingOf(options, path, samplesOf(ast, split, head, end === "final")), path)
-    return (bytes, final, progress) =>
+    return (bytes, final, progress) => {
+      const textOf = slicer(bytes)
       split(bytes, final, progress, (end) => {
         // Trimming also drops the byte order mark of a file that was joined to another.
-        const text = decodeUtf8(bytes.subarray(progress.at, end))?.trim()
+        const text = textOf(progress.at, end)?.trim()
         if (text === "" && split === splitLines) return
         progress.add((text === undefined ? notUtf8 : readText(text, read)) as A | Problem, bytes, end)
       })
+    }
   }
 })
 

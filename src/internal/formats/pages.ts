@@ -29,6 +29,13 @@ export type Slice<A> = ({ readonly records: ReadonlyArray<A> } | { readonly colu
 /** Few enough that a slice stays in the processor's cache while operators run over it. */
 const SLICE_ROWS = 8192
 
+/** `Array.from({ length }, make)`, which is several times slower. */
+export const tabulate = <T>(length: number, make: (index: number) => T): Array<T> => {
+  const items: Array<T> = []
+  for (let index = 0; index < length; index++) items.push(make(index))
+  return items
+}
+
 /** A page of `length` rows that all hold `value`. */
 export const constantPage = (value: unknown, length: number): Page => ({
   length,
@@ -132,7 +139,12 @@ class Cursor {
   }
 
   private values(): ReadonlyArray<unknown> {
-    return this.decoded ??= Array.from(this.page.values, (value) => this.field.read(this.typed(value)))
+    const { field, page: { values } } = this
+    const verbatim = field.plain && field.scalar === "String"
+    return this.decoded ??= tabulate(
+      values.length,
+      (i) => verbatim && typeof values[i] === "string" ? values[i] : field.read(this.typed(values[i]))
+    )
   }
 
   private typed(value: unknown): unknown {
@@ -148,7 +160,7 @@ class Cursor {
   }
 
   value(row: number): unknown {
-    return this.values()[this.index(row)]
+    return (this.decoded ?? this.values())[this.index(row)]
   }
 
   /** The next `count` rows, as the columns that the field's shape has. */
@@ -162,7 +174,11 @@ class Cursor {
     if (shape._tag === "String" && indices !== undefined) {
       return [{ _tag: "Coded", codes: indices.subarray(at, at + count), dictionary: this.values() }]
     }
-    return batchOfRecords(layoutOf(shape), Array.from({ length: count }, (_, row) => this.value(row))).columns
+    const values = this.values()
+    const slice = indices === undefined
+      ? values.slice(at, at + count)
+      : tabulate(count, (row) => values[indices[at + row]])
+    return batchOfRecords(layoutOf(shape), slice).columns
   }
 }
 

@@ -3,9 +3,10 @@ import * as Arrow from "@uwdata/flechette"
 import { assign } from "../convert.ts"
 import { parseJson } from "../jsonValue.ts"
 import { Decimal } from "../numbers.ts"
-import { floorMillis, millisOf, type Page } from "../pages.ts"
-import { decodeUtf8, invalidText, StringCache } from "../utf8.ts"
+import { floorMillis, millisOf, type Page, tabulate } from "../pages.ts"
+import { invalidText, StringCache } from "../utf8.ts"
 import { EXTENSION } from "./encode.ts"
+import { viewOf } from "./frames.ts"
 
 /** Leaves every number as it is stored. */
 export const EXTRACTION: Arrow.ExtractionOptions = {
@@ -22,15 +23,27 @@ const { Type } = Arrow
 const PER_MILLI = [1e-3, 1, 1e3, 1e6]
 const strings = new StringCache()
 
-const textGetter = (batch: Batch): Getter => {
-  if (batch.type.typeId === Type.Utf8View) {
-    return (row) => decodeUtf8((batch as Batch & { view(row: number): Uint8Array }).view(row)) ?? invalidText
+/** A view is 16 bytes: a length, and then the text itself if it fits, or else where it is. */
+const viewGetter = (batch: Batch): Getter => {
+  const bytes = batch.values as Uint8Array
+  const views = viewOf(bytes)
+  const buffers = (batch as Batch & { data: ReadonlyArray<Uint8Array> }).data
+  return (row) => {
+    const length = views.getUint32(16 * row, true)
+    const buffer = length <= 12 ? bytes : buffers[views.getUint32(16 * row + 8, true)]
+    const start = length <= 12 ? 16 * row + 4 : views.getUint32(16 * row + 12, true)
+    if (buffer === undefined || start + length > buffer.length) throw new Error("a string overruns its buffer")
+    return strings.decode(buffer, start, start + length) ?? invalidText
   }
+}
+
+const textGetter = (batch: Batch): Getter => {
   const bytes = batch.values as Uint8Array
   return (row) => {
+    const start = Number(batch.offsets[row])
     const end = Number(batch.offsets[row + 1])
-    if (!(end <= bytes.length)) throw new Error("a string overruns its buffer")
-    return strings.decode(bytes, Number(batch.offsets[row]), end) ?? invalidText
+    if (!(start >= 0 && start <= end && end <= bytes.length)) throw new Error("a string overruns its buffer")
+    return strings.decode(bytes, start, end) ?? invalidText
   }
 }
 
@@ -39,7 +52,7 @@ const listGetter = (batch: Batch, item: Arrow.Field, startOf: (row: number) => n
   return (row) => {
     const [start, end] = [startOf(row), startOf(row + 1)]
     if (!(start >= 0 && end <= batch.children[0].length)) throw new Error("a list overruns its items")
-    return Array.from({ length: end - start }, (_, i) => get(start + i))
+    return tabulate(end - start, (i) => get(start + i))
   }
 }
 
@@ -51,8 +64,9 @@ const presentGetter = (batch: Batch): Getter => {
   switch (type.typeId) {
     case Type.Utf8:
     case Type.LargeUtf8:
-    case Type.Utf8View:
       return textGetter(batch)
+    case Type.Utf8View:
+      return viewGetter(batch)
     case Type.Date:
       return (row) => new Date(batch.value(row) as number)
     case Type.Timestamp:
@@ -92,10 +106,8 @@ const getterOf = (batch: Batch, metadata: Arrow.Field["metadata"] | undefined): 
   return batch.nullCount === 0 || !batch.validity ? get : (row) => batch.isValid(row) ? get(row) : null
 }
 
-const valuesOf = (batch: Batch, metadata: Arrow.Field["metadata"] | undefined): Array<unknown> => {
-  const get = getterOf(batch, metadata)
-  return Array.from({ length: batch.length }, (_, row) => get(row))
-}
+const valuesOf = (batch: Batch, metadata: Arrow.Field["metadata"] | undefined): Array<unknown> =>
+  tabulate(batch.length, getterOf(batch, metadata))
 
 export const pageOf = (batch: Batch, field: Arrow.Field): Page => {
   const { length, type, values } = batch

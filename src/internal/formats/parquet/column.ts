@@ -6,7 +6,7 @@ import type { CompressionCodec, Compressors, DecodedArray, Encoding, PageHeader,
 import { parquetHeader } from "hyparquet/src/column.js"
 import { decompressPage, readDataPage } from "hyparquet/src/datapage.js"
 import type { Page } from "../pages.ts"
-import { allBelow, isAllOnes, readHybrid } from "./hybrid.ts"
+import { isAllOnes, readHybrid } from "./hybrid.ts"
 import { valuesOf } from "./values.ts"
 
 /** The most that one page may hold once it is decompressed. */
@@ -103,14 +103,12 @@ export function* pagesOf(chunk: ColumnChunk, codecs: Codecs): Generator<Page> {
       const { data, encoding, flags, length } = dataPageOf(header, body, chunk, codecs)
       if (!(length >= 0 && length <= left)) throw new Error("a page has more rows than its row group")
       left -= length
-      const present = flags === undefined || isAllOnes(flags, length) ? undefined : readHybrid(flags, 1, length)
+      const present = flags === undefined || isAllOnes(flags, length) ? undefined : readHybrid(flags, 1, length, 2)
       const count = present === undefined ? length : present.reduce((sum, flag) => sum + flag, 0)
       const coded = encoding.endsWith("_DICTIONARY")
       const values = coded ? dictionary : readValues(data, count, encoding, chunk.element)
-      const indices = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count) : undefined
-      if (indices !== undefined && !allBelow(indices, values.values.length)) {
-        throw new Error("an index is past its dictionary")
-      }
+      const indices = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count, values.values.length) : undefined
+
       if (present === undefined || count === length) yield { ...values, length, indices }
       else {
         const orNull = coded ? nullable ??= withNull(values) : withNull(values)

@@ -5,31 +5,45 @@
 
 const truncated = (): Error => new Error("a page ends before its last value")
 
+/** Fills `output` from `from` to `to` with the values packed from byte `start` on, and gives the largest. */
 const unpack = (
-  bytes: Uint8Array,
+  view: DataView,
   start: number,
   width: number,
   output: Uint32Array,
   from: number,
   to: number
-): void => {
-  if (width === 8) return output.set(bytes.subarray(start, start + to - from), from)
-  const view = new DataView(bytes.buffer, bytes.byteOffset + start, bytes.length - start)
+): number => {
   // A value of up to 25 bits lies within the four bytes from its first, as long as the page has them.
-  const quick = width > 25 ? from : Math.min(to, from + Math.floor((view.byteLength - 4) * 8 / width))
+  const quick = width > 25 ? from : Math.min(to, from + Math.floor((view.byteLength - start - 4) * 8 / width))
   const mask = (1 << width) - 1
-  let i = from
+  let largest = 0
   let bit = 0
-  for (; i < quick; i++, bit += width) output[i] = (view.getInt32(bit >>> 3, true) >>> (bit & 7)) & mask
-  for (; i < to; i++) {
-    let value = 0
-    for (let place = 0; place < width; place++, bit++) value |= ((bytes[start + (bit >>> 3)] >> (bit & 7)) & 1) << place
+  for (let i = from; i < quick; i++, bit += width) {
+    const value = (view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & mask
     output[i] = value
+    if (value > largest) largest = value
   }
+  return quick >= to
+    ? largest
+    : Math.max(largest, unpackSlowly(view, 8 * start + bit, width, output.subarray(Math.max(from, quick), to)))
 }
 
-/** The first `count` values of `bytes`, each `width` bits wide. */
-export const readHybrid = (bytes: Uint8Array, width: number, count: number): Uint32Array => {
+const unpackSlowly = (view: DataView, bit: number, width: number, output: Uint32Array): number => {
+  let largest = 0
+  for (let i = 0; i < output.length; i++) {
+    for (let place = 0; place < width; place++, bit++) {
+      output[i] |= ((view.getUint8(bit >>> 3) >> (bit & 7)) & 1) << place
+    }
+    largest = Math.max(largest, output[i])
+  }
+  return largest
+}
+
+/** The first `count` values of `bytes`, each `width` bits wide and less than `limit`. */
+export const readHybrid = (bytes: Uint8Array, width: number, count: number, limit: number): Uint32Array => {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+  let largest = 0
   const output = new Uint32Array(count)
   if (width > 32) throw new Error(`a page has values of ${width} bits`)
   for (let at = 0, done = 0; done < count && width > 0;) {
@@ -43,15 +57,17 @@ export const readHybrid = (bytes: Uint8Array, width: number, count: number): Uin
     const end = Math.min(count, done + (header >>> 1) * (packed ? 8 : 1))
     const size = (packed ? (end - done) * width + 7 : width + 7) >>> 3
     if (at + size > bytes.length) throw truncated()
-    if (packed) unpack(bytes, at, width, output, done, end)
+    if (packed) largest = Math.max(largest, unpack(view, at, width, output, done, end))
     else {
       let value = 0
       for (let i = 0; i < size; i++) value |= bytes[at + i] << (8 * i)
       for (let i = done; i < end; i++) output[i] = value
+      largest = Math.max(largest, value >>> 0)
     }
     at += size
     done = end
   }
+  if (count > 0 && largest >= limit) throw new Error("an index is past its dictionary")
   return output
 }
 
@@ -62,10 +78,4 @@ export const isAllOnes = (bytes: Uint8Array, count: number): boolean => {
   do header |= (bytes[at] & 0x7f) << (7 * at)
   while (bytes[at++] >= 0x80 && at < 5)
   return (header & 1) === 0 && header >>> 1 >= count && bytes[at] === 1
-}
-
-/** Whether every index is below `limit`. */
-export const allBelow = (indices: Uint32Array, limit: number): boolean => {
-  for (let i = 0; i < indices.length; i++) if (indices[i] >= limit) return false
-  return true
 }

@@ -24,7 +24,8 @@ const SYSTEM_REASONS: Record<string, string> = {
 }
 
 /** The system's code for a failure, such as `ENOENT`. */
-export const codeOf = (thrown: unknown): string => String((thrown as { code?: unknown } | undefined)?.code ?? "")
+export const codeOf = (thrown: unknown): string =>
+  String((thrown as { code?: string | number } | undefined)?.code ?? "")
 
 /** Whatever went wrong with a file. `failure` introduces an error that neither we nor the system raised. */
 export const errorOf = (path: string, failure: string) => (cause: unknown): FileError => {
