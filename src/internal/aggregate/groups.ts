@@ -16,6 +16,8 @@ import type { Column, Records, Table } from "./types.ts"
 export interface Parcel {
   readonly owner: number
   readonly keys: ReadonlyArray<unknown>
+  /** In place of `keys` when all are strings, which travel faster as such than as data of no known type. */
+  readonly texts: ReadonlyArray<string>
   readonly states: ReadonlyArray<unknown>
 }
 
@@ -92,6 +94,11 @@ const noIds: Int32Array = new Int32Array(0)
 
 const emptyParcel = (owner: number) => ({ owner, keys: [] as Array<unknown>, states: [] as Array<unknown> })
 
+const sealed = ({ keys, owner, states }: ReturnType<typeof emptyParcel>): Parcel =>
+  keys.every((key) => typeof key === "string")
+    ? { owner, keys: [], texts: keys, states }
+    : { owner, keys, texts: [], states }
+
 /** The groups of one time on one worker. */
 export class Groups {
   readonly keys: KeyIndex<unknown>
@@ -103,8 +110,9 @@ export class Groups {
   private ids: Int32Array = noIds
   private readonly keyColumn: number
 
-  constructor({ keySchema, plan }: Grouping) {
+  constructor({ keySchema, plan }: Grouping, expectedKeys: number) {
     this.keys = new KeyIndex(shapeOf(keySchema), undefined)
+    this.keys.expect(expectedKeys)
     this.table = plan.table()
     this.keyColumn = plan.columns.length
   }
@@ -140,10 +148,10 @@ export class Groups {
       const parcel = parcels[owner]
       parcel.keys.push(this.keys.keyAt(group))
       if (parcel.states.push(this.table.partial(group)) < parcelSize) continue
-      give(parcel)
+      give(sealed(parcel))
       parcels[owner] = emptyParcel(owner)
     }
-    for (const parcel of parcels) if (parcel.keys.length > 0) give(parcel)
+    for (const parcel of parcels) if (parcel.keys.length > 0) give(sealed(parcel))
     this.keptCount = count
     this.sentLimit = limit
   }

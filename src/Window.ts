@@ -1,0 +1,195 @@
+/**
+ * Aggregates over stretches of event time, or runs of records. A window gives one row for each key that it has records
+ * of, once the frontier reaches its end, and no row depends on the order in which records arrived.
+ */
+import type * as Duration from "effect/Duration"
+import { dual } from "effect/Function"
+import * as Schema from "effect/Schema"
+import type { Simplify } from "effect/Types"
+import type * as Aggregate from "./Aggregate.ts"
+import type { AnyKey } from "./internal/aggregate/column.ts"
+import { type Grouping, grouping } from "./internal/aggregate/groups.ts"
+import type { KeyFields } from "./internal/operators/aggregate.ts"
+import { durationOf } from "./internal/time/millis.ts"
+import { counted } from "./internal/window/counts.ts"
+import { type AnyTime, type EventTimes, eventTimes, timestamp } from "./internal/window/eventTimes.ts"
+import { Grid } from "./internal/window/grid.ts"
+import { Panes } from "./internal/window/panes.ts"
+import { Sessions } from "./internal/window/sessions.ts"
+import { windowed, type Windowing } from "./internal/window/stages.ts"
+import type * as Key from "./Key.ts"
+import * as Operator from "./Operator.ts"
+import type { AggregateOptions, Stream, TimeField } from "./Stream.ts"
+
+export { timestamp }
+
+/** Where a record's event time is. It must not be before the record's timestamp. */
+export type Time<A> = TimeField<A> | ((record: A) => number | Date) | typeof timestamp
+
+/** What every window is told. Without a key, each has one row. */
+export interface Options<A, K, G> extends AggregateOptions<A, K, G> {
+  /** By default the stream's `eventTime`. */
+  readonly time?: Time<A> | undefined
+}
+
+/** For windows in time. */
+export interface Early<I> {
+  /** Also gives the rows that have changed, at this interval on the Clock. All rows then have the field `final`. */
+  readonly early?: I
+}
+
+/** For windows that are aligned to the epoch. */
+export interface Aligned {
+  /** Moves every window later, or earlier if it is negative. */
+  readonly offset?: Duration.Input | undefined
+}
+
+/** A window's bounds in milliseconds, the key's fields and the aggregates' results. */
+export type Row<A, K, G, I = undefined> = Simplify<
+  & { readonly start: number; readonly end: number }
+  & ([I] extends [undefined] ? unknown
+    : undefined extends I ? { readonly final?: boolean }
+    : { readonly final: boolean })
+  & KeyFields<A, K>
+  & Aggregate.Results<G>
+>
+
+/** A kind of window in time, whose options beyond the common ones are `O`. */
+export interface InTime<O> {
+  <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>, I extends Duration.Input | undefined = undefined>(
+    duration: Duration.Input,
+    options: Options<NoInfer<A>, K, G> & Early<I> & O
+  ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G, I>, E, R>
+  <
+    A,
+    E,
+    R,
+    G extends Aggregate.Fields<A>,
+    const K extends Key.Key<A>,
+    I extends Duration.Input | undefined = undefined
+  >(
+    self: Stream<A, E, R>,
+    duration: Duration.Input,
+    options: Options<NoInfer<A>, K, G> & Early<I> & O
+  ): Stream<Row<A, K, G, I>, E, R>
+}
+
+type AnyStream = Stream<unknown, unknown, unknown>
+
+interface AnyOptions extends Aligned, Early<Duration.Input | undefined> {
+  readonly name?: string | undefined
+  readonly key?: AnyKey
+  readonly aggregate: Aggregate.Fields<unknown>
+  readonly time?: AnyTime | undefined
+}
+
+interface Common {
+  readonly name: string
+  readonly grouping: Grouping
+  readonly times: EventTimes
+  readonly early: number | undefined
+}
+
+/** Each record is merged into every window that it is in, so there is a limit to how many. */
+const mostOverlapping = 100_000
+
+const checkOverlap = (size: number, slide: number): void => {
+  if (size / slide <= mostOverlapping) return
+  throw new Error(`each record would be in more than ${mostOverlapping} windows; give a longer slide`)
+}
+
+const describe = (
+  kind: string,
+  self: AnyStream,
+  options: AnyOptions,
+  make: (common: Common) => AnyStream
+): AnyStream => {
+  const name = options.name ?? kind
+  return Operator.checked(name, self, () => {
+    const times = eventTimes(options.time, self)
+    const early = options.early === undefined ? undefined : durationOf("early", options.early, 1)
+    const header = { start: Schema.Number, end: Schema.Number, ...early !== undefined && { final: Schema.Boolean } }
+    const records = { schema: self.schema, eventTime: times.field ?? self.eventTime }
+    return make({ name, times, early, grouping: grouping(options.key, options.aggregate, records, header) })
+  })
+}
+
+const aligned = (common: Common, size: Duration.Input, slide: Duration.Input, { offset = 0 }: Aligned): Windowing => {
+  const grid = new Grid(durationOf("the size", size, 1), durationOf("slide", slide, 1), durationOf("offset", offset))
+  checkOverlap(grid.size, grid.slide)
+  return {
+    ...common,
+    eventTime: "start",
+    stateName: `windows of ${grid.size} ms every ${grid.slide} from ${grid.offset}`,
+    store: (parts) => new Panes(grid, parts)
+  }
+}
+
+/** Windows `[start, end)` of one size, end to end. A row's timestamp and event time are its `start`. */
+export const tumbling: InTime<Aligned> = dual(
+  3,
+  (self: AnyStream, size: Duration.Input, options: AnyOptions): AnyStream =>
+    describe("tumbling window", self, options, (common) => windowed(self, aligned(common, size, size, options)))
+)
+
+/** Windows `[start, end)` of one size, one starting every `slide`. A row's timestamp and event time are its `start`. */
+export const sliding: InTime<Aligned & { readonly slide: Duration.Input }> = dual(
+  3,
+  (self: AnyStream, size: Duration.Input, options: AnyOptions & { readonly slide: Duration.Input }): AnyStream =>
+    describe("sliding window", self, options, (common) => windowed(self, aligned(common, size, options.slide, options)))
+)
+
+/** Each key's bursts of records less than a gap apart. A row's event time is its `end`, a gap after its last record. */
+export const session: InTime<unknown> = dual(
+  3,
+  (self: AnyStream, duration: Duration.Input, options: AnyOptions): AnyStream =>
+    describe("session window", self, options, (common) => {
+      const gap = durationOf("the gap", duration, 1)
+      return windowed(self, {
+        ...common,
+        eventTime: "end",
+        stateName: `sessions with a gap of ${gap} ms`,
+        store: (parts) => new Sessions(gap, parts)
+      })
+    })
+)
+
+/** For count windows. */
+export interface Counted {
+  /** A window closes at every `slide`th record, and holds up to the last `size`. By default `size`. */
+  readonly slide?: number | undefined
+  /**
+   * Whether the window that each key is filling comes out when the input ends, as it does by default. If it cannot,
+   * or `slide` is 1, a row's event time is its `end`.
+   */
+  readonly partial?: boolean | undefined
+}
+
+/**
+ * Runs of `size` records of each key, in order of event time and then of the values aggregated. `start` and `end` are
+ * the times of a window's first and last records.
+ */
+export const count: {
+  <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+    size: number,
+    options: Options<NoInfer<A>, K, G> & Counted
+  ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G>, E, R>
+  <A, E, R, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+    self: Stream<A, E, R>,
+    size: number,
+    options: Options<NoInfer<A>, K, G> & Counted
+  ): Stream<Row<A, K, G>, E, R>
+} = dual(
+  3,
+  (self: AnyStream, size: number, options: AnyOptions & Counted): AnyStream =>
+    describe("count window", self, options, (common) => {
+      const { partial = true, slide = size } = options
+      if (!Number.isSafeInteger(size) || size < 1) throw new Error(`the size must be a positive integer, not ${size}`)
+      if (!Number.isSafeInteger(slide) || slide < 1 || slide > size) {
+        throw new Error(`slide must be an integer from 1 to the size, ${size}, not ${slide}`)
+      }
+      if (common.early !== undefined) throw new Error("it has no early results; give it a slide instead")
+      checkOverlap(size, slide)
+      return counted(self, { ...common, size, slide, partial })
+    })
+)

@@ -1,0 +1,224 @@
+/** Tumbling and sliding windows. A record is added to one pane, and each window merges the panes that it covers. */
+import type * as Aggregate from "../../Aggregate.ts"
+import * as Key from "../../Key.ts"
+import type { Session } from "../../Operator.ts"
+import type { Vectors } from "../../Vectors.ts"
+import { isTime } from "../time/millis.ts"
+import { badTime } from "./eventTimes.ts"
+import type { Grid } from "./grid.ts"
+import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stages.ts"
+
+interface Pane {
+  readonly start: number
+  readonly end: number
+  /** The start of the first window that it counts for. Restored state leaves out those that have had it already. */
+  readonly from: number
+  readonly keys: Key.Index<unknown>
+  /** By the id of each key, or `none` for an id that is not in use. */
+  readonly groups: Array<number>
+  /** The ids of the keys that other workers own. */
+  readonly foreign: Array<number>
+}
+
+const none = -1
+const cacheSize = 64
+const mostSpare = 4
+
+/** An entry's `start` is its pane's `from`, and its `end` says which pane that is. */
+export class Panes implements Store {
+  private readonly grid: Grid
+  private readonly parts: Parts
+  /** Sorted by start and then `from`. Those before `head` are gone. */
+  private panes: Array<Pane> = []
+  private head: number = 0
+  /** Every window that starts before this has closed. */
+  private next: number = -Infinity
+  /** Disorder makes a batch alternate between a few panes. */
+  private readonly cache: Array<Pane | undefined> = Array.from({ length: cacheSize }, () => undefined)
+  private readonly spare: Array<Key.Index<unknown>> = []
+  private readonly merged: { readonly keys: Key.Index<unknown>; readonly table: Aggregate.Table<unknown> }
+
+  constructor(grid: Grid, parts: Parts) {
+    this.grid = grid
+    this.parts = parts
+    this.merged = { keys: Key.index(parts.grouping.keySchema), table: parts.grouping.plan.table() }
+  }
+
+  add(batch: Vectors, times: Float64Array, timestamp: number): void {
+    const { accumulators, grouping } = this.parts
+    const { length } = batch
+    const keys = keysOf(grouping, batch)
+    const groups = accumulators.groupsFor(length)
+    for (let i = 0; i < length;) {
+      const pane = this.paneOf(times[i], timestamp)
+      const { end, start } = pane
+      const only = keys !== undefined ? none : pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
+      do groups[i] = keys === undefined ? only : this.groupOf(pane, keys[i])
+      while (++i < length && times[i] >= start && times[i] < end)
+    }
+    accumulators.add(groups, batch.columns, length)
+  }
+
+  merge({ end, key, start, state }: Entry): void {
+    const pane = this.paneAt(this.grid.paneStart(end - 1), start)
+    this.parts.accumulators.mergePartial(this.groupOf(pane, key), state)
+  }
+
+  openFrom(frontier: number): number {
+    return isTime(frontier) ? this.grid.paneStart(frontier) : frontier
+  }
+
+  resultsFrom(frontier: number): number {
+    return isTime(frontier) ? this.grid.firstWindow(frontier) : frontier - this.grid.size
+  }
+
+  ship(before: number, session: Session<Entry, unknown>): void {
+    const { accumulators } = this.parts
+    for (let at = this.head; at < this.panes.length && this.panes[at].start < before; at++) {
+      const { end, foreign, from, groups, keys } = this.panes[at]
+      for (const id of foreign) {
+        const key = keys.keyAt(id)
+        session.give({ key, start: from, end, state: accumulators.table.partial(groups[id]) })
+        accumulators.release(groups[id])
+        groups[id] = none
+        keys.remove(key)
+      }
+      foreign.length = 0
+    }
+  }
+
+  close(frontier: number, emit: Emitter): boolean {
+    const { grid } = this
+    if (this.head === this.panes.length) return false
+    const start = Math.max(this.next, grid.firstWindow(this.panes[this.head].start))
+    const header = { start, end: start + grid.size, final: true }
+    if (header.end > frontier) return false
+    const panes = this.panesOf(start)
+    if (panes.length === 1) this.emitPane(panes[0], header, emit(start))
+    else {
+      for (const pane of panes) this.mergePane(pane, true)
+      this.emitMerged(header, emit(start))
+    }
+    this.next = start + grid.slide
+    this.dropBefore(this.next)
+    return true
+  }
+
+  preview(emit: Emitter): void {
+    const { grid, merged, parts: { accumulators, isForeign } } = this
+    let start = this.next
+    for (const changed of this.panes.slice(this.head)) {
+      if (!changed.groups.some((group) => accumulators.hasChanged(group))) continue
+      for (start = Math.max(start, changed.from); start <= changed.start; start += grid.slide) {
+        const panes = this.panesOf(start)
+        for (const { groups, keys } of panes) {
+          keys.forEach((key, id) => {
+            if (accumulators.hasChanged(groups[id]) && !isForeign(key)) merged.keys.intern(key)
+          })
+        }
+        for (const pane of panes) this.mergePane(pane, false)
+        this.emitMerged({ start, end: start + grid.size, final: false }, emit(start))
+      }
+    }
+  }
+
+  *save(): Iterable<Entry> {
+    const { table } = this.parts.accumulators
+    for (const { end, from, groups, keys } of this.panes.slice(this.head)) {
+      const start = Math.max(from, this.next)
+      for (const [id, group] of groups.entries()) {
+        if (group !== none) yield { key: keys.keyAt(id), start, end, state: table.partial(group) }
+      }
+    }
+  }
+
+  private groupOf(pane: Pane, key: unknown): number {
+    const { groups } = pane
+    const id = pane.keys.intern(key)
+    if (id < groups.length && groups[id] !== none) return groups[id]
+    if (this.parts.isForeign(key)) pane.foreign.push(id)
+    return groups[id] = this.parts.accumulators.acquire()
+  }
+
+  private slotOf(start: number): number {
+    return Math.floor(2 * start / this.grid.slide) & cacheSize - 1
+  }
+
+  private paneOf(time: number, timestamp: number): Pane {
+    if (!isTime(time)) throw badTime(time, timestamp)
+    const start = this.grid.paneStart(time)
+    const slot = this.slotOf(start)
+    let pane = this.cache[slot]
+    if (pane === undefined || pane.start !== start) {
+      pane = this.cache[slot] = this.paneAt(start, this.grid.firstWindow(start))
+    }
+    if (pane.end <= timestamp) throw badTime(time, timestamp)
+    return pane
+  }
+
+  /** The index of the first pane that is not before this one. */
+  private search(start: number, from: number): number {
+    let [low, high] = [this.head, this.panes.length]
+    while (low < high) {
+      const middle = low + high >>> 1
+      const pane = this.panes[middle]
+      if (pane.start < start || (pane.start === start && pane.from < from)) low = middle + 1
+      else high = middle
+    }
+    return low
+  }
+
+  private paneAt(start: number, from: number): Pane {
+    const at = this.search(start, from)
+    const found = this.panes.at(at)
+    if (found?.start === start && found.from === from) return found
+    const keys = this.spare.pop() ?? Key.index(this.parts.grouping.keySchema)
+    const pane = { start, end: this.grid.paneEnd(start), from, keys, groups: [], foreign: [] }
+    this.panes.splice(at, 0, pane)
+    return pane
+  }
+
+  private panesOf(window: number): Array<Pane> {
+    return this.panes.slice(this.search(window, -Infinity), this.search(window + this.grid.size, -Infinity))
+      .filter((pane) => pane.from <= window)
+  }
+
+  /** Merges all of a pane's keys, or only those that `merged` has already. */
+  private mergePane({ groups, keys }: Pane, all: boolean): void {
+    const { merged, parts: { accumulators } } = this
+    merged.table.reserve(merged.keys.limit + keys.size)
+    for (let id = 0; id < groups.length; id++) {
+      if (groups[id] === none) continue
+      const target = all ? merged.keys.intern(keys.keyAt(id)) : merged.keys.find(keys.keyAt(id))
+      if (target !== none) merged.table.merge(target, accumulators.table, groups[id])
+    }
+  }
+
+  private emitPane({ groups, keys }: Pane, header: Record<string, unknown>, session: Session<unknown, unknown>): void {
+    const { accumulators: { table }, grouping: { row } } = this.parts
+    for (let id = 0; id < groups.length; id++) {
+      if (groups[id] !== none) session.give(row(keys.keyAt(id), table, groups[id], header))
+    }
+  }
+
+  private emitMerged(header: Record<string, unknown>, session: Session<unknown, unknown>): void {
+    const { keys, table } = this.merged
+    const { row } = this.parts.grouping
+    for (let id = 0; id < keys.limit; id++) session.give(row(keys.keyAt(id), table, id, header))
+    keys.clear()
+    table.clear()
+  }
+
+  private dropBefore(time: number): void {
+    while (this.head < this.panes.length && this.panes[this.head].start < time) {
+      const { groups, keys, start } = this.panes[this.head++]
+      for (const group of groups) if (group !== none) this.parts.accumulators.release(group)
+      keys.clear()
+      if (this.spare.length < mostSpare) this.spare.push(keys)
+      this.cache[this.slotOf(start)] = undefined
+    }
+    if (2 * this.head < this.panes.length) return
+    this.panes = this.panes.slice(this.head)
+    this.head = 0
+  }
+}
