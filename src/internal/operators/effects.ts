@@ -80,7 +80,8 @@ const effectful = (
           }
           return () => {
             sendFinished()
-            input.resume()
+            // Resuming activates the operator, so doing it without room would spin.
+            if (unsent < 2 * concurrency) input.resume()
             // Twice the concurrency keeps every fiber busy while a slow record holds up the order.
             while (unsent < 2 * concurrency) {
               const message = input.next()

@@ -2,7 +2,7 @@
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import * as Exchange from "../../Exchange.ts"
-import type { Capability } from "../graph/handles.ts"
+import type { Capability, Session } from "../graph/handles.ts"
 import type { Format } from "../graph/node.ts"
 import { type AnyStream, formatOf, isStream, type Stream } from "../graph/stream.ts"
 import { binary, unary } from "./builder.ts"
@@ -81,8 +81,9 @@ export const delayBatch: {
 /** A batch that waits for a tick. */
 interface Held {
   readonly capability: Capability<unknown>
-  readonly container: unknown
-  readonly release: () => void
+  records(): ReadonlyArray<unknown>
+  /** Sends it, and lets go of it. */
+  send(session: Session<unknown, unknown>): void
 }
 
 /**
@@ -117,10 +118,9 @@ export const reclock: {
       const send = (ready: (batch: Held) => boolean, time: unknown): void => {
         const batches = held.filter(ready)
         held = held.filter((batch) => !ready(batch))
-        for (const { capability, container, release } of batches) {
-          output.session(capability, time).giveContainer(container)
+        for (const { capability, send } of batches) {
+          send(output.session(capability, time))
           capability.drop()
-          release()
         }
       }
       if (self.schema !== undefined) {
@@ -128,26 +128,13 @@ export const reclock: {
           name: "batches",
           schema: Schema.Struct({ time: timestamp.schema, records: Schema.Array(self.schema) }),
           placement: "anywhere",
-          save: () =>
-            held.map(({ capability, container }) => ({
-              time: capability.time,
-              records: left.containerType.read!(container)
-            })),
-          restore(entries) {
-            const builder = left.containerType.builder!()
-            for (const { records, time } of entries) {
-              for (const record of records) builder.push(record)
-              for (let next = builder.finish(); next !== undefined; next = builder.finish()) {
-                const container = next
-                held.push({
-                  capability: output.initial(time),
-                  container,
-                  release: () => left.containerType.release?.(container)
-                })
-              }
-            }
-            builder.release()
-          }
+          save: () => held.map(({ capability, records }) => ({ time: capability.time, records: records() })),
+          restore: (entries) =>
+            held = entries.map(({ records, time }): Held => ({
+              capability: output.initial(time),
+              records: () => records,
+              send: (session) => session.giveAll(records)
+            }))
         })
         context.state({
           name: "ticks",
@@ -158,9 +145,17 @@ export const reclock: {
         })
       }
       return () => {
-        left.forEach((message) =>
-          held.push({ capability: output.retain(message), container: message.container, release: message.keep() })
-        )
+        left.forEach((message) => {
+          const [container, release] = [message.container, message.keep()]
+          held.push({
+            capability: output.retain(message),
+            records: () => left.containerType.read!(container),
+            send(session) {
+              session.giveContainer(container)
+              release()
+            }
+          })
+        })
         right.forEach((message) => waiting.at(message))
         waiting.forEach(({ time }) => send((batch) => timestamp.lessEqual(batch.capability.time, time), time))
         if (right.frontier.isEmpty && waiting.size === 0) send(() => true, undefined)
