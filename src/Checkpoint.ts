@@ -32,10 +32,10 @@ const positive = (name: string, input: Duration.Input): Duration.Duration => {
 export const layer = <R = never>(
   store: Store<R>,
   { every = "10 seconds", keep = 3, timeout = "30 seconds" }: Options = {}
-): Layer.Layer<never, never, R> =>
+): Layer.Layer<never, never, Exclude<R, Scope.Scope>> =>
   Layer.effect(
     CurrentRecovery,
-    Effect.map(Effect.context<R>(), (services) => {
+    Effect.map(Effect.context<Exclude<R, Scope.Scope>>(), (services) => {
       if (!(Number.isInteger(keep) && keep >= 1)) throw new RangeError(`\`keep\` must be at least 1, not ${keep}`)
       const acquire = Effect.flatMap(
         Effect.scope,

@@ -105,7 +105,7 @@ const movingStage = ({ random, workers }: Site): Stage => {
     distribute: (rows) =>
       Operator.unary(
         rows,
-        { name: "distribute", contract: toLast, output: rows },
+        { name: "distribute", contract: toLast, output: rows, stateless: true },
         ({ input, output }) => () =>
           input.forEach((message) => output.session(message).giveContainer(message.container))
       ),
@@ -125,8 +125,9 @@ const effectStage = ({ random }: Site): Stage => {
   const options = { concurrency: 1 + random.below(3), unordered: random.below(2) === 1 }
   const pace = random.below(3)
   const [f, keep, many] = [mix(pace), test(pace), copies(pace)]
+  // Sleeps are long, so an operator that spins while it waits runs out of steps.
   const slowly = <B>(g: (record: Row) => B) => (record: Row) =>
-    Effect.as(pace === 0 ? Effect.void : Effect.sleep(record.value % (2 * pace)), g(record))
+    Effect.as(pace === 0 ? Effect.void : Effect.sleep(record.value % (2 * pace) * 60_000), g(record))
   const [text, build, model] = random.pick<[string, Stage["build"], Stage["model"]]>([
     ["tap", (rows) => Stream.tap(rows, slowly(f), options), unchanged],
     ["mapEffect", (rows) => Stream.mapEffect(rows, slowly(f), { ...options, ...typed }), each((record) => [f(record)])],
@@ -167,6 +168,17 @@ const sumStage = (): Stage => ({
       ({ context, input, output }) => {
         const seen: Array<Item> = []
         const pending = Operator.notificator(context, [input], output)
+        context.state({
+          name: "seen",
+          schema: Schema.Struct({ time: context.timestamp.schema, record: Row, waits: Schema.Boolean }),
+          placement: { key: ({ record }) => record.key },
+          save: () =>
+            seen.map((item) => ({ ...item, waits: [...pending.entries()].some(([time]) => same(time, item.time)) })),
+          restore(entries) {
+            seen.push(...entries)
+            for (const { time, waits } of entries) if (waits) pending.restore(time)
+          }
+        })
         return () => {
           input.forEach((message) => {
             for (const record of message.records) seen.push({ time: message.time, record })
@@ -223,8 +235,24 @@ const exceptStage = (site: Site): Stage => {
         const { context, left, output, right } = ports
         const pending = Operator.notificator(context, [left, right], output, () => ({
           rows: [] as Array<Row>,
-          keys: new Set()
+          keys: new Set<number>()
         }))
+        context.state({
+          name: "waiting",
+          schema: Schema.Struct({ time: context.timestamp.schema, key: Schema.Int, row: Schema.NullOr(Row) }),
+          placement: { key: "key" },
+          save: () =>
+            [...pending.entries()].flatMap(([time, { keys, rows }]) => [
+              ...rows.map((row) => ({ time, key: row.key, row })),
+              ...[...keys].map((key) => ({ time, key, row: null }))
+            ]),
+          restore(entries) {
+            for (const { key, row, time } of entries) {
+              if (row === null) pending.restore(time).keys.add(key)
+              else pending.restore(time).rows.push(row)
+            }
+          }
+        })
         return () => {
           right.forEach((message) => message.records.forEach(({ key }) => pending.at(message).keys.add(key)))
           if (patient && !right.frontier.isEmpty) return
@@ -319,7 +347,7 @@ const chain = (site: Site, most: number, least = 0): Stage => {
     model: (items) =>
       stages.reduce((current, stage) => {
         const next = stage.model(current)
-        if (next.length > 150) throw tooMany
+        if (next.length > 300) throw tooMany
         return next
       }, items)
   }

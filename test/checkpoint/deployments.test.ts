@@ -1,0 +1,48 @@
+import { Effect } from "effect"
+import { Container, Stream, Worker } from "effect-dataflow"
+import * as Network from "effect-dataflow/node/Network"
+import * as Threads from "effect-dataflow/node/Threads"
+import { expect, it } from "vitest"
+import { faulty, inputOf, named } from "./entry.ts"
+import { multiset, programs } from "./programs.ts"
+import { everyTurns, makeDisk, silently, survives } from "./support.ts"
+
+const entry = new URL("./entry.ts", import.meta.url)
+
+it("moves runs from threads to processes to fibers", async () => {
+  const runs = [["partitions", "a loop around an aggregate"], ["array", "running totals"]].map(([source, program]) => ({
+    job: named({ source, program, seed: 4 }),
+    expected: multiset(programs[program].model(inputOf(4))),
+    disk: makeDisk<unknown>()
+  }))
+  const attempt = (hazards: number) =>
+    Effect.forEach(runs, ({ disk, job }) => {
+      disk.crashAfter(hazards)
+      return Effect.provide(survives(Stream.runInto(job, disk.sink)), everyTurns(disk.store, 1))
+    }).pipe(Effect.provide([Container.layerBatchSize(2), silently]))
+  const faults = Effect.forEach(["undeclared", "save"] as const, (fault) =>
+    Stream.runDrain(faulty(fault)).pipe(
+      Effect.provide([everyTurns(makeDisk().store, 1), Container.layerBatchSize(1)]),
+      Effect.flip
+    ))
+
+  const [onThreads, errors] = await Effect.all([attempt(9), faults]).pipe(
+    Effect.provide([Threads.layer({ entry, workers: 3 }), Container.layerColumnar]),
+    Effect.runPromise
+  )
+  expect(errors).toMatchObject([
+    {
+      kind: "Unsupported",
+      reason: expect.stringContaining(`"n" of the operator "faulty" is not declared in the same`)
+    },
+    { _tag: "OperatorError", operator: "faulty", worker: 2 }
+  ])
+  const onProcesses = await Effect.runPromise(Effect.provide(attempt(8), Network.layerLocal({ entry, processes: 2 })))
+  const onFibers = await Effect.runPromise(Effect.provide(attempt(Infinity), Worker.layerFibers(4)))
+
+  expect([onThreads, onProcesses, onFibers]).toEqual([[false, false], [false, false], [true, true]])
+  for (const { disk, expected } of runs) {
+    expect(disk.opened.map((from) => typeof from)).toEqual(["undefined", "number", "number"])
+    expect(multiset(disk.published)).toEqual(expected)
+  }
+})

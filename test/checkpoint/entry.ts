@@ -1,0 +1,31 @@
+import { Schema } from "effect"
+import { Job, Operator, Worker } from "effect-dataflow"
+import { random } from "../support/random.ts"
+import { Event, events, programs, sources } from "./programs.ts"
+
+export const inputOf = (seed: number) => events(random(seed), 600)
+
+export const named = Job.make("named", {
+  args: Schema.Struct({ source: Schema.String, program: Schema.String, seed: Schema.Int }),
+  dataflow: ({ program, seed, source }) => programs[program].build(sources[source](inputOf(seed)))
+})
+
+/** An operator that goes wrong on the last worker only. */
+export const faulty = Job.make("faulty", {
+  args: Schema.Literals(["undeclared", "save"]),
+  dataflow: (fault) =>
+    Operator.unary(
+      sources.array(inputOf(1)),
+      { name: "faulty", stateless: true, output: { schema: Event } },
+      ({ context, input }) => {
+        const last = context.worker === context.peers - 1
+        const save = () => last ? ["not a number" as never] : []
+        if (fault === "save" || !last) {
+          context.state({ name: "n", schema: Schema.Int, placement: "anywhere", save, restore: () => {} })
+        }
+        return () => input.forEach(() => {})
+      }
+    )
+})
+
+export default Worker.entry({ jobs: [named, faulty] })
