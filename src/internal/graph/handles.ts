@@ -118,6 +118,10 @@ export interface Context<T> {
   state<S>(state: State<S>): void
   /** One value for each key, shared by the operators of this dataflow on this worker. */
   local<V>(key: object, make: () => V): V
+  /** One value for each key, shared by all the dataflows on this worker. */
+  shared<V>(key: object, make: () => V): V
+  /** Says how many entries the operator holds, for the metric `dataflow_state_size`. */
+  reportSize(size: () => number): void
 }
 
 /** Runs each time that the operator is activated: at the start, by a message, a frontier, its timer or `activate`. */

@@ -30,6 +30,8 @@ export class Core implements Home {
   /** The workers on this thread, by index. */
   readonly siblings: Array<Core | undefined> = []
   readonly instances: Map<number, Instance> = new Map()
+  /** What operators share between dataflows. */
+  readonly shared: WeakMap<object, unknown> = new WeakMap()
   /** The peers that have said goodbye. */
   readonly departed: Set<number> = new Set()
   /** What the progress fiber has to run. */

@@ -36,13 +36,15 @@ export interface Statistics {
   readonly busyMillis: number
   /** Batches that wait at its inputs. */
   readonly queued: number
+  readonly stateSize: number
 }
 
 /** By operator. */
 export const statistics = ({ operators }: Instance): Array<Statistics> =>
-  operators.map(({ inputs, slot: { busyMillis, recordsIn, recordsOut } }) => ({
+  operators.map(({ inputs, slot: { busyMillis, recordsIn, recordsOut, stateSize } }) => ({
     recordsIn,
     recordsOut,
     busyMillis,
+    stateSize: stateSize?.() ?? 0,
     queued: inputs.reduce((sum, { channel }) => sum + channel.queue.size, 0)
   }))

@@ -2,13 +2,18 @@
  * Operators count each batch in plain fields. This copies those counts to Effect Metrics on worker 0, a few times a
  * second while the dataflow is active and once at its end, so an idle dataflow has no timer.
  */
-import type * as Context from "effect/Context"
+import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import type { Statistics } from "./inspect.ts"
 import type { Instance } from "./instance.ts"
 
 const publishEveryMillis = 250
+
+/** The simulator's own runs turn this off for most seeds, since they are too short to repay it. */
+export const Publishes: Context.Reference<boolean> = Context.Reference<boolean>("effect-dataflow/Publishes", {
+  defaultValue: () => true
+})
 
 const counter = (name: string, description: string): Metric.Counter<number> =>
   Metric.counter(name, { description, incremental: true })
@@ -18,6 +23,9 @@ export const recordsOut: Metric.Counter<number> = counter("dataflow_records_out"
 export const busyMillis: Metric.Counter<number> = counter("dataflow_busy_milliseconds", "Time spent in an operator")
 export const queueDepth: Metric.Gauge<number> = Metric.gauge("dataflow_queue_depth", {
   description: "Batches that wait for an operator"
+})
+export const stateSize: Metric.Gauge<number> = Metric.gauge("dataflow_state_size", {
+  description: "Entries that an operator holds, such as the updates in an arrangement"
 })
 export const frontier: Metric.Gauge<number> = Metric.gauge("dataflow_frontier", {
   description: "The earliest outermost time that can still reach an operator"
@@ -53,6 +61,7 @@ export class Publisher {
       update(recordsOut, "recordsOut", true)
       update(busyMillis, "busyMillis", true)
       update(queueDepth, "queued", false)
+      update(stateSize, "stateSize", false)
     })
     if (worker === 0) this.publishFrontiers()
   }

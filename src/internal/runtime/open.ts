@@ -72,6 +72,7 @@ export const open = (
       clock: yield* Clock.Clock,
       scope,
       locals: instance.locals,
+      shared: core.shared,
       runFork: (effect) => Fiber.runIn(runFork(effect), scope),
       later: (f) => core.later(f),
       fail: (slot, cause) => instance.end(Exit.failCause(instance.blame(slot, cause)))

@@ -27,6 +27,8 @@ export interface Surroundings {
   /** Closes when the dataflow ends. */
   readonly scope: Scope.Scope
   readonly locals: Map<object, unknown>
+  /** The worker's, so they outlast the dataflow. */
+  readonly shared: WeakMap<object, unknown>
   runFork(effect: Effect.Effect<void>): Fiber.Fiber<void>
   later(f: () => void): void
   fail(slot: Slot, cause: Cause.Cause<unknown>): void
@@ -104,5 +106,15 @@ export class OperatorContext implements Context<unknown> {
     const { locals } = this.around
     if (!locals.has(key)) locals.set(key, make())
     return locals.get(key) as V
+  }
+
+  shared<V>(key: object, make: () => V): V {
+    const { shared } = this.around
+    if (!shared.has(key)) shared.set(key, make())
+    return shared.get(key) as V
+  }
+
+  reportSize(size: () => number): void {
+    this.slot.stateSize = size
   }
 }

@@ -43,6 +43,7 @@ export class Slot {
   recordsIn: number = 0
   recordsOut: number = 0
   busyMillis: number = 0
+  stateSize: (() => number) | undefined = undefined
 
   constructor(host: Host, index: number, name: string) {
     this.host = host
