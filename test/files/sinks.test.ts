@@ -121,7 +121,7 @@ describe.each(formats)("%s", (name, sink, source) => {
     for (const steps of [0, 1, 2, 3, 4, 5, 6, 7, 8, 16, 17]) {
       const [rng, at, stored] = [random(steps), path(`crash-${steps}.${name}`), []]
       await attempt(at, stored, steps)
-      if (rng.below(3) === 0) appendFileSync(at, "torn")
+      if (rng.below(3) === 0) appendFileSync(at, "torn".repeat(2000))
       if (rng.below(3) === 0) stored.pop()
       await attempt(at, stored, rng.below(8))
       await attempt(at, stored, Infinity)
