@@ -4,6 +4,7 @@ import { Container, Testing } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import { readdirSync } from "node:fs"
 import { inspect, isDeepStrictEqual } from "node:util"
+import { Publishes } from "../../src/internal/runtime/metrics.ts"
 import { choices, shrink, type Tape } from "./choices.ts"
 import type { Scenario } from "./scenario.ts"
 
@@ -30,6 +31,7 @@ const attempt = async (scenario: Scenario, seed: number, source: number | Tape) 
   const exit = await actual.pipe(
     Effect.provide(containers[deployment.container]),
     Effect.provideService(Metric.MetricRegistry, new Map()),
+    Effect.provideService(Publishes, seed % 17 === 0),
     Testing.simulate({ ...deployment, seed }),
     Effect.runPromiseExit
   )

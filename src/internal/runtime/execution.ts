@@ -17,7 +17,7 @@ import { type PackedCause, unpackCause } from "./failure.ts"
 import { type Statistics, statistics } from "./inspect.ts"
 import type { Instance } from "./instance.ts"
 import type { Control } from "./messages.ts"
-import { Publisher } from "./metrics.ts"
+import { Publisher, Publishes } from "./metrics.ts"
 import { open, orGraphError } from "./open.ts"
 import { type Answer, respond, type Topic } from "./questions.ts"
 
@@ -178,7 +178,7 @@ const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void)
         yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit), runnable.suspended)
       )
     }
-    yield* publishMetrics(execution)
+    if (yield* Publishes) yield* publishMetrics(execution)
     onOpen()
     yield* Deferred.await(execution.ended)
   }))

@@ -1,7 +1,7 @@
 /** Messages as bytes. A frame is a kind, and then either a control message or a dataflow's number and its traffic. */
 import * as Schema from "effect/Schema"
 import type * as Wire from "../../Wire.ts"
-import type { Encodable } from "../container/types.ts"
+import type { Encodable, Recyclable } from "../container/types.ts"
 import type { Update } from "../progress/changes.ts"
 import { readData, writeData } from "../value/data.ts"
 import { Control, type Traffic } from "./messages.ts"
@@ -14,17 +14,23 @@ export interface TimeCodec {
   read(reader: Wire.Reader): unknown
 }
 
+type BatchCodec = Encodable<unknown> & Partial<Recyclable<unknown>>
+
 /** What a dataflow's frames refer to by number. */
 export interface Codecs {
   /** By location. */
   readonly times: ReadonlyArray<TimeCodec>
   /** By channel, with `undefined` for those that stay on a worker. */
-  readonly channels: ReadonlyArray<{ readonly location: number; readonly codec: Encodable<unknown> } | undefined>
+  readonly channels: ReadonlyArray<{ readonly location: number; readonly codec: BatchCodec } | undefined>
 }
 
 export const writeControl = (writer: Wire.Writer, control: Control): void => {
   writer.u8(Kind.control)
   writeData(writer, control)
+}
+
+const refuseSurplus = (reader: Wire.Reader): void => {
+  if (reader.remaining > 0) throw reader.error(`${reader.remaining} bytes follow the end of the frame`)
 }
 
 const isControl = Schema.is(Control)
@@ -33,6 +39,7 @@ const isControl = Schema.is(Control)
 export const readControl = (reader: Wire.Reader): Control => {
   const control = readData(reader)
   if (!isControl(control)) throw reader.error("not a control message")
+  refuseSurplus(reader)
   return control
 }
 
@@ -73,8 +80,7 @@ const readUpdates = (reader: Wire.Reader, codecs: Codecs): Array<Update> => {
   return updates
 }
 
-/** Reads what follows the kind and the dataflow's number. Throws `DecodeError`. */
-export const readTraffic = (reader: Wire.Reader, kind: number, codecs: Codecs): Traffic => {
+const readBody = (reader: Wire.Reader, kind: number, codecs: Codecs): Traffic => {
   if (kind === Kind.progress) return { _tag: "Progress", updates: readUpdates(reader, codecs) }
   if (kind !== Kind.data && kind !== Kind.credit) throw reader.error(`there is no kind of frame ${kind}`)
   const channel = reader.u32()
@@ -83,4 +89,14 @@ export const readTraffic = (reader: Wire.Reader, kind: number, codecs: Codecs): 
   if (kind === Kind.credit) return { _tag: "Credit", channel, amount: readInteger(reader) }
   const time = codecs.times[exchanged.location].read(reader)
   return { _tag: "Data", channel, time, sequence: readInteger(reader), container: exchanged.codec.decode(reader) }
+}
+
+/** Reads what follows the kind and the dataflow's number. Throws `DecodeError`. */
+export const readTraffic = (reader: Wire.Reader, kind: number, codecs: Codecs): Traffic => {
+  const traffic = readBody(reader, kind, codecs)
+  if (reader.remaining > 0 && traffic._tag === "Data") {
+    codecs.channels[traffic.channel]!.codec.release?.(traffic.container)
+  }
+  refuseSurplus(reader)
+  return traffic
 }

@@ -31,6 +31,7 @@ export class Audit {
   private readonly instances: Array<Instance> = []
   /** By location, each worker's frontiers as they were last seen. */
   private readonly seen: Map<Instance, Array<ReadonlyArray<unknown>>> = new Map()
+  private readonly hasEnded: Set<Instance> = new Set()
 
   add(instance: Instance): void {
     this.instances.push(instance)
@@ -87,8 +88,9 @@ export class Audit {
 
   /** A worker that finds the dataflow drained is right: no worker has a capability or a record left. */
   ending(instance: Instance): string | undefined {
-    if (this.isAbandoned || !instance.tracker.isDrained) return undefined
-    const [leak] = this.holders()
+    if (this.hasEnded.has(instance) || !instance.tracker.isDrained || this.isAbandoned) return undefined
+    const isFirst = this.hasEnded.add(instance).size === 1
+    const [leak] = isFirst ? this.holders() : []
     if (leak !== undefined) return `worker ${instance.worker} ended the dataflow, but ${leak}`
     const [left] = instance.tracker.counts()
     return left && `counts do not balance: worker ${instance.worker} ended with a count of ${left.count} for time `

@@ -8,6 +8,7 @@ import type * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Scheduler from "effect/Scheduler"
+import { sharingCode } from "../value/codegen.ts"
 import type { Dice } from "./dice.ts"
 
 interface Entry {
@@ -67,7 +68,7 @@ export class World {
       makeDispatcher: () => ({ scheduleTask: this.lane(), flush: () => this.runTasks() }),
       shouldYield: (fiber) => {
         this.stir()
-        return fiber.currentOpCount >= 2048 || dice.chance(preemption)
+        return fiber.currentOpCount >= fiber.cache.maxOpsBeforeYield || dice.chance(preemption)
       }
     }
   }
@@ -98,7 +99,7 @@ export class World {
       if (this.timers.length > 0) this.advanceTo(this.timers[this.timers.length - 1].due)
       else this.observer?.onStuck("it hangs: nothing can run, and no timer is set")
     }
-    this.runTasks()
+    sharingCode(() => this.runTasks())
     this.awake = this.tasks.length > 0 || this.timers.length > 0 || this.quietTurns <= turnsBeforeHang
     if (this.awake) realLoop.setImmediate(this.turn)
   }

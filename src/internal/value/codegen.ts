@@ -14,13 +14,39 @@ export const canGenerate: boolean = probe()
 
 let generated = 0
 
+/** By source, while `sharingCode` lasts. */
+let shared: Map<string, Factory> | undefined = undefined
+
+type Factory = (...args: ReadonlyArray<unknown>) => unknown
+
 /**
  * Runs `body` in strict mode with `params` bound to `args`, and gives what it returns. V8 shares type feedback between
  * functions of equal source, so each is numbered.
  */
-export const generate = <F>(params: ReadonlyArray<string>, body: string, args: ReadonlyArray<unknown>): F =>
-  // oxlint-disable-next-line typescript/no-implied-eval
-  new Function(...params, `"use strict"; // ${generated++}\n${body}`)(...args) as F
+export const generate = <F>(params: ReadonlyArray<string>, body: string, args: ReadonlyArray<unknown>): F => {
+  const compile = (): Factory =>
+    // oxlint-disable-next-line typescript/no-implied-eval
+    new Function(...params, `"use strict"; // ${generated++}\n${body}`) as Factory
+  if (shared === undefined) return compile()(...args) as F
+  const source = `${params.join()}\n${body}`
+  if (!shared.has(source)) shared.set(source, compile())
+  return shared.get(source)!(...args) as F
+}
+
+const sharedFactories: Map<string, Factory> = new Map()
+const mostShared = 4096
+
+/** Compiles equal sources once during `f`. That suits simulated runs, which end before their code could get hot. */
+export const sharingCode = (f: () => void): void => {
+  const before = shared
+  if (sharedFactories.size > mostShared) sharedFactories.clear()
+  shared = sharedFactories
+  try {
+    f()
+  } finally {
+    shared = before
+  }
+}
 
 /**
  * `name` as a string literal, for `record[${quote(name)}]`. In an object literal `"__proto__": x` sets the prototype,

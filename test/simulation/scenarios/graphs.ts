@@ -21,7 +21,9 @@ export default {
   weight: 6,
   generate(random, { workers }) {
     const source = random.pick(["fromTimedInput", ...Object.keys(sources)])
-    const input = timedInput(random, () => row(random))
+    const few = timedInput(random, () => row(random))
+    // Enough batches to use up a channel's credit.
+    const input = random.below(25) === 24 ? Array.from({ length: 8 }, () => few).flat() : few
     const { build, results, text } = generateDataflow(random, workers, flatten(input))
     return {
       description: { source, input, dataflow: text },

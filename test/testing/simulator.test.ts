@@ -1,0 +1,143 @@
+import { Cause, Clock, Effect, Exit, Latch, Scheduler, Schema } from "effect"
+import { Container, Dataflow, Exchange, Operator, Stream, Testing } from "effect-dataflow"
+import { describe, expect, it } from "vitest"
+import { Kind } from "../../src/internal/runtime/frames.ts"
+import type { Link } from "../../src/internal/runtime/link.ts"
+import { simulateWith } from "../../src/internal/testing/simulator.ts"
+
+const range = (length: number) => Array.from({ length }, (_, i) => i)
+const numbers = Stream.fromIterable(range(24), { schema: Schema.Int, time: (n) => n >> 2 })
+const shuffled = numbers.pipe(Stream.exchange((n) => n % 5), Stream.exchange((n) => n % 7))
+const run = Effect.runPromise
+const failure = <A, E>(effect: Effect.Effect<A, E>) => run(Effect.flip(effect))
+
+describe("the simulator", () => {
+  it("repeats a schedule exactly from its seed, and varies it between seeds", async () => {
+    const order = (seed: number) => run(Testing.simulate(Stream.runCollect(shuffled), { seed, workers: 3 }))
+    const orders = await Promise.all(range(12).map(order))
+    for (const seed of range(12)) expect(await order(seed)).toEqual(orders[seed])
+    expect(new Set(orders.map(String)).size).toBeGreaterThan(9)
+  })
+
+  it("is a Layer whose clock jumps when all is idle", async () => {
+    const slow = Stream.tap(numbers, () => Effect.sleep("1 hour"))
+    const elapsed = Effect.andThen(Stream.runDrain(slow), Clock.currentTimeMillis)
+    // So few steps also show that an operator does not spin while its effects sleep.
+    const layer = Testing.layerSimulator({ seed: 1, workers: 2, batchSize: 1, maxSteps: 5000 })
+    expect(await run(Effect.provide(elapsed, layer))).toBe(12 * 3_600_000)
+  })
+
+  it("rings timers beside a source that never rests", async () => {
+    const endless = Stream.fromIterable({ [Symbol.iterator]: () => ({ next: () => ({ value: 1 }) }) })
+    const limited = Effect.timeoutOption(Stream.runDrain(endless), 2)
+    expect((await run(Testing.simulate(limited, { seed: 1, workers: 1, batchSize: 1 })))._tag).toBe("None")
+    const error = await failure(Testing.simulate(Stream.runDrain(endless), { seed: 1, batchSize: 1, maxSteps: 500 }))
+    expect(error.message).toContain("it has not ended after 500 steps")
+  })
+
+  const hoarder = Operator.source({ name: "hoarder", output: {} }, ({ output }) => {
+    output.initial(3)
+    return () => {}
+  })
+
+  it("reports a hang, and who holds the time back", async () => {
+    const error = await failure(Testing.simulate(Stream.runDrain(hoarder), { seed: 7, workers: 1 }))
+    expect(error.message).toBe(
+      "with seed 7, it hangs: nothing can run, and no timer is set\n"
+        + `  an output of "hoarder" on worker 0 holds 1 at time 3`
+    )
+    expect(await failure(Testing.simulate(Effect.never, { seed: 7 }))).toBeInstanceOf(Testing.SimulationError)
+  })
+
+  it("reports a hang as a Layer too", async () => {
+    const exit = await Effect.runPromiseExit(
+      Effect.provide(Stream.runDrain(hoarder), Testing.layerSimulator({ seed: 7 }))
+    )
+    expect(Exit.isFailure(exit) && Cause.pretty(exit.cause)).toContain("with seed 7, it hangs")
+  })
+
+  it("reports a leaked batch", async () => {
+    const leaky = Operator.sink(Stream.pin(numbers, Container.columnar), { name: "leaky" }, ({ input }) => () => {
+      input.forEach((message) => input.containerType.retain!(message.container))
+    })
+    const error = await failure(Testing.simulate(Stream.runDrain(leaky), { seed: 0, workers: 1, batchSize: 8 }))
+    expect(error.message).toMatch(/6 batches and \d+ bytes of buffers were never released/)
+  })
+
+  it("refuses options that make no sense", async () => {
+    await expect(run(Testing.simulate(Effect.void, { seed: 0.5 }))).rejects.toThrow("a seed must be an integer")
+    await expect(run(Testing.simulate(Effect.void, { seed: 0, workers: 0 }))).rejects.toThrow("from 1 to 64, not 0")
+  })
+})
+
+describe("a faulty transport", () => {
+  const failures = async (tamper: (link: Link) => Link) => {
+    const results = range(8).map((seed) => simulateWith(Stream.runCollect(shuffled), { seed, workers: 3 }, tamper))
+    return (await run(Effect.forEach(results, Effect.exit))).flatMap((exit) =>
+      Exit.isFailure(exit) ? [String(Cause.squash(exit.cause))] : []
+    )
+  }
+
+  /** It dawdles over every other progress batch, and loses nothing. */
+  const reordering = (link: Link): Link => {
+    const late: Array<Uint8Array> = []
+    const waiting = Latch.makeUnsafe()
+    const dawdle = Effect.andThen(waiting.await, Effect.replicateEffect(Effect.yieldNow, 20))
+    let batches = 0
+    return {
+      ...link,
+      send(frame) {
+        if (frame[0] !== Kind.progress || batches++ % 2 === 0) return link.send(frame)
+        late.push(frame.slice())
+        waiting.openUnsafe()
+      },
+      sender: Effect.forever(Effect.map(dawdle, () => {
+        waiting.closeUnsafe()
+        for (const frame of late.splice(0)) link.send(frame)
+      }))
+    }
+  }
+
+  it("is caught reordering progress batches", async () => {
+    expect(await failures((link) => link)).toEqual([])
+    expect((await failures(reordering))[0]).toMatch(/SimulationError: with seed \d+, the frontier of /)
+  })
+
+  it("is caught losing records", async () => {
+    const lossy = (link: Link): Link => ({ ...link, send: (frame) => frame[0] === Kind.data || link.send(frame) })
+    expect((await failures(lossy)).join("\n")).toContain("counts do not balance")
+  })
+})
+
+describe("faults that simulation has found", () => {
+  it("a batch that goes whole to one worker is released", async () => {
+    const toFirst = Exchange.custom<number, unknown>((batch, { containerType, peers }) =>
+      containerType.partition!(batch, new Uint16Array(containerType.count(batch)), peers)
+    )
+    const routed = Stream.exchange(Stream.pin(numbers, Container.columnar), () => 0)
+    const both = Operator.sink(
+      routed,
+      { name: "first", contract: toFirst },
+      ({ input }) => () => input.forEach(() => {})
+    )
+    expect(await Effect.runPromiseExit(Testing.simulate(Stream.runDrain(both), { seed: 0, workers: 2 }))).toEqual(
+      Exit.void
+    )
+  })
+
+  it("a reader that is made to yield as it starts to wait still hears the end", async () => {
+    const input = Dataflow.input<number>()
+    const program = (yields: number) =>
+      Effect.gen(function*() {
+        const { inputs, probes } = yield* Dataflow.start(Dataflow.make({ inputs: { input }, probes: { input } }))
+        yield* inputs.input.close
+        for (let i = 0; i < yields; i++) yield* Effect.yieldNow
+        yield* probes.input.awaitPast(0)
+        return yield* probes.input.frontier
+      })
+    for (const seed of range(60)) {
+      const hurried = Effect.provideService(program(seed % 3), Scheduler.MaxOpsBeforeYield, 3)
+      expect(await run(Testing.simulate(hurried, { seed, workers: 1 }))).toEqual([])
+    }
+  })
+})
