@@ -54,6 +54,9 @@ class Reader<A> {
   readonly run = (): void => {
     while (this.sent?.finished !== true) {
       this.replaceFinished()
+      // The first records go at the watermark that they give, rather than at the minimum time.
+      if (this.sent === undefined || this.sent.least === -Infinity) this.send(undefined)
+      if (this.sent?.finished) return
       const parcel = this.nextReady()?.take()
       this.send(parcel)
       if (parcel === undefined) return this.setTimer()

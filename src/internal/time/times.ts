@@ -18,7 +18,9 @@ const columnOf = (columns: Columnar.Columns<unknown>, field: string): Float64Arr
 }
 
 const survey = (values: Float64Array, disorder: number): Times => {
-  let [least, greatest, orderly] = [Infinity, -Infinity, true]
+  let least = Infinity
+  let greatest = -Infinity
+  let orderly = true
   for (let i = 0; i < values.length; i++) {
     const time = values[i]
     if (!isTime(time)) {

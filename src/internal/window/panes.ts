@@ -21,7 +21,7 @@ interface Pane {
 }
 
 const none = -1
-const cacheSize = 64
+const cacheSize = 128
 const mostSpare = 4
 
 /** An entry's `start` is its pane's `from`, and its `end` says which pane that is. */
@@ -33,14 +33,17 @@ export class Panes implements Store {
   private head: number = 0
   /** Every window that starts before this has closed. */
   private next: number = -Infinity
-  /** Disorder makes a batch alternate between a few panes. */
+  /** Guesses by time, so that a batch whose disorder alternates between panes costs no search and no wrong branches. */
   private readonly cache: Array<Pane | undefined> = Array.from({ length: cacheSize }, () => undefined)
+  /** Slots of the cache for each millisecond. */
+  private readonly scale: number
   private readonly spare: Array<Key.Index<unknown>> = []
   private readonly merged: { readonly keys: Key.Index<unknown>; readonly table: Aggregate.Table<unknown> }
 
   constructor(grid: Grid, parts: Parts) {
     this.grid = grid
     this.parts = parts
+    this.scale = (grid.size % grid.slide === 0 ? 1 : 16) / grid.slide
     this.merged = { keys: Key.index(parts.grouping.keySchema), table: parts.grouping.plan.table() }
   }
 
@@ -49,12 +52,16 @@ export class Panes implements Store {
     const { length } = batch
     const keys = keysOf(grouping, batch)
     const groups = accumulators.groupsFor(length)
-    for (let i = 0; i < length;) {
-      const pane = this.paneOf(times[i], timestamp)
-      const { end, start } = pane
-      const only = keys !== undefined ? none : pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
-      do groups[i] = keys === undefined ? only : this.groupOf(pane, keys[i])
-      while (++i < length && times[i] >= start && times[i] < end)
+    const { cache, grid: { offset }, scale } = this
+    for (let i = 0; i < length; i++) {
+      const time = times[i]
+      const slot = Math.floor((time - offset) * scale) & cacheSize - 1
+      let pane = cache[slot]
+      if (pane === undefined || !(time >= pane.start && time < pane.end) || pane.end <= timestamp) {
+        pane = cache[slot] = this.paneOf(time, timestamp)
+      }
+      if (keys !== undefined) groups[i] = this.groupOf(pane, keys[i])
+      else groups[i] = pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
     }
     accumulators.add(groups, batch.columns, length)
   }
@@ -140,20 +147,10 @@ export class Panes implements Store {
     return groups[id] = this.parts.accumulators.acquire()
   }
 
-  private slotOf(start: number): number {
-    return Math.floor(2 * start / this.grid.slide) & cacheSize - 1
-  }
-
   private paneOf(time: number, timestamp: number): Pane {
-    if (!isTime(time)) throw badTime(time, timestamp)
-    const start = this.grid.paneStart(time)
-    const slot = this.slotOf(start)
-    let pane = this.cache[slot]
-    if (pane === undefined || pane.start !== start) {
-      pane = this.cache[slot] = this.paneAt(start, this.grid.firstWindow(start))
-    }
-    if (pane.end <= timestamp) throw badTime(time, timestamp)
-    return pane
+    const { grid } = this
+    if (!isTime(time) || grid.paneEnd(time) <= timestamp) throw badTime(time, timestamp)
+    return this.paneAt(grid.paneStart(time), grid.firstWindow(time))
   }
 
   /** The index of the first pane that is not before this one. */
@@ -211,12 +208,12 @@ export class Panes implements Store {
 
   private dropBefore(time: number): void {
     while (this.head < this.panes.length && this.panes[this.head].start < time) {
-      const { groups, keys, start } = this.panes[this.head++]
+      const { groups, keys } = this.panes[this.head++]
       for (const group of groups) if (group !== none) this.parts.accumulators.release(group)
       keys.clear()
       if (this.spare.length < mostSpare) this.spare.push(keys)
-      this.cache[this.slotOf(start)] = undefined
     }
+    this.cache.fill(undefined)
     if (2 * this.head < this.panes.length) return
     this.panes = this.panes.slice(this.head)
     this.head = 0

@@ -67,6 +67,7 @@ export interface Windowing {
 interface Shared {
   readonly store: Store
   readonly accumulators: Accumulators
+  readonly isForeign: Parts["isForeign"]
   /** Activates `finish`. */
   wake: () => void
 }
@@ -78,8 +79,22 @@ const sharedOf = (windowing: Windowing, context: Operator.Context<number>): Shar
     const hash = Value.hash(grouping.keySchema)
     const isForeign = (key: unknown): boolean => peers > 1 && Key.owner(Key.group(hash(key)), peers) !== worker
     const accumulators = new Accumulators(grouping.plan, early !== undefined)
-    return { store: windowing.store({ grouping, accumulators, isForeign }), accumulators, wake: () => {} }
+    return { store: windowing.store({ grouping, accumulators, isForeign }), accumulators, isForeign, wake: () => {} }
   })
+
+const entrySchema = ({ keySchema, plan }: Grouping): Schema.Schema<Entry> =>
+  Schema.Struct({ key: keySchema, start: Schema.Number, end: Schema.Number, state: plan.partial })
+
+/** `combine` saves the foreign keys and `finish` the rest. Either way, an entry is restored by its key's owner. */
+const stateOf = (windowing: Windowing, { isForeign, store }: Shared, foreign: boolean): Operator.State<Entry> => ({
+  name: windowing.stateName,
+  schema: entrySchema(windowing.grouping),
+  placement: { key: "key" },
+  *save() {
+    for (const entry of store.save()) if (isForeign(entry.key) === foreign) yield entry
+  },
+  restore: (entries) => entries.forEach((entry) => store.merge(entry))
+})
 
 /** Called on each activation, it says when an interval has passed since there was first something new. */
 const pacer = (context: Operator.Context<number>, interval: number | undefined): (hasNews: boolean) => boolean => {
@@ -114,6 +129,7 @@ const combine = (
   const capability = output.initial(context.timestamp.minimum)
   const isDue = pacer(context, context.peers > 1 ? windowing.early : undefined)
   let shipped = capability.time
+  context.state(stateOf(windowing, shared, true))
   return () => {
     if (shipped === Infinity) return
     let added = false
@@ -133,7 +149,6 @@ const combine = (
 
 const finish = (
   windowing: Windowing,
-  schema: Schema.Schema<Entry>,
   context: Operator.Context<number>,
   input: Operator.Input<Entry, number, unknown>,
   output: Operator.Output<unknown, number, unknown>
@@ -143,17 +158,10 @@ const finish = (
   const capability = output.initial(context.timestamp.minimum)
   const emit: Emitter = (time) => output.session(capability, Math.max(time, capability.time))
   const isDue = pacer(context, windowing.early)
-  const mergeAll = (entries: ReadonlyArray<Entry>): void => entries.forEach((entry) => store.merge(entry))
   shared.wake = () => context.activate()
-  context.state({
-    name: windowing.stateName,
-    schema,
-    placement: { key: "key" },
-    save: () => store.save(),
-    restore: mergeAll
-  })
+  context.state(stateOf(windowing, shared, false))
   return () => {
-    input.forEach((message) => mergeAll(message.records))
+    input.forEach((message) => message.records.forEach((entry) => store.merge(entry)))
     const frontier = timeOf(input)
     while (store.close(frontier, emit)) if (context.shouldYield()) return context.activate()
     if (frontier === Infinity) return capability.drop()
@@ -169,22 +177,15 @@ export const windowed = <E, R>(
   windowing: Windowing
 ): Stream.Stream<unknown, E, R> => {
   const { eventTime, grouping, name, times } = windowing
-  const schema: Schema.Schema<Entry> = Schema.Struct({
-    key: grouping.keySchema,
-    start: Schema.Number,
-    end: Schema.Number,
-    state: grouping.plan.partial
-  })
   const entries = Operator.unary(
     Stream.select(self, [...grouping.selectors, ...times.selectors]),
-    // What it adds to the store is saved by `finish`.
-    { name: `${name} (combine)`, stateless: true, output: { schema } },
+    { name: `${name} (combine)`, output: { schema: entrySchema(grouping) } },
     ({ context, input, output }) => combine(windowing, context, input, output)
   )
   return Operator.unary(
     entries,
     { name, contract: Exchange.byKey<Entry>("key"), output: { schema: grouping.rowSchema, eventTime } },
-    ({ context, input, output }) => finish(windowing, schema, context, input, output)
+    ({ context, input, output }) => finish(windowing, context, input, output)
   )
 }
 
