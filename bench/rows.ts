@@ -10,9 +10,10 @@ const rows = Math.round(10_000_000 * scale)
 const Row = Schema.Struct({ id: Schema.Int, user: Schema.Int, price: Schema.Number })
 type Row = typeof Row.Type
 
+/** `| 0` makes `user` a small integer, as it would be in parsed data, so that no contender takes its `%` in floats. */
 const generator = () => {
   const rng = makeRng()
-  return (id: number): Row => ({ id, user: rng() % 100_000, price: rng() % 100_000 / 100 })
+  return (id: number): Row => ({ id, user: rng() % 100_000 | 0, price: rng() % 100_000 / 100 })
 }
 
 const toEuros = ({ price, user }: Row) => ({ user, eur: price * 0.908 })

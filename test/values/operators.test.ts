@@ -151,6 +151,15 @@ describe("aggregate", () => {
       [{ sum: 0.6 }]
     ))
 
+  it("adds up only what a filter keeps, whatever else it is shown", () => {
+    const values = [{ x: 1 }, null, { x: "no" }, { x: -5 }, { x: null }, { x: 2 }, 7, { x: 4 }]
+    const kept = spread(values, Value.Data).pipe(
+      Stream.map((value) => value as { x: number | null } | null),
+      Stream.filter((value): value is { x: number | null } => value?.x === null || (value?.x ?? 0) > 0)
+    )
+    return gives(Stream.aggregate(kept, { aggregate: { x: Aggregate.sum("x"), ...counted } }), [{ x: 7, n: 4 }])
+  })
+
   it("keeps incomparable times apart", () => {
     const timestamp = Timestamp.product(Timestamp.number, Timestamp.number)
     const times = [[0, 1], [1, 0], [0, 1], [1, 1], [0, 1], [1, 0]] as const

@@ -18,13 +18,18 @@ type Time = unknown
 
 /** With this many keys, a table is sent on early, so that each worker does not come to hold every key. */
 const mostCombined = 1 << 18
-const mostSpare = 2
+const mostSpare = 4
 
 type Parcels = ReadonlyArray<Parcel>
 
 /** Each container holds one parcel, which is already sorted by owner, so routing it costs nothing for each key. */
 export const parcelFormat = ({ keySchema, plan }: Grouping): Operator.OutputFormat<Parcel, Parcels> => ({
-  schema: Schema.Struct({ owner: Schema.Int, keys: Schema.Array(keySchema), states: Schema.Array(plan.partial) }),
+  schema: Schema.Struct({
+    owner: Schema.Int,
+    keys: Schema.Array(keySchema),
+    texts: Schema.Array(Schema.String),
+    states: Schema.Array(plan.partial)
+  }),
   container: Container.array
 })
 
@@ -34,13 +39,14 @@ export const toOwner: Exchange.Contract<Parcel, Parcels> = Exchange.custom((parc
 
 /** Emptied tables, which go back from `finish` to `combine` at the size that they have grown to. */
 const spares = (grouping: Grouping, context: Operator.Context<Time>) => {
-  const spare = context.local(grouping, (): Array<Groups> => [])
+  const pool = context.local(grouping, () => ({ spare: [] as Array<Groups>, latest: undefined as Groups | undefined }))
   return {
-    take: (): Groups => spare.pop() ?? new Groups(grouping),
+    // A worker that runs ahead finds no spare, and sizes the new table like the one before.
+    take: (): Groups => pool.latest = pool.spare.pop() ?? new Groups(grouping, pool.latest?.keys.size ?? 0),
     give: (groups: Groups): void => {
-      if (spare.length >= mostSpare) return
+      if (pool.spare.length >= mostSpare) return
       groups.clear()
-      spare.push(groups)
+      pool.spare.push(groups)
     }
   }
 }
@@ -163,7 +169,9 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
     tables.forEach((message) => message.records.forEach((groups) => adopt(pending.at(message), groups)))
     partials.forEach((message) => {
       const groups = pending.at(message).groups ??= take()
-      for (const { keys, states } of message.records) groups.mergePartials(keys, states)
+      for (const { keys, states, texts } of message.records) {
+        groups.mergePartials(keys.length > 0 ? keys : texts, states)
+      }
     })
     pending.forEach((capability, { groups }) => {
       if (groups === undefined) return

@@ -53,6 +53,11 @@ export class KeyIndex<K> {
     return this.used
   }
 
+  /** Makes room at once for this many keys, in an index that is still empty. */
+  expect(count: number): void {
+    if (4 * count > this.slots.length) this.allocate(2 << 32 - Math.clz32(count))
+  }
+
   /** The hash of each key, by id, read back from the slots. `out` needs room for one more than `limit`. */
   hashes(out: Int32Array): void {
     const { slots } = this
