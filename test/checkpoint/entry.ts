@@ -3,7 +3,7 @@ import { Job, Operator, Worker } from "effect-dataflow"
 import { random } from "../support/random.ts"
 import { Event, events, programs, sources } from "./programs.ts"
 
-export const inputOf = (seed: number) => events(random(seed), 600)
+export const inputOf = (seed: number) => events(random(seed), 400, 400)
 
 export const named = Job.make("named", {
   args: Schema.Struct({ source: Schema.String, program: Schema.String, seed: Schema.Int }),

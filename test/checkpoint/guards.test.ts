@@ -251,7 +251,7 @@ describe("while it runs", () => {
   it("leaves alone the dataflows that its operators run", async () => {
     const disk = makeDisk<unknown>()
     const nested = Stream.mapEffect(Stream.fromIterable([1, 2]), (n) => Stream.runCollect(Stream.fromIterable([n, n])))
-    const layers = [Checkpoint.layer(disk.store), Worker.layerSingle] as const
+    const layers = Layer.merge(Checkpoint.layer(disk.store), Worker.layerSingle)
     await Effect.runPromise(Effect.provide(Stream.runInto(nested, disk.sink), layers))
     expect(disk.published).toEqual([[1, 1], [2, 2]])
   })

@@ -7,9 +7,9 @@ export const Event = Schema.Struct({ at: Schema.Int, key: Schema.String, value: 
 export type Event = typeof Event.Type
 type Events = Stream.Stream<Event, unknown>
 
-export const events = (random: Random, most: number): Array<Event> => {
+export const events = (random: Random, most: number, least = 0): Array<Event> => {
   let at = 0
-  return random.list(most, () => ({
+  return Array.from({ length: least + random.below(most - least + 1) }, () => ({
     at: at += random.pick([0, 0, 0, 1, 3]),
     key: random.pick(["a", "b", "c", "d", "", "é\ud800"]),
     value: random.below(12)

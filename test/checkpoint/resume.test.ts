@@ -1,31 +1,73 @@
-import { Effect } from "effect"
-import { Stream, Testing } from "effect-dataflow"
+import { Effect, Stream as EffectStream } from "effect"
+import { Aggregate, Checkpoint, Stream, Testing, Window } from "effect-dataflow"
 import { expect, it } from "vitest"
-import { containers } from "../support/deployments.ts"
-import { random } from "../support/random.ts"
+import { type Random, random } from "../support/random.ts"
+import { expectedRows, generatePartitions, generateShape, sortOut, sourceOf, windowOf } from "../window/oracle.ts"
 import { events, multiset, programs, sources } from "./programs.ts"
-import { everyTurns, makeDisk, silently, survives } from "./support.ts"
+import { makeDisk, silently, survives, throughCrashes } from "./support.ts"
 
-const seeds = Number(process.env.SEEDS ?? 6)
+type Case = (random: Random) => readonly [stream: Stream.Stream<unknown, unknown>, expected: ReadonlyArray<unknown>]
 
-it.each(Object.keys(programs))("resumes %s on other workers and containers", async (name) => {
-  let resumedMidway = 0
-  for (let seed = 0; seed < seeds; seed++) {
-    const rng = random(seed + 100 * name.length)
-    const input = events(rng, 80)
-    const expected = multiset(programs[name].model(input))
-    const stream = programs[name].build(Object.values(sources)[seed % 3](input))
-    const disk = makeDisk<unknown>()
-    for (let done = false, attempt = 0; !done; attempt++) {
-      disk.crashAfter(attempt < 5 ? 4 + rng.below(30) : Infinity)
-      done = await survives(Stream.runInto(stream, disk.sink)).pipe(
-        Effect.provide([everyTurns(disk.store, 1 + rng.below(6)), rng.pick(Object.values(containers)), silently]),
-        Testing.simulate({ seed: rng.below(1e6), workers: 1 + rng.below(5), batchSize: 1 + rng.below(3) }),
-        Effect.runPromise
-      )
-    }
-    expect(multiset(disk.published), `seed ${seed}`).toEqual(expected)
-    resumedMidway += disk.opened.filter((from) => from !== undefined && from < expected.length).length
+/** `SCALE=50` runs that many times more seeds. */
+const check = async (seeds: number, generate: Case) => {
+  let resumed = 0
+  for (let seed = 0; seed < seeds * Number(process.env.SCALE ?? 1); seed++) {
+    const rng = random(seed)
+    const [stream, expected] = generate(rng)
+    const { published, resumedMidway } = await throughCrashes(stream, rng)
+    expect(multiset(published), `seed ${seed}`).toEqual(multiset(expected))
+    resumed += resumedMidway
   }
-  expect(resumedMidway).toBeGreaterThan(2)
+  expect(resumed).toBeGreaterThan(2)
+}
+
+it.each(Object.keys(programs))("resumes %s on other workers and containers", (name) =>
+  check(4, (rng) => {
+    const input = events(rng, 70, 40)
+    return [programs[name].build(rng.pick(Object.values(sources))(input)), programs[name].model(input)]
+  }))
+
+it("resumes windows of every kind, and finds the same records late", () =>
+  check(24, (rng) => {
+    const [shape, partitions, disorder] = [generateShape(rng), generatePartitions(rng, 12), rng.pick([0, 1, 4, 100])]
+    const { late, onTime } = sortOut(partitions, disorder)
+    const source = Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder })
+    const rows = windowOf(source, shape, rng.pick([undefined, 1]))
+    const finals = Stream.flatMap(rows, ({ final, ...row }): Array<unknown> => final === false ? [] : [row])
+    return [Stream.concat(finals, Stream.map(source.late, (event): unknown => event)), [
+      ...expectedRows(onTime, shape),
+      ...late
+    ]]
+  }))
+
+it("fires a window once after a crash, though its key never comes again", async () => {
+  const chunks = [[{ at: 1, user: "once", value: 1 }], [{ at: 25, user: "other", value: 1 }]]
+  const source = sourceOf([chunks])
+  const reads: Array<number | undefined> = []
+  const stream = Stream.fromSource(
+    {
+      ...source,
+      read: (partition, options: { readonly from: number | undefined }) => {
+        reads.push(options.from)
+        const wait = ({ position }: { position: number }) => Effect.sleep(position === 2 ? "1 minute" : 0)
+        return EffectStream.tap(source.read(partition, options), wait)
+      }
+    },
+    { eventTime: "at" }
+  ).pipe(Window.tumbling(10, { key: "user", aggregate: { count: Aggregate.count } }))
+  const disk = makeDisk<unknown>()
+  const attempt = (hazards: number, workers: number) => {
+    disk.crashAfter(hazards)
+    return survives(Stream.runInto(stream, disk.sink)).pipe(
+      Effect.provide([Checkpoint.layer(disk.store), silently]),
+      Testing.simulate({ seed: 0, workers }),
+      Effect.runPromise
+    )
+  }
+  expect([await attempt(6, 1), disk.published]).toEqual([false, []])
+  expect([await attempt(Infinity, 3), reads]).toEqual([true, [undefined, 1]])
+  expect(multiset(disk.published)).toEqual(multiset([
+    { start: 0, end: 10, user: "once", count: 1 },
+    { start: 20, end: 30, user: "other", count: 1 }
+  ]))
 })

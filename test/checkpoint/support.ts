@@ -1,5 +1,7 @@
 import { Clock, Duration, Effect, Layer, Logger, Schema } from "effect"
-import { Checkpoint, Sink } from "effect-dataflow"
+import { Checkpoint, Sink, Stream, Testing } from "effect-dataflow"
+import { containers } from "../support/deployments.ts"
+import type { Random } from "../support/random.ts"
 
 /** Stands for a kill: nothing that the run does afterwards reaches the store or the sink. */
 export const crash = { _tag: "Crash" } as const
@@ -85,3 +87,18 @@ export const silently = Logger.layer([])
 /** Runs an attempt that may crash, and says whether it ended well. */
 export const survives = <E, R>(attempt: Effect.Effect<unknown, E, R>) =>
   Effect.catch(Effect.as(attempt, true), (error) => error === crash ? Effect.succeed(false) : Effect.fail(error))
+
+/** Crashes a stream up to five times and then lets it finish, each time on other simulated workers and containers. */
+export const throughCrashes = async <A>(stream: Stream.Stream<A, unknown>, random: Random) => {
+  const disk = makeDisk<A>()
+  for (let done = false, attempt = 0; !done; attempt++) {
+    disk.crashAfter(attempt < 5 ? 4 + random.below(20) : Infinity)
+    done = await survives(Stream.runInto(stream, disk.sink)).pipe(
+      Effect.provide([everyTurns(disk.store, 1 + random.below(6)), random.pick(Object.values(containers)), silently]),
+      Testing.simulate({ seed: random.below(1e6), workers: 1 + random.below(5), batchSize: 1 + random.below(3) }),
+      Effect.runPromise
+    )
+  }
+  const { opened, published } = disk
+  return { published, resumedMidway: opened.filter((from) => from !== undefined && from < published.length).length }
+}

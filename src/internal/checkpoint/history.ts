@@ -43,9 +43,13 @@ export const find = (lease: Lease, location: string): Effect.Effect<Found, Check
     return yield* new CheckpointError({ location, kind: "Damaged", reason })
   })
 
+/** Node reads no larger file in one piece, so a larger checkpoint could be stored but never resumed. */
+const maxBytes = 2 ** 31 - 1
+
 /** Stores checkpoints after those that were found. Nothing is removed until a newer one is safe. */
 export const appender = (
   lease: Lease,
+  location: string,
   { damaged, ids }: Found,
   keep: number
 ): (snapshot: Omit<Snapshot, "id">) => Effect.Effect<number, CheckpointError> => {
@@ -55,7 +59,12 @@ export const appender = (
   return (snapshot) =>
     Effect.gen(function*() {
       const id = ++last
-      yield* lease.write(id, encode({ ...snapshot, id }))
+      const bytes = encode({ ...snapshot, id })
+      if (bytes.length > maxBytes) {
+        const reason = `checkpoint ${id} has ${bytes.length} bytes, and the limit is ${maxBytes}`
+        return yield* new CheckpointError({ location, kind: "Unsupported", reason })
+      }
+      yield* lease.write(id, bytes)
       kept.push(id)
       const old = kept.splice(0, Math.max(0, kept.length - keep))
       for (const other of [...unwanted.splice(0), ...old]) yield* lease.remove(other)

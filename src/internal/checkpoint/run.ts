@@ -108,7 +108,7 @@ const run = (
     }
     yield* askAll(execution, "begin", share)
 
-    const append = appender(lease, found, settings.keep)
+    const append = appender(lease, location, found, settings.keep)
     const save: Save = (parts) => (sink) => {
       const saved = states.map((state, index) => ({ ...state, parts: parts.map((own) => own[index]) }))
       return Effect.flatMap(
