@@ -3,6 +3,7 @@ import { Command } from "effect/cli"
 import { runCommand } from "./cli.ts"
 import { command as hops } from "./graphs/hops.ts"
 import { command as pagerank } from "./graphs/pagerank.ts"
+import { command as routes } from "./routes.ts"
 import { command as wordcount } from "./wordcount.ts"
 
-runCommand(Command.withSubcommands(Command.make("example"), [wordcount, pagerank, hops]))
+runCommand(Command.withSubcommands(Command.make("example"), [wordcount, pagerank, hops, routes]))

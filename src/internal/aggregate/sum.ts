@@ -49,6 +49,8 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
 
   partial(group: number): PartialSum {
     const { cells } = this
+    // Values that were all taken away again leave the state of an empty group, however their parts were spread.
+    if (cells[3 * group + 2] === 0 && this.isZero(group)) return { high: 0, low: 0, count: 0, rest: null }
     const rest = this.restIfAny(group)?.save() ?? null
     return { high: cells[3 * group], low: cells[3 * group + 1], count: cells[3 * group + 2], rest }
   }
@@ -134,6 +136,14 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
       cells[at + 1] = low
     }
     cells[at] = high
+  }
+
+  private isZero(group: number): boolean {
+    const [high, low] = [this.cells[3 * group], this.cells[3 * group + 1]]
+    const rest = this.restIfAny(group)
+    return rest === undefined
+      ? high + low === 0
+      : rest.bigints === 0 && rest.integer === 0n && rest.round(high, low) === 0
   }
 
   private restIfAny(group: number): Rest | undefined {

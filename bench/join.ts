@@ -1,0 +1,156 @@
+/** Orders joined to customers and counted by region: loaded, and then kept up to date one order at a time. */
+import * as Ivm from "@tanstack/db-ivm"
+import { Effect, Schema } from "effect"
+import { Aggregate, Collection, Dataflow, Stream, View, Worker } from "effect-dataflow"
+import { type Benchmark, type Contender, makeRng, type Sample, scale, under } from "./harness.ts"
+import { liveBytes } from "./memory.ts"
+import { unrelated } from "./unrelated.ts"
+
+const orderCount = Math.round(1_000_000 * scale)
+const customerCount = Math.round(100_000 * scale)
+const updates = 1000
+
+/** The customer of each order, by its id. */
+const makeBuyers = (): Int32Array => {
+  const rng = makeRng()
+  return Int32Array.from({ length: orderCount + updates }, () => rng() % customerCount)
+}
+
+const sample = (result: unknown, load: number, update: number, bytes: number): Sample => ({
+  result,
+  figures: { load, update: update * 1000 / updates, memory: bytes / 1e6 }
+})
+
+const Order = Schema.Struct({ customer: Schema.Int, id: Schema.Int })
+const Customer = Schema.Struct({ id: Schema.Int, region: Schema.Int })
+const Sale = Schema.Struct({ region: Schema.Int })
+
+const ours = under(Worker.layerSingle, async (run) => {
+  await run(Stream.runDrain(unrelated()))
+  await run(Effect.forEach([1, 2, 3, 4, 5, 6], (n) => Stream.runDrain(unrelatedJoin(n))))
+  const buyers = makeBuyers()
+  const order = (id: number) => ({ customer: buyers[id], id })
+  const allOrders = Array.from({ length: orderCount }, (_, id) => order(id))
+  const allCustomers = Array.from({ length: customerCount }, (_, id) => ({ id, region: id % 1000 }))
+
+  const orders = Collection.input({ schema: Order })
+  const customers = Collection.input({ schema: Customer })
+  const counts = Collection.join(orders, customers, {
+    left: "customer",
+    right: "id",
+    select: (_, { region }) => ({ region }),
+    schema: Sale
+  }).pipe(Collection.aggregate({ key: "region", aggregate: { count: Aggregate.count } }))
+
+  return () =>
+    run(Effect.scoped(Effect.gen(function*() {
+      const empty = yield* Effect.promise(liveBytes)
+      const start = performance.now()
+      const { inputs, outputs } = yield* Dataflow.start(
+        Dataflow.make({ inputs: { orders, customers }, outputs: { counts } })
+      )
+      const view = yield* View.make(outputs.counts)
+      const checksum = Effect.map(view.records, (rows) => rows.reduce((sum, row) => sum + row.region * row.count, 0))
+      yield* Collection.insert(inputs.customers, allCustomers)
+      yield* Collection.insert(inputs.orders, allOrders)
+      yield* view.awaitPast(yield* Collection.commit(inputs.orders, inputs.customers))
+      const before = yield* checksum
+      const load = performance.now() - start
+      const bytes = (yield* Effect.promise(liveBytes)) - empty
+
+      const loaded = performance.now()
+      for (let r = 0; r < updates; r++) {
+        yield* Collection.insert(inputs.orders, [order(orderCount + r)])
+        yield* Collection.remove(inputs.orders, [order(r)])
+        yield* view.awaitPast(yield* Collection.commit(inputs.orders, inputs.customers))
+      }
+      const update = performance.now() - loaded
+      return sample([before, yield* checksum], load, update, bytes)
+    })))
+})
+
+/** A different record, key and closure each time. */
+const unrelatedJoin = (n: number) => {
+  const rows = Collection.fromIterable(
+    Array.from({ length: 2000 }, (_, i) => ({ [`f${n}`]: i, tag: `t${i % (500 + n)}` }))
+  )
+  return Collection.join(rows, rows, {
+    left: "tag",
+    right: "tag",
+    select: (a, b) => ({ [`g${n}`]: a.tag, tag: b.tag })
+  })
+    .pipe(Collection.aggregate({ key: "tag", aggregate: { n: Aggregate.count } }))
+}
+
+const countOf = (values: Array<[unknown, number]>): Array<[number, number]> => {
+  let count = 0
+  for (const [, diff] of values) count += diff
+  return count === 0 ? [] : [[count, 1]]
+}
+
+const dbIvm: Contender = {
+  async prepare() {
+    for (let n = 1; n <= 6; n++) {
+      const graph = new Ivm.D2()
+      const rows = graph.newInput<[string, number]>()
+      rows.pipe(
+        Ivm.join(rows),
+        Ivm.map(([tag]) => [tag, n] as [string, number]),
+        Ivm.reduce(countOf),
+        Ivm.output(() => {})
+      )
+      graph.finalize()
+      rows.sendData(new Ivm.MultiSet(Array.from({ length: 2000 }, (_, i) => [[`t${i % (500 + n)}`, i], 1])))
+      graph.run()
+    }
+    const buyers = makeBuyers()
+    type Keyed = [[number, number], number]
+    const order = (id: number, diff: number): Keyed => [[buyers[id], id], diff]
+    const allOrders = Array.from({ length: orderCount }, (_, id) => order(id, 1))
+    const allCustomers = Array.from({ length: customerCount }, (_, id): Keyed => [[id, id % 1000], 1])
+
+    const run = async (): Promise<Sample> => {
+      const empty = await liveBytes()
+      const start = performance.now()
+      const graph = new Ivm.D2()
+      const [orders, customers] = [graph.newInput<[number, number]>(), graph.newInput<[number, number]>()]
+      let checksum = 0
+      orders.pipe(
+        Ivm.join(customers),
+        Ivm.map(([, [, region]]) => [region!, 1] as [number, number]),
+        Ivm.reduce(countOf),
+        Ivm.output((changes) => {
+          for (const [[region, count], diff] of changes.getInner()) checksum += region * count * diff
+        })
+      )
+      graph.finalize()
+      customers.sendData(new Ivm.MultiSet(allCustomers))
+      orders.sendData(new Ivm.MultiSet(allOrders))
+      graph.run()
+      const before = checksum
+      const load = performance.now() - start
+      const bytes = await liveBytes() - empty
+
+      const loaded = performance.now()
+      for (let r = 0; r < updates; r++) {
+        orders.sendData(new Ivm.MultiSet([order(orderCount + r, 1), order(r, -1)]))
+        graph.run()
+      }
+      return sample([before, checksum], load, performance.now() - loaded, bytes)
+    }
+    return { run }
+  }
+}
+
+export default {
+  units: { load: "ms", update: "µs", memory: "MB" },
+  contenders: { "effect-dataflow": ours, "db-ivm": dbIvm },
+  expected: [499_539_848, 499_518_971],
+  ratios: (of) => {
+    const ratio = (figure: string, atLeast: number) => ({
+      value: of("db-ivm", figure) / of("effect-dataflow", figure),
+      atLeast
+    })
+    return { "load/db-ivm": ratio("load", 5), "update/db-ivm": ratio("update", 2), "memory/db-ivm": ratio("memory", 4) }
+  }
+} satisfies Benchmark

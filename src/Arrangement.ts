@@ -1,0 +1,37 @@
+/** Indexes of collections. One arrangement serves any number of joins and reductions, in its own dataflow or in others. */
+import { dual } from "effect/Function"
+import { arrange, type Arranged, type Arrangement } from "./internal/collection/arrange.ts"
+import { flatten } from "./internal/collection/scan.ts"
+import {
+  type AnyCollection,
+  type AnyKey,
+  type Collection,
+  groupingOf,
+  isDataFirst
+} from "./internal/collection/update.ts"
+import type * as Key from "./Key.ts"
+import type { Named } from "./Stream.ts"
+
+export type { Arrangement }
+export { attach, publish, type Shared, shared } from "./internal/collection/share.ts"
+
+/** Indexes a collection by a key. */
+export const make: {
+  <A, const K extends Key.Key<A>>(
+    key: K,
+    options?: Named
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Arrangement<A, Key.Of<A, K>, E, R, T>
+  <A, E, R, T, const K extends Key.Key<A>>(
+    self: Collection<A, E, R, T>,
+    key: K,
+    options?: Named
+  ): Arrangement<A, Key.Of<A, K>, E, R, T>
+} = dual(
+  isDataFirst,
+  (self: AnyCollection, key: AnyKey, options?: Named): Arranged =>
+    arrange(self, options?.name ?? "arrange", (record) => groupingOf(key, record))
+)
+
+/** The collection that it indexes. */
+export const toCollection = <A, K, E, R, T>(self: Arrangement<A, K, E, R, T>): Collection<A, E, R, T> =>
+  flatten(self as unknown as Arranged) as Collection<A, E, R, T>

@@ -1,0 +1,101 @@
+/** Updates in columns. Once it is in a trace, a batch is sorted by key and record, consolidated, and never changed. */
+import type { Order } from "effect/Order"
+
+/** Which columns the records of one Schema take. */
+export interface Columns {
+  /** How many hold numbers. */
+  readonly width: number
+  /** The order of each of the rest. */
+  readonly orders: ReadonlyArray<Order<unknown>>
+}
+
+const none: ReadonlyArray<Array<unknown>> = []
+
+export class Batch {
+  length: number = 0
+  declare readonly capacity: number
+  declare readonly columns: Columns
+  /** The id of each row's key. */
+  declare readonly keys: Int32Array
+  /** Each row's time, as a position in `times`. */
+  declare readonly stamps: Int32Array
+  declare readonly times: ReadonlyArray<unknown>
+  /** Column `c` starts at `c * capacity`. The first holds the differences, and the records' numbers follow. */
+  declare readonly numbers: Float64Array
+  declare readonly others: ReadonlyArray<Array<unknown>>
+
+  constructor(columns: Columns, capacity: number, times: ReadonlyArray<unknown>) {
+    this.capacity = capacity
+    this.columns = columns
+    this.keys = new Int32Array(capacity)
+    this.stamps = new Int32Array(capacity)
+    this.times = times
+    this.numbers = new Float64Array((columns.width + 1) * capacity)
+    this.others = columns.orders.length === 0 ? none : columns.orders.map(() => [])
+  }
+
+  /** Adds the key and record of another batch's row. */
+  append(from: Batch, row: number, stamp: number, diff: number): void {
+    const { capacity, numbers, others } = this
+    const at = this.length++
+    this.keys[at] = from.keys[row]
+    this.stamps[at] = stamp
+    numbers[at] = diff
+    for (let c = this.columns.width; c > 0; c--) numbers[c * capacity + at] = from.numbers[c * from.capacity + row]
+    for (let c = 0; c < others.length; c++) others[c][at] = from.others[c][row]
+  }
+
+  /** The first row whose key is this one or a greater. */
+  seek(key: number): number {
+    const { keys } = this
+    let low = 0
+    for (let high = this.length; low < high;) {
+      const middle = (low + high) >>> 1
+      if (keys[middle] < key) low = middle + 1
+      else high = middle
+    }
+    return low
+  }
+
+  /** The same rows, with room for this many. */
+  resized(capacity: number): Batch {
+    const { columns, length } = this
+    const copy = new Batch(columns, capacity, this.times)
+    if (length < 32) {
+      for (let row = 0; row < length; row++) copy.append(this, row, this.stamps[row], this.numbers[row])
+      return copy
+    }
+    copy.length = length
+    copy.keys.set(this.keys.subarray(0, length))
+    copy.stamps.set(this.stamps.subarray(0, length))
+    for (let c = 0; c <= columns.width; c++) {
+      copy.numbers.set(this.numbers.subarray(c * this.capacity, c * this.capacity + length), c * capacity)
+    }
+    this.others.forEach((column, c) => (copy.others as Array<Array<unknown>>)[c] = column)
+    return copy
+  }
+
+  /** Gives back the room of rows that cancelled, if that is much. */
+  trimmed(): Batch {
+    return this.capacity - this.length > 16 + (this.length >> 2) ? this.resized(this.length) : this
+  }
+}
+
+/** Some total order of two rows' records, which is zero exactly when they are equal. */
+export const compareRecords = (a: Batch, i: number, b: Batch, j: number): number => {
+  const { orders, width } = a.columns
+  for (let c = 1; c <= width; c++) {
+    const x = a.numbers[c * a.capacity + i]
+    const y = b.numbers[c * b.capacity + j]
+    if (x < y) return -1
+    if (x > y) return 1
+    if (x !== y && (x === x || y === y)) return x === x ? -1 : 1
+  }
+  for (let c = 0; c < orders.length; c++) {
+    const x = a.others[c][i]
+    const y = b.others[c][j]
+    const order = x === y ? 0 : orders[c](x, y)
+    if (order !== 0) return order
+  }
+  return 0
+}

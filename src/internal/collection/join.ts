@@ -1,0 +1,115 @@
+/**
+ * Joins two arrangements. Each batch meets all that has been acknowledged on the other side and is then acknowledged
+ * itself, so each pair of updates meets once. Their product takes effect at the least upper bound of their times.
+ */
+import * as Operator from "../../Operator.ts"
+import type { Arranged } from "./arrange.ts"
+import type { Batch } from "./batch.ts"
+import type { Reader } from "./reader.ts"
+import { Scan, type Visit, visitSize } from "./scan.ts"
+import { type AnyCollection, type AnySchema, type AnyUpdate, checkDiff, formatOf } from "./update.ts"
+
+export type Select = (left: unknown, right: unknown) => unknown
+
+export const joinArranged = (
+  lefts: Arranged,
+  rights: Arranged,
+  { name, schema, select }: { readonly name: string; readonly schema: AnySchema | undefined; readonly select: Select }
+): AnyCollection =>
+  Operator.binary(
+    lefts.stream,
+    rights.stream,
+    // Checkpoints are taken between messages, when all that it knows is in the arrangements.
+    { name, stateless: true, output: formatOf(schema) },
+    ({ context, left, output, right }) => {
+      const toCome = (input: typeof left, { unfinished }: Scan): ReadonlyArray<unknown> =>
+        unfinished === undefined ? input.frontier.elements : [...input.frontier.elements, unfinished.time]
+      const leftReader: Reader = lefts.reader(context, () => toCome(right, rightScan))
+      const rightReader: Reader = rights.reader(context, () => toCome(left, leftScan))
+      const leftScan = new Scan(
+        context,
+        left,
+        output,
+        leftReader,
+        match(context, leftReader, rightReader, select, true)
+      )
+      const rightScan = new Scan(
+        context,
+        right,
+        output,
+        rightReader,
+        match(context, rightReader, leftReader, select, false)
+      )
+      const frontiers = [left.frontier, right.frontier]
+      const seen: Array<unknown> = [undefined, undefined]
+      const readers = [leftReader, rightReader]
+      const scans = [leftScan, rightScan]
+      let side = 0
+      return () => {
+        for (let turn = 0; turn < 2; turn++, side ^= 1) {
+          if (seen[side] !== (seen[side] = frontiers[side].elements)) readers[side ^ 1].trace.onUntidy()
+          // An imported history costs nothing to take in while the other side has nothing to match it with.
+          const waits = readers[side ^ 1].catchingUp && !readers[side].catchingUp
+          const { catchingUp } = readers[side]
+          // A side that stops part way goes first next time, as the other must not move meanwhile.
+          if (!waits && !scans[side].run()) return
+          if (catchingUp && !readers[side].catchingUp) context.activate()
+        }
+      }
+    }
+  )
+
+const match = (
+  context: Operator.Context<unknown>,
+  own: Reader,
+  other: Reader,
+  select: Select,
+  isLeft: boolean
+): Visit => {
+  const { timestamp } = context
+  const [readOwn, readOther] = [own.trace.layout.read, other.trace.layout.read]
+  const [ownKeys, otherKeys] = [own.trace.keys, other.trace.keys]
+  // For the key in hand, the other side's batches that have it, and where it starts in each.
+  const starts: Array<number> = []
+  return (batch, start, outbox) => {
+    const { batches } = other
+    if (batches.length === 0) return batch.length
+    const hits: Array<Batch> = []
+    let [key, otherKey, found] = [-1, -1, 0]
+    let [stamp, time] = [-1, undefined as unknown]
+    let [lastTime, updates] = [undefined as unknown, undefined as Array<AnyUpdate> | undefined]
+    let row = start
+    for (let budget = visitSize; row < batch.length && budget > 0; row++, budget--) {
+      if (batch.keys[row] !== key) {
+        key = batch.keys[row]
+        otherKey = otherKeys.find(ownKeys.index.keyAt(key))
+        found = 0
+        for (let i = 0; otherKey >= 0 && i < batches.length; i++) {
+          const at = batches[i].seek(otherKey)
+          if (at === batches[i].length || batches[i].keys[at] !== otherKey) continue
+          hits[found] = batches[i]
+          starts[found++] = at
+        }
+      }
+      if (found === 0) continue
+      if (batch.stamps[row] !== stamp) {
+        time = own.lift(batch.times[stamp = batch.stamps[row]])
+        updates = undefined
+      }
+      const record = readOwn(batch, row)
+      for (let i = 0; i < found; i++) {
+        const hit = hits[i]
+        for (let at = starts[i]; at < hit.length && hit.keys[at] === otherKey; at++, budget--) {
+          const otherTime = hit.times[hit.stamps[at]]
+          if (updates === undefined || otherTime !== lastTime) {
+            updates = outbox.at(timestamp.lattice!.join(time, other.lift(lastTime = otherTime)))
+          }
+          const partner = readOther(hit, at)
+          const result = isLeft ? select(record, partner) : select(partner, record)
+          updates.push([result, checkDiff(batch.numbers[row] * hit.numbers[at])])
+        }
+      }
+    }
+    return row
+  }
+}

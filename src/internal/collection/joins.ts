@@ -1,0 +1,162 @@
+/** The kinds of join. All but the inner one are sums of inner joins. */
+import { dual } from "effect/Function"
+import * as Schema from "effect/Schema"
+import type * as Key from "../../Key.ts"
+import * as Operator from "../../Operator.ts"
+import * as Stream from "../../Stream.ts"
+import * as Value from "../../Value.ts"
+import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
+import { joinArranged, type Select } from "./join.ts"
+import { concat, map, negate } from "./linear.ts"
+import { distinct } from "./reductions.ts"
+import { flatten } from "./scan.ts"
+import {
+  type AnyCollection,
+  type AnyKey,
+  type AnySchema,
+  byRecord,
+  type Collection,
+  groupingOf,
+  itself
+} from "./update.ts"
+
+/** What a join reads: a collection, which it arranges for itself, or an arrangement. */
+export type Joinable<A, E, R, T> = Collection<A, E, R, T> | Arrangement<A, unknown, E, R, T>
+
+/** Which records match. Lists of fields match by position. An arrangement has its key already. */
+export interface JoinKeys<A, B> extends Stream.Named {
+  readonly left?: Key.Key<A> | undefined
+  readonly right?: Key.Key<B> | undefined
+}
+
+/** What a join makes of each match. `L` and `M` are the two sides' records, with `null` for a side that may be missing. */
+export interface JoinOptions<A, B, L, M, C> extends JoinKeys<A, B> {
+  /** By default the result is the pair. */
+  readonly select?: ((left: L, right: M) => C) | undefined
+  /** The Schema of what `select` gives. Without one, that must be plain data. */
+  readonly schema?: Schema.Schema<C> | undefined
+}
+
+/** A join whose left records may be replaced by `NoLeft`, and whose right ones by `NoRight`. */
+export interface Join<NoLeft, NoRight> {
+  <A, B, E2, R2, T, C = readonly [A | NoLeft, B | NoRight]>(
+    that: Joinable<B, E2, R2, T>,
+    options: JoinOptions<NoInfer<A>, NoInfer<B>, NoInfer<A> | NoLeft, NoInfer<B> | NoRight, C>
+  ): <E, R>(self: Joinable<A, E, R, T>) => Collection<C, E | E2, R | R2, T>
+  <A, E, R, T, B, E2, R2, C = readonly [A | NoLeft, B | NoRight]>(
+    self: Joinable<A, E, R, T>,
+    that: Joinable<B, E2, R2, NoInfer<T>>,
+    options: JoinOptions<NoInfer<A>, NoInfer<B>, NoInfer<A> | NoLeft, NoInfer<B> | NoRight, C>
+  ): Collection<C, E | E2, R | R2, T>
+}
+
+/** A join that only chooses among its left records. */
+export interface FilteringJoin {
+  <A, B, E2, R2, T>(
+    that: Joinable<B, E2, R2, T>,
+    options: JoinKeys<NoInfer<A>, NoInfer<B>>
+  ): <E, R>(self: Joinable<A, E, R, T>) => Collection<A, E | E2, R | R2, T>
+  <A, E, R, T, B, E2, R2>(
+    self: Joinable<A, E, R, T>,
+    that: Joinable<B, E2, R2, NoInfer<T>>,
+    options: JoinKeys<NoInfer<A>, NoInfer<B>>
+  ): Collection<A, E | E2, R | R2, T>
+}
+
+interface AnyOptions extends Stream.MapOptions<unknown> {
+  readonly left?: AnyKey
+  readonly right?: AnyKey
+  readonly select?: Select
+}
+
+/** One side in both forms. Whichever is not read is not run. */
+interface Side {
+  readonly arranged: Arranged
+  readonly collection: AnyCollection
+}
+
+const sideOf = (
+  source: AnyCollection | Arranged,
+  name: string,
+  which: "left" | "right",
+  key: AnyKey | undefined
+): Side => {
+  if (isArranged(source)) {
+    if (key !== undefined) {
+      throw new Error(`its ${which} side is an arrangement, which has a key already; drop \`${which}\``)
+    }
+    return { arranged: source, collection: flatten(source) }
+  }
+  if (key === undefined) throw new Error(`its ${which} side needs a key: give the option \`${which}\``)
+  return { arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record)), collection: source }
+}
+
+const define = <F>(
+  defaultName: string,
+  describe: (left: Side, right: Side, name: string, options: AnyOptions) => AnyCollection
+): F =>
+  dual(3, (self: AnyCollection | Arranged, that: AnyCollection | Arranged, options: AnyOptions): AnyCollection => {
+    const name = options.name ?? defaultName
+    return Operator.checked(name, isArranged(self) ? self.stream : self, () => {
+      const [left, right] = [sideOf(self, name, "left", options.left), sideOf(that, name, "right", options.right)]
+      const [a, b] = [left, right].map(({ arranged }) => arranged.origin.grouping.fields?.length)
+      if (a !== undefined && b !== undefined && a !== b) {
+        throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
+      }
+      return describe(left, right, name, options)
+    })
+  }) as F
+
+const matched = (side: Side, other: Side, name: string): AnyCollection => {
+  const { get, schema } = other.arranged.origin.grouping
+  const keys = distinct(map(other.collection, get, { name: `${name} (key)`, schema }), {
+    name: `${name} (distinct keys)`
+  })
+  const present = arrange(keys, `${name} (keys)`, byRecord)
+  return joinArranged(side.arranged, present, { name, schema: side.arranged.origin.record, select: itself })
+}
+
+const unmatched = (side: Side, other: Side, name: string): AnyCollection =>
+  concat(side.collection, negate(matched(side, other, name)))
+
+const pair: Select = (left, right) => [left, right]
+
+const orNull = (schema: AnySchema, nullable: boolean): AnySchema =>
+  nullable && schema !== Value.Data ? Schema.NullOr(schema) : schema
+
+const pairing = <F>(defaultName: string, keeps: { readonly left: boolean; readonly right: boolean }): F =>
+  define(defaultName, (left, right, name, options) => {
+    const { select = pair } = options
+    const schema = options.schema ?? (select !== pair ? Value.Data : Schema.Tuple([
+      orNull(left.arranged.origin.record, keeps.right),
+      orNull(right.arranged.origin.record, keeps.left)
+    ]))
+    let result = joinArranged(left.arranged, right.arranged, { name, schema, select })
+    if (keeps.left) {
+      const alone = unmatched(left, right, `${name} (left alone)`)
+      result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
+    }
+    if (keeps.right) {
+      const alone = unmatched(right, left, `${name} (right alone)`)
+      result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
+    }
+    return result
+  })
+
+/** Each pair of records with equal keys, with the product of their counts. `null` matches `null`. */
+export const join: Join<never, never> = pairing("join", { left: false, right: false })
+
+/** `join`, and each left record that has no match, with `null`. */
+export const leftJoin: Join<never, null> = pairing("leftJoin", { left: true, right: false })
+
+/** `join`, and each right record that has no match, with `null`. */
+export const rightJoin: Join<null, never> = pairing("rightJoin", { left: false, right: true })
+
+/** `join`, and each record of either side that has no match, with `null`. */
+export const fullJoin: Join<null, null> = pairing("fullJoin", { left: true, right: true })
+
+/** The left records that have a match, however many. */
+export const semiJoin: FilteringJoin = define("semiJoin", matched)
+
+/** The left records that have no match. */
+export const antiJoin: FilteringJoin = define("antiJoin", unmatched)
