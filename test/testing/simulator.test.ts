@@ -1,6 +1,7 @@
-import { Cause, Clock, Effect, Exit, Latch, Scheduler, Schema } from "effect"
-import { Container, Dataflow, Exchange, Operator, Stream, Testing } from "effect-dataflow"
+import { Cause, Clock, Effect, Exit, Fiber, Latch, Scheduler, Schema } from "effect"
+import { Container, Exchange, Operator, Stream, Testing } from "effect-dataflow"
 import { describe, expect, it } from "vitest"
+import { Waiters } from "../../src/internal/run/waiters.ts"
 import { Kind } from "../../src/internal/runtime/frames.ts"
 import type { Link } from "../../src/internal/runtime/link.ts"
 import { simulateWith } from "../../src/internal/testing/simulator.ts"
@@ -125,19 +126,16 @@ describe("faults that simulation has found", () => {
     )
   })
 
-  it("a reader that is made to yield as it starts to wait still hears the end", async () => {
-    const input = Dataflow.input<number>()
-    const program = (yields: number) =>
-      Effect.gen(function*() {
-        const { inputs, probes } = yield* Dataflow.start(Dataflow.make({ inputs: { input }, probes: { input } }))
-        yield* inputs.input.close
-        for (let i = 0; i < yields; i++) yield* Effect.yieldNow
-        yield* probes.input.awaitPast(0)
-        return yield* probes.input.frontier
-      })
-    for (const seed of range(60)) {
-      const hurried = Effect.provideService(program(seed % 3), Scheduler.MaxOpsBeforeYield, 3)
-      expect(await run(Testing.simulate(hurried, { seed, workers: 1 }))).toEqual([])
+  it("a fiber that is made to yield as it starts to wait still hears the end", async () => {
+    const stopsAfter = (operations: number) => {
+      const waiters = new Waiters({} as Operator.Context<unknown>)
+      const waiting = Effect.provideService(waiters.until(() => false), Scheduler.MaxOpsBeforeYield, operations)
+      return Effect.forkChild(waiting, { startImmediately: true }).pipe(
+        Effect.tap(() => Effect.sync(() => waiters.end(Exit.void))),
+        Effect.flatMap(Fiber.await)
+      )
     }
+    const exits = await run(Testing.simulate(Effect.forEach([2, 3, 4, 5, 6, 7], stopsAfter), { seed: 0 }))
+    expect(exits.every(Exit.isSuccess)).toBe(true)
   })
 })
