@@ -1,0 +1,166 @@
+/**
+ * Joins of two streams by key and event time. No result depends on the order in which records arrived, and a record is
+ * kept only while the frontiers allow it a match. As in SQL, a key that is `null` or `undefined` matches nothing.
+ */
+import type * as Duration from "effect/Duration"
+import { dual } from "effect/Function"
+import type { Simplify } from "effect/Types"
+import type * as Aggregate from "./Aggregate.ts"
+import type { AnyKey } from "./internal/aggregate/column.ts"
+import { asOfJoin } from "./internal/join/asOf.ts"
+import { duringJoin } from "./internal/join/during.ts"
+import { intervalJoin } from "./internal/join/interval.ts"
+import { type AnyOptions, describeJoin } from "./internal/join/sides.ts"
+import { windowJoin } from "./internal/join/window.ts"
+import type { AnyStream } from "./internal/keyed/batch.ts"
+import { reachOf } from "./internal/keyed/reach.ts"
+import { durationOf } from "./internal/time/millis.ts"
+import { Grid } from "./internal/window/grid.ts"
+import type * as Key from "./Key.ts"
+import type { Named, Stream, TimeField } from "./Stream.ts"
+import type * as Window from "./Window.ts"
+
+/** Which sides' records are results even when they match nothing: neither, one, or both. */
+export type Kind = "inner" | "left" | "right" | "full"
+
+const kinds: ReadonlyArray<Kind> = ["inner", "left", "right", "full"]
+
+/** TypeScript first checks the options without the type of a stream that is described in the same call. */
+type Known<A> = unknown extends A ? Record<string, never> : A
+
+type Shared<A, B> = keyof Known<A> & keyof Known<B> & string
+
+/** What every join is told. */
+export interface Options<A, B> extends Named {
+  /** Fields that both sides have, or a key for each. Lists of fields are compared by position. */
+  readonly on: Shared<A, B> | ReadonlyArray<Shared<A, B>> | {
+    readonly left: Key.Key<Known<A>>
+    readonly right: Key.Key<Known<B>>
+  }
+  /** By default each stream's `eventTime`. */
+  readonly time?: {
+    readonly left?: Window.Time<Known<A>> | undefined
+    readonly right?: Window.Time<Known<B>> | undefined
+  } | undefined
+}
+
+/** Two records that match, or in an outer join one record and `null`. */
+export interface Pair<A, B, K extends Kind = "inner"> {
+  readonly left: K extends "right" | "full" ? A | null : A
+  readonly right: K extends "left" | "full" ? B | null : B
+}
+
+/** A join with the further options `O`, of the kinds `Kinds`, whose results have the further fields `F`. */
+export interface Join<O, Kinds extends Kind, F> {
+  <A, B, E2, R2, K extends Kinds | "inner" = "inner">(
+    right: Stream<B, E2, R2>,
+    options: Options<NoInfer<A>, NoInfer<B>> & O & { readonly kind?: K }
+  ): <E, R>(left: Stream<A, E, R>) => Stream<Simplify<F & Pair<A, B, K>>, E | E2, R | R2>
+  <A, E, R, B, E2, R2, K extends Kinds | "inner" = "inner">(
+    left: Stream<A, E, R>,
+    right: Stream<B, E2, R2>,
+    options: Options<NoInfer<A>, NoInfer<B>> & O & { readonly kind?: K }
+  ): Stream<Simplify<F & Pair<A, B, K>>, E | E2, R | R2>
+}
+
+/** The windows of `Window.tumbling`, or with a `slide` those of `Window.sliding`. */
+export interface WindowOptions extends Window.Aligned {
+  readonly size: Duration.Input
+  readonly slide?: Duration.Input | undefined
+}
+
+/** A record is noted in every window that it is in, so there is a limit to how many. */
+const mostOverlapping = 1000
+
+/** Pairs the records of each window `[start, end)` when it closes. A pair's timestamp and event time are its `start`. */
+export const window: Join<WindowOptions, Kind, { readonly start: number; readonly end: number }> = dual(
+  3,
+  (left: AnyStream, right: AnyStream, options: AnyOptions & WindowOptions): AnyStream =>
+    describeJoin("window join", kinds, { left, right }, options, (joining) => {
+      const { offset = 0, size, slide = size } = options
+      const grid = new Grid(durationOf("size", size, 1), durationOf("slide", slide, 1), durationOf("offset", offset))
+      if (grid.size / grid.slide <= mostOverlapping) return windowJoin(joining, grid)
+      throw new Error(`each record would be in more than ${mostOverlapping} windows; give a longer slide`)
+    })
+)
+
+/** How far from a left record a right one may be, both ends included. Either may be negative, or infinite. */
+export interface IntervalOptions {
+  readonly before: Duration.Input
+  readonly after: Duration.Input
+}
+
+/**
+ * Pairs records that are near in time, as soon as both have come. `time`, the event time, is the later of theirs. A
+ * record that matches nothing comes out, at its own time, once the other frontier is out of its reach.
+ */
+export const interval: Join<IntervalOptions, Kind, { readonly time: number }> = dual(
+  3,
+  (left: AnyStream, right: AnyStream, options: AnyOptions & IntervalOptions): AnyStream =>
+    describeJoin("interval join", kinds, { left, right }, options, (joining) => {
+      const [before, after] = [reachOf("before", options.before), reachOf("after", options.after)]
+      if (before + after >= 0) return intervalJoin(joining, before, after)
+      throw new Error(`the interval from ${before} ms before to ${after} ms after is empty`)
+    })
+)
+
+/** For the as-of join. */
+export interface AsOfOptions {
+  /** How much older than the left record the right one may be. Without it, every key's latest is kept for ever. */
+  readonly within?: Duration.Input | undefined
+}
+
+/**
+ * Pairs each left record with the latest right one that is not after it, and of several with the greatest, once both
+ * frontiers have passed it. `time`, the event time, is the left record's.
+ */
+export const asOf: Join<AsOfOptions, "left", { readonly time: number }> = dual(
+  3,
+  (left: AnyStream, right: AnyStream, options: AnyOptions & AsOfOptions): AnyStream =>
+    describeJoin(
+      "as-of join",
+      ["inner", "left"],
+      { left, right },
+      options,
+      (joining) => asOfJoin(joining, reachOf("within", options.within ?? Infinity, 0))
+    )
+)
+
+/** For `during`. */
+export interface DuringOptions<A, B, G> extends Options<A, B> {
+  /** When a left record's span ends. */
+  readonly until: TimeField<Known<A>> | ((record: A) => number | Date)
+  readonly aggregate: G & Aggregate.Fields<B>
+}
+
+/** A left record, its span in milliseconds, and the aggregates' results. */
+export type Span<A, G> = Simplify<
+  { readonly start: number; readonly end: number; readonly left: A } & Aggregate.Results<G>
+>
+
+/**
+ * Takes each left record as a window `[start, end)`, from its time until `until`, and aggregates the right records of
+ * its key in it. Like any window, it gives no row if it has none. A row's event time is its `end`.
+ */
+export const during: {
+  <A, B, E2, R2, G extends Aggregate.Fields<B>>(
+    right: Stream<B, E2, R2>,
+    options: DuringOptions<NoInfer<A>, NoInfer<B>, G>
+  ): <E, R>(left: Stream<A, E, R>) => Stream<Span<A, G>, E | E2, R | R2>
+  <A, E, R, B, E2, R2, G extends Aggregate.Fields<B>>(
+    left: Stream<A, E, R>,
+    right: Stream<B, E2, R2>,
+    options: DuringOptions<NoInfer<A>, NoInfer<B>, G>
+  ): Stream<Span<A, G>, E | E2, R | R2>
+} = dual(3, (
+  left: AnyStream,
+  right: AnyStream,
+  options: AnyOptions & { readonly until: AnyKey; readonly aggregate: Aggregate.Fields<unknown> }
+): AnyStream =>
+  describeJoin(
+    "during",
+    ["inner"],
+    { left, right },
+    options,
+    (joining) => duringJoin(joining, options.until, options.aggregate)
+  ))
