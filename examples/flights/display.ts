@@ -17,7 +17,9 @@ const barWidth = 40
 
 /** Only a terminal gets a bar. Without a total it is a count. */
 export const progressBar = (total: number | undefined) => {
-  const write = (text: string): void => void (process.stderr.isTTY && process.stderr.write(`\r\x1b[K${text}`))
+  const write = (text: string): void => {
+    if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`)
+  }
   return {
     clear: () => write(""),
     draw: (rows: number) => {

@@ -23,15 +23,14 @@ const survey = (values: Float64Array, disorder: number): Times => {
   let orderly = true
   for (let i = 0; i < values.length; i++) {
     const time = values[i]
-    if (!isTime(time)) {
-      orderly = false
-      continue
-    }
     if (time > greatest) greatest = time
-    else if (time < greatest - disorder) orderly = false
+    else if (!(time >= greatest - disorder)) orderly = false
     if (time < least) least = time
   }
-  return { values, orderly, first: values.find(isTime) ?? -Infinity, least, greatest }
+  const valid = (orderly && isTime(least) && isTime(greatest)) || values.every(isTime)
+  return valid
+    ? { values, orderly, first: values.at(0) ?? -Infinity, least, greatest }
+    : { ...survey(values.filter(isTime), disorder), values, orderly: false }
 }
 
 /** Columns are read in place. */

@@ -52,17 +52,7 @@ export class Panes implements Store {
     const { length } = batch
     const keys = keysOf(grouping, batch)
     const groups = accumulators.groupsFor(length)
-    const { cache, grid: { offset }, scale } = this
-    for (let i = 0; i < length; i++) {
-      const time = times[i]
-      const slot = Math.floor((time - offset) * scale) & cacheSize - 1
-      let pane = cache[slot]
-      if (pane === undefined || !(time >= pane.start && time < pane.end) || pane.end <= timestamp) {
-        pane = cache[slot] = this.paneOf(time, timestamp)
-      }
-      if (keys !== undefined) groups[i] = this.groupOf(pane, keys[i])
-      else groups[i] = pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
-    }
+    this.assign(keys, times, length, timestamp, groups)
     accumulators.add(groups, batch.columns, length)
   }
 
@@ -139,12 +129,35 @@ export class Panes implements Store {
     }
   }
 
+  private assign(
+    keys: ArrayLike<unknown> | undefined,
+    times: Float64Array,
+    length: number,
+    timestamp: number,
+    groups: Int32Array
+  ): void {
+    const { cache, grid: { offset }, scale } = this
+    for (let i = 0; i < length; i++) {
+      const time = times[i]
+      const slot = Math.floor((time - offset) * scale) & cacheSize - 1
+      let pane = cache[slot]
+      if (pane === undefined || !(time >= pane.start && time < pane.end) || pane.end <= timestamp) {
+        pane = cache[slot] = this.paneOf(time, timestamp)
+      }
+      if (keys !== undefined) groups[i] = this.groupOf(pane, keys[i])
+      else groups[i] = pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
+    }
+  }
+
   private groupOf(pane: Pane, key: unknown): number {
-    const { groups } = pane
     const id = pane.keys.intern(key)
-    if (id < groups.length && groups[id] !== none) return groups[id]
+    const group = id < pane.groups.length ? pane.groups[id] : none
+    return group !== none ? group : this.begin(pane, id, key)
+  }
+
+  private begin(pane: Pane, id: number, key: unknown): number {
     if (this.parts.isForeign(key)) pane.foreign.push(id)
-    return groups[id] = this.parts.accumulators.acquire()
+    return pane.groups[id] = this.parts.accumulators.acquire()
   }
 
   private paneOf(time: number, timestamp: number): Pane {

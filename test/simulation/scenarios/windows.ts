@@ -12,7 +12,7 @@ export default {
     const events = Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder })
     const rows = windowOf(events, shape, early).pipe(
       Stream.filter((row) => row.final !== false),
-      Stream.map(({ final: _, ...row }): unknown => row)
+      Stream.map((row): unknown => ({ ...row, final: undefined }))
     )
     return {
       description: { shape, disorder, early, partitions },
