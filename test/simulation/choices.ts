@@ -37,7 +37,7 @@ const isSimpler = (a: Tape, b: Tape) => {
 export const shrink = async <F extends { readonly tape: Tape }>(
   failure: F,
   attempt: (tape: Tape) => Promise<F | undefined>,
-  attempts = 3000
+  attempts: number
 ): Promise<F> => {
   let best = failure
   const improves = async (tape: Tape) => {

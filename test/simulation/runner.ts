@@ -42,7 +42,8 @@ const attempt = async (scenario: Scenario, seed: number, source: number | Tape) 
       : Cause.pretty(exit.cause)
     return `${show(deployment)}\n${show(description)}\n${outcome}`
   }
-  return { tape: random.tape, report }
+  const isEndless = exit._tag === "Failure" && String(Cause.squash(exit.cause)).includes("has not ended after")
+  return { tape: random.tape, isEndless, report }
 }
 
 /** The report of the shrunk failure, if the seed fails. */
@@ -52,6 +53,8 @@ export const runSeed = async (name: string, scenario: Scenario, seed: number): P
     throw new Error(`Seed ${seed} of "${name}" cannot be generated. ${replay}`, { cause })
   })
   if (failure === undefined) return undefined
-  const smallest = await shrink(failure, (tape) => attempt(scenario, seed, tape).catch(() => undefined))
+  // An endless run takes seconds to give up on, so it gets few tries.
+  const tries = failure.isEndless ? 8 : 3000
+  const smallest = await shrink(failure, (tape) => attempt(scenario, seed, tape).catch(() => undefined), tries)
   return `Seed ${seed} of "${name}" fails. Shrunk:\n${smallest.report()}\n${replay}`
 }

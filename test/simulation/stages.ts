@@ -2,7 +2,7 @@
  * Generated dataflows, each with its meaning as a function on a plain list. The list knows nothing of workers, batches,
  * frontiers or order, and a loop is run by recomputing its whole body once for each round.
  */
-import { Effect, Result, Schema } from "effect"
+import { Context, Effect, Result, Schema } from "effect"
 import { Container, Exchange, Loop, Operator, Stream } from "effect-dataflow"
 import type { Random } from "./scenario.ts"
 
@@ -121,13 +121,17 @@ const movingStage = ({ random, workers }: Site): Stage => {
   return { text, build: moves[text], model }
 }
 
+/** In milliseconds. When it is long, anything that spins during a sleep runs out of steps. */
+export const NapLength = Context.Reference<number>("NapLength", { defaultValue: () => 0.01 })
+
+const nap = (lengths: number) => Effect.flatMap(NapLength, (millis) => Effect.sleep(lengths * millis))
+
 const effectStage = ({ random }: Site): Stage => {
   const options = { concurrency: 1 + random.below(3), unordered: random.below(2) === 1 }
   const pace = random.below(3)
   const [f, keep, many] = [mix(pace), test(pace), copies(pace)]
-  // Sleeps are long, so an operator that spins while it waits runs out of steps.
   const slowly = <B>(g: (record: Row) => B) => (record: Row) =>
-    Effect.as(pace === 0 ? Effect.void : Effect.sleep(record.value % (2 * pace) * 60_000), g(record))
+    Effect.as(pace === 0 ? Effect.void : nap(record.value % (2 * pace)), g(record))
   const [text, build, model] = random.pick<[string, Stage["build"], Stage["model"]]>([
     ["tap", (rows) => Stream.tap(rows, slowly(f), options), unchanged],
     ["mapEffect", (rows) => Stream.mapEffect(rows, slowly(f), { ...options, ...typed }), each((record) => [f(record)])],

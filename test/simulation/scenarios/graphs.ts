@@ -1,8 +1,8 @@
 /** Generated graphs, with diamonds and nested loops, fed by each kind of source. */
-import { Stream as EffectStream } from "effect"
+import { Effect, Stream as EffectStream } from "effect"
 import { Stream, Testing } from "effect-dataflow"
 import { collect, flatten, multiset, type Scenario, timedInput } from "../scenario.ts"
-import { generateDataflow, Row, row } from "../stages.ts"
+import { generateDataflow, NapLength, Row, row } from "../stages.ts"
 
 const inOrder = (input: Testing.TimedInput<Row>) => input.toSorted((a, b) => a.time - b.time)
 const byTime = { time: ({ time }: Stream.Timed<Row>) => time }
@@ -27,7 +27,7 @@ export default {
     const { build, results, text } = generateDataflow(random, workers, flatten(input))
     return {
       description: { source, input, dataflow: text },
-      actual: collect(build(sources[source](input))),
+      actual: Effect.provideService(collect(build(sources[source](input))), NapLength, 60_000),
       expected: multiset(results)
     }
   }
