@@ -73,12 +73,8 @@ const emitSegment = (program: Program, steps: ReadonlyArray<Step>, from: number,
     }
     const call = `${program.bind(step.f)}(${record.whole()})`
     if (step._tag === "Map") record = named(program.local(call))
-    else if (step._tag === "Filter") {
-      const keep = program.local(`!!${call}`)
-      const next = steps.at(at + 1)
-      if (next?._tag === "Select" && at + 2 === steps.length) sink.writeIf?.(keep, record)
-      program.line(`if (!${keep}) continue;`)
-    } else if (step._tag === "Inspect") program.line(`${call};`)
+    else if (step._tag === "Filter") program.line(`if (!${call}) continue;`)
+    else if (step._tag === "Inspect") program.line(`${call};`)
     else return program.line(`open${at} = ${program.bind(openIterable)}(${call}); position${at} = 0;`)
   }
   sink.write(record)
@@ -90,21 +86,6 @@ interface Sink {
   /** Stores `n` back. */
   readonly save: string
   write(record: Operand): void
-  /** A shortcut through a last filter and the selection after it, which may fall through to the usual way. */
-  writeIf?(keep: string, record: Operand): void
-}
-
-/**
- * Writes a plain record's numbers whether it is kept or not, and counts it only if it is. A filter's outcome is often
- * unpredictable, and a mispredicted branch costs more than the rest of the loop.
- */
-const emitVectorsIf = (program: Program, selectors: ReadonlyArray<Selector>, keep: string, record: Operand): void => {
-  if (!selectors.every(({ numeric, select }) => numeric && typeof select === "string")) return
-  program.line(`if (${record.whole()}?.constructor === Object) {`)
-  const values = selectors.map(({ select }) => emitSelection(program, select, record))
-  program.line(`if (${[...values.map((value) => `typeof ${value} === "number"`), "true"].join(" && ")}) {`)
-  values.forEach((value, at) => program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`))
-  program.line(`n += ${keep} | 0; continue; } }`)
 }
 
 const emitVectors = (program: Program, selectors: ReadonlyArray<Selector>, tuple: Operand): void => {
@@ -142,8 +123,7 @@ const sinkOf = (program: Program, builder: unknown): Sink => {
     return {
       length: "builder.rows",
       save: "builder.rows = n;",
-      write: (record) => emitVectors(program, builder.selectors, record),
-      writeIf: (keep, record) => emitVectorsIf(program, builder.selectors, keep, record)
+      write: (record) => emitVectors(program, builder.selectors, record)
     }
   }
   const target = builder instanceof RecordsBuilder ? program.hoist("builder.records") : "builder"
