@@ -1,5 +1,5 @@
 /** For each day, the three airports with the most delayed departures. Every thread starts from this module. */
-import { Schema } from "effect"
+import { Logger, Schema } from "effect"
 import { Aggregate, Dataflow, Job, Stream, Window, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Files from "effect-dataflow/node/Files"
@@ -31,17 +31,27 @@ export const worstOrigins = <E>(flights: Stream.Stream<typeof Flight.Type, E>): 
     }, { schema: Rank })
   )
 
+const Args = Schema.Struct({ file: Schema.String, format: Format, disorderMinutes: Schema.Int })
+export type Args = typeof Args.Type
+
+const read = ({ disorderMinutes, file, format }: Args) =>
+  Stream.fromSource(open(file, format, Flight), { eventTime: "date", disorder: `${disorderMinutes} minutes` })
+
+/** The ranks, with counts for a progress bar. */
 export const job = Job.make("flights", {
-  args: Schema.Struct({ file: Schema.String, format: Format, disorderMinutes: Schema.Int }),
-  dataflow: ({ disorderMinutes, file, format }) => {
-    const flights = Stream.fromSource(open(file, format, Flight), {
-      eventTime: "date",
-      disorder: `${disorderMinutes} minutes`
-    })
+  args: Args,
+  dataflow: (args) => {
+    const flights = read(args)
     return Dataflow.make({
       outputs: { ranks: worstOrigins(flights), read: Stream.count(flights), late: Stream.count(flights.late) }
     })
   }
 })
 
-export default Worker.entry({ jobs: [job], containers: [Arrow.layer] })
+/** The ranks alone, for a sink. The last window has no key, so one worker sends them all, in order of day. */
+export const ranksJob = Job.make("ranks", { args: Args, dataflow: (args) => worstOrigins(read(args)) })
+
+/** Notes and warnings go to standard error, a line each. */
+export const logging = Logger.layer([Logger.make(({ message }) => console.error(String(message)))])
+
+export default Worker.entry({ jobs: [job, ranksJob], containers: [Arrow.layer], layer: logging })

@@ -1,16 +1,21 @@
-/** `npm start -- [FILE] [--container array|columnar|arrow] [--workers N] [--json]` */
-import { Console, Effect, Option, Stream as EffectStream } from "effect"
-import { Container, Dataflow } from "effect-dataflow"
+/** `npm start -- [FILE] [--container array|columnar|arrow] [--workers N] [--json]`; `--help` lists the rest. */
+import { Array as Arr, Console, Effect, Layer, Option, Stream as EffectStream } from "effect"
+import { Container, Dataflow, Stream } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
+import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
+import * as Files from "effect-dataflow/node/Files"
+import * as Network from "effect-dataflow/node/Network"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
+import { readFile } from "node:fs/promises"
 import { availableParallelism } from "node:os"
+import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { printLines, runCommand } from "../cli.ts"
 import { heading, lateWarning, progressBar, summary, tableRow } from "./display.ts"
 import { Format, formatOf } from "./formats.ts"
-import { job } from "./job.ts"
+import { type Args, job, logging, Rank, ranksJob } from "./job.ts"
 
 const containers = { array: Container.layerArray, columnar: Container.layerColumnar, arrow: Arrow.layer }
 
@@ -32,14 +37,31 @@ const flags = {
     Flag.withDefault("columnar")
   ),
   workers: Flag.Int("workers").pipe(
-    Flag.withDescription("How many threads to run on; by default, one for each core"),
-    Flag.withDefault(availableParallelism())
+    Flag.withDescription("How many threads each process runs; by default, together one for each core"),
+    Flag.optional
+  ),
+  processes: Flag.Int("processes").pipe(
+    Flag.withDescription("How many processes to run on, joined over loopback"),
+    Flag.withDefault(1)
+  ),
+  out: Flag.String("out").pipe(
+    Flag.withDescription("Write the lines of --json to this file; with --checkpoint, each exactly once"),
+    Flag.optional
+  ),
+  checkpoint: Flag.String("checkpoint").pipe(
+    Flag.withDescription("Keep checkpoints in this directory, and resume from the last one there"),
+    Flag.optional
+  ),
+  every: Flag.Int("checkpoint-every").pipe(
+    Flag.withDescription("The milliseconds between checkpoints"),
+    Flag.filter((millis) => millis > 0, () => "at least 1 millisecond"),
+    Flag.withDefault(1000)
   ),
   json: Flag.Boolean("json").pipe(Flag.withDescription("Print only lines of JSON"), Flag.withDefault(false))
 }
 
 /** Prints each day as the frontier passes it. */
-const report = Effect.fn(function*(args: Parameters<typeof job>[0], json: boolean) {
+const report = Effect.fn(function*(args: Args, json: boolean) {
   const bar = progressBar(args.format === "parquet" ? yield* Parquet.rowCount(args.file) : undefined)
   const started = performance.now()
   const { outputs } = yield* Dataflow.start(job(args))
@@ -62,14 +84,41 @@ const report = Effect.fn(function*(args: Parameters<typeof job>[0], json: boolea
   if (rows.late > 0) yield* Console.error(lateWarning(rows.late))
 }, Effect.scoped)
 
-Command.make(
-  "flights",
-  flags,
-  ({ container, disorder, file, format, json, workers }) =>
-    report({ file, format: Option.getOrElse(format, () => formatOf(file)), disorderMinutes: disorder }, json).pipe(
-      Effect.provide([containers[container], Threads.layer({ workers, entry: new URL("./job.ts", import.meta.url) })])
-    )
-).pipe(
+const write = (args: Args, out: string) => Stream.runInto(ranksJob(args), Files.ndjsonSink(out, Rank))
+
+/** What is printed cannot be taken back after a crash, so the ranks are kept beside the checkpoints until the end. */
+const writeThenPrint = Effect.fn(function*(args: Args, directory: string, json: boolean) {
+  const out = join(directory, "ranks.ndjson")
+  yield* write(args, out)
+  const lines = (yield* Effect.promise(() => readFile(out, "utf8"))).split("\n").slice(0, -1)
+  const ranks = lines.map((line): typeof Rank.Type => JSON.parse(line))
+  if (json) return yield* printLines(ranks)
+  yield* Console.log([heading, ...Object.values(Arr.groupBy(ranks, ({ day }) => day)).map(tableRow)].join("\n"))
+})
+
+const deployment = (processes: number, workers: number | undefined) => {
+  const entry = new URL("./job.ts", import.meta.url)
+  const threads = workers ?? Math.max(1, Math.floor(availableParallelism() / processes))
+  return processes === 1
+    ? Threads.layer({ entry, workers: threads })
+    : Network.layerLocal({ entry, processes, threads })
+}
+
+Command.make("flights", flags, ({ container, disorder, every, file, format, json, processes, ...optional }) => {
+  const args = { file, format: Option.getOrElse(format, () => formatOf(file)), disorderMinutes: disorder }
+  const [out, checkpoint] = [Option.getOrUndefined(optional.out), Option.getOrUndefined(optional.checkpoint)]
+  const run = out !== undefined
+    ? write(args, out)
+    : checkpoint !== undefined
+    ? writeThenPrint(args, checkpoint, json)
+    : report(args, json)
+  return Effect.provide(run, [
+    containers[container],
+    deployment(processes, Option.getOrUndefined(optional.workers)),
+    checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every }),
+    logging
+  ])
+}).pipe(
   Command.withDescription("For each day, the three airports with the most flights delayed by over 15 minutes"),
   runCommand
 )

@@ -210,27 +210,34 @@ describe("while it runs", () => {
     expect(multiset(disk.published)).toEqual(multiset(input))
   })
 
-  it("cuts consistently past an operator that sends on a timer", async () => {
+  it("cuts consistently past an operator that sends on a timer, even between two workers' saves", async () => {
+    const drips: Array<() => void> = []
+    let saves = 0
     const dripping = Operator.unary(events, { name: "drip", output: events }, ({ context, input, output }) => {
       const held: Array<{ event: Event; capability: Operator.Capability<number> }> = []
+      let due = 0
+      const drip = drips[context.worker] = () => {
+        for (const { capability, event } of held.splice(0, 1)) {
+          output.session(capability).give(event)
+          capability.drop()
+        }
+        due = context.now() + 1
+      }
       context.state({
         name: "held",
         schema: Event,
         placement: "anywhere",
-        save: () => held.map(({ event }) => event),
+        save() {
+          if (context.worker === 0 && saves++ % 2 === 0) drips[1]()
+          return held.map(({ event }) => event)
+        },
         restore: (all) => held.push(...all.map((event) => ({ event, capability: output.initial(event.at) })))
       })
-      let due = 0
       return () => {
         input.forEach((message) =>
           held.push(...message.records.map((event) => ({ event, capability: output.retain(message) })))
         )
-        if (held.length > 0 && context.now() >= due) {
-          const { capability, event } = held.shift()!
-          output.session(capability).give(event)
-          capability.drop()
-          due = context.now() + 1
-        }
+        if (context.now() >= due) drip()
         if (held.length > 0) context.activateAfter(due - context.now())
       }
     })
