@@ -41,6 +41,8 @@ export interface Sink<A, E = never, R = never, S = unknown> {
    * Without this, a run whose newest checkpoint is damaged is refused, as falling back could repeat output.
    */
   readonly rewinds?: boolean | undefined
+  /** Once it has been opened with an `epoch`, writers with a lower one change nothing. A cluster needs this. */
+  readonly fences?: boolean | undefined
   open(options: OpenOptions<S>): Effect.Effect<Writer<A, E, S>, E, R | Scope.Scope>
 }
 

@@ -1,0 +1,25 @@
+/** Checkpoints in PostgreSQL, through effect/sql, where every machine can find them. */
+import type * as Duration from "effect/Duration"
+import type * as Layer from "effect/Layer"
+import type { SqlClient } from "effect/sql/SqlClient"
+import * as Checkpoint from "./Checkpoint.ts"
+import { sqlStore } from "./internal/sql/store.ts"
+
+/** How long to wait for the server. */
+export interface StoreOptions {
+  /** How long it may take over one statement. One minute by default. */
+  readonly statementTimeout?: Duration.Input | undefined
+}
+
+/**
+ * The checkpoints of this name in the tables `dataflow_leases` and `dataflow_checkpoints`, which are made if need be.
+ * One run uses a name at a time. A run that was killed gives way after five seconds.
+ */
+export const store = (name: string, options?: StoreOptions): Checkpoint.Store<SqlClient> =>
+  sqlStore(name, { takeOver: false, statementTimeout: options?.statementTimeout })
+
+/** `Checkpoint.layer` with PostgreSQL as its store. */
+export const layer = (
+  name: string,
+  options?: Checkpoint.Options & StoreOptions
+): Layer.Layer<never, never, SqlClient> => Checkpoint.layer(store(name, options), options)
