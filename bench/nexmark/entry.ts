@@ -1,0 +1,54 @@
+/** The example's queries over preloaded columns, and the entry module of the other thread. */
+import { Effect, type Schema, Stream as EffectStream } from "effect"
+import { Aggregate, Container, Job, Source, Stream, Worker } from "effect-dataflow"
+import * as Events from "../../examples/nexmark/events.ts"
+import { queries, type Query } from "../../examples/nexmark/queries.ts"
+import { digests } from "./digests.ts"
+
+interface Args {
+  readonly query: Query
+  readonly events: number
+  readonly partitions: number
+}
+
+/** A partition has every `partitions`th batch. They are made in the warm-up run, and kept. */
+const preloaded = <A>(name: string, schema: Schema.Schema<A>, generate: (settings: Events.Settings) => Iterable<A>) => {
+  let batches: Array<Source.Chunk<A, undefined>> | undefined
+  const load = (events: number) => {
+    const builder = Container.columnar(schema, Container.makeOptions()).builder()
+    for (const event of generate({ events, seed: 0 })) builder.push(event)
+    const chunks: Array<Source.Chunk<A, undefined>> = []
+    for (let columns = builder.finish(); columns; columns = builder.finish()) {
+      chunks.push({ columns, position: undefined })
+    }
+    return chunks
+  }
+  return ({ events, partitions }: Args) =>
+    Source.make({
+      name,
+      schema,
+      position: undefined,
+      partitions: Effect.succeed(Array.from({ length: partitions }, (_, partition) => String(partition))),
+      read: (partition) =>
+        EffectStream.fromArray((batches ??= load(events)).filter((_, i) => i % partitions === Number(partition)))
+    })
+}
+
+const people = preloaded("people", Events.Person, Events.people)
+const auctions = preloaded("auctions", Events.Auction, Events.auctions)
+const bids = preloaded("bids", Events.Bid, Events.bids)
+
+export const digest = Job.make("nexmark", {
+  dataflow: (args: Args) => {
+    const timing = { eventTime: "time", disorder: Events.disorder } as const
+    const rows: Stream.Stream<unknown, Source.RowError> = queries[args.query]({
+      people: Stream.fromSource(people(args), timing),
+      auctions: Stream.fromSource(auctions(args), timing),
+      bids: Stream.fromSource(bids(args), timing)
+    })
+    const sum = Aggregate.sum(digests[args.query] as (row: unknown) => number)
+    return Stream.aggregate(rows, { aggregate: { rows: Aggregate.count, sum } })
+  }
+})
+
+export default Worker.entry({ jobs: [digest] })
