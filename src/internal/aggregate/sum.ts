@@ -19,6 +19,11 @@ type PartialSum = typeof PartialSum.Type
 
 type Total = number | bigint | null
 
+/** A run takes values up to 2^4 times its first, and its sums need 11 bits more than its values. */
+const headroomBits = 4
+const longestRun = 2048
+const mostRuns = 16
+
 /** A group's cells are `high`, `low` and how many values it has. */
 export class SumTable extends Cells implements Table<Total, PartialSum> {
   private readonly rests: Map<number, Rest> = new Map()
@@ -91,22 +96,30 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
     }
   }
 
-  /** Sums a run in registers, for as long as two floats hold it exactly. */
+  /**
+   * Sums runs in registers. Each value is cut in two at a bit that is fixed for its run (Rump's extraction), so that the
+   * upper parts add up exactly, and so do the lower ones. A value that is too large or too fine starts another run.
+   */
   private addFloatsTo(group: number, values: Float64Array, length: number): void {
-    let high = 0
-    let low = 0
     let i = 0
-    for (; i < length; i++) {
-      const value = values[i]
-      const nextHigh = high + value
-      const error = roundingError(high, value, nextHigh)
-      const nextLow = low + error
-      if (roundingError(low, error, nextLow) !== 0) break
-      high = nextHigh
-      low = nextLow
+    for (let runs = 0; runs < mostRuns && i < length; runs++) {
+      const limit = 2 ** (Math.ceil(Math.log2(Math.abs(values[i]) || 1)) + headroomBits)
+      if (!(limit > 1e-250 && limit < 1e250)) break
+      const coarse = 1.5 * 4 * longestRun * limit
+      const fine = coarse * 4 * longestRun * Number.EPSILON
+      let high = 0
+      let low = 0
+      for (const end = Math.min(length, i + longestRun); i < end; i++) {
+        const value = values[i]
+        const upper = coarse + value - coarse
+        const lower = value - upper
+        if (!(Math.abs(value) <= limit) || fine + lower - fine !== lower) break
+        high += upper
+        low += lower
+      }
+      this.addFloat(group, high)
+      this.addFloat(group, low)
     }
-    this.addFloat(group, high)
-    this.addFloat(group, low)
     for (; i < length; i++) this.addFloat(group, values[i])
     this.cells[3 * group + 2] += length
   }

@@ -60,6 +60,23 @@ export const emitSelection = (program: Program, key: Key<never>, record: Operand
       : `{ ${key.map((name: string) => `${quoteKey(name)}: ${record.field(name)}`).join(", ")} }`
   )
 
+/**
+ * A filter that cannot be predicted costs more than all the rest of a light loop. So where only number fields are taken
+ * after it, those of every plain record are written, and the filter's answer decides whether the write counts.
+ */
+const emitFilter = (program: Program, call: string, record: Operand, rest: ReadonlyArray<Step>, sink: Sink): void => {
+  const keep = program.local(`!!${call}`)
+  const selectors = rest.length === 1 && rest[0]._tag === "Select" && sink.toVectors ? rest[0].selectors : []
+  if (selectors.length > 0 && selectors.every(({ numeric, select }) => numeric && typeof select === "string")) {
+    program.line(`if (${record.whole()}?.constructor === Object) {`)
+    const values = selectors.map(({ select }) => emitSelection(program, select, record))
+    program.line(`if (${values.map((value) => `typeof ${value} === "number"`).join(" && ")}) {`)
+    values.forEach((value, at) => program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`))
+    program.line(`n += ${keep} | 0; continue; } }`)
+  }
+  program.line(`if (!${keep}) continue;`)
+}
+
 /** Emits steps up to the next flatMap, which it opens, or else up to the write. */
 const emitSegment = (program: Program, steps: ReadonlyArray<Step>, from: number, input: Operand, sink: Sink): void => {
   let record = input
@@ -73,7 +90,7 @@ const emitSegment = (program: Program, steps: ReadonlyArray<Step>, from: number,
     }
     const call = `${program.bind(step.f)}(${record.whole()})`
     if (step._tag === "Map") record = named(program.local(call))
-    else if (step._tag === "Filter") program.line(`if (!${call}) continue;`)
+    else if (step._tag === "Filter") emitFilter(program, call, record, steps.slice(at + 1), sink)
     else if (step._tag === "Inspect") program.line(`${call};`)
     else return program.line(`open${at} = ${program.bind(openIterable)}(${call}); position${at} = 0;`)
   }
@@ -85,6 +102,7 @@ interface Sink {
   readonly length: string
   /** Stores `n` back. */
   readonly save: string
+  readonly toVectors?: boolean
   write(record: Operand): void
 }
 
@@ -123,6 +141,7 @@ const sinkOf = (program: Program, builder: unknown): Sink => {
     return {
       length: "builder.rows",
       save: "builder.rows = n;",
+      toVectors: true,
       write: (record) => emitVectors(program, builder.selectors, record)
     }
   }
@@ -162,13 +181,13 @@ const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, bu
   const program = new Program()
   const sink = sinkOf(program, builder)
   const flatMaps = steps.flatMap((step, at) => step._tag === "FlatMap" ? [at] : [])
-  program.line(`let n = ${sink.length}, next = cursor.index;`)
+  program.line(`let n = ${sink.length} | 0, next = cursor.index | 0;`)
   for (const at of flatMaps) {
     program.line(`let open${at} = cursor.open[${at}], position${at} = cursor.positions[${at}] | 0;`)
   }
   program.line("try {")
   if (flatMaps.length === 0) {
-    program.line("const end = Math.min(count, next + work); for (let i = next; i < end; i++) {")
+    program.line("const end = Math.min(count, next + work) | 0; for (let i = next; i < end; i++) {")
     emitSegment(program, steps, 0, sourceOperand(program, layout), sink)
     program.line("} next = end; return end === count;")
   } else {

@@ -38,7 +38,7 @@ export class Channel {
   declare private readonly limit: number
   /** By worker: credit used there, messages sent there, and credit not yet given back to it. */
   declare private readonly used: Float64Array
-  declare private readonly sent: Float64Array
+  declare private readonly sent: Array<number>
   declare private readonly owed: Float64Array
   readonly queue: Fifo<Arrival> = new Fifo()
   /** How many at the front of the queue have had their credit given back. */
@@ -62,7 +62,7 @@ export class Channel {
     const window = options.split === undefined ? pipelineWindow : exchangeWindow
     this.limit = options.feedback ? Infinity : window * weightOf(host.batchSize)
     this.used = new Float64Array(host.peers)
-    this.sent = new Float64Array(host.peers)
+    this.sent = Array.from({ length: host.peers }, () => 0)
     this.owed = new Float64Array(host.peers)
   }
 
