@@ -13,7 +13,11 @@ const storageError = (location: string, action: string, cause: unknown): Checkpo
 }
 
 const leaseOf = (location: string, tenancy: Tenancy): Checkpoint.Lease => {
-  const fenced = new CheckpointError({ location, kind: "Fenced", reason: "another run has taken over" })
+  const fenced = new CheckpointError({
+    location,
+    kind: "Fenced",
+    reason: "another run has taken over, or the directory was removed"
+  })
   // Uninterruptible, so that the directory is never given up in the middle of a change.
   const attempt = <A>(action: string, run: () => Promise<A>): Effect.Effect<A, CheckpointError> =>
     Effect.tryPromise({ try: run, catch: (cause) => storageError(location, action, cause) }).pipe(

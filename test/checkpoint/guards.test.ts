@@ -1,7 +1,7 @@
 import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
 import { Checkpoint, Dataflow, Job, Operator, type Sink, Stream, Testing, Worker } from "effect-dataflow"
 import { describe, expect, it } from "vitest"
-import { Event, multiset, programs, sources } from "./programs.ts"
+import { Event, multiset, partitioned, programs, sources } from "./programs.ts"
 import { captureLogs, type Disk, everyTurns, makeDisk, survives } from "./support.ts"
 
 const input = Array.from({ length: 60 }, (_, i) => ({ at: i >> 2, key: "abc"[i % 3], value: i }))
@@ -253,6 +253,18 @@ describe("while it runs", () => {
     }
     expect(disk.opened.length).toBeGreaterThan(3)
     expect(multiset(disk.published)).toEqual(expected)
+  })
+
+  it("takes no checkpoint past a row that fails the run, so the next attempt meets it too", async () => {
+    const stream = Stream.fromSource(partitioned(input.slice(0, 12).with(1, { ...input[1], at: 9e15 })), {
+      eventTime: "at"
+    })
+    for (let seed = 0; seed < Number(process.env.SCALE ?? 1) * 40; seed++) {
+      const store = Checkpoint.memory()
+      const attempt = Effect.provide(Effect.flip(Stream.runDrain(stream)), [everyTurns(store, 1), captureLogs().layer])
+      const errors = await Effect.runPromise(Testing.simulate(Effect.all([attempt, attempt]), { seed }))
+      expect(errors, `seed ${seed}`).toMatchObject([{ _tag: "RowError" }, { _tag: "RowError" }])
+    }
   })
 
   it("leaves alone the dataflows that its operators run", async () => {

@@ -1,6 +1,8 @@
 import { Effect, Stream as EffectStream } from "effect"
 import { Aggregate, Checkpoint, Stream, Testing, Window } from "effect-dataflow"
 import { expect, it } from "vitest"
+import { generateCase, generateProgram } from "../collection/programs.ts"
+import { cases as joins } from "../join/cases.ts"
 import { type Random, random } from "../support/random.ts"
 import { expectedRows, generatePartitions, generateShape, sortOut, sourceOf, windowOf } from "../window/oracle.ts"
 import { events, multiset, programs, sources } from "./programs.ts"
@@ -9,9 +11,11 @@ import { makeDisk, silently, survives, throughCrashes } from "./support.ts"
 type Case = (random: Random) => readonly [stream: Stream.Stream<unknown, unknown>, expected: ReadonlyArray<unknown>]
 
 /** `SCALE=50` runs that many times more seeds. */
+const scale = Number(process.env.SCALE ?? 1)
+
 const check = async (seeds: number, generate: Case) => {
   let resumed = 0
-  for (let seed = 0; seed < seeds * Number(process.env.SCALE ?? 1); seed++) {
+  for (let seed = 0; seed < seeds * scale; seed++) {
     const rng = random(seed)
     const [stream, expected] = generate(rng)
     const { published, resumedMidway } = await throughCrashes(stream, rng)
@@ -39,6 +43,25 @@ it("resumes windows of every kind, and finds the same records late", () =>
       ...late
     ]]
   }))
+
+it("resumes joins and keyed operators", () =>
+  check(16, (rng) => {
+    const { expected, stream } = rng.pick(Object.values(joins))(rng, 24)
+    return [stream, expected]
+  }))
+
+it("resumes collections, with their arrangements and loops", async () => {
+  let resumed = 0
+  for (let seed = 0; seed < 16 * scale; seed++) {
+    const rng = random(seed)
+    const { contents, description, expected, rows } = generateCase(rng, generateProgram(rng), seed % 4 === 3)
+    const { published, resumedMidway } = await throughCrashes(Stream.withTime(rows), rng)
+    const updates = published.map(({ record, time }) => ({ time, records: [record] }))
+    expect(contents(updates), `seed ${seed}: ${description.program}`).toEqual(expected)
+    resumed += resumedMidway
+  }
+  expect(resumed).toBeGreaterThan(2)
+})
 
 it("fires a window once after a crash, though its key never comes again", async () => {
   const chunks = [[{ at: 1, user: "once", value: 1 }], [{ at: 25, user: "other", value: 1 }]]

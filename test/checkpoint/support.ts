@@ -89,7 +89,7 @@ export const survives = <E, R>(attempt: Effect.Effect<unknown, E, R>) =>
   Effect.catch(Effect.as(attempt, true), (error) => error === crash ? Effect.succeed(false) : Effect.fail(error))
 
 /** Crashes a stream up to five times and then lets it finish, each time on other simulated workers and containers. */
-export const throughCrashes = async <A>(stream: Stream.Stream<A, unknown>, random: Random) => {
+export const throughCrashes = async <A, T>(stream: Stream.Stream<A, unknown, never, T>, random: Random) => {
   const disk = makeDisk<A>()
   for (let done = false, attempt = 0; !done; attempt++) {
     disk.crashAfter(attempt < 5 ? 4 + random.below(20) : Infinity)

@@ -112,6 +112,8 @@ class Gate<A> {
       this.advance()
     })
     this.advance()
+    // Staying busy until the failure ends the run keeps a checkpoint from saving a position past the bad row.
+    if (this.failed) context.activate()
   }
 
   private get own(): Mark {
