@@ -3,7 +3,7 @@ import * as Ivm from "@tanstack/db-ivm"
 import { Effect, Schema } from "effect"
 import { Aggregate, Collection, Dataflow, Stream, View, Worker } from "effect-dataflow"
 import { type Benchmark, type Contender, makeRng, type Sample, scale, under } from "./harness.ts"
-import { liveBytes } from "./memory.ts"
+import { makeScales } from "./memory.ts"
 import { unrelated } from "./unrelated.ts"
 
 const orderCount = Math.round(1_000_000 * scale)
@@ -28,6 +28,7 @@ const Sale = Schema.Struct({ region: Schema.Int })
 const ours = under(Worker.layerSingle, async (run) => {
   await run(Stream.runDrain(unrelated()))
   await run(Effect.forEach([1, 2, 3, 4, 5, 6], (n) => Stream.runDrain(unrelatedJoin(n))))
+  const scales = makeScales()
   const buyers = makeBuyers()
   const order = (id: number) => ({ customer: buyers[id], id })
   const allOrders = Array.from({ length: orderCount }, (_, id) => order(id))
@@ -44,7 +45,7 @@ const ours = under(Worker.layerSingle, async (run) => {
 
   return () =>
     run(Effect.scoped(Effect.gen(function*() {
-      const empty = yield* Effect.promise(liveBytes)
+      yield* Effect.promise(scales.tare)
       const start = performance.now()
       const { inputs, outputs } = yield* Dataflow.start(
         Dataflow.make({ inputs: { orders, customers }, outputs: { counts } })
@@ -56,7 +57,7 @@ const ours = under(Worker.layerSingle, async (run) => {
       yield* view.awaitPast(yield* Collection.commit(inputs.orders, inputs.customers))
       const before = yield* checksum
       const load = performance.now() - start
-      const bytes = (yield* Effect.promise(liveBytes)) - empty
+      const bytes = yield* Effect.promise(scales.weigh)
 
       const loaded = performance.now()
       for (let r = 0; r < updates; r++) {
@@ -88,7 +89,28 @@ const countOf = (values: Array<[unknown, number]>): Array<[number, number]> => {
   return count === 0 ? [] : [[count, 1]]
 }
 
-const dbIvm: Contender = {
+type Joined = Ivm.IStreamBuilder<[number, [number | null, number | null]]>
+
+/** Counts with db-ivm's own aggregates. */
+const withGroupBy = (joined: Joined, add: (region: number, count: number) => void): void =>
+  void joined.pipe(
+    Ivm.groupBy(([, [, region]]) => ({ region: region! }), { count: Ivm.groupByOperators.count() }),
+    Ivm.output((changes) => {
+      for (const [[, { count, region }], diff] of changes.getInner()) add(region, count * diff)
+    })
+  )
+
+/** Counts with a reducer over bare numbers, which spares db-ivm from serializing keys. */
+const withReduce: typeof withGroupBy = (joined, add) =>
+  void joined.pipe(
+    Ivm.map(([, [, region]]) => [region!, 1] as [number, number]),
+    Ivm.reduce(countOf),
+    Ivm.output((changes) => {
+      for (const [[region, count], diff] of changes.getInner()) add(region, count * diff)
+    })
+  )
+
+const dbIvm = (countByRegion: typeof withGroupBy): Contender => ({
   async prepare() {
     for (let n = 1; n <= 6; n++) {
       const graph = new Ivm.D2()
@@ -103,6 +125,7 @@ const dbIvm: Contender = {
       rows.sendData(new Ivm.MultiSet(Array.from({ length: 2000 }, (_, i) => [[`t${i % (500 + n)}`, i], 1])))
       graph.run()
     }
+    const scales = makeScales()
     const buyers = makeBuyers()
     type Keyed = [[number, number], number]
     const order = (id: number, diff: number): Keyed => [[buyers[id], id], diff]
@@ -110,26 +133,19 @@ const dbIvm: Contender = {
     const allCustomers = Array.from({ length: customerCount }, (_, id): Keyed => [[id, id % 1000], 1])
 
     const run = async (): Promise<Sample> => {
-      const empty = await liveBytes()
+      await scales.tare()
       const start = performance.now()
       const graph = new Ivm.D2()
       const [orders, customers] = [graph.newInput<[number, number]>(), graph.newInput<[number, number]>()]
       let checksum = 0
-      orders.pipe(
-        Ivm.join(customers),
-        Ivm.map(([, [, region]]) => [region!, 1] as [number, number]),
-        Ivm.reduce(countOf),
-        Ivm.output((changes) => {
-          for (const [[region, count], diff] of changes.getInner()) checksum += region * count * diff
-        })
-      )
+      countByRegion(orders.pipe(Ivm.join(customers)), (region, count) => checksum += region * count)
       graph.finalize()
       customers.sendData(new Ivm.MultiSet(allCustomers))
       orders.sendData(new Ivm.MultiSet(allOrders))
       graph.run()
       const before = checksum
       const load = performance.now() - start
-      const bytes = await liveBytes() - empty
+      const bytes = await scales.weigh()
 
       const loaded = performance.now()
       for (let r = 0; r < updates; r++) {
@@ -140,17 +156,17 @@ const dbIvm: Contender = {
     }
     return { run }
   }
-}
+})
 
 export default {
   units: { load: "ms", update: "µs", memory: "MB" },
-  contenders: { "effect-dataflow": ours, "db-ivm": dbIvm },
+  contenders: { "effect-dataflow": ours, "db-ivm": dbIvm(withGroupBy), "db-ivm-reduce": dbIvm(withReduce) },
   expected: [499_539_848, 499_518_971],
-  ratios: (of) => {
-    const ratio = (figure: string, atLeast: number) => ({
-      value: of("db-ivm", figure) / of("effect-dataflow", figure),
-      atLeast
-    })
-    return { "load/db-ivm": ratio("load", 5), "update/db-ivm": ratio("update", 2), "memory/db-ivm": ratio("memory", 4) }
-  }
+  ratios: (of) =>
+    Object.fromEntries(
+      Object.entries({ load: 5, update: 2, memory: 4 }).flatMap(([figure, atLeast]) => [
+        [`${figure}/db-ivm`, { value: of("db-ivm", figure) / of("effect-dataflow", figure), atLeast }],
+        [`${figure}/db-ivm-reduce`, { value: of("db-ivm-reduce", figure) / of("effect-dataflow", figure) }]
+      ])
+    )
 } satisfies Benchmark

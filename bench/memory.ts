@@ -8,3 +8,16 @@ export const liveBytes = async (): Promise<number> => {
   const { arrayBuffers, heapUsed } = process.memoryUsage()
   return heapUsed + arrayBuffers
 }
+
+/**
+ * Weighs what a contender's first run holds, which is its warm-up. A forced collection discards optimised code, so the
+ * runs that are timed reuse that figure.
+ */
+export const makeScales = (): { readonly tare: () => Promise<void>; readonly weigh: () => Promise<number> } => {
+  let empty: number | undefined
+  let bytes: number | undefined
+  return {
+    tare: async () => void (empty ??= await liveBytes()),
+    weigh: async () => bytes ??= await liveBytes() - empty!
+  }
+}

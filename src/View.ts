@@ -8,7 +8,7 @@ import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import type { OutputHandle } from "./Dataflow.ts"
-import { checkDiff, consolidateList, type Update } from "./internal/collection/update.ts"
+import { checkDiff, consolidateList, recordSchema, type Update } from "./internal/collection/update.ts"
 import * as Key from "./Key.ts"
 import type { Epoch } from "./Stream.ts"
 import * as Value from "./Value.ts"
@@ -28,10 +28,8 @@ export interface View<A, T, E> {
   readonly changes: EffectStream.Stream<Epoch<Update<A>, T>, E>
 }
 
-/** How a view tells its records apart, and sorts them. */
+/** How a view sorts its records. */
 export interface Options<A> {
-  /** Needed for records that are not plain data. */
-  readonly schema?: Schema.Schema<A> | undefined
   /** `Value.order` by default, and for ties. */
   readonly order?: Order<A> | undefined
 }
@@ -59,7 +57,8 @@ class LiveView<A, T, E> implements View<A, T, E> {
   private time: T | undefined = undefined
   private outcome: Exit.Exit<void, E> | undefined = undefined
 
-  constructor(output: OutputHandle<Update<A>, T, E>, { order, schema }: Options<A>) {
+  constructor(output: OutputHandle<Update<A>, T, E>, { order }: Options<A>) {
+    const schema = recordSchema(output) as Schema.Schema<A>
     const byValue = Value.order(schema)
     this.output = output
     this.order = order === undefined ? byValue : (a, b) => order(a, b) || byValue(a, b)
@@ -118,10 +117,10 @@ class LiveView<A, T, E> implements View<A, T, E> {
 
   private apply({ records, time }: Epoch<Update<A>, T>): void {
     const { counts, index } = this
-    for (const [record, diff] of records) {
-      const id = index.intern(record)
-      counts[id] = checkDiff((id < counts.length ? counts[id] : 0) + diff)
-      if (counts[id] === 0) index.remove(record)
+    for (const update of records) {
+      const id = index.intern(update[0])
+      counts[id] = checkDiff((id < counts.length ? counts[id] : 0) + update[1])
+      if (counts[id] === 0) index.remove(update[0])
     }
     this.time = time
     if (this.subscribers.size === 0) return

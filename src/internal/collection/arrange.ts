@@ -4,6 +4,7 @@ import { hasProperty } from "effect/Predicate"
 import type { Covariant } from "effect/Types"
 import * as Operator from "../../Operator.ts"
 import type * as Stream from "../../Stream.ts"
+import { keyReaderOf } from "./loops.ts"
 import { type Access, type Delivery, Reader } from "./reader.ts"
 import type { Stage } from "./stage.ts"
 import { Trace } from "./trace.ts"
@@ -86,13 +87,13 @@ export const arrange = (self: AnyCollection, name: string, group: (record: AnySc
   const stream: Deliveries = Operator.checked(name, self, () => {
     latticeOf(self.timestamp)
     grouping = group(record)
+    const readKeys = keyReaderOf(grouping)
     return Operator.unary(
       described(self),
       { name, contract: routeBy(grouping), output: Operator.records<Delivery>() },
       ({ context, input, output }) => {
         const { trace } = access(context)
-        const { keys } = trace
-        const { get } = grouping
+        const keys: Array<unknown> = []
         const pending = Operator.notificator(context, [input], output, () => trace.stage())
         const keepUp = upkeep(context, trace)
         context.reportSize(() => trace.size)
@@ -104,12 +105,8 @@ export const arrange = (self: AnyCollection, name: string, group: (record: AnySc
         }
         return () => {
           for (let message = input.next(); message !== undefined; message = input.next()) {
-            const stage = pending.at(message)
-            const updates = message.records
-            for (let i = 0; i < updates.length; i++) {
-              const update = updates[i]
-              stage.add(keys.acquire(get(update[0])), update[0], update[1])
-            }
+            readKeys(message.records, keys)
+            pending.at(message).addAll(keys, message.records)
           }
           pending.forEach(seal)
           keepUp()

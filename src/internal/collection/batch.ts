@@ -20,27 +20,42 @@ export class Batch {
   /** Each row's time, as a position in `times`. */
   declare readonly stamps: Int32Array
   declare readonly times: ReadonlyArray<unknown>
-  /** Column `c` starts at `c * capacity`. The first holds the differences, and the records' numbers follow. */
-  declare readonly numbers: Float64Array
+  /**
+   * Column `c` starts at `c * capacity`. The first holds the differences, and the records' numbers follow. They take 32
+   * bits each until one needs more.
+   */
+  declare numbers: Int32Array | Float64Array
   declare readonly others: ReadonlyArray<Array<unknown>>
 
-  constructor(columns: Columns, capacity: number, times: ReadonlyArray<unknown>) {
+  constructor(columns: Columns, capacity: number, times: ReadonlyArray<unknown>, wide: boolean = false) {
     this.capacity = capacity
     this.columns = columns
     this.keys = new Int32Array(capacity)
     this.stamps = new Int32Array(capacity)
     this.times = times
-    this.numbers = new Float64Array((columns.width + 1) * capacity)
+    this.numbers = wide
+      ? new Float64Array((columns.width + 1) * capacity)
+      : new Int32Array((columns.width + 1) * capacity)
     this.others = columns.orders.length === 0 ? none : columns.orders.map(() => [])
   }
 
-  /** Adds the key and record of another batch's row. */
+  get wide(): boolean {
+    return this.numbers instanceof Float64Array
+  }
+
+  /** `-0` is stored as `0`, which is the same record. */
+  setNumber(column: number, row: number, value: number): void {
+    if ((value | 0) !== value && !this.wide) this.numbers = new Float64Array(this.numbers)
+    this.numbers[column * this.capacity + row] = value + 0
+  }
+
+  /** Adds the key and record of a row of another batch, which must not be wider. */
   append(from: Batch, row: number, stamp: number, diff: number): void {
-    const { capacity, numbers, others } = this
     const at = this.length++
+    this.setNumber(0, at, diff)
+    const { capacity, numbers, others } = this
     this.keys[at] = from.keys[row]
     this.stamps[at] = stamp
-    numbers[at] = diff
     for (let c = this.columns.width; c > 0; c--) numbers[c * capacity + at] = from.numbers[c * from.capacity + row]
     for (let c = 0; c < others.length; c++) others[c][at] = from.others[c][row]
   }
@@ -60,7 +75,7 @@ export class Batch {
   /** The same rows, with room for this many. */
   resized(capacity: number): Batch {
     const { columns, length } = this
-    const copy = new Batch(columns, capacity, this.times)
+    const copy = new Batch(columns, capacity, this.times, this.wide)
     if (length < 32) {
       for (let row = 0; row < length; row++) copy.append(this, row, this.stamps[row], this.numbers[row])
       return copy
@@ -75,10 +90,30 @@ export class Batch {
     return copy
   }
 
+  /** The same rows, of one time, each moved to its position. */
+  scattered(positions: Int32Array): Batch {
+    const { capacity, columns, keys, length, numbers, others } = this
+    const copy = new Batch(columns, length, this.times, this.wide)
+    copy.length = length
+    for (let row = 0; row < length; row++) copy.keys[positions[row]] = keys[row]
+    for (let c = 0; c <= columns.width; c++) {
+      scatter(numbers.subarray(c * capacity, c * capacity + length), positions, copy.numbers.subarray(c * length))
+    }
+    others.forEach((column, c) => {
+      const target = (copy.others as Array<Array<unknown>>)[c] = column.slice()
+      for (let row = 0; row < length; row++) target[positions[row]] = column[row]
+    })
+    return copy
+  }
+
   /** Gives back the room of rows that cancelled, if that is much. */
   trimmed(): Batch {
     return this.capacity - this.length > 16 + (this.length >> 2) ? this.resized(this.length) : this
   }
+}
+
+const scatter = (from: Batch["numbers"], positions: Int32Array, to: Batch["numbers"]): void => {
+  for (let row = 0; row < from.length; row++) to[positions[row]] = from[row]
 }
 
 /** Some total order of two rows' records, which is zero exactly when they are equal. */

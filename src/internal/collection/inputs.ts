@@ -44,22 +44,17 @@ export const remove = <A, T, E>(
  * Completes what has been written to these inputs, by advancing them all past the latest time that any is at. Gives that
  * time, to wait for. Results wait for every input that they depend on, so name those that had no writes too.
  */
-export const commit = <E>(
-  ...inputs: ReadonlyArray<Pick<Dataflow.InputHandle<never, number, never, E>, "advanceTo" | "frontier">>
-): Effect.Effect<number, E> =>
-  Effect.suspend(() => {
-    let time = Number.MIN_SAFE_INTEGER
-    const look = (at: number): Effect.Effect<number, E> =>
-      at === inputs.length ? advance(0) : Effect.flatMap(inputs[at].frontier, (times) => {
-        if (times.length > 0) time = Math.max(time, times[0])
-        return look(at + 1)
-      })
-    const advance = (at: number): Effect.Effect<number, E> =>
-      at === inputs.length
-        ? Effect.succeed(time)
-        : Effect.flatMap(inputs[at].advanceTo(time + 1), () => advance(at + 1))
-    return look(0)
-  })
+export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
+  commitFrom(inputs, 0, Number.MIN_SAFE_INTEGER)
+
+type Advancing<E> = Pick<Dataflow.InputHandle<never, number, never, E>, "advanceTo" | "frontier">
+
+const commitFrom = <E>(inputs: ReadonlyArray<Advancing<E>>, at: number, latest: number): Effect.Effect<number, E> =>
+  at === inputs.length ? Effect.succeed(latest) : Effect.flatMap(inputs[at].frontier, (times) =>
+    Effect.flatMap(
+      commitFrom(inputs, at + 1, times.length === 0 ? latest : Math.max(latest, times[0])),
+      (time) => Effect.as(inputs[at].advanceTo(time + 1), time)
+    ))
 
 /** A key and its new record, or `undefined` to remove it. */
 export type Upsert<K, A> = readonly [key: K, record: A | undefined]

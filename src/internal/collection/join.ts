@@ -5,6 +5,8 @@
 import * as Operator from "../../Operator.ts"
 import type { Arranged } from "./arrange.ts"
 import type { Batch } from "./batch.ts"
+import { layoutOf } from "./layout.ts"
+import { type Pairing, pairingOf } from "./loops.ts"
 import type { Reader } from "./reader.ts"
 import { Scan, type Visit, visitSize } from "./scan.ts"
 import { type AnyCollection, type AnySchema, type AnyUpdate, checkDiff, formatOf } from "./update.ts"
@@ -15,8 +17,9 @@ export const joinArranged = (
   lefts: Arranged,
   rights: Arranged,
   { name, schema, select }: { readonly name: string; readonly schema: AnySchema | undefined; readonly select: Select }
-): AnyCollection =>
-  Operator.binary(
+): AnyCollection => {
+  const pair = pairingOf(layoutOf(lefts.origin.record), layoutOf(rights.origin.record), select)
+  return Operator.binary(
     lefts.stream,
     rights.stream,
     // Checkpoints are taken between messages, when all that it knows is in the arrangements.
@@ -31,14 +34,14 @@ export const joinArranged = (
         left,
         output,
         leftReader,
-        match(context, leftReader, rightReader, select, true)
+        match(context, leftReader, rightReader, pair, true)
       )
       const rightScan = new Scan(
         context,
         right,
         output,
         rightReader,
-        match(context, rightReader, leftReader, select, false)
+        match(context, rightReader, leftReader, pair, false)
       )
       const frontiers = [left.frontier, right.frontier]
       const seen: Array<unknown> = [undefined, undefined]
@@ -58,16 +61,16 @@ export const joinArranged = (
       }
     }
   )
+}
 
 const match = (
   context: Operator.Context<unknown>,
   own: Reader,
   other: Reader,
-  select: Select,
+  pair: Pairing,
   isLeft: boolean
 ): Visit => {
   const { timestamp } = context
-  const [readOwn, readOther] = [own.trace.layout.read, other.trace.layout.read]
   const [ownKeys, otherKeys] = [own.trace.keys, other.trace.keys]
   // For the key in hand, the other side's batches that have it, and where it starts in each.
   const starts: Array<number> = []
@@ -75,9 +78,14 @@ const match = (
     const { batches } = other
     if (batches.length === 0) return batch.length
     const hits: Array<Batch> = []
-    let [key, otherKey, found] = [-1, -1, 0]
-    let [stamp, time] = [-1, undefined as unknown]
-    let [lastTime, updates] = [undefined as unknown, undefined as Array<AnyUpdate> | undefined]
+    let key = -1
+    let otherKey = -1
+    let found = 0
+    // Where results go depends on the two rows' times, which seldom change from one pair to the next.
+    let stamp = -1
+    let time: unknown = undefined
+    let lastTime: unknown = undefined
+    let updates: Array<AnyUpdate> | undefined = undefined
     let row = start
     for (let budget = visitSize; row < batch.length && budget > 0; row++, budget--) {
       if (batch.keys[row] !== key) {
@@ -96,7 +104,6 @@ const match = (
         time = own.lift(batch.times[stamp = batch.stamps[row]])
         updates = undefined
       }
-      const record = readOwn(batch, row)
       for (let i = 0; i < found; i++) {
         const hit = hits[i]
         for (let at = starts[i]; at < hit.length && hit.keys[at] === otherKey; at++, budget--) {
@@ -104,8 +111,7 @@ const match = (
           if (updates === undefined || otherTime !== lastTime) {
             updates = outbox.at(timestamp.lattice!.join(time, other.lift(lastTime = otherTime)))
           }
-          const partner = readOther(hit, at)
-          const result = isLeft ? select(record, partner) : select(partner, record)
+          const result = isLeft ? pair(batch, row, hit, at) : pair(hit, at, batch, row)
           updates.push([result, checkDiff(batch.numbers[row] * hit.numbers[at])])
         }
       }

@@ -8,6 +8,7 @@ import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import type * as Stream from "../../Stream.ts"
 import * as Value from "../../Value.ts"
+import { type KeyReader, keyReaderOf } from "./loops.ts"
 import {
   type AnyCollection,
   type AnySchema,
@@ -49,12 +50,13 @@ export interface KeyedOptions<I, S> {
 export const keyed = <I extends Pair, S>(
   self: Stream.Stream<I, unknown, unknown, unknown>,
   options: KeyedOptions<I, S>
-): AnyCollection =>
-  Operator.unary(
+): AnyCollection => {
+  const readKeys = keyReaderOf(options.grouping)
+  return Operator.unary(
     self,
     { name: options.name, contract: Exchange.byKey<I>(keyOfFirst(options.grouping)), output: formatOf(options.output) },
     ({ context, input, output }) => {
-      const book = new Book(options)
+      const book = new Book(options, readKeys)
       const { frontier } = input
       // A time's input waits in its list until every earlier time is done.
       const pending = Operator.notificator(context, [input], output, (): Array<ReadonlyArray<I>> => [])
@@ -115,10 +117,12 @@ export const keyed = <I extends Pair, S>(
       }
     }
   )
+}
 
 /** A ledger with its keys, and the groups that the open time has touched. */
 class Book<I extends Pair, S> {
-  private readonly get: Grouping["get"]
+  private readonly readKeys: KeyReader
+  private readonly inputKeys: Array<unknown> = []
   private readonly keys: Key.Index<unknown>
   private readonly ledger: Ledger<I, S>
   private readonly order: (a: unknown, b: unknown) => -1 | 0 | 1
@@ -127,8 +131,8 @@ class Book<I extends Pair, S> {
   private readonly before: Array<ReadonlyArray<AnyUpdate> | undefined> = []
   private groups: Int32Array = new Int32Array(16)
 
-  constructor({ grouping, ledger, output }: KeyedOptions<I, S>) {
-    this.get = grouping.get
+  constructor({ grouping, ledger, output }: KeyedOptions<I, S>, readKeys: KeyReader) {
+    this.readKeys = readKeys
     this.keys = Key.index(grouping.schema)
     this.ledger = ledger()
     this.order = Value.order(output)
@@ -139,10 +143,11 @@ class Book<I extends Pair, S> {
   }
 
   apply(inputs: ReadonlyArray<I>): void {
-    const { before, get, keys, ledger } = this
+    const { before, inputKeys, keys, ledger } = this
     if (this.groups.length < inputs.length) this.groups = new Int32Array(2 * inputs.length)
     const { groups } = this
-    for (let i = 0; i < inputs.length; i++) groups[i] = keys.intern(get(inputs[i][0]))
+    this.readKeys(inputs, inputKeys)
+    keys.internAll(inputKeys, inputs.length, groups)
     this.reserve()
     for (let i = 0; i < inputs.length; i++) {
       const group = groups[i]

@@ -14,13 +14,18 @@ export class Keys {
   /** The key's id, which is good until it is released. */
   acquire(key: unknown): number {
     const id = this.index.intern(key)
-    if (id >= this.references.length) {
-      const grown = new Int32Array(2 * id)
-      grown.set(this.references)
-      this.references = grown
-    }
-    this.references[id]++
-    return id
+    this.reserve()
+    return this.retain(id)
+  }
+
+  /** Writes the ids of the first `length` keys, from position `start` on. */
+  acquireAll(keys: ReadonlyArray<unknown>, length: number, ids: Int32Array, start: number): void {
+    const { index } = this
+    if (length < 8) { for (let i = 0; i < length; i++) ids[start + i] = index.intern(keys[i]) }
+    else index.internAll(keys, length, ids.subarray(start))
+    this.reserve()
+    const { references } = this
+    for (let i = start; i < start + length; i++) references[ids[i]]++
   }
 
   retain(id: number): number {
@@ -40,5 +45,12 @@ export class Keys {
       if (error instanceof ValueError) return -1
       throw error
     }
+  }
+
+  private reserve(): void {
+    if (this.index.limit <= this.references.length) return
+    const grown = new Int32Array(2 * this.index.limit)
+    grown.set(this.references)
+    this.references = grown
   }
 }

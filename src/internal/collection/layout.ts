@@ -81,11 +81,10 @@ const readPart = (part: Part, batch: Batch, row: number): unknown => {
   return part._tag === "Tuple" ? entries.map(([, value]) => value) : Object.fromEntries(entries)
 }
 
-/** Adding zero turns `-0` into `0`, which is the same record. */
 const writePart = (part: Part, batch: Batch, row: number, value: unknown): void => {
   if (part._tag === "Number") {
     if (typeof value !== "number") misfit(part.path, "a number", value)
-    batch.numbers[part.column * batch.capacity + row] = value as number + 0
+    batch.setNumber(part.column, row, value as number)
   } else if (part._tag === "Other") {
     part.check(value)
     batch.others[part.column][row] = value
@@ -115,13 +114,13 @@ const generateWrite = (root: Part): Layout["write"] => {
     const value = `v${locals++}`
     const refuse = (expected: string): string => `misfit(${quote(part.path)}, "a ${expected}", ${value});`
     const body = part._tag === "Number"
-      ? `if (typeof ${value} !== "number") ${refuse("number")} ${cell(part)} = ${value} + 0;`
+      ? `if (typeof ${value} !== "number") ${refuse("number")} batch.setNumber(${part.column}, row, ${value});`
       : part._tag === "Other"
-      ? `check${checks.push(part.check) - 1}(${value}); ${cell(part)} = ${value};`
+      ? `check${checks.push(part.check) - 1}(${value}); batch.${cell(part)} = ${value};`
       : `if (typeof ${value} !== "object" || ${value} === null) ${refuse(part._tag.toLowerCase())}\n`
         + part.parts.map(([name, child]) => emit(child, `${value}[${quote(name)}]`)).join("\n")
     return `const ${value} = ${source}; ${body}`
   }
-  const body = `return ({ capacity, numbers, others }, row, record) => { ${emit(root, "record")} }`
+  const body = `return (batch, row, record) => { ${emit(root, "record")} }`
   return generate(["misfit", ...checks.map((_, i) => `check${i}`)], body, [misfit, ...checks])
 }

@@ -84,10 +84,31 @@ export const flatMap: {
 export const withDiff = <A>(records: Iterable<A>, diff: number): Iterable<readonly [A, number]> =>
   Array.isArray(records) && records.length <= 64
     ? records.map((record: A) => [record, diff] as const)
-    : lazilyWithDiff(records, diff)
+    : new WithDiff(records[Symbol.iterator](), diff)
 
-function* lazilyWithDiff<A>(records: Iterable<A>, diff: number): Iterable<readonly [A, number]> {
-  for (const record of records) yield [record, diff]
+/** Several times faster than a generator, which matters when a large collection is loaded. */
+class WithDiff<A> implements IterableIterator<readonly [A, number]> {
+  declare private readonly records: Iterator<A>
+  declare private readonly diff: number
+
+  constructor(records: Iterator<A>, diff: number) {
+    this.records = records
+    this.diff = diff
+  }
+
+  next(): IteratorResult<readonly [A, number], undefined> {
+    const next = this.records.next()
+    return next.done === true ? { done: true, value: undefined } : { done: false, value: [next.value, this.diff] }
+  }
+
+  return(): IteratorResult<never, undefined> {
+    this.records.return?.()
+    return { done: true, value: undefined }
+  }
+
+  [Symbol.iterator](): this {
+    return this
+  }
 }
 
 /** Keeps the records that pass. */

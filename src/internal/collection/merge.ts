@@ -16,15 +16,10 @@ export const advanceTimes = (
   frontier: ReadonlyArray<unknown>
 ): { readonly times: ReadonlyArray<unknown>; readonly stamps: ReadonlyArray<number> } => {
   if (frontier.length === 0) return { times: [], stamps: times.map(() => -1) }
-  const lattice = timestamp.lattice!
-  const advanced = times.map((time) => {
-    let least = lattice.join(time, frontier[0])
-    for (let i = 1; i < frontier.length; i++) least = lattice.meet(least, lattice.join(time, frontier[i]))
-    return least
-  })
-  const order = times.map((_, i) => i)
-  if (order.length > 2) order.sort((a, b) => timestamp.compare(advanced[a], advanced[b]))
+  const advanced = times.map((time) => advance(timestamp, time, frontier))
   const stamps = times.map(() => 0)
+  if (advanced.every((time) => time === advanced[0])) return { times: advanced.slice(0, 1), stamps }
+  const order = times.map((_, i) => i).sort((a, b) => timestamp.compare(advanced[a], advanced[b]))
   const distinct: Array<unknown> = []
   for (const i of order) {
     if (distinct.length === 0 || timestamp.compare(distinct[distinct.length - 1], advanced[i]) !== 0) {
@@ -33,6 +28,12 @@ export const advanceTimes = (
     stamps[i] = distinct.length - 1
   }
   return { times: distinct, stamps }
+}
+
+const advance = ({ lattice }: Timestamp<unknown>, time: unknown, frontier: ReadonlyArray<unknown>): unknown => {
+  let least = lattice!.join(time, frontier[0])
+  for (let i = 1; i < frontier.length; i++) least = lattice!.meet(least, lattice!.join(time, frontier[i]))
+  return least
 }
 
 export class Merge {
@@ -62,7 +63,12 @@ export class Merge {
     this.left = left
     this.right = right
     this.rest = rest
-    this.result = new Batch(left.columns, times.length === 0 ? 0 : left.length + right.length, times)
+    this.result = new Batch(
+      left.columns,
+      times.length === 0 ? 0 : left.length + right.length,
+      times,
+      left.wide || right.wide
+    )
     this.stamps = stamps
     this.sums = times.map(() => 0)
   }

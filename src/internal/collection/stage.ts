@@ -2,7 +2,7 @@
 import { Batch, compareRecords } from "./batch.ts"
 import type { Keys } from "./keys.ts"
 import type { Layout } from "./layout.ts"
-import { checkDiff } from "./update.ts"
+import { type AnyUpdate, checkDiff } from "./update.ts"
 
 /** Up to this many rows are sorted by insertion. */
 const few = 16
@@ -26,16 +26,32 @@ export class Stage {
     if (this.rows.length === this.rows.capacity) this.rows = this.rows.resized(2 * this.rows.capacity)
     const { rows } = this
     this.layout.write(rows, rows.length, record)
-    rows.numbers[rows.length] = checkDiff(diff)
+    rows.setNumber(0, rows.length, checkDiff(diff))
     rows.keys[rows.length++] = key
+  }
+
+  /** Numbers all the keys first, so that their cache misses overlap. */
+  addAll(keys: ReadonlyArray<unknown>, updates: ReadonlyArray<AnyUpdate>): void {
+    const start = this.rows.length
+    const end = start + updates.length
+    if (end > this.rows.capacity) this.rows = this.rows.resized(Math.max(end, 2 * this.rows.capacity))
+    const { layout: { write }, rows } = this
+    this.keys.acquireAll(keys, updates.length, rows.keys, start)
+    for (let i = 0; i < updates.length; i++) {
+      write(rows, start + i, updates[i][0])
+      rows.setNumber(0, start + i, checkDiff(updates[i][1]))
+    }
+    rows.length = end
   }
 
   /** Leaves the stage empty. */
   seal(time: unknown): Batch {
-    const { keys, rows } = this
-    const { length } = rows
-    const order = sortRows(rows, keys.index.limit)
-    const batch = new Batch(this.layout, length, [time])
+    const { keys } = this
+    const { length } = this.rows
+    // Moving the rows first, a column at a time, keeps all that follows within the cache.
+    const rows = length <= few ? this.rows : this.rows.scattered(positionsByKey(this.rows, keys.index.limit))
+    const order = sortRows(rows)
+    const batch = new Batch(this.layout, length, [time], rows.wide)
     for (let i = 0; i < length;) {
       const start = i
       const first = order[i++]
@@ -48,24 +64,20 @@ export class Stage {
       const dropped = i - start - (diff === 0 ? 0 : 1)
       if (dropped > 0) keys.release(key, dropped)
     }
-    rows.length = 0
-    if (rows.capacity > keptCapacity) this.rows = new Batch(this.layout, 2, [])
-    else for (const column of rows.others) column.length = 0
+    this.rows.length = 0
+    if (this.rows.capacity > keptCapacity) this.rows = new Batch(this.layout, 2, [])
+    else for (const column of this.rows.others) column.length = 0
     return batch.trimmed()
   }
 }
 
-/** The rows in order of key and record. Every key is below `limit`. */
-const sortRows = (rows: Batch, limit: number): Int32Array => {
+/** The rows in order of key and record. Unless they are few, they are in order of key already. */
+const sortRows = (rows: Batch): Int32Array => {
   const { keys, length } = rows
-  if (length <= few) {
-    for (let i = 0; i < length; i++) fewRows[i] = i
-    insertionSort(rows, fewRows, 0, length)
-    return fewRows
-  }
-  const order = limit <= 16 * length ? countingSort(keys, length, limit) : packedSort(keys, length)
+  const order = length <= few ? fewRows : new Int32Array(length)
+  for (let i = 0; i < length; i++) order[i] = i
   for (let start = 0, end = 1; start < length; start = end++) {
-    while (end < length && keys[order[end]] === keys[order[start]]) end++
+    while (end < length && (length <= few || keys[end] === keys[start])) end++
     if (end - start <= 2 * few) insertionSort(rows, order, start, end)
     else order.subarray(start, end).sort((a, b) => compareRecords(rows, a, rows, b))
   }
@@ -86,21 +98,20 @@ const insertionSort = (rows: Batch, order: Int32Array, start: number, end: numbe
   }
 }
 
-const countingSort = (keys: Int32Array, length: number, limit: number): Int32Array => {
-  const next = new Int32Array(limit + 1)
-  for (let row = 0; row < length; row++) next[keys[row] + 1]++
-  for (let key = 0; key < limit; key++) next[key + 1] += next[key]
-  const order = new Int32Array(length)
-  for (let row = 0; row < length; row++) order[next[keys[row]]++] = row
-  return order
-}
-
-/** For a few rows among many keys. A key and a row fit one number, so the sort needs no comparator. */
-const packedSort = (keys: Int32Array, length: number): Int32Array => {
+/** Where each row goes in a stable sort by key. Every key is below `limit`. */
+const positionsByKey = ({ keys, length }: Batch, limit: number): Int32Array => {
+  const positions = new Int32Array(length)
+  if (limit <= 16 * length) {
+    const next = new Int32Array(limit + 1)
+    for (let row = 0; row < length; row++) next[keys[row] + 1]++
+    for (let key = 0; key < limit; key++) next[key + 1] += next[key]
+    for (let row = 0; row < length; row++) positions[row] = next[keys[row]]++
+    return positions
+  }
+  // Few rows among many keys: a key and a row fit one number, so the sort needs no comparator.
   const packed = new Float64Array(length)
   for (let row = 0; row < length; row++) packed[row] = keys[row] * length + row
   packed.sort()
-  const order = new Int32Array(length)
-  for (let i = 0; i < length; i++) order[i] = packed[i] % length
-  return order
+  for (let i = 0; i < length; i++) positions[packed[i] % length] = i
+  return positions
 }

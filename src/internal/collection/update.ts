@@ -38,8 +38,10 @@ export const formatOf = (record: AnySchema = Value.Data): { readonly schema: Sch
 })
 
 /** The Schema of a collection's records. */
-export const recordSchema = ({ schema }: AnyCollection): AnySchema =>
-  schema === undefined ? Value.Data : recordSchemas.get(schema) ?? Key.resolve("0", schema).schema
+export const recordSchema = ({ schema }: { readonly schema: AnySchema | undefined }): AnySchema =>
+  schema === undefined
+    ? Value.Data
+    : recordSchemas.get(schema) ?? Key.resolve("0", schema as Schema.Schema<AnyUpdate>).schema
 
 /** The same collection, with a Schema, so that it can be exchanged. */
 export const described = (self: AnyCollection): AnyCollection =>

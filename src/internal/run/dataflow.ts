@@ -88,7 +88,7 @@ const terminate = (streams: Streams, keepsRecords: boolean): Streams =>
         { name, contract, stateless: true },
         ({ context, input }) =>
           context.worker === 0
-            ? context.local(end, () => new Outlet(context, input, keepsRecords)).run
+            ? context.local(end, () => new Outlet(context, input, keepsRecords, stream.schema)).run
             : () => input.forEach(() => {})
       )
       return [name, end]

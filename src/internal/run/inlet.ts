@@ -36,6 +36,8 @@ type Command =
 
 /** How many commands may wait, each of a batch at most. */
 const backlog = 8
+/** So few are queued at once, whatever the backlog. */
+const fewRecords = 8
 
 export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   readonly waiters: Waiters
@@ -70,6 +72,10 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
 
   readonly sendAll = (records: Iterable<unknown>, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
     this.at(options, (time) => {
+      if (Array.isArray(records) && records.length <= fewRecords) {
+        for (let i = 0; i < records.length; i++) this.openBatch(time).push(records[i])
+        return this.room()
+      }
       const iterator = records[Symbol.iterator]()
       const more = (): Effect.Effect<void, unknown> => {
         const batch = this.openBatch(time)

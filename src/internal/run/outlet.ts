@@ -2,6 +2,7 @@
 import type { NonEmptyReadonlyArray } from "effect/Array"
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import { hasPassed } from "../../Frontier.ts"
@@ -27,6 +28,8 @@ export interface ProbeHandle<T, E> {
  * of the two streams is run, and from then on a slow reader slows the dataflow.
  */
 export interface OutputHandle<A, T, E> extends ProbeHandle<T, E> {
+  /** The Schema of the records, if the stream has one. */
+  readonly schema: Schema.Schema<A> | undefined
   /** Records as they arrive. It ends when the run does. */
   readonly records: EffectStream.Stream<A, E>
   /** Each time that has records, once it is complete, earliest first. It ends when the run does. */
@@ -42,6 +45,7 @@ const backlog = 8
 
 export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly waiters: Waiters
+  readonly schema: Schema.Schema<unknown> | undefined
   private readonly context: Context<unknown>
   private readonly input: Input<unknown, unknown, unknown>
   private readonly keepsRecords: boolean
@@ -54,7 +58,13 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   private looked: ReadonlyArray<unknown> | undefined = undefined
   private readers: number = 0
 
-  constructor(context: Context<unknown>, input: Input<unknown, unknown, unknown>, keepsRecords: boolean) {
+  constructor(
+    context: Context<unknown>,
+    input: Input<unknown, unknown, unknown>,
+    keepsRecords: boolean,
+    schema: Outlet["schema"]
+  ) {
+    this.schema = schema
     this.context = context
     this.input = input
     this.keepsRecords = keepsRecords

@@ -1,0 +1,48 @@
+import { Effect } from "effect"
+import { Stream, Testing } from "effect-dataflow"
+import { expect, it } from "vitest"
+import { throughCrashes } from "../checkpoint/support.ts"
+import { containers } from "../support/deployments.ts"
+import { type Random, random } from "../support/random.ts"
+import { apply, generateCase, generateProgram, joined, joins, named, type Program, unaries } from "./programs.ts"
+
+const check = async (seed: number, make: (random: Random) => Program) => {
+  const rng = random(seed)
+  const { contents, description, expected, rows } = generateCase(rng, make(rng), seed % 2 === 1)
+  const epochs = await Stream.runCollectEpochs(rows).pipe(
+    Effect.provide(rng.pick(Object.values(containers))),
+    Testing.simulate({ seed, workers: 1 + rng.below(3), batchSize: rng.pick([1, 3, 2048]) }),
+    Effect.runPromise
+  )
+  expect(contents(epochs), `seed ${seed}: ${description.program}`).toEqual(expected)
+}
+
+const operators: Array<readonly [string, Program]> = [
+  ...Object.keys(unaries).map((name) => [name, apply(name, named(0))] as const),
+  ...Object.keys(joins).map((name) => [name, joined(name, named(0), named(1))] as const),
+  ...Object.keys(joins).map((name) => [`${name} with its own arrangement`, joined(name, named(0), 0)] as const)
+]
+
+it.each(operators)("%s equals recomputation, at totally and partially ordered times", async (name, program) => {
+  for (let seed = 0; seed < 4; seed++) await check(name.length * 100 + seed, () => program)
+})
+
+it("compositions with nested and mutually recursive loops equal recomputation", async () => {
+  for (let seed = 0; seed < 40; seed++) await check(seed, generateProgram)
+})
+
+it("state survives crashes, onto other workers and containers", async () => {
+  let resumed = 0
+  for (let seed = 0; seed < 16; seed++) {
+    const rng = random(seed)
+    const { contents, description, expected, rows } = generateCase(rng, generateProgram(rng), seed % 4 === 3)
+    const { published, resumedMidway } = await throughCrashes(Stream.withTime(rows) as never, rng)
+    const updates = (published as Array<Stream.Timed<never, unknown>>).map(({ record, time }) => ({
+      time,
+      records: [record]
+    }))
+    expect(contents(updates), `seed ${seed}: ${description.program}`).toEqual(expected)
+    resumed += resumedMidway
+  }
+  expect(resumed).toBeGreaterThan(0)
+})

@@ -1,0 +1,41 @@
+import { Schema } from "effect"
+import { Aggregate, Arrangement, Collection } from "effect-dataflow"
+import { expectTypeOf, it } from "vitest"
+
+const Order = Schema.Struct({ customer: Schema.Int, total: Schema.Number })
+const Customer = Schema.Struct({ id: Schema.Int, name: Schema.String })
+type Order = typeof Order.Type
+type Customer = typeof Customer.Type
+type Of<A> = Collection.Collection<A>
+
+const orders = Collection.input({ schema: Order })
+const customers = Collection.input({ schema: Customer })
+const keys = { left: "customer", right: "id" } as const
+
+it("infers the records of joins", () => {
+  expectTypeOf(Collection.join(orders, customers, keys)).toEqualTypeOf<Of<readonly [Order, Customer]>>()
+  expectTypeOf(orders.pipe(Collection.leftJoin(customers, keys))).toEqualTypeOf<Of<readonly [Order, Customer | null]>>()
+  expectTypeOf(orders.pipe(Collection.antiJoin(customers, keys))).toEqualTypeOf<Of<Order>>()
+  const names = Collection.join(orders, Arrangement.make(customers, "id"), {
+    left: "customer",
+    select: (_, { name }) => name
+  })
+  expectTypeOf(names).toEqualTypeOf<Of<string>>()
+  const totals = orders.pipe(Collection.join(customers, { ...keys, select: ({ total }) => total }))
+  expectTypeOf(totals).toEqualTypeOf<Of<number>>()
+  const pairs = Collection.join(orders, Arrangement.make(customers, "id"), { left: "customer" })
+  expectTypeOf(pairs).toEqualTypeOf<Of<readonly [Order, Customer]>>()
+  // @ts-expect-error: customers have no such field.
+  Collection.join(orders, customers, { left: "customer", right: "customer" })
+})
+
+it("infers keys and results of reductions", () => {
+  const sums = orders.pipe(Collection.aggregate({ key: "customer", aggregate: { sum: Aggregate.sum("total") } }))
+  expectTypeOf(sums).toEqualTypeOf<Of<{ readonly customer: number; readonly sum: number }>>()
+  const sizes = orders.pipe(
+    Collection.reduce({ key: "customer", reduce: (id, records) => [[id + records[0][0].total, 1]] })
+  )
+  expectTypeOf(sizes).toEqualTypeOf<Of<number>>()
+  const names = customers.pipe(Arrangement.make(["name"]), Collection.reduce({ reduce: ({ name }) => [[name, 1]] }))
+  expectTypeOf(names).toEqualTypeOf<Of<string>>()
+})
