@@ -38,7 +38,7 @@ export const timeoutOf = (target: string, input: Duration.Input): Effect.Effect<
   const duration = Option.getOrUndefined(Duration.fromInput(input))
   return duration !== undefined && Duration.toMillis(duration) > 0
     ? Effect.succeed(duration)
-    : fail(target, "Invalid", "timeout must be a positive duration")
+    : fail(target, "Invalid", "a timeout must be a positive duration")
 }
 
 /** Fails as `Unreachable` once the time is up. */
@@ -50,5 +50,5 @@ export const inTime =
       orElse: () => fail(target, "Unreachable", `the server did not answer within ${Duration.format(timeout)}`)
     })
 
-/** 128 random bits, as text. They come from the system, since two runs with a seeded `Random` must differ. */
+/** A random id. It comes from the system, since two runs with a seeded `Random` must differ. */
 export const uniqueId = (): string => crypto.randomUUID()

@@ -29,7 +29,10 @@ const CHUNK_CHARACTERS = 2 ** 20
 type Step<A = void> = Effect.Effect<A, ConnectorError>
 
 /** Gathers printed records into JSON arrays of about a chunk's size. */
-const chunker = (table: Table, send: (json: string) => Step<unknown>) => {
+const chunker = (
+  table: Table,
+  send: (json: string) => Step<unknown>
+): { readonly add: (records: ReadonlyArray<unknown>) => Step; readonly flush: Step } => {
   let held: Array<string> = []
   let size = 0
   const flush: Step = Effect.suspend(() => {

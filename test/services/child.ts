@@ -1,0 +1,66 @@
+/** Runs `totals` in a process of its own, which a test can kill or freeze. */
+import { Effect, Layer, Option, Schema } from "effect"
+import { Checkpoint, Stream, Worker } from "effect-dataflow"
+import * as CheckpointSql from "effect-dataflow/CheckpointSql"
+import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
+import * as Cluster from "effect-dataflow/node/Cluster"
+import * as Files from "effect-dataflow/node/Files"
+import * as Nats from "effect-dataflow/node/Nats"
+import * as Postgres from "effect-dataflow/Postgres"
+import { RunnerAddress } from "effect/cluster"
+import { type Args, postgresAt, Total, totals } from "./entry.ts"
+import { host } from "./servers.ts"
+
+export type Extra = { file?: string; options?: Partial<Cluster.Options> }
+
+export type Task =
+  | { mode: "postgres"; postgres: number; database: string; args: typeof Args.Type; workers: number }
+  | { mode: "nats"; nats: number; from: string; to: string; folder: string; workers: number }
+  | { mode: "runner"; postgres: number; database: string; args: typeof Args.Type; port: number } & Extra
+
+const task: Task = JSON.parse(process.argv[2])
+const checkpoints: Checkpoint.Options = { every: "40 millis" }
+
+const program = (): Effect.Effect<void, unknown> => {
+  if (task.mode === "nats") {
+    const slowly = Stream.mapEffect(
+      Stream.fromSource(Nats.source(task.from, Schema.Int, { follow: false })),
+      (n) => Effect.as(n % 50 === 0 ? Effect.sleep(10) : Effect.void, n),
+      { schema: Schema.Int }
+    )
+    return Effect.provide(Stream.runInto(slowly, Nats.sink(task.to, Schema.Int)), [
+      Worker.layerFibers(task.workers),
+      CheckpointDirectory.layer(task.folder, checkpoints),
+      Nats.layer({ servers: `${host}:${task.nats}` })
+    ])
+  }
+  const run = Stream.runInto(totals(task.args), Postgres.sink("totals", Total))
+  const database = postgresAt(task.postgres, task.database)
+  if (task.mode === "postgres") {
+    const layers = Layer.merge(Worker.layerFibers(task.workers), CheckpointSql.layer("totals", checkpoints))
+    return Effect.provide(run, Layer.provideMerge(layers, database))
+  }
+  const cluster = Cluster.layer({
+    runnerAddress: Option.some(RunnerAddress.make(host, task.port)),
+    shardsPerGroup: 12,
+    shardLockExpiration: "4 seconds",
+    shardLockRefreshInterval: "1300 millis",
+    refreshAssignmentsInterval: "200 millis"
+  })
+  const chosen: Effect.Effect<void, unknown, Effect.Services<typeof run>> = task.file === undefined
+    ? run
+    : Stream.runInto(totals(task.args), Files.ndjsonSink(task.file, Total))
+  const entry = new URL("./entry.ts", import.meta.url)
+  return Cluster.run(chosen, { name: "totals", entry, checkpoints, ...task.options }).pipe(
+    Effect.provide(Layer.provideMerge(cluster, database))
+  )
+}
+
+// It must not outlive the test, which holds the other end.
+process.stdin.on("close", () => process.exit(2)).resume().unref()
+const stop = new AbortController()
+process.once("SIGTERM", () => stop.abort())
+await Effect.runPromise(program(), { signal: stop.signal }).catch((error) => {
+  console.log(String(error))
+  process.exitCode = 1
+})

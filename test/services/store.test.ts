@@ -1,0 +1,75 @@
+import { Effect } from "effect"
+import * as CheckpointSql from "effect-dataflow/CheckpointSql"
+import { randomBytes } from "node:crypto"
+import { once } from "node:events"
+import { type AddressInfo, createServer } from "node:net"
+import { expect, it, onTestFinished } from "vitest"
+import { sqlStore } from "../../src/internal/sql/store.ts"
+import { postgresAt } from "./entry.ts"
+import { freePort, host } from "./servers.ts"
+import { makeDatabase } from "./support.ts"
+
+it("keeps bytes of any size, apart by name, from one lease to the next", async () => {
+  const { run } = await makeDatabase()
+  const store = CheckpointSql.store(`a'; DROP TABLE totals; --`)
+  const blobs = [0, 1, 2 ** 22, 20_000_001].map((size) => randomBytes(size))
+  await run(Effect.scoped(Effect.gen(function*() {
+    const lease = yield* store.acquire
+    for (const [i, bytes] of blobs.entries()) yield* lease.write(i + 1, bytes)
+    yield* lease.write(2 ** 40, blobs[1])
+    yield* lease.remove(2 ** 40)
+  })))
+  await run(Effect.scoped(Effect.gen(function*() {
+    const lease = yield* store.acquire
+    expect([lease.epoch, (yield* lease.list).toSorted((a, b) => a - b)]).toEqual([2, [1, 2, 3, 4]])
+    for (const [i, bytes] of blobs.entries()) expect(bytes.equals(yield* lease.read(i + 1))).toBe(true)
+    expect((yield* Effect.flip(lease.read(9))).message).toMatch("there is no checkpoint 9")
+    expect(yield* (yield* CheckpointSql.store("a").acquire).list).toEqual([])
+  })))
+})
+
+it("gives a name to one of several runs that start together on a new database", async () => {
+  const { run } = await makeDatabase()
+  const attempt = CheckpointSql.store("job").acquire.pipe(
+    Effect.match({ onSuccess: () => "held", onFailure: (e) => e.kind })
+  )
+  const outcomes = await run(Effect.scoped(Effect.replicateEffect(attempt, 5, { concurrency: 5 })))
+  expect(outcomes.toSorted()).toEqual(["Locked", "Locked", "Locked", "Locked", "held"])
+})
+
+it("lets no write land once the lease has been taken over", async () => {
+  const { run } = await makeDatabase()
+  const { acquire } = sqlStore("job", { takeOver: true })
+  await run(Effect.scoped(Effect.gen(function*() {
+    for (let round = 0; round < 20; round++) {
+      const old = yield* acquire
+      const writes = Array.from(
+        { length: 6 },
+        (_, i) => Effect.isSuccess(old.write(10 * round + i, randomBytes(100_000)))
+      )
+      const takeover = Effect.flatMap(acquire, (lease) => lease.list)
+      const [, seen] = yield* Effect.all([Effect.all(writes, { concurrency: 3 }), takeover], { concurrency: 2 })
+      expect((yield* Effect.flip(old.write(999, randomBytes(1)))).kind).toBe("Fenced")
+      expect((yield* Effect.flip(old.remove(0))).kind).toBe("Fenced")
+      expect(new Set(yield* old.list)).toEqual(new Set(seen))
+    }
+  })))
+})
+
+it("fails when the server is not there, or says nothing", async () => {
+  const mute = createServer((socket) => socket.on("error", () => {}).resume()).listen(0, host)
+  await once(mute, "listening")
+  onTestFinished(() => void mute.close())
+  const failure = (port: number) =>
+    CheckpointSql.store("job", { statementTimeout: "500 millis" }).acquire.pipe(
+      Effect.scoped,
+      Effect.flip,
+      Effect.provide(postgresAt(port)),
+      Effect.runPromise
+    )
+  expect(await failure(await freePort())).toMatchObject({
+    kind: "Storage",
+    reason: expect.stringMatching(/cannot be reached/)
+  })
+  expect((await failure((mute.address() as AddressInfo).port)).reason).toBe("the server did not answer within 500ms")
+})
