@@ -5,10 +5,10 @@ import * as Threads from "effect-dataflow/node/Threads"
 import * as Events from "../examples/nexmark/events.ts"
 import { names, type Query } from "../examples/nexmark/queries.ts"
 import { type Benchmark, type Contender, type Sample, scale, timed, under } from "./harness.ts"
-import { BATCH, warmEffectStream, warmOurs } from "./keyed/shared.ts"
+import { warmEffectStream, warmOurs } from "./keyed/shared.ts"
 import { type Batch, byHand } from "./nexmark/byHand.ts"
 import { type Digest, digests } from "./nexmark/digests.ts"
-import { digest } from "./nexmark/entry.ts"
+import { batchSize, digest } from "./nexmark/entry.ts"
 
 const events = Math.round(2_000_000 * scale)
 const settings = { events, seed: 0 }
@@ -32,11 +32,10 @@ const total = (parts: ReadonlyArray<Digest>): Digest =>
 const ours = (workers: number): Contender => {
   const entry = new URL("./nexmark/entry.ts", import.meta.url)
   const threads = workers === 1 ? Layer.empty : Threads.layer({ workers, entry })
-  return under(Layer.merge(Container.layerColumnar, threads), async (run) => {
+  return under(Layer.mergeAll(Container.layerColumnar, Container.layerBatchSize(batchSize), threads), async (run) => {
     await warmOurs()
-    return eachQuery((query) =>
-      run(Effect.map(Stream.runCollect(digest({ query, events, partitions: workers })), total))
-    )
+    const jobs = new Map(names.map((query) => [query, digest({ query, events, partitions: workers })]))
+    return eachQuery((query) => run(Effect.map(Stream.runCollect(jobs.get(query)!), total)))
   })
 }
 
@@ -47,7 +46,7 @@ const batches = (): Array<Batch> => {
     auctions: [...Events.auctions(settings)],
     bids: [...Events.bids(settings)]
   }
-  const length = Math.ceil(all.bids.length / BATCH)
+  const length = Math.ceil(all.bids.length / batchSize)
   const share = <A>(items: Array<A>, i: number) =>
     items.slice(Math.floor(items.length * i / length), Math.floor(items.length * (i + 1) / length))
   return Array.from({ length }, (_, i) => ({

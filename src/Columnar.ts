@@ -5,6 +5,7 @@
 import { batchOfRecords, toRecords as readAll } from "./internal/container/columnar.ts"
 import { batchOfFields, type Cells, type Coded, columnOf, valuesOf } from "./internal/container/fields.ts"
 import { layoutOfSchema } from "./internal/container/layout.ts"
+import { readNode } from "./internal/container/plainRows.ts"
 import * as Table from "./internal/container/table.ts"
 import type { Columns, RecordSchema } from "./internal/container/types.ts"
 
@@ -34,6 +35,13 @@ export const fromRecords = <A>(schema: RecordSchema<A>, records: ReadonlyArray<N
 
 /** The records, as plain values that are safe to keep. */
 export const toRecords: <A>(batch: Columns<A>) => Array<A> = readAll
+
+/** One record, as a plain value. For more than a few of a batch, `toRecords` is faster. */
+export const recordAt = <A>(batch: Columns<A>, row: number): A => {
+  const table = Table.open(batch)
+  if (Number.isInteger(row) && row >= 0 && row < table.length) return readNode(table.layout.root, table, row) as A
+  throw new RangeError(`a batch of ${table.length} records has no row ${row}`)
+}
 
 /** A field of numbers, or of dates as milliseconds, in place. */
 export const numbers = <A>(batch: Columns<A>, field: FieldOf<A, number | Date>): Float64Array =>

@@ -76,6 +76,8 @@ export interface Index<K> {
   internAll(keys: ArrayLike<K>, length: number, out: Int32Array): void
   /** The key's id, or -1. */
   find(key: K): number
+  /** Writes the id of each of the first `length` keys, or -1, to `out`. */
+  findAll(keys: ArrayLike<K>, length: number, out: Int32Array): void
   /** The key with this id, in canonical form: `-0` reads as `0`. */
   keyAt(id: number): K
   /** Forgets a key, and gives the id that it had, or -1. */

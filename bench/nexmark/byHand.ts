@@ -107,7 +107,9 @@ const sales = stateful<Lot>(() => {
       if (lot.price > 0) sold.push(lot)
     }
     for (const [id, bids] of early) if (bids.every((bid) => bid.time < watermark)) early.delete(id)
-    return sold.sort((a, b) => a.auction.expires - b.auction.expires || a.price - b.price)
+    return sold.sort((a, b) =>
+      a.auction.expires - b.auction.expires || a.auction.category - b.auction.category || a.price - b.price
+    )
   }
   const add = ({ auctions, bids }: Batch) => {
     for (const auction of auctions) {

@@ -13,7 +13,7 @@ const sales = `(
 
 const meanOfLast = (key: string, preceding: string) => `
   SELECT ${key}, expires AS "end",
-    avg(price) OVER (PARTITION BY ${key} ORDER BY expires, price ROWS ${preceding} PRECEDING) AS mean
+    avg(price) OVER (PARTITION BY ${key} ORDER BY expires, category, price ROWS ${preceding} PRECEDING) AS mean
   FROM ${sales}`
 
 export const sql: Record<Query, string> = {

@@ -5,6 +5,9 @@ import * as Events from "../../examples/nexmark/events.ts"
 import { queries, type Query } from "../../examples/nexmark/queries.ts"
 import { digests } from "./digests.ts"
 
+/** For every contender that has batches. */
+export const batchSize = 8192
+
 interface Args {
   readonly query: Query
   readonly events: number
@@ -15,7 +18,7 @@ interface Args {
 const preloaded = <A>(name: string, schema: Schema.Schema<A>, generate: (settings: Events.Settings) => Iterable<A>) => {
   let batches: Array<Source.Chunk<A, undefined>> | undefined
   const load = (events: number) => {
-    const builder = Container.columnar(schema, Container.makeOptions()).builder()
+    const builder = Container.columnar(schema, Container.makeOptions({ batchSize })).builder()
     for (const event of generate({ events, seed: 0 })) builder.push(event)
     const chunks: Array<Source.Chunk<A, undefined>> = []
     for (let columns = builder.finish(); columns; columns = builder.finish()) {

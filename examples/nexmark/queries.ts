@@ -81,10 +81,18 @@ export const q5 = <E>({ bids }: Site<E>) => {
 
 /** The mean winning price of each seller's last ten auctions, as each closes. */
 export const q6 = <E>(site: Site<E>) =>
-  sales(site).pipe(
-    Window.count(10, { slide: 1, key: "seller", time: "end", aggregate: { mean: Aggregate.mean("price") } }),
-    Stream.map(({ end, mean, seller }) => ({ seller, end, mean }))
-  )
+  Keyed.process(sales(site), {
+    key: "seller",
+    time: "end",
+    state: Schema.mutable(Schema.Array(Schema.Int)),
+    initial: () => [],
+    schema: Schema.Struct({ seller: Schema.Int, end: Schema.Number, mean: Schema.Number }),
+    onRecord: (cell, { end, price, seller }) => {
+      const prices = cell.state
+      if (prices.push(price) > 10) prices.shift()
+      cell.emit({ seller, end, mean: prices.reduce((sum, price) => sum + price) / prices.length })
+    }
+  })
 
 /** The highest bids of each ten seconds. */
 export const q7 = <E>({ bids }: Site<E>) => {

@@ -13,7 +13,7 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
 
   add(groups: Int32Array, batch: Batch, length: number): void {
     const values = batch[0]
-    if (values instanceof Float64Array) { for (let i = 0; i < length; i++) this.offer(groups[i], values[i]) }
+    if (values instanceof Float64Array) this.addFloats(groups, values, length)
     else for (let i = 0; i < length; i++) this.mergePartial(groups[i], values[i])
   }
 
@@ -46,6 +46,15 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
   result(group: number): number | null {
     // Adding zero turns -0 into 0.
     return this.cells[2 * group + 1] === 0 ? null : this.cells[2 * group] + 0
+  }
+
+  private addFloats(groups: Int32Array, values: Float64Array, length: number): void {
+    const { cells } = this
+    const sign = this.greatest ? 1 : -1
+    for (let i = 0; i < length; i++) {
+      const at = 2 * groups[i]
+      if (!(sign * values[i] <= sign * cells[at]) || cells[at + 1] === 0) this.offer(groups[i], values[i])
+    }
   }
 
   private offer(group: number, value: number): void {

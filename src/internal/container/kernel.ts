@@ -3,9 +3,9 @@ import { canGenerate } from "../value/codegen.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
 import { loopOf } from "./emitLoop.ts"
-import { type Layout, sameLayout } from "./layout.ts"
+import { fieldNode, type Layout, sameLayout } from "./layout.ts"
 import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
-import { type Batch, open } from "./table.ts"
+import { type Batch, type Numbers, open } from "./table.ts"
 import type { Builder, Minimal } from "./types.ts"
 import { VectorsBuilder } from "./vectors.ts"
 
@@ -92,6 +92,7 @@ class FusedKernel implements Kernel {
   /** Each turn takes no more records than the open container has room for, so the loop needs no check of its own. */
   private advance(source: Batch | ReadonlyArray<unknown>, builder: Builder<never, unknown>): boolean {
     const { cursor } = this
+    if (builder instanceof VectorsBuilder && this.copied(source, builder)) return true
     const loop = this.loopFor(builder)
     const count = source.length
     if (!(builder instanceof Batcher) || !canGenerate) return loop(source, count, cursor, builder, leastWork)
@@ -113,6 +114,29 @@ class FusedKernel implements Kernel {
       if (filled && this.expands && done >= leastProgress) break
     }
     return false
+  }
+
+  /** Selecting fields that are columns of numbers already is a copy of each. False if these steps do more than that. */
+  private copied(source: Batch | ReadonlyArray<unknown>, builder: VectorsBuilder): boolean {
+    const { layout, steps } = this
+    if (layout === undefined || steps.length !== 1 || steps[0]._tag !== "Select" || source.length < leastProgress) {
+      return false
+    }
+    const columns: Array<Float64Array> = []
+    for (const { numeric, select } of steps[0].selectors) {
+      const node = typeof select === "string" && numeric ? fieldNode(layout.root, select) : undefined
+      if (node?._tag !== "Number" && node?._tag !== "Int") return false
+      columns.push(((source as Batch).columns[node.index] as Numbers).values)
+    }
+    for (let from = 0; from < source.length;) {
+      const to = Math.min(source.length, from + builder.batchSize - builder.rows)
+      builder.reserve(builder.rows + to - from)
+      columns.forEach((column, at) => (builder.slots[at] as Float64Array).set(column.subarray(from, to), builder.rows))
+      builder.rows += to - from
+      builder.settle()
+      from = to
+    }
+    return true
   }
 
   private loopFor(builder: Builder<never, unknown>): Loop {

@@ -4,7 +4,8 @@ import * as Key from "../../Key.ts"
 import type { Context } from "../../Operator.ts"
 import * as Value from "../../Value.ts"
 import { isMissing } from "../aggregate/cells.ts"
-import type { AnyStream, Batch } from "../keyed/batch.ts"
+import type { Agenda } from "../keyed/agenda.ts"
+import { type AnyStream, type Batch, inRows } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
 import { enqueue, type Event, eventFields, waiting } from "../keyed/waiting.ts"
 import { Heap } from "../window/heap.ts"
@@ -14,7 +15,7 @@ class Versions implements Matcher {
   private readonly outer: boolean
   private readonly within: number
   private readonly order: (a: unknown, b: unknown) => number
-  private readonly waiting: Both<Heap<Event>>
+  private readonly waiting: Both<Agenda<Event>>
   private readonly keys: Key.Index<unknown>
   private readonly latest: Array<Event | undefined> = []
   /** The id of each key, once, at the time of a version that it has had. */
@@ -33,6 +34,10 @@ class Versions implements Matcher {
       save: () => this.latest.filter((version) => version !== undefined),
       restore: (versions) => versions.forEach((version) => this.update(version))
     })
+  }
+
+  size(): number {
+    return this.keys.size + this.waiting.left.size + this.waiting.right.size
   }
 
   add(hand: Hand, batch: Batch): void {
@@ -79,7 +84,7 @@ class Versions implements Matcher {
 
 export const asOfJoin = (joining: Joining, within: number): AnyStream =>
   joined(
-    joining,
+    { ...joining, streams: both((hand) => inRows(joining.streams[hand])) },
     { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
     (context) => new Versions(joining, within, context),
     joining.sides.left.timeOf === undefined

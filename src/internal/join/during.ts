@@ -1,188 +1,192 @@
 /**
  * Aggregates over spans that the left records define. Right records stay in their vectors until the left frontier has
- * passed them, when every span that can hold them is known, and no pair is ever built.
+ * passed them, when every span that can hold them is known, and no pair is ever built. Left records stay in their
+ * batches until the right ones reach them, so that the open spans are few however far ahead the left input is.
  */
+import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../Aggregate.ts"
-import * as Key from "../../Key.ts"
+import type * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import * as Stream from "../../Stream.ts"
 import { isMissing } from "../aggregate/cells.ts"
-import { type AnyKey, typesOf } from "../aggregate/column.ts"
+import { type AnyKey, columnOf, typesOf } from "../aggregate/column.ts"
 import { type Grouping, grouping } from "../aggregate/groups.ts"
-import { type AnyStream, type Batch, checkedTime, Loans, rangeOf, readerOf } from "../keyed/batch.ts"
+import {
+  type AnyStream,
+  asRows,
+  type Batch,
+  batchOf,
+  checkedTime,
+  Loans,
+  rangeOf,
+  readerOf,
+  type Side
+} from "../keyed/batch.ts"
 import { drive, type Emit, Pace, type Work } from "../keyed/drive.ts"
 import { type Event, eventFields } from "../keyed/waiting.ts"
-import { Accumulators } from "../window/accumulators.ts"
 import { eventTimes, timestamp } from "../window/eventTimes.ts"
 import { Heap } from "../window/heap.ts"
 import { timeOf } from "../window/stages.ts"
 import { type Both, contractOf, type Joining } from "./sides.ts"
-import { Timelines } from "./timelines.ts"
+import { Spans, type Vectors } from "./spans.ts"
 
-interface Span extends Event {
-  readonly end: number
-  /** `empty` until it has a record. */
-  group: number
-}
-
-/** A batch of right records, of which those before `from` have been added to their spans. */
-interface Pending {
-  readonly keys: ArrayLike<unknown>
-  readonly times: Float64Array
-  readonly columns: Aggregate.Batch
-  from: number
+/** Right records, of which those before `least` have been added to their spans. */
+interface Pending extends Vectors {
+  least: number
+  readonly greatest: number
   readonly release: () => void
 }
 
-const empty = -1
-const gatheredAtOnce = 1024
+type EndOf = (record: unknown) => unknown
 
-class Spans {
+class During {
+  readonly lefts: Heap<Batch> = new Heap()
+  readonly rights: Heap<Pending> = new Heap()
+  private readonly spans: Spans
   private readonly row: Grouping["row"]
-  private readonly accumulators: Accumulators
-  private readonly lines: Timelines<Span>
-  private readonly closing: Heap<Span> = new Heap()
-  /** By `from`. */
-  private readonly pending: Heap<Pending> = new Heap()
-  /** The matches that are still to be added: each one's row of the batch, and its span's group. */
-  private readonly rows: Int32Array = new Int32Array(gatheredAtOnce)
-  private readonly groups: Int32Array = new Int32Array(gatheredAtOnce)
-  private readonly numbers: ReadonlyArray<Float64Array>
+  private readonly endOf: EndOf
 
-  constructor({ keySchema, sides }: Joining, { plan, row }: Grouping, context: Operator.Context<number>) {
+  constructor({ keySchema, sides }: Joining, { plan, row }: Grouping, endOf: EndOf, context: Operator.Context<number>) {
+    this.spans = new Spans(keySchema, plan)
     this.row = row
-    this.accumulators = new Accumulators(plan, false)
-    this.lines = new Timelines(keySchema)
-    this.numbers = plan.columns.map(() => new Float64Array(gatheredAtOnce))
-    const { table } = this.accumulators
-    context.state({
-      name: "spans",
-      schema: Schema.Struct({ ...eventFields(sides.left), end: Schema.Number, state: Schema.Array(plan.partial) }),
-      placement: { key: "key" },
-      save: () =>
-        this.closing.all.map(({ group, ...span }) => ({
-          ...span,
-          state: group === empty ? [] : [table.partial(group)]
-        })),
-      restore: (entries) => {
-        for (const { end, key, record, state, time } of entries) {
-          const group = state.length === 0 ? empty : this.accumulators.acquire()
-          if (group !== empty) table.mergePartial(group, state[0])
-          this.open({ key, time, record, end, group })
-        }
-      }
-    })
-    const values: Schema.Schema<ReadonlyArray<unknown>> = Schema.Tuple(plan.columns.map(({ schema }) => schema))
-    context.state({
-      name: "waiting",
-      schema: Schema.Struct({ key: sides.right.keySchema, time: Schema.Number, values }),
-      placement: { key: "key" },
-      save: () =>
-        this.pending.all.flatMap(({ columns, from, keys, times }) =>
-          Array.from(times, (time, i) => ({ key: keys[i], time, values: columns.map((column) => column[i]) }))
-            .filter(({ time }) => time >= from)
-        ),
-      restore: (entries) =>
-        this.wait({
-          keys: entries.map(({ key }) => key),
-          times: Float64Array.from(entries, ({ time }) => time),
-          columns: plan.columns.map((_, column) => entries.map(({ values }) => values[column])),
-          from: -Infinity,
-          release: () => {}
-        })
-    })
-  }
-
-  openAll(batch: Batch, endOf: (record: unknown) => unknown): void {
-    const { keys, times } = batch
-    batch.records().forEach((record, i) => {
-      const end = checkedTime(endOf(record))
-      if (end > times[i] && !isMissing(keys[i])) {
-        this.open({ key: keys[i], time: times[i] + 0, record, end, group: empty })
-      }
-    })
-    batch.release()
-  }
-
-  wait(batch: Pending): void {
-    if (batch.from < Infinity) this.pending.push(batch.from, batch)
-    else batch.release()
+    this.endOf = endOf
+    this.declareSpans(context, sides.left, plan)
+    this.declareLefts(context, sides.left)
+    this.declareRights(context, sides.right, plan)
+    context.reportSize(() =>
+      [...this.lefts.all, ...this.rights.all].reduce(
+        (size, { times }) => size + times.length,
+        this.spans.closing.all.length
+      )
+    )
   }
 
   *run(frontiers: Both<number>, emit: Emit): Work {
-    const { accumulators, closing, lines, pending } = this
-    while (pending.earliest < frontiers.left) {
-      const batch = pending.pop()
-      batch.from = this.addBefore(batch, frontiers.left)
-      this.wait(batch)
+    const { lefts, rights, spans } = this
+    while (rights.earliest < frontiers.left) {
+      const batch = rights.pop()
+      this.openUpTo(batch.greatest)
+      spans.add(batch, batch.least, frontiers.left)
+      if (batch.greatest < frontiers.left) batch.release()
+      else rights.push(batch.least = frontiers.left, batch)
+      yield* this.closeUpTo(Math.min(frontiers.left, frontiers.right, rights.earliest), emit)
       yield
     }
     const frontier = Math.min(frontiers.left, frontiers.right)
-    const hasEnded = (span: Span): boolean => span.end <= frontier
+    this.openUpTo(frontier)
+    yield* this.closeUpTo(frontier, emit)
+    return Math.min(frontiers.left, lefts.earliest, spans.closing.earliest)
+  }
+
+  private openUpTo(time: number): void {
+    while (this.lefts.all.length > 0 && this.lefts.earliest <= time) {
+      const batch = this.lefts.pop()
+      const [{ keys, times }, records] = [batch, batch.records()]
+      for (let i = 0; i < records.length; i++) {
+        const end = checkedTime(this.endOf(records[i]))
+        // Adding zero turns -0 into 0.
+        if (end > times[i] && !isMissing(keys[i])) this.spans.open(keys[i], times[i] + 0, end, records[i])
+      }
+      batch.release()
+    }
+  }
+
+  private *closeUpTo(time: number, emit: Emit): Generator<void> {
+    const { spans, spans: { accumulators: { table }, closing, ends, filled, records, starts } } = this
     const pace = new Pace()
-    while (closing.all.length > 0 && closing.earliest <= frontier) {
-      const { end, group, key, record, time } = closing.pop()
-      lines.sweep(key, frontier, hasEnded)
-      if (group === empty) continue
-      emit(end, this.row(null, accumulators.table, group, { start: time, end, left: record }))
-      accumulators.release(group)
+    while (closing.all.length > 0 && closing.earliest <= time) {
+      const span = closing.pop()
+      const end = ends[span]
+      if (filled[span] === 1) emit(end, this.row(null, table, span, { start: starts[span], end, left: records[span] }))
+      spans.free(span)
       if (pace.isDue()) yield
     }
-    return Math.min(frontiers.left, closing.earliest)
   }
 
-  private open(span: Span): void {
-    this.lines.insert(span)
-    this.closing.push(span.end, span)
-  }
-
-  /** Adds a batch's records up to a time, and gives the earliest time of the rest. */
-  private addBefore({ columns, from, keys, times }: Pending, until: number): number {
-    const { groups, lines, rows } = this
-    let rest = Infinity
-    let count = 0
-    for (let row = 0; row < times.length; row++) {
-      const time = times[row]
-      if (time >= until) rest = Math.min(rest, time)
-      if (time >= until || time < from || isMissing(keys[row])) continue
-      const line = lines.of(keys[row])
-      for (let at = 0; at < line.length && line[at].time <= time; at++) {
-        const span = line[at]
-        if (time >= span.end) continue
-        if (span.group === empty) span.group = this.accumulators.acquire()
-        rows[count] = row
-        groups[count] = span.group
-        if (++count < gatheredAtOnce) continue
-        this.addGathered(columns, count)
-        count = 0
+  private declareSpans(context: Operator.Context<number>, side: Side, plan: Aggregate.Plan<unknown, unknown>): void {
+    const { spans, spans: { accumulators: { table }, closing, ends, filled, records, starts } } = this
+    context.state({
+      name: "spans",
+      schema: Schema.Struct({ ...eventFields(side), end: Schema.Number, state: Schema.Array(plan.partial) }),
+      placement: { key: "key" },
+      save: () =>
+        closing.all.map((span) => ({
+          key: spans.keyOf(span),
+          time: starts[span],
+          record: records[span],
+          end: ends[span],
+          state: filled[span] === 1 ? [table.partial(span)] : []
+        })),
+      restore: (entries) => {
+        for (const { end, key, record, state, time } of entries.toSorted((a, b) => a.time - b.time)) {
+          const span = spans.open(key, time, end, record)
+          filled[span] = state.length
+          for (const partial of state) table.mergePartial(span, partial)
+        }
       }
-    }
-    this.addGathered(columns, count)
-    return rest
+    })
   }
 
-  private addGathered(columns: Aggregate.Batch, count: number): void {
-    const { rows } = this
-    const gathered = columns.map((column, at) => {
-      if (!(column instanceof Float64Array)) return Array.from(rows.subarray(0, count), (row) => column[row])
-      const numbers = this.numbers[at]
-      for (let i = 0; i < count; i++) numbers[i] = column[rows[i]]
-      return numbers
+  private declareLefts(context: Operator.Context<number>, side: Side): void {
+    context.state<Event>({
+      name: "left",
+      schema: Schema.Struct(eventFields(side)),
+      placement: { key: "key" },
+      save: () =>
+        this.lefts.all.flatMap((batch) =>
+          batch.records().map((record, i) => ({ key: batch.keys[i], time: batch.times[i], record }))
+        ),
+      restore: (events) => {
+        for (const piece of inPieces(events)) {
+          const batch = batchOf(
+            side,
+            piece.map(({ record }) => record),
+            Float64Array.from(piece, ({ time }) => time),
+            -Infinity
+          )
+          this.lefts.push(batch.least, batch)
+        }
+      }
     })
-    this.accumulators.add(this.groups, gathered, count)
+  }
+
+  private declareRights(context: Operator.Context<number>, side: Side, plan: Aggregate.Plan<unknown, unknown>): void {
+    const values: Schema.Schema<ReadonlyArray<unknown>> = Schema.Tuple(plan.columns.map(({ schema }) => schema))
+    context.state({
+      name: "right",
+      schema: Schema.Struct({ key: side.keySchema, time: Schema.Number, values }),
+      placement: { key: "key" },
+      save: () =>
+        this.rights.all.flatMap(({ columns, keys, least, times }) =>
+          Array.from(times, (time, i) => ({ key: keys[i], time, values: columns.map((column) => column[i]) }))
+            .filter(({ time }) => time >= least)
+        ),
+      restore: (entries) => {
+        for (const piece of inPieces(entries)) {
+          const times = Float64Array.from(piece, ({ time }) => time)
+          const columns = plan.columns.map((_, column) => piece.map(({ values }) => values[column]))
+          const keys = piece.map(({ key }) => key)
+          this.rights.push(times[0], { keys, times, columns, ...rangeOf(times, -Infinity), release: () => {} })
+        }
+      }
+    })
   }
 }
 
+/** Restored entries as batches, in order of time. */
+const inPieces = <A extends { readonly time: number }>(entries: ReadonlyArray<A>): Array<Array<A>> =>
+  chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
+
 export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate.Fields<unknown>): AnyStream => {
   const { name, sides, streams } = joining
-  const endOf = Key.resolve(until as Key.Key<unknown>, streams.left.schema).get
+  const endOf = columnOf(until, streams.left).get
   const header = { start: Schema.Number, end: Schema.Number, left: sides.left.schema }
   const eventTime = sides.right.timeField ?? streams.right.eventTime
   const aggregates = grouping(undefined, aggregate, { schema: streams.right.schema, eventTime }, header)
   const width = aggregates.plan.columns.length
-  const times = eventTimes(sides.right.timeField ?? sides.right.timeOf ?? timestamp, streams.right)
+  const clock = eventTimes(sides.right.timeField ?? sides.right.timeOf ?? timestamp, streams.right)
   const key = sides.right.key as Key.Key<unknown>
   const numeric = typesOf(sides.right.keySchema).has("number") && "usually"
   return Operator.binary(
@@ -190,29 +194,37 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
     Stream.select(Stream.exchange(streams.right, key), [
       ...aggregates.selectors,
       { select: key, numeric },
-      ...times.selectors
+      ...clock.selectors
     ]),
-    { name, contracts: { left: contractOf(sides.left) }, output: { schema: aggregates.rowSchema, eventTime: "end" } },
+    {
+      name,
+      contracts: { left: contractOf(sides.left) },
+      output: asRows({ schema: aggregates.rowSchema, eventTime: "end" })
+    },
     ({ context, left, output, right }) =>
       Effect.map(Loans.make, (loans) => {
         const read = readerOf(sides.left, left, loans)
-        const spans = new Spans(joining, aggregates, context)
+        const during = new During(joining, aggregates, endOf, context)
         return drive(context, output, false, (emit) => {
-          left.forEach((message) => spans.openAll(read(message), endOf))
+          left.forEach((message) => {
+            const batch = read(message)
+            during.lefts.push(batch.least, batch)
+          })
           right.forEach((message) => {
             const { columns, length } = message.container
             // A reader reuses its buffer, and these times are kept.
-            const own = times.reader()(message).subarray(0, length)
-            const from = rangeOf(own, message.time).least
-            spans.wait({
+            const times = clock.reader()(message).subarray(0, length)
+            const range = rangeOf(times, message.time)
+            const release = loans.keep(message)
+            during.rights.push(range.least, {
               keys: columns[width],
-              times: own,
+              times,
               columns: columns.slice(0, width),
-              from,
-              release: loans.keep(message)
+              ...range,
+              release
             })
           })
-          return spans.run({ left: timeOf(left), right: timeOf(right) }, emit)
+          return during.run({ left: timeOf(left), right: timeOf(right) }, emit)
         })
       })
   )

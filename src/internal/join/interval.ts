@@ -5,10 +5,10 @@
 import * as Schema from "effect/Schema"
 import type { Context } from "../../Operator.ts"
 import { isMissing } from "../aggregate/cells.ts"
-import type { AnyStream, Batch } from "../keyed/batch.ts"
+import { Agenda } from "../keyed/agenda.ts"
+import { type AnyStream, type Batch, inRows } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { type Event, eventFields, forEachEvent } from "../keyed/waiting.ts"
-import { Heap } from "../window/heap.ts"
+import { type Event, eventFields } from "../keyed/waiting.ts"
 import {
   type Both,
   both,
@@ -28,8 +28,8 @@ interface Entry extends Event {
 
 interface Held {
   readonly lines: Timelines<Entry>
-  readonly byTime: Heap<Entry>
-  arrived: Array<Entry>
+  byTime: Agenda<Entry>
+  readonly arrived: Array<Batch>
 }
 
 const pair = (hand: Hand, time: number, own: unknown, other: unknown): unknown =>
@@ -45,25 +45,35 @@ class Intervals implements Matcher {
   constructor({ keySchema, outer, sides }: Joining, reach: Both<number>, context: Context<number>) {
     this.outer = outer
     this.reach = reach
-    this.held = both(() => ({ lines: new Timelines(keySchema), byTime: new Heap(), arrived: [] }))
+    this.held = both(() => ({ lines: new Timelines(keySchema), byTime: new Agenda(), arrived: [] }))
     for (const hand of hands) {
       context.state<Entry>({
         name: `${hand}, reaching ${reach[hand]} ms`,
         schema: Schema.Struct({ ...eventFields(sides[hand]), matched: Schema.Boolean }),
         placement: { key: "key" },
-        save: () => this.held[hand].byTime.all,
+        save: () => this.held[hand].byTime.all(),
         restore: (entries) => entries.forEach((entry) => this.keep(hand, entry))
       })
     }
   }
 
+  size(): number {
+    return this.held.left.byTime.size + this.held.right.byTime.size
+  }
+
   add(hand: Hand, batch: Batch): void {
-    const { arrived } = this.held[hand]
-    forEachEvent(batch, ({ key, record, time }) => arrived.push({ key, time, record, matched: false }))
+    this.held[hand].arrived.push(batch)
   }
 
   *run(frontiers: Both<number>, emit: Emit): Work {
-    for (const hand of hands) yield* this.match(hand, emit)
+    for (const hand of hands) {
+      for (const batch of this.held[hand].arrived.splice(0)) {
+        // The left goes first, so it may yet meet right records that came with it.
+        const isLast = frontiers[otherHand(hand)] === Infinity && this.held[otherHand(hand)].arrived.length === 0
+        for (let row = 0; row < batch.times.length; yield) row = this.match(hand, batch, row, isLast, emit)
+        batch.release()
+      }
+    }
     for (const hand of hands) yield* this.expire(hand, frontiers[otherHand(hand)], emit)
     const unmatched = hands.map((hand) => this.outer[hand] ? this.held[hand].byTime.earliest : Infinity)
     return Math.min(frontiers.left, frontiers.right, ...unmatched)
@@ -71,51 +81,55 @@ class Intervals implements Matcher {
 
   private keep(hand: Hand, entry: Entry): void {
     this.held[hand].lines.insert(entry)
-    this.held[hand].byTime.push(entry.time, entry)
+    this.held[hand].byTime.push(entry)
   }
 
-  private *match(hand: Hand, emit: Emit): Generator<void> {
-    const [back, ahead] = [this.reach[otherHand(hand)], this.reach[hand]]
+  /** Stops early if there are many results, and gives the row to go on from. If `isLast`, no match can come later. */
+  private match(hand: Hand, batch: Batch, from: number, isLast: boolean, emit: Emit): number {
+    const [back, ahead, outer] = [this.reach[otherHand(hand)], this.reach[hand], this.outer[hand]]
     const others = this.held[otherHand(hand)].lines
-    const { arrived } = this.held[hand]
-    this.held[hand].arrived = []
-    for (const entry of arrived) {
-      if (isMissing(entry.key)) {
-        if (this.outer[hand]) emit(entry.time, pair(hand, entry.time, entry.record, null))
-        continue
-      }
-      const line = others.of(entry.key)
-      const first = firstWithin(line, entry.time, back)
+    const [{ keys, times }, records] = [batch, batch.records()]
+    for (let row = from; row < records.length; row++) {
+      const key = keys[row]
+      const record = records[row]
+      // Adding zero turns -0 into 0.
+      const time = times[row] + 0
+      const line = isMissing(key) ? [] : others.of(key)
+      const first = firstWithin(line, time, back)
       let at = first
-      for (; at < line.length && line[at].time - entry.time <= ahead; at++) {
-        const time = Math.max(entry.time, line[at].time)
-        entry.matched = line[at].matched = true
-        emit(time, pair(hand, time, entry.record, line[at].record))
+      for (; at < line.length && line[at].time - time <= ahead; at++) {
+        const later = Math.max(time, line[at].time)
+        line[at].matched = true
+        emit(later, pair(hand, later, record, line[at].record))
       }
-      this.keep(hand, entry)
-      if (this.pace.isDue(1 + at - first)) yield
+      if (!isLast && !isMissing(key)) this.keep(hand, { key, time, record, matched: at > first })
+      else if (outer && at === first) emit(time, pair(hand, time, record, null))
+      if (this.pace.isDue(1 + at - first)) return row + 1
     }
+    return records.length
   }
 
   private *expire(hand: Hand, frontier: number, emit: Emit): Generator<void> {
     const { byTime, lines } = this.held[hand]
     const reach = this.reach[hand]
+    if (frontier === Infinity && !this.outer[hand]) {
+      this.held[hand].byTime = new Agenda()
+      return lines.clear()
+    }
     const expired: Array<Entry> = []
-    while (byTime.all.length > 0 && (frontier === Infinity || frontier - byTime.earliest > reach)) {
+    while (byTime.size > 0 && (frontier === Infinity || frontier - byTime.earliest > reach)) {
       const entry = byTime.pop()
       expired.push(entry)
       if (this.outer[hand] && !entry.matched) emit(entry.time, pair(hand, entry.time, entry.record, null))
       if (this.pace.isDue()) yield
     }
-    for (const { key } of expired) lines.sweep(key, expired[expired.length - 1].time, always)
+    for (const { key } of expired) lines.sweep(key, expired[expired.length - 1].time)
   }
 }
 
-const always = (): boolean => true
-
 export const intervalJoin = (joining: Joining, before: number, after: number): AnyStream =>
   joined(
-    joining,
+    { ...joining, streams: both((hand) => inRows(joining.streams[hand])) },
     { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
     (context) => new Intervals(joining, { left: after, right: before }, context)
   )

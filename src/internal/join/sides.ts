@@ -7,7 +7,7 @@ import * as Operator from "../../Operator.ts"
 import * as Value from "../../Value.ts"
 import { isMissing } from "../aggregate/cells.ts"
 import { type AnyKey, columnOf, rankOf, typesOf } from "../aggregate/column.ts"
-import { type AnyStream, type Batch, Loans, readerOf, type Side, sideOf } from "../keyed/batch.ts"
+import { type AnyStream, asRows, type Batch, Loans, readerOf, type Side, sideOf } from "../keyed/batch.ts"
 import { drive, type Emit, type Work } from "../keyed/drive.ts"
 import { describeShape, shapeOf } from "../value/shape.ts"
 import type { AnyTime } from "../window/eventTimes.ts"
@@ -111,6 +111,8 @@ export const contractOf = ({ key }: Side): Exchange.Contract<unknown> => Exchang
 
 /** One worker's share of a join. */
 export interface Matcher {
+  /** How many records it holds. */
+  size(): number
   /** It releases the batch when it has done with it. */
   add(hand: Hand, batch: Batch): void
   run(frontiers: Both<number>, emit: Emit): Work
@@ -125,11 +127,12 @@ export const joined = (
   Operator.binary(
     streams.left,
     streams.right,
-    { name, contracts: both((hand) => contractOf(sides[hand])), output: format },
+    { name, contracts: both((hand) => contractOf(sides[hand])), output: asRows(format) },
     ({ context, output, ...inputs }) =>
       Effect.map(Loans.make, (loans) => {
         const readers = both((hand) => readerOf(sides[hand], inputs[hand], loans))
         const matcher = make(context)
+        context.reportSize(() => matcher.size())
         return drive(context, output, exact, (emit) => {
           for (const hand of hands) inputs[hand].forEach((message) => matcher.add(hand, readers[hand](message)))
           return matcher.run(both((hand) => timeOf(inputs[hand])), emit)

@@ -30,16 +30,20 @@ export class Timelines<A extends Item> {
     else line.splice(firstWithin(line, item.time, 0), 0, item)
   }
 
-  /** Removes the items of a key that `isDone` accepts, looking no further than a time. */
-  sweep(key: unknown, until: number, isDone: (item: A) => boolean): void {
+  /** Removes the items of a key up to a time. */
+  sweep(key: unknown, until: number): void {
     const id = this.keys.find(key)
     if (id < 0) return
     const line = this.lines[id]!
-    let kept = 0
-    let seen = 0
-    for (; seen < line.length && line[seen].time <= until; seen++) if (!isDone(line[seen])) line[kept++] = line[seen]
-    if (seen - kept === line.length) this.lines[this.keys.remove(key)] = undefined
-    else if (seen > kept) line.splice(kept, seen - kept)
+    let count = 0
+    while (count < line.length && line[count].time <= until) count++
+    if (count === line.length) this.lines[this.keys.remove(key)] = undefined
+    else if (count > 0) line.splice(0, count)
+  }
+
+  clear(): void {
+    this.keys.clear()
+    this.lines.length = 0
   }
 }
 

@@ -8,28 +8,23 @@ import type { Context } from "../../Operator.ts"
 import { isMissing } from "../aggregate/cells.ts"
 import { type AnyStream, type Batch, batchOf, type Side } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { isTime } from "../time/millis.ts"
+import { isTime, maxTime } from "../time/millis.ts"
 import type { Grid } from "../window/grid.ts"
 import { Heap } from "../window/heap.ts"
-import {
-  type Both,
-  both,
-  type Hand,
-  hands,
-  joined,
-  type Joining,
-  type Matcher,
-  otherHand,
-  pairFields
-} from "./sides.ts"
+import { type Both, type Hand, hands, joined, type Joining, type Matcher, otherHand, pairFields } from "./sides.ts"
 
 /** The records of a batch that are in one window. */
 interface Slice {
   readonly batch: Batch
-  /** All of them if `undefined`. */
+  /** If `undefined`, they are found by their times. */
   readonly rows: ReadonlyArray<number> | undefined
   /** Whether no later window needs the batch. */
   readonly last: boolean
+}
+
+interface Window extends Both<Array<Slice>> {
+  readonly start: number
+  readonly end: number
 }
 
 interface Saved {
@@ -49,37 +44,29 @@ type Give = (indexed: unknown, probing: unknown) => void
 const lengthOf = ({ batch, rows }: Slice): number => (rows ?? batch.times).length
 const sizeOf = (slices: ReadonlyArray<Slice>): number => slices.reduce((size, slice) => size + lengthOf(slice), 0)
 
-const forEachRecord = (slices: ReadonlyArray<Slice>, f: (key: unknown, record: unknown) => void): void => {
-  for (const { batch, rows } of slices) {
-    const records = batch.records()
-    for (const row of rows ?? records.keys()) f(batch.keys[row], records[row])
+const isIn = (time: number, { end, start }: Window): boolean => time >= start && time < end
+
+const forEachRecord = (window: Window, hand: Hand, f: (key: unknown, record: unknown) => void): void => {
+  for (const slice of window[hand]) {
+    const [{ batch: { keys, times }, rows }, records] = [slice, slice.batch.records()]
+    for (let at = 0; at < lengthOf(slice); at++) {
+      const row = rows === undefined ? at : rows[at]
+      if (isIn(times[row], window)) f(keys[row], records[row])
+    }
   }
 }
 
-/** The rows of each window, by its start. */
+/** The rows of each window, by its start. A batch that is not much longer than a window is not worth sorting out. */
 const cut = (grid: Grid, { greatest, least, times }: Batch): Map<number, Array<number> | undefined> => {
   const windows = new Map<number, Array<number> | undefined>()
-  const rowsOf = (time: number, make: () => Array<number> | undefined): Array<Array<number>> => {
-    const lists: Array<Array<number>> = []
-    for (let start = grid.firstWindow(time); start <= time; start += grid.slide) {
-      if (!windows.has(start)) windows.set(start, make())
-      lists.push(windows.get(start)!)
-    }
-    return lists
-  }
-  if (greatest < grid.paneEnd(least)) {
-    rowsOf(least, () => undefined)
+  if (greatest - least < 2 * grid.size) {
+    for (let start = grid.firstWindow(least); start <= greatest; start += grid.slide) windows.set(start, undefined)
     return windows
   }
-  // The records of one pane are in the same windows.
-  const panes = new Map<number, Array<Array<number>>>()
-  for (let row = 0; row < times.length;) {
-    const start = grid.paneStart(times[row])
-    const end = grid.paneEnd(start)
-    let lists = panes.get(start)
-    if (lists === undefined) panes.set(start, lists = rowsOf(start, () => []))
-    do for (let i = 0; i < lists.length; i++) lists[i].push(row)
-    while (++row < times.length && times[row] >= start && times[row] < end)
+  for (let row = 0; row < times.length; row++) {
+    for (let start = grid.firstWindow(times[row]); start <= times[row]; start += grid.slide) {
+      if (windows.get(start)?.push(row) === undefined) windows.set(start, [row])
+    }
   }
   return windows
 }
@@ -87,10 +74,12 @@ const cut = (grid: Grid, { greatest, least, times }: Batch): Map<number, Array<n
 class Windows implements Matcher {
   private readonly grid: Grid
   private readonly outer: Both<boolean>
-  private readonly open: Map<number, Both<Array<Slice>>> = new Map()
+  private readonly open: Map<number, Window> = new Map()
   private readonly starts: Heap<number> = new Heap()
   private readonly keys: Key.Index<unknown>
   private readonly pace: Pace = new Pace()
+  /** For each record of the slice in hand, the id of its key or -1. */
+  private ids: Int32Array = new Int32Array(0)
 
   constructor({ keySchema, outer, sides }: Joining, grid: Grid, context: Context<number>) {
     this.grid = grid
@@ -107,6 +96,10 @@ class Windows implements Matcher {
     }
   }
 
+  size(): number {
+    return [...this.open.values()].reduce((size, { left, right }) => size + sizeOf(left) + sizeOf(right), 0)
+  }
+
   add(hand: Hand, batch: Batch): void {
     const windows = cut(this.grid, batch)
     let latest = -Infinity
@@ -121,60 +114,68 @@ class Windows implements Matcher {
     while (open.size > 0 && starts.earliest + grid.size <= frontier) {
       const start = starts.pop()
       const window = open.get(start)!
-      yield* this.close(start, window, emit)
+      yield* this.close(window, emit)
       open.delete(start)
       for (const hand of hands) for (const { batch, last } of window[hand]) if (last) batch.release()
     }
     return isTime(frontier) ? grid.firstWindow(frontier) : frontier - grid.size
   }
 
-  private windowAt(start: number): Both<Array<Slice>> {
+  private windowAt(start: number): Window {
     let window = this.open.get(start)
     if (window !== undefined) return window
-    this.open.set(start, window = both(() => []))
+    this.open.set(start, window = { start, end: start + this.grid.size, left: [], right: [] })
     this.starts.push(start, start)
     return window
   }
 
-  private *close(start: number, window: Both<Array<Slice>>, emit: Emit): Generator<void> {
-    const end = start + this.grid.size
+  private *close(window: Window, emit: Emit): Generator<void> {
+    const { end, start } = window
     const indexed = sizeOf(window.left) <= sizeOf(window.right) ? "left" : "right"
     const probing = otherHand(indexed)
     const give: Give = indexed === "left"
       ? (left, right) => emit(start, { start, end, left, right })
       : (right, left) => emit(start, { start, end, left, right })
     const groups: Array<Group> = []
-    forEachRecord(window[indexed], (key, record) => {
-      if (!isMissing(key)) (groups[this.keys.intern(key)] ??= { records: [], matched: false }).records.push(record)
-      else if (this.outer[indexed]) give(record, null)
+    forEachRecord(window, indexed, (key, record) => {
+      if (isMissing(key)) return this.outer[indexed] ? give(record, null) : undefined
+      const id = this.keys.intern(key)
+      if (id === groups.length) groups.push({ records: [record], matched: false })
+      else groups[id].records.push(record)
     })
     for (const slice of window[probing]) {
-      for (let at = 0; at < lengthOf(slice);) {
-        at = this.probe(slice, at, groups, this.outer[probing], give)
-        yield
+      this.lookUp(slice)
+      for (let at = 0; at < lengthOf(slice); yield) {
+        at = this.probe(window, slice, at, groups, this.outer[probing], give)
       }
     }
     for (const { matched, records } of this.outer[indexed] ? groups : []) {
-      if (!matched) { for (const record of records) give(record, null) }
+      if (!matched) records.forEach((record) => give(record, null))
       if (this.pace.isDue(records.length)) yield
     }
     this.keys.clear()
   }
 
+  private lookUp({ batch: { keys, times }, rows }: Slice): void {
+    if (this.ids.length < times.length) this.ids = new Int32Array(times.length)
+    this.keys.findAll(rows?.map((row) => keys[row]) ?? keys, (rows ?? times).length, this.ids)
+  }
+
   /** Stops early if there are many results, and gives the position to go on from. */
-  private probe(slice: Slice, from: number, groups: ReadonlyArray<Group>, outer: boolean, give: Give): number {
-    const { batch, batch: { keys }, rows } = slice
-    const length = lengthOf(slice)
+  private probe(window: Window, slice: Slice, from: number, groups: Array<Group>, outer: boolean, give: Give): number {
+    const [{ batch, rows }, length, { ids }] = [slice, lengthOf(slice), this]
     for (let at = from; at < length; at++) {
+      if (ids[at] < 0 && !outer) continue
       const row = rows === undefined ? at : rows[at]
-      const id = isMissing(keys[row]) ? -1 : this.keys.find(keys[row])
-      if (id < 0) {
-        if (outer) give(null, batch.records()[row])
+      if (!isIn(batch.times[row], window)) continue
+      if (ids[at] < 0) {
+        give(null, batch.recordAt(row))
         continue
       }
-      const group = groups[id]
+      const group = groups[ids[at]]
       group.matched = true
-      for (const record of group.records) give(record, batch.records()[row])
+      const own = batch.recordAt(row)
+      for (const record of group.records) give(record, own)
       if (this.pace.isDue(group.records.length)) return at + 1
     }
     return length
@@ -183,7 +184,7 @@ class Windows implements Matcher {
   private save(hand: Hand): Array<Saved> {
     const entries: Array<Saved> = []
     this.open.forEach((window, start) =>
-      forEachRecord(window[hand], (key, record) => entries.push({ start, key, record }))
+      forEachRecord(window, hand, (key, record) => entries.push({ start, key, record }))
     )
     return entries
   }
@@ -195,8 +196,7 @@ class Windows implements Matcher {
       windows.get(start)!.push(record)
     }
     for (const [start, records] of windows) {
-      // Only `add` looks at the times.
-      const batch = batchOf(side, records, new Float64Array(records.length), 0)
+      const batch = batchOf(side, records, new Float64Array(records.length).fill(Math.max(start, -maxTime)), start)
       this.windowAt(start)[hand].push({ batch, rows: undefined, last: true })
     }
   }

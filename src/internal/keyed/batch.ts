@@ -3,9 +3,10 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Columnar from "../../Columnar.ts"
+import * as Container from "../../Container.ts"
 import * as Key from "../../Key.ts"
-import type { Input, Message } from "../../Operator.ts"
-import type { Stream } from "../../Stream.ts"
+import type { Input, Message, OutputFormat } from "../../Operator.ts"
+import { pin, type Stream } from "../../Stream.ts"
 import * as Value from "../../Value.ts"
 import type { AnyKey } from "../aggregate/column.ts"
 import { expectedTime, isTime, millisOf } from "../time/millis.ts"
@@ -39,6 +40,15 @@ export const sideOf = (stream: AnyStream, key: AnyKey, time: AnyTime | undefined
   }
 }
 
+/** For an input whose every record is built anyway. The record operators before it then write no columns. */
+export const inRows = (stream: AnyStream): AnyStream => pin(stream, Container.array)
+
+/** Results are built as records, and mostly read as such by a map, so columns in between would be wasted. */
+export const asRows = (format: OutputFormat<unknown>): OutputFormat<unknown> => ({
+  ...format,
+  container: Container.array
+})
+
 export interface Batch {
   readonly keys: ArrayLike<unknown>
   /** One for each record. */
@@ -46,6 +56,7 @@ export interface Batch {
   readonly least: number
   readonly greatest: number
   records(): ReadonlyArray<unknown>
+  recordAt(row: number): unknown
   /** After this, only records that were already asked for may be used. */
   release(): void
 }
@@ -61,16 +72,15 @@ export const checkedTime = (value: unknown): number => {
 export const rangeOf = (times: Float64Array, timestamp: number): Pick<Batch, "least" | "greatest"> => {
   let least = Infinity
   let greatest = -Infinity
-  for (let i = 0; i < times.length; i++) {
-    const time = times[i]
-    if (time >= least && time <= greatest) continue
-    if (checkedTime(time) < timestamp) {
-      throw new Error(
-        `the event time ${time} is before the record's timestamp, ${timestamp}, so time may have passed it`
-      )
-    }
-    least = Math.min(least, time)
-    greatest = Math.max(greatest, time)
+  // Times mostly rise, so looking for the greatest from the end makes each branch one that is seldom taken.
+  for (let i = 0, j = times.length - 1; j >= 0; i++, j--) {
+    if (!(times[i] >= least)) least = checkedTime(times[i])
+    if (times[j] > greatest) greatest = checkedTime(times[j])
+  }
+  if (least < timestamp) {
+    throw new Error(
+      `the event time ${least} is before the record's timestamp, ${timestamp}, so time may have passed it`
+    )
   }
   return { least, greatest }
 }
@@ -85,6 +95,7 @@ export const batchOf = (
   times,
   ...rangeOf(times, timestamp),
   records: () => records,
+  recordAt: (row) => records[row],
   release: () => {}
 })
 
@@ -138,6 +149,8 @@ export const readerOf = (side: Side, { containerType }: Input<unknown, number, u
     const columns = containerType.view!(message.container) as Fields
     const times = Columnar.numbers(columns, side.timeField!)
     let records: ReadonlyArray<unknown> | undefined
+    // Building all costs about as much as building one in sixteen singly.
+    let singles = times.length >> 4
     return {
       keys: keyType === "Number"
         ? Columnar.numbers(columns, side.key as string)
@@ -145,6 +158,8 @@ export const readerOf = (side: Side, { containerType }: Input<unknown, number, u
       times,
       ...rangeOf(times, message.time),
       records: () => records ??= Columnar.toRecords(columns),
+      recordAt: (row) =>
+        singles-- > 0 ? Columnar.recordAt(columns, row) : (records ??= Columnar.toRecords(columns))[row],
       release: loans.keep(message)
     }
   }

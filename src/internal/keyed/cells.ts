@@ -128,6 +128,10 @@ export class Cells {
     })
   }
 
+  get size(): number {
+    return this.keys.size
+  }
+
   /** Whether a timer or an expiry may be due by this time. */
   isDue(time: number): boolean {
     return this.due.all.length > 0 && this.due.earliest <= time
@@ -167,7 +171,7 @@ export class Cells {
       this.cells[this.keys.remove(cell.key)] = cell.state = undefined
       return
     }
-    const next = Math.min(cell.timers[0] ?? Infinity, cell.expiry)
+    const next = cell.timers.length > 0 ? Math.min(cell.timers[0], cell.expiry) : cell.expiry
     if (next < cell.placed) this.due.push(cell.placed = next, cell)
   }
 }

@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import type { Context } from "../../Operator.ts"
-import { Heap } from "../window/heap.ts"
+import { Agenda } from "./agenda.ts"
 import type { Batch, Side } from "./batch.ts"
 
 /** A record, as operators that go by event time hold it. */
@@ -16,26 +16,22 @@ export const eventFields = (side: Side): { readonly [Name in keyof Event]: Schem
   record: side.schema
 })
 
-/** Calls `f` for each record, and releases the batch. */
-export const forEachEvent = (batch: Batch, f: (event: Event) => void): void => {
-  const { keys, times } = batch
-  // Adding zero turns -0 into 0, which ties with it.
-  batch.records().forEach((record, i) => f({ key: keys[i], time: times[i] + 0, record }))
-  batch.release()
-}
-
 /** Records that wait for the frontier to pass them, as declared state. */
-export const waiting = (context: Context<number>, name: string, side: Side): Heap<Event> => {
-  const heap = new Heap<Event>()
+export const waiting = (context: Context<number>, name: string, side: Side): Agenda<Event> => {
+  const agenda = new Agenda<Event>()
   context.state<Event>({
     name,
     schema: Schema.Struct(eventFields(side)),
     placement: { key: "key" },
-    save: () => heap.all,
-    restore: (events) => events.forEach((event) => heap.push(event.time, event))
+    save: () => agenda.all(),
+    restore: (events) => events.forEach((event) => agenda.push(event))
   })
-  return heap
+  return agenda
 }
 
-export const enqueue = (heap: Heap<Event>, batch: Batch): void =>
-  forEachEvent(batch, (event) => heap.push(event.time, event))
+export const enqueue = (agenda: Agenda<Event>, batch: Batch): void => {
+  const [{ keys, times }, records] = [batch, batch.records()]
+  // Adding zero turns -0 into 0, which ties with it.
+  for (let i = 0; i < records.length; i++) agenda.push({ key: keys[i], time: times[i] + 0, record: records[i] })
+  batch.release()
+}

@@ -16,7 +16,15 @@ const leastSlots = 16
 /** How many strings are spelled before any is looked up, which lets the lookups' cache misses overlap. */
 const stride = 256
 const spellings = new Int32Array(3 * stride)
+const mostRecent = 1 << 15
 const noPacked = new Int32Array(0)
+
+/** The first slot that has this hash, or the empty one where it would go. */
+const locateHash = (slots: Int32Array, mask: number, hash: number): number => {
+  let at = hash << 1 & mask
+  while (slots[at] !== hash && slots[at + 1] !== 0) at = at + 2 & mask
+  return at
+}
 
 export class KeyIndex<K> {
   size: number = 0
@@ -27,6 +35,14 @@ export class KeyIndex<K> {
   private keys: Array<unknown> = [vacant]
   /** By id, two integers: a short string's packed form, or zeros for any other key. It grows only for such strings. */
   private packed: Int32Array = noPacked
+  /**
+   * Two integers for each value of a 32-bit key's low bits: the last such key of a column, and its id plus one. Numeric
+   * keys are mostly ids that lie close together, which this finds with no hashing and no collisions.
+   */
+  private recent: Int32Array = noPacked
+  /** Every 32-bit key is between these. */
+  private least: number = 0x7fffffff
+  private greatest: number = -0x80000000
   private used: number = 0
   private free: Array<number> = []
   /** While every key is a 32-bit integer, equal hashes mean equal keys, because `hashInt32` is a bijection. */
@@ -73,7 +89,13 @@ export class KeyIndex<K> {
   }
 
   find(key: K): number {
-    return this.slots[this.locate(key, this.hash(key) | 0) + 1] - 1
+    return this.slots[this.slotOf(key) + 1] - 1
+  }
+
+  findAll(keys: ArrayLike<K>, length: number, out: Int32Array): void {
+    let i = 0
+    if (keys instanceof Float64Array && this.takesInt32 && this.onlyInt32) i = this.findInt32s(keys, length, out)
+    for (; i < length; i++) out[i] = this.find(keys[i])
   }
 
   intern(key: K): number {
@@ -90,13 +112,14 @@ export class KeyIndex<K> {
 
   internAll(keys: ArrayLike<K>, length: number, out: Int32Array): void {
     let i = 0
-    if (this.takesStrings) i = this.internStrings(keys, length, out)
+    if (keys instanceof Float64Array && this.takesInt32) i = this.internInt32s(keys, length, out)
+    else if (this.takesStrings) i = this.internStrings(keys, length, out)
     for (; i < length; i++) out[i] = this.intern(keys[i])
   }
 
   remove(key: K): number {
     const { mask, slots } = this
-    let hole = this.locate(key, this.hash(key) | 0)
+    let hole = this.slotOf(key)
     const id = slots[hole + 1] - 1
     if (id < 0) return id
     // Later entries of the run move back, unless that would put them before their home, so no tombstones are needed.
@@ -108,6 +131,7 @@ export class KeyIndex<K> {
     }
     slots[hole + 1] = 0
     this.keys[id] = vacant
+    if (typeof key === "number" && this.recent.length > 0) this.recent[(key << 1 & this.recent.length - 2) + 1] = 0
     if (2 * id < this.packed.length) this.packed[2 * id] = 0
     this.free.push(id)
     this.size--
@@ -126,15 +150,18 @@ export class KeyIndex<K> {
     if (this.slots.length > 2 * leastSlots && this.slots.length > 64 * this.used) {
       this.allocate(Math.max(leastSlots, 4 << 32 - Math.clz32(this.used)))
       this.keys = [vacant]
-      this.packed = noPacked
+      this.packed = this.recent = noPacked
     } else {
       this.slots.fill(0)
+      this.recent.fill(0)
       this.packed.fill(0, 0, 2 * this.used)
       this.keys.fill(vacant, 0, this.used)
     }
     this.free = []
     this.size = this.used = 0
     this.onlyInt32 = true
+    this.least = 0x7fffffff
+    this.greatest = -0x80000000
   }
 
   /** Stops at the first key that is not a string, and gives its position. */
@@ -180,14 +207,70 @@ export class KeyIndex<K> {
     return id
   }
 
+  /** Like `findInt32s`, it stops at the first key that is not a 32-bit integer, and gives its position. */
+  private internInt32s(keys: Float64Array, length: number, out: Int32Array): number {
+    const recent = this.recentFor(length)
+    const mask = recent.length - 2
+    for (let i = 0; i < length; i++) {
+      const key = keys[i] | 0
+      if (key !== keys[i]) return i
+      const at = key << 1 & mask
+      if (recent[at] !== key || recent[at + 1] === 0) {
+        recent[at + 1] = this.internInt32(key) + 1
+        recent[at] = key
+      }
+      out[i] = recent[at + 1] - 1
+    }
+    return length
+  }
+
+  private findInt32s(keys: Float64Array, length: number, out: Int32Array): number {
+    const { greatest, least, slots } = this
+    const recent = this.recentFor(length)
+    const mask = recent.length - 2
+    for (let i = 0; i < length; i++) {
+      const key = keys[i] | 0
+      if (key !== keys[i]) return i
+      if (key < least || key > greatest) {
+        out[i] = -1
+        continue
+      }
+      const at = key << 1 & mask
+      if (recent[at] !== key || recent[at + 1] === 0) {
+        recent[at + 1] = slots[locateHash(slots, this.mask, hashInt32(key)) + 1]
+        recent[at] = key
+      }
+      out[i] = recent[at + 1] - 1
+    }
+    return length
+  }
+
+  /** It is no larger than the slots or a few batches, so that making and clearing it cost little. */
+  private recentFor(length: number): Int32Array {
+    const size = Math.min(this.slots.length, 8 << 32 - Math.clz32(length), mostRecent)
+    return this.recent.length >= size ? this.recent : this.recent = new Int32Array(size)
+  }
+
+  private slotOf(key: K): number {
+    return typeof key === "number" && (key | 0) === key && this.takesInt32 && this.onlyInt32
+      ? locateHash(this.slots, this.mask, hashInt32(key | 0))
+      : this.locate(key, this.hash(key) | 0)
+  }
+
   private internInt32(key: number): number {
     const { mask, slots } = this
     const hash = hashInt32(key)
     for (let at = hash << 1 & mask;; at = at + 2 & mask) {
       const id = slots[at + 1] - 1
-      if (id < 0) return this.insert(at, hash, key)
+      if (id < 0) return this.insertInt32(at, hash, key)
       if (slots[at] === hash && (this.onlyInt32 || this.keys[id] === key)) return id
     }
+  }
+
+  private insertInt32(at: number, hash: number, key: number): number {
+    this.least = Math.min(this.least, key)
+    this.greatest = Math.max(this.greatest, key)
+    return this.insert(at, hash, key)
   }
 
   private internAny(key: K): number {

@@ -24,6 +24,11 @@ const none = -1
 const cacheSize = 128
 const mostSpare = 4
 
+/** Within one batch, by the low bits of a key: the key, its pane's start and end, and its group there. */
+const recalledKeys = 1024
+const recalled = new Float64Array(4 * recalledKeys)
+const leastToRecall = 512
+
 /** An entry's `start` is its pane's `from`, and its `end` says which pane that is. */
 export class Panes implements Store {
   private readonly grid: Grid
@@ -52,7 +57,8 @@ export class Panes implements Store {
     const { length } = batch
     const keys = keysOf(grouping, batch)
     const groups = accumulators.groupsFor(length)
-    this.assign(keys, times, length, timestamp, groups)
+    if (keys === undefined) this.assignRuns(times, length, timestamp, groups)
+    else this.assign(keys, times, length, timestamp, groups)
     accumulators.add(groups, batch.columns, length)
   }
 
@@ -129,24 +135,59 @@ export class Panes implements Store {
     }
   }
 
+  /** Without keys, a pane has one group. */
+  private assignRuns(times: Float64Array, length: number, timestamp: number, groups: Int32Array): void {
+    for (let i = 0; i < length;) {
+      const pane = this.cached(times[i], timestamp)
+      const { end, start } = pane
+      const group = pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
+      do groups[i] = group
+      while (++i < length && times[i] >= start && times[i] < end)
+    }
+  }
+
   private assign(
-    keys: ArrayLike<unknown> | undefined,
+    keys: ArrayLike<unknown>,
     times: Float64Array,
     length: number,
     timestamp: number,
     groups: Int32Array
   ): void {
-    const { cache, grid: { offset }, scale } = this
-    for (let i = 0; i < length; i++) {
-      const time = times[i]
-      const slot = Math.floor((time - offset) * scale) & cacheSize - 1
-      let pane = cache[slot]
-      if (pane === undefined || !(time >= pane.start && time < pane.end) || pane.end <= timestamp) {
-        pane = cache[slot] = this.paneOf(time, timestamp)
-      }
-      if (keys !== undefined) groups[i] = this.groupOf(pane, keys[i])
-      else groups[i] = pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
+    if (keys instanceof Float64Array && length >= leastToRecall) {
+      return this.assignNumbers(keys, times, length, timestamp, groups)
     }
+    for (let i = 0; i < length; i++) groups[i] = this.groupOf(this.cached(times[i], timestamp), keys[i])
+  }
+
+  /** Numeric keys are mostly ids, close together and often repeated, so their low bits find the last answer. */
+  private assignNumbers(
+    keys: Float64Array,
+    times: Float64Array,
+    length: number,
+    timestamp: number,
+    groups: Int32Array
+  ): void {
+    recalled.fill(NaN)
+    for (let i = 0; i < length; i++) {
+      const key = keys[i]
+      const time = times[i]
+      const at = 4 * (key & recalledKeys - 1)
+      if (!(recalled[at] === key && time >= recalled[at + 1] && time < recalled[at + 2])) {
+        const pane = this.cached(time, timestamp)
+        recalled[at + 3] = this.groupOf(pane, key)
+        recalled[at] = key
+        recalled[at + 1] = pane.start
+        recalled[at + 2] = pane.end
+      }
+      groups[i] = recalled[at + 3]
+    }
+  }
+
+  private cached(time: number, timestamp: number): Pane {
+    const slot = Math.floor((time - this.grid.offset) * this.scale) & cacheSize - 1
+    const pane = this.cache[slot]
+    if (pane !== undefined && time >= pane.start && time < pane.end && pane.end > timestamp) return pane
+    return this.cache[slot] = this.paneOf(time, timestamp)
   }
 
   private groupOf(pane: Pane, key: unknown): number {

@@ -22,6 +22,8 @@ export class Sessions implements Store {
   private readonly keys: Key.Index<unknown>
   /** By the id of each key: its sessions, earliest first. Empty for an id that is not in use. */
   private readonly lists: Array<Array<number>> = []
+  /** The last of each list, or `gone`. */
+  private readonly latest: Array<number> = []
   private readonly foreign: Array<number> = []
   /** By session. */
   private readonly starts: Array<number> = []
@@ -42,17 +44,15 @@ export class Sessions implements Store {
     const { length } = batch
     const keys = keysOf(grouping, batch)
     const groups = accumulators.groupsFor(length)
-    for (let i = 0; i < length; i++) {
-      const time = times[i]
-      if (time < timestamp || !isTime(time)) throw badTime(time, timestamp)
-      groups[i] = this.cover(keys === undefined ? null : keys[i], time, time + this.gap)
-    }
+    if (keys === undefined) groups.fill(this.keys.intern(null), 0, length)
+    else this.keys.internAll(keys, length, groups)
+    this.assign(times, length, timestamp, groups)
     accumulators.add(groups, batch.columns, length)
     this.mergeJoined()
   }
 
   merge({ end, key, start, state }: Entry): void {
-    this.parts.accumulators.mergePartial(this.cover(key, start, end), state)
+    this.parts.accumulators.mergePartial(this.cover(this.keys.intern(key), start, end), state)
     this.mergeJoined()
   }
 
@@ -72,7 +72,7 @@ export class Sessions implements Store {
         this.owners[session] = gone
       }
       this.lists[id].length = 0
-      this.keys.remove(this.keys.keyAt(id))
+      this.forget(id)
     }
     this.foreign.length = 0
   }
@@ -94,7 +94,7 @@ export class Sessions implements Store {
         output.give(this.rowOf(session, true))
         // Sessions close in the order of their ends, so it is its key's first.
         this.lists[id].shift()
-        if (this.lists[id].length === 0) this.keys.remove(this.keys.keyAt(id))
+        if (this.lists[id].length === 0) this.forget(id)
       }
       this.parts.accumulators.release(session)
     }
@@ -114,12 +114,31 @@ export class Sessions implements Store {
     for (const list of this.lists) for (const session of list) yield this.entryOf(session)
   }
 
+  /** Replaces the id of each record's key with its session. Most records only lengthen their key's latest. */
+  private assign(times: Float64Array, length: number, timestamp: number, ids: Int32Array): void {
+    const { ends, gap, latest, starts } = this
+    for (let i = 0; i < length; i++) {
+      const time = times[i]
+      if (!(time >= timestamp && isTime(time))) throw badTime(time, timestamp)
+      const session = ids[i] < latest.length ? latest[ids[i]] : gone
+      if (session !== gone && time >= starts[session] && time < ends[session]) {
+        if (time + gap > ends[session]) ends[session] = time + gap
+        ids[i] = session
+      } else ids[i] = this.cover(ids[i], time, time + gap)
+    }
+  }
+
+  private cover(id: number, start: number, end: number): number {
+    const session = this.join(id, start, end)
+    this.latest[id] = this.lists[id][this.lists[id].length - 1]
+    return session
+  }
+
   /** The session that covers a stretch, made by joining all that overlap it. */
-  private cover(key: unknown, start: number, end: number): number {
+  private join(id: number, start: number, end: number): number {
     const { ends, lists, starts } = this
-    const id = this.keys.intern(key)
     const list = id < lists.length ? lists[id] : lists[id] = []
-    if (list.length === 0 && this.parts.isForeign(key)) this.foreign.push(id)
+    if (list.length === 0 && this.parts.isForeign(this.keys.keyAt(id))) this.foreign.push(id)
     let at = 0
     for (let high = list.length; at < high;) {
       const middle = at + high >>> 1
@@ -150,6 +169,11 @@ export class Sessions implements Store {
     else list.splice(at, 0, session)
     this.closing.push(end, session)
     return session
+  }
+
+  private forget(id: number): void {
+    this.keys.remove(this.keys.keyAt(id))
+    this.latest[id] = gone
   }
 
   private mergeJoined(): void {

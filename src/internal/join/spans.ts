@@ -1,0 +1,117 @@
+/** The open spans of `Join.during`, in arrays. A span's id is its group, and each key's are linked in order of start. */
+import type * as Schema from "effect/Schema"
+import type * as Aggregate from "../../Aggregate.ts"
+import * as Key from "../../Key.ts"
+import { Accumulators } from "../window/accumulators.ts"
+import { Heap } from "../window/heap.ts"
+
+/** A batch of right records. */
+export interface Vectors {
+  readonly keys: ArrayLike<unknown>
+  readonly times: Float64Array
+  readonly columns: Aggregate.Batch
+}
+
+const none = -1
+const gatheredAtOnce = 1024
+
+export class Spans {
+  readonly accumulators: Accumulators
+  /** By end. */
+  readonly closing: Heap<number> = new Heap()
+  /** By span. */
+  readonly starts: Array<number> = []
+  readonly ends: Array<number> = []
+  readonly records: Array<unknown> = []
+  /** 1 once it has a right record. */
+  readonly filled: Array<number> = []
+  private readonly owners: Array<number> = []
+  private readonly later: Array<number> = []
+  private readonly earlier: Array<number> = []
+  /** By the id of each key. */
+  private readonly firsts: Array<number> = []
+  private readonly lasts: Array<number> = []
+  private readonly keys: Key.Index<unknown>
+  /** The matches that are still to be added: each one's row of the batch, and its span. */
+  private readonly rows: Int32Array = new Int32Array(gatheredAtOnce)
+  private readonly groups: Int32Array = new Int32Array(gatheredAtOnce)
+  private readonly numbers: ReadonlyArray<Float64Array>
+
+  constructor(keySchema: Schema.Schema<unknown>, plan: Aggregate.Plan<unknown, unknown>) {
+    this.accumulators = new Accumulators(plan, false)
+    this.keys = Key.index(keySchema)
+    this.numbers = plan.columns.map(() => new Float64Array(gatheredAtOnce))
+  }
+
+  keyOf(span: number): unknown {
+    return this.keys.keyAt(this.owners[span])
+  }
+
+  open(key: unknown, start: number, end: number, record: unknown): number {
+    const span = this.accumulators.acquire()
+    const id = this.keys.intern(key)
+    if (id === this.firsts.length) this.link(id, none, none)
+    let before = this.lasts[id]
+    while (before !== none && this.starts[before] > start) before = this.earlier[before]
+    const after = before === none ? this.firsts[id] : this.later[before]
+    this.starts[span] = start
+    this.ends[span] = end
+    this.records[span] = record
+    this.filled[span] = 0
+    this.owners[span] = id
+    this.link(id, before, span)
+    this.link(id, span, after)
+    this.closing.push(end, span)
+    return span
+  }
+
+  /** For a span that has been taken from `closing`. */
+  free(span: number): void {
+    const id = this.owners[span]
+    this.link(id, this.earlier[span], this.later[span])
+    if (this.firsts[id] === none) this.keys.remove(this.keys.keyAt(id))
+    this.records[span] = undefined
+    this.accumulators.release(span)
+  }
+
+  /** Adds each record whose time is in `[from, until)` to the spans that hold it. */
+  add({ columns, keys, times }: Vectors, from: number, until: number): void {
+    const { ends, filled, firsts, groups, later, rows, starts } = this
+    const ids = this.accumulators.groupsFor(times.length)
+    this.keys.findAll(keys, times.length, ids)
+    let count = 0
+    for (let row = 0; row < times.length; row++) {
+      const time = times[row]
+      if (ids[row] < 0 || time < from || time >= until) continue
+      for (let span = firsts[ids[row]]; span !== none && starts[span] <= time; span = later[span]) {
+        // Whether it is inside cannot be predicted, so it is counted and not branched on.
+        const inside = +(time < ends[span])
+        rows[count] = row
+        groups[count] = span
+        filled[span] |= inside
+        if ((count += inside) < gatheredAtOnce) continue
+        this.addGathered(columns, count)
+        count = 0
+      }
+    }
+    this.addGathered(columns, count)
+  }
+
+  private link(id: number, before: number, after: number): void {
+    if (before === none) this.firsts[id] = after
+    else this.later[before] = after
+    if (after === none) this.lasts[id] = before
+    else this.earlier[after] = before
+  }
+
+  private addGathered(columns: Aggregate.Batch, count: number): void {
+    const { rows } = this
+    const gathered = columns.map((column, at) => {
+      if (!(column instanceof Float64Array)) return Array.from(rows.subarray(0, count), (row) => column[row])
+      const numbers = this.numbers[at]
+      for (let i = 0; i < count; i++) numbers[i] = column[rows[i]]
+      return numbers
+    })
+    this.accumulators.add(this.groups, gathered, count)
+  }
+}

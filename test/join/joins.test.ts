@@ -1,0 +1,125 @@
+import { Effect, Schema, Stream as EffectStream } from "effect"
+import { Aggregate, Container, Join, Operator, Source, Stream, Window } from "effect-dataflow"
+import { describe, expect, it } from "vitest"
+import { multiset } from "../simulation/scenario.ts"
+import { deployment, everywhere } from "../support/deployments.ts"
+import { random } from "../support/random.ts"
+import { atRest, timed } from "./support.ts"
+
+const Row = Schema.Struct({ at: Schema.Number, id: Schema.Int, name: Schema.String })
+type Row = typeof Row.Type
+
+const row = (at: number, id = 0): Row => ({ at, id, name: `n${id}` })
+const rows = (records: ReadonlyArray<Row>, disorder = 0) =>
+  Stream.fromSource(Source.fromIterable(records, { schema: Row }), { eventTime: "at", disorder })
+
+const refusal = async (stream: Stream.Stream<unknown, unknown>) =>
+  String(await Effect.runPromise(Effect.flip(Stream.runDrain(stream))))
+
+const joins: Record<
+  string,
+  <E>(left: Stream.Stream<Row, E>, right: Stream.Stream<Row, E>) => Stream.Stream<unknown, E>
+> = {
+  window: (left, right) => Join.window(left, right, { on: "id", size: 10, kind: "full" }),
+  interval: (left, right) => Join.interval(left, right, { on: "id", before: 5, after: 5, kind: "full" }),
+  asOf: (left, right) => Join.asOf(left, right, { on: "id", within: 5 }),
+  during: (left, right) =>
+    Join.during(left, right, { on: "id", until: ({ at }) => at + 5, aggregate: { n: Aggregate.count } })
+}
+
+describe.each(Object.keys(joins))("%s", (name) => {
+  it("gives results, and frees its state, while the inputs go on", async () => {
+    const input = timed(Row, Array.from({ length: 300 }, (_, at) => row(at, at >> 1)), { ends: false })
+    const { held, results } = await atRest(joins[name](input, input))
+    expect(results).toBeGreaterThan(280)
+    expect(held).toBeGreaterThan(0)
+    expect(held).toBeLessThan(30)
+  })
+
+  it("gives the same from long columns as from single records", async () => {
+    const rng = random(1)
+    const many = (length: number) =>
+      rows(
+        Array.from(
+          { length },
+          (_, i) => row(Math.floor(30 * i / length) + rng.below(4), rng.below(900) * (i % 3 === 0 ? -1024 : 1))
+        ),
+        4
+      )
+    const stream = joins[name](many(150), many(2500))
+    const [long, single] = await Promise.all(
+      [deployment("columnar", 1), deployment("array", 1, 7)].map((layer) =>
+        Effect.runPromise(Effect.provide(Stream.runCollect(stream), layer))
+      )
+    )
+    expect(long.length).toBeGreaterThan(20)
+    expect(multiset(long)).toEqual(multiset(single))
+  })
+})
+
+it("chains with a window, which counts the orders that were not paid", () =>
+  everywhere(() =>
+    rows([row(1, 1), row(2, 2), row(9, 3), row(12, 4)]).pipe(
+      Join.interval(Stream.filter(rows([row(4, 1), row(30, 3)]), ({ id }) => id > 0), {
+        on: "id",
+        before: 0,
+        after: 15,
+        kind: "left"
+      }),
+      Stream.filter(({ right }) => right === null),
+      Window.tumbling(10, { aggregate: { unpaid: Aggregate.count } }),
+      Stream.runCollect,
+      Effect.map((windows) =>
+        expect(windows.map(({ start, unpaid }) => [start, unpaid]).sort()).toEqual([[0, 2], [10, 1]])
+      )
+    )
+  ))
+
+it("takes times from Dates, and from timestamps", () => {
+  const Dated = Schema.Struct({ id: Schema.Int, on: Schema.Date })
+  const dated = Stream.fromSource(Source.fromIterable([{ id: 0, on: new Date(7) }], { schema: Dated }), {
+    eventTime: "on"
+  })
+  const table = Stream.fromIterable([row(99)], { schema: Row })
+  return everywhere(() =>
+    Effect.map(
+      Stream.runCollect(Join.asOf(dated, table, { on: "id", time: { right: Window.timestamp } })),
+      (pairs) => expect(pairs).toEqual([{ time: 7, left: { id: 0, on: new Date(7) }, right: row(99) }])
+    )
+  )
+})
+
+it.each(["window", "interval"])("%s sends a huge product only as fast as it is taken", async (name) => {
+  const same = rows(Array.from({ length: 2000 }, () => row(1)))
+  let made = 0
+  const counted = Stream.inspect(joins[name](same, same), () => made++)
+  const taken = EffectStream.runCollect(EffectStream.take(Stream.toEffectStream(counted), 10))
+  expect(await Effect.runPromise(Effect.provide(taken, Container.layerColumnar))).toHaveLength(10)
+  expect(made).toBeLessThan(400_000)
+})
+
+it("refuses what could only be a mistake", async () => {
+  const [a, b] = [rows([row(1)]), rows([row(1)])]
+  const near = { before: 1, after: 1 }
+  const broken = Operator.checked<typeof b>("earlier", b, () => {
+    throw new Error("the cause")
+  })
+  const refused: Array<[Stream.Stream<unknown, unknown>, RegExp]> = [
+    [Join.interval(a, b, { on: { left: "id", right: "name" }, ...near }), /number on the left, string on the right/],
+    [Join.interval(a, b, { on: { left: ["id", "at"], right: "id" }, ...near }), /2 parts/],
+    [Join.interval(a, b, { on: { left: "id", right: "nope" as "id" }, ...near }), /on the right, .*no field "nope"/],
+    [Join.interval(a, b, { on: "id", before: -3, after: 2 }), /is empty/],
+    [
+      Join.interval(a, Stream.map(b, (r) => r, { schema: Row }), { on: "id", ...near }),
+      /on the right, .*no event time/
+    ],
+    [Join.interval(a, broken, { on: "id", ...near }), /the cause/],
+    [Join.asOf(a, b, { on: "id", kind: "full" as "left" }), /kind must be one of inner, left/],
+    [Join.window(a, b, { on: "id", size: 0 }), /size must be/],
+    [Join.window(a, b, { on: "id", size: "1 hour", slide: 1 }), /more than 1000 windows/],
+    [Join.asOf(a, b, { on: "id", time: { left: ({ at }) => at - 5 } }), /before the record's timestamp/],
+    [Join.asOf(a, b, { on: "id", time: { left: () => NaN } }), /an event time/],
+    [Join.during(a, b, { on: "id", until: () => NaN, aggregate: {} }), /an event time/]
+  ]
+  for (const [stream, message] of refused) expect(await refusal(stream)).toMatch(message)
+})
