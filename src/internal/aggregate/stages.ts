@@ -142,22 +142,52 @@ export interface FinishPorts {
   readonly context: Operator.Context<Time>
 }
 
+interface Finishing extends Pending {
+  /** Parcels that came before this worker's own table. Merging them into that is cheaper than the other way round. */
+  early: Array<Parcel>
+  earlyKeys: number
+}
+
+const keysOf = ({ keys, texts }: Parcel): ReadonlyArray<unknown> => keys.length > 0 ? keys : texts
+
 export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic => {
   const { context, left: tables, output, right: partials } = ports
   const { give, take } = spares(grouping, context)
-  const pending = Operator.notificator(context, [tables, partials], output, (): Pending => ({ groups: undefined }))
+  const pending = Operator.notificator(context, [tables, partials], output, (): Finishing => ({
+    groups: undefined,
+    early: [],
+    earlyKeys: 0
+  }))
 
-  const adopt = (state: Pending, groups: Groups): void => {
-    if (state.groups === undefined) return void (state.groups = groups)
-    state.groups.merge(groups)
-    give(groups)
+  const mergeEarly = (state: Finishing): void => {
+    for (const parcel of state.early.splice(0)) (state.groups ??= take()).mergePartials(keysOf(parcel), parcel.states)
+  }
+
+  const adopt = (state: Finishing, groups: Groups): void => {
+    if (state.groups === undefined) state.groups = groups
+    else {
+      state.groups.merge(groups)
+      give(groups)
+    }
+    mergeEarly(state)
+  }
+
+  const receive = (state: Finishing, parcel: Parcel): void => {
+    state.early.push(parcel)
+    state.earlyKeys += parcel.states.length
+    if (state.groups !== undefined || state.earlyKeys >= mostCombined) mergeEarly(state)
   }
 
   context.state({
     name: "groups",
     schema: savedSchema(grouping, context),
     placement: { key: "key" },
-    save: () => save(pending),
+    save: () => [
+      ...save(pending),
+      ...[...pending.entries()].flatMap(([time, { early }]) =>
+        early.flatMap((parcel) => keysOf(parcel).map((key, i) => ({ time, key, state: parcel.states[i] })))
+      )
+    ],
     restore: (entries) => {
       for (const entry of entries) {
         ;(pending.restore(entry.time).groups ??= take()).mergePartials([entry.key], [entry.state])
@@ -167,13 +197,10 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
 
   return () => {
     tables.forEach((message) => message.records.forEach((groups) => adopt(pending.at(message), groups)))
-    partials.forEach((message) => {
-      const groups = pending.at(message).groups ??= take()
-      for (const { keys, states, texts } of message.records) {
-        groups.mergePartials(keys.length > 0 ? keys : texts, states)
-      }
-    })
-    pending.forEach((capability, { groups }) => {
+    partials.forEach((message) => message.records.forEach((parcel) => receive(pending.at(message), parcel)))
+    pending.forEach((capability, state) => {
+      mergeEarly(state)
+      const { groups } = state
       if (groups === undefined) return
       const session = output.session(capability)
       groups.forEach((key, group) => session.give(grouping.row(key, groups.table, group)))
