@@ -2,6 +2,7 @@ import { Effect } from "effect"
 import * as Cluster from "effect-dataflow/node/Cluster"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
+import { setTimeout } from "node:timers/promises"
 import { expect, it, onTestFinished } from "vitest"
 import type { Extra } from "./child.ts"
 import { expectedTotals, postgresAt } from "./entry.ts"
@@ -86,6 +87,8 @@ it("outlasts a restart of PostgreSQL and a leader's shutdown, with threads and f
   const start = async () => add({ options: { threads: 2, port: await freePort() } })
   const runners = await runningOn([await start(), await start()])
   await server.halt()
+  // Longer than the cluster goes without refreshing its locks.
+  await setTimeout(2_000)
   await server.resume()
   const [leader, follower] = await runningOn(runners)
   leader.signal("SIGTERM")

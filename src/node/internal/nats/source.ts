@@ -182,17 +182,26 @@ class Reader<A> {
     const { client, filter, stream } = this.reading
     if (delivered > 0) this.barren = 0
     if (delivered === PULL.max_messages || this.isDone) return Effect.succeed([])
-    return Effect.gen({ self: this }, function*() {
-      const { state } = yield* client.info(stream)
-      if (this.consumer === undefined || state.last_seq < this.position.sequence) {
-        yield* checkSame(this.reading, this.position)
+    return Effect.flatMap(
+      // In this order: whatever the first answer counts, the second finds if it matches.
+      Effect.all([client.info(stream), client.after(stream, filter, this.position.sequence)]),
+      ([{ state }, next]) => {
+        const isSuspect = this.consumer === undefined || state.last_seq < this.position.sequence
+        const passed = next === null ? state.last_seq : next.seq - 1
+        return Effect.andThen(
+          Effect.all([
+            isSuspect ? checkSame(this.reading, this.position) : Effect.void,
+            this.judge(next !== null && delivered === 0)
+          ]),
+          () => this.skipTo(passed)
+        )
       }
-      const next = yield* client.after(stream, filter, this.position.sequence)
-      yield* this.judge(next !== null && delivered === 0)
-      const passed = next === null ? state.last_seq : next.seq - 1
-      if (passed <= this.position.sequence) return []
-      return [{ records: [], rejected: yield* this.advance(passed, 0), position: this.position }]
-    })
+    )
+  }
+
+  private skipTo(sequence: number): Effect.Effect<Array<Chunk<A, Position>>, ConnectorError> {
+    if (sequence <= this.position.sequence) return Effect.succeed([])
+    return Effect.map(this.advance(sequence, 0), (rejected) => [{ records: [], rejected, position: this.position }])
   }
 
   /** Replaces a consumer that had messages to deliver and delivered none. */
