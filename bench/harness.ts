@@ -9,6 +9,8 @@ export interface Sample {
 }
 
 export interface Contender {
+  /** For one so slow that five timed runs would take too long. */
+  readonly mostRuns?: number
   /** Untimed: makes the input and shows the operators some unrelated closures. Then `run` is called six times. */
   prepare(): Promise<{ run(): Promise<Sample>; close?(): Promise<void> }>
 }

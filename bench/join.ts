@@ -9,6 +9,8 @@ import { unrelated } from "./unrelated.ts"
 const orderCount = Math.round(1_000_000 * scale)
 const customerCount = Math.round(100_000 * scale)
 const updates = 1000
+/** Each contender first makes this many small updates to each of six unrelated joins. */
+const unrelatedUpdates = 2000
 
 /** The customer of each order, by its id. */
 const makeBuyers = (): Int32Array => {
@@ -27,7 +29,7 @@ const Sale = Schema.Struct({ region: Schema.Int })
 
 const ours = under(Worker.layerSingle, async (run) => {
   await run(Stream.runDrain(unrelated()))
-  await run(Effect.forEach([1, 2, 3, 4, 5, 6], (n) => Stream.runDrain(unrelatedJoin(n))))
+  await run(Effect.forEach([1, 2, 3, 4, 5, 6], unrelatedJoin))
   const scales = makeScales()
   const buyers = makeBuyers()
   const order = (id: number) => ({ customer: buyers[id], id })
@@ -71,17 +73,24 @@ const ours = under(Worker.layerSingle, async (run) => {
 })
 
 /** A different record, key and closure each time. */
-const unrelatedJoin = (n: number) => {
-  const rows = Collection.fromIterable(
-    Array.from({ length: 2000 }, (_, i) => ({ [`f${n}`]: i, tag: `t${i % (500 + n)}` }))
-  )
-  return Collection.join(rows, rows, {
-    left: "tag",
-    right: "tag",
-    select: (a, b) => ({ [`g${n}`]: a.tag, tag: b.tag })
-  })
-    .pipe(Collection.aggregate({ key: "tag", aggregate: { n: Aggregate.count } }))
-}
+const unrelatedJoin = (n: number) =>
+  Effect.scoped(Effect.gen(function*() {
+    const [left, right] = [Collection.input<Record<string, number>>(), Collection.input<{ tag: number }>()]
+    const counts = Collection.join(left, right, {
+      left: "tag",
+      right: "tag",
+      select: (a) => ({ [`g${n}`]: n, tag: a.tag })
+    })
+      .pipe(Collection.aggregate({ key: "tag", aggregate: { n: Aggregate.count } }))
+    const { inputs, outputs } = yield* Dataflow.start(Dataflow.make({ inputs: { left, right }, outputs: { counts } }))
+    const view = yield* View.make(outputs.counts)
+    yield* Collection.insert(inputs.right, Array.from({ length: 500 }, (_, tag) => ({ tag })))
+    for (let i = 0; i < unrelatedUpdates; i++) {
+      yield* Collection.insert(inputs.left, [{ [`f${n}`]: i, tag: i % 500 }])
+      if (i >= 700) yield* Collection.remove(inputs.left, [{ [`f${n}`]: i - 700, tag: (i - 700) % 500 }])
+      yield* view.awaitPast(yield* Collection.commit(inputs.left, inputs.right))
+    }
+  }))
 
 const countOf = (values: Array<[unknown, number]>): Array<[number, number]> => {
   let count = 0
@@ -110,20 +119,20 @@ const withReduce: typeof withGroupBy = (joined, add) =>
     })
   )
 
-const dbIvm = (countByRegion: typeof withGroupBy): Contender => ({
+const dbIvm = (countByRegion: typeof withGroupBy, mostRuns: number): Contender => ({
+  mostRuns,
   async prepare() {
     for (let n = 1; n <= 6; n++) {
       const graph = new Ivm.D2()
-      const rows = graph.newInput<[string, number]>()
-      rows.pipe(
-        Ivm.join(rows),
-        Ivm.map(([tag]) => [tag, n] as [string, number]),
-        Ivm.reduce(countOf),
-        Ivm.output(() => {})
-      )
+      const [left, right] = [graph.newInput<[number, number]>(), graph.newInput<[number, number]>()]
+      countByRegion(left.pipe(Ivm.join(right), Ivm.map(([tag, [a]]) => [tag, [a, tag + n]])), () => {})
       graph.finalize()
-      rows.sendData(new Ivm.MultiSet(Array.from({ length: 2000 }, (_, i) => [[`t${i % (500 + n)}`, i], 1])))
-      graph.run()
+      right.sendData(new Ivm.MultiSet(Array.from({ length: 500 }, (_, tag) => [[tag, tag], 1])))
+      for (let i = 0; i < unrelatedUpdates; i++) {
+        left.sendData(new Ivm.MultiSet([[[i % 500, i], 1]]))
+        if (i >= 700) left.sendData(new Ivm.MultiSet([[[(i - 700) % 500, i - 700], -1]]))
+        graph.run()
+      }
     }
     const scales = makeScales()
     const buyers = makeBuyers()
@@ -160,7 +169,7 @@ const dbIvm = (countByRegion: typeof withGroupBy): Contender => ({
 
 export default {
   units: { load: "ms", update: "µs", memory: "MB" },
-  contenders: { "effect-dataflow": ours, "db-ivm": dbIvm(withGroupBy), "db-ivm-reduce": dbIvm(withReduce) },
+  contenders: { "effect-dataflow": ours, "db-ivm": dbIvm(withGroupBy, 3), "db-ivm-reduce": dbIvm(withReduce, 1) },
   expected: [499_539_848, 499_518_971],
   ratios: (of) =>
     Object.fromEntries(

@@ -56,7 +56,7 @@ describe("aggregates", () => {
       state: Schema.Int,
       schema: Schema.Int,
       initial: () => 0,
-      add: (count, _: number) => (added++, count + 1),
+      add: (count) => (added++, count + 1),
       merge: (a, b) => a + b,
       result: (count) => count
     })

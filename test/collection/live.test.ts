@@ -1,5 +1,6 @@
 import { Effect, Exit, Fiber, Schema, Scope, Stream as EffectStream } from "effect"
-import { Aggregate, Arrangement, Collection, Dataflow, Testing, View, Worker } from "effect-dataflow"
+import { Aggregate, Arrangement, Collection, Dataflow, View, Worker } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { everywhere } from "../support/deployments.ts"
 import { random } from "../support/random.ts"

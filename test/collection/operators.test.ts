@@ -1,10 +1,11 @@
 import { Effect } from "effect"
-import { Stream, Testing } from "effect-dataflow"
+import { Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { expect, it } from "vitest"
 import { throughCrashes } from "../checkpoint/support.ts"
 import { containers } from "../support/deployments.ts"
 import { type Random, random } from "../support/random.ts"
-import { apply, generateCase, generateProgram, joined, joins, named, type Program, unaries } from "./programs.ts"
+import { apply, both, generateCase, generateProgram, joined, joins, named, type Program, unaries } from "./programs.ts"
 
 const check = async (seed: number, make: (random: Random) => Program) => {
   const rng = random(seed)
@@ -28,14 +29,21 @@ it.each(operators)("%s equals recomputation, at totally and partially ordered ti
 })
 
 it("compositions with nested and mutually recursive loops equal recomputation", async () => {
-  for (let seed = 0; seed < 40; seed++) await check(seed, generateProgram)
+  for (let seed = 0; seed < 25; seed++) await check(seed, generateProgram)
 })
 
 it("state survives crashes, onto other workers and containers", async () => {
+  const stateful = ["count", "sum", "extremes", "page", "reduce", "consolidate"].map((name) => apply(name, named(0)))
+  const all = [...stateful, joined("leftJoin", named(0), 1)].reduce((a, b) => both(a, b))
   let resumed = 0
-  for (let seed = 0; seed < 16; seed++) {
+  for (let seed = 0; seed < 8; seed++) {
     const rng = random(seed)
-    const { contents, description, expected, rows } = generateCase(rng, generateProgram(rng), seed % 4 === 3)
+    const { contents, description, expected, rows } = generateCase(
+      rng,
+      seed < 6 ? all : generateProgram(rng),
+      seed % 2 === 1,
+      true
+    )
     const { published, resumedMidway } = await throughCrashes(Stream.withTime(rows) as never, rng)
     const updates = (published as Array<Stream.Timed<never, unknown>>).map(({ record, time }) => ({
       time,

@@ -1,6 +1,7 @@
 /** Generated programs over collections, each with a model that recomputes its result from scratch. */
 import { Schema } from "effect"
-import { Aggregate, Arrangement, Collection, Testing, Timestamp } from "effect-dataflow"
+import { Aggregate, Arrangement, Collection, Timestamp } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import type { Random } from "../support/random.ts"
 
 export const Row = Schema.Struct({ k: Schema.Int, v: Schema.Int })
@@ -199,7 +200,7 @@ export const joined = (name: string, left: Program, right: Program | number): Pr
     bag(joins[name].model(left.model(scope), typeof right === "number" ? scope[right] : right.model(scope)))
 })
 
-const both = (left: Program, right: Program): Program => ({
+export const both = (left: Program, right: Program): Program => ({
   text: `concat(${left.text}, ${right.text})`,
   build: (scope) => Collection.concat(left.build(scope), right.build(scope)),
   model: (scope) => bag([...left.model(scope), ...right.model(scope)])
@@ -288,7 +289,7 @@ const clocks: ReadonlyArray<{ timestamp: Timestamp.Timestamp<unknown>; times: Re
 type Timed = ReadonlyArray<{ readonly time: unknown; readonly records: Bag }>
 
 /** Two inputs of insertions and retractions, out of order, and what the program should hold at every time. */
-export const generateCase = (random: Random, program: Program, partial: boolean) => {
+export const generateCase = (random: Random, program: Program, partial: boolean, gradual = false) => {
   const { times, timestamp } = clocks[Number(partial)]
   const inputs = [0, 1].map((): Timed => {
     const inserted: Array<Row> = []
@@ -297,6 +298,8 @@ export const generateCase = (random: Random, program: Program, partial: boolean)
       inserted.push({ k: random.below(size), v: random.below(size) })
       return [inserted.at(-1)!, 1 + Number(random.below(5) === 4)]
     }
+    // In time order, some times are complete while others are under way, which is when there is most to save.
+    if (gradual) return times.flatMap((time) => [1, 2, 3].map(() => ({ time, records: random.list(2, update) })))
     return random.list(7, () => ({ time: random.pick(times), records: random.list(4, update) }))
   })
   const at = (batches: Timed, time: unknown) =>

@@ -1,5 +1,6 @@
 import { Effect, Metric, Schema } from "effect"
-import { Collection, Stream, Testing } from "effect-dataflow"
+import { Collection, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 
 export const Pair = Schema.Tuple([Schema.String, Schema.Number])
 export type Pair = typeof Pair.Type

@@ -36,15 +36,15 @@ type AnyOptions = Stream.MapOptions<unknown>
 
 /** Replaces each record. Without a Schema, the new ones must be plain data. */
 export const map: {
-  <A, B>(
-    f: (record: A) => B,
-    options?: Stream.MapOptions<B>
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
   <A, E, R, T, B>(
     self: Collection<A, E, R, T>,
     f: (record: A) => B,
     options?: Stream.MapOptions<B>
   ): Collection<B, E, R, T>
+  <A, B>(
+    f: (record: A) => B,
+    options?: Stream.MapOptions<B>
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyCollection, f: (record: unknown) => unknown, options?: AnyOptions): AnyCollection =>
@@ -59,15 +59,15 @@ export const map: {
 
 /** Replaces each record with any number. */
 export const flatMap: {
-  <A, B>(
-    f: (record: A) => Iterable<B>,
-    options?: Stream.MapOptions<B>
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
   <A, E, R, T, B>(
     self: Collection<A, E, R, T>,
     f: (record: A) => Iterable<B>,
     options?: Stream.MapOptions<B>
   ): Collection<B, E, R, T>
+  <A, B>(
+    f: (record: A) => Iterable<B>,
+    options?: Stream.MapOptions<B>
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyCollection, f: (record: unknown) => Iterable<unknown>, options?: AnyOptions): AnyCollection =>

@@ -59,7 +59,7 @@ export class Merge {
     frontier: ReadonlyArray<unknown>,
     rest: Array<Batch> | undefined
   ) {
-    const { stamps, times } = advanceTimes(timestamp, [...left.times, ...right.times], frontier)
+    const { stamps, times } = advanceTimes(timestamp, left.times.concat(right.times), frontier)
     this.left = left
     this.right = right
     this.rest = rest
