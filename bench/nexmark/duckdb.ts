@@ -78,9 +78,11 @@ export const load = async (settings: Events.Settings): Promise<DuckDBConnection>
   const connection = await (await DuckDBInstance.create(":memory:")).connect()
   const directory = mkdtempSync(join(tmpdir(), "nexmark-"))
   try {
-    for (const table of ["people", "auctions", "bids"] as const) {
+    for (
+      const [table, generate] of Object.entries({ people: Events.people, auctions: Events.auctions, bids: Events.bids })
+    ) {
       const path = join(directory, `${table}.csv`)
-      writeCsv(path, Events[table](settings))
+      writeCsv(path, generate(settings))
       await connection.run(`CREATE TABLE ${table} AS FROM read_csv($1, header = true)`, [path])
     }
   } finally {

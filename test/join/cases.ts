@@ -1,6 +1,7 @@
 /** Generated joins and keyed operators, each with what nested loops over the whole input say that it gives. */
 import { Schema } from "effect"
-import { Aggregate, Join, Keyed, Stream, Testing } from "effect-dataflow"
+import { Aggregate, Join, Keyed, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import type { Random } from "../support/random.ts"
 
 export const Event = Schema.Struct({

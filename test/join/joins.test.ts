@@ -70,7 +70,7 @@ it("chains with a window, which counts the orders that were not paid", () =>
       Window.tumbling(10, { aggregate: { unpaid: Aggregate.count } }),
       Stream.runCollect,
       Effect.map((windows) =>
-        expect(windows.map(({ start, unpaid }) => [start, unpaid]).sort()).toEqual([[0, 2], [10, 1]])
+        expect(windows.map(({ start, unpaid }) => [start, unpaid]).sort(([a], [b]) => a - b)).toEqual([[0, 2], [10, 1]])
       )
     )
   ))

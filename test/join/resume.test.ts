@@ -1,5 +1,6 @@
 import { Effect } from "effect"
-import { Stream, Testing } from "effect-dataflow"
+import { Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { expect, it } from "vitest"
 import { everyTurns, makeDisk, silently, survives } from "../checkpoint/support.ts"
 import { multiset } from "../simulation/scenario.ts"

@@ -1,5 +1,6 @@
 import { Effect, Metric, type Schema } from "effect"
-import { Container, Operator, Stream, Testing } from "effect-dataflow"
+import { Container, Operator, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 
 /** Records in order, each sent alone with its `at` as its timestamp and event time. */
 export const timed = <A extends { readonly at: number }>(

@@ -27,7 +27,7 @@ it("notices silences, and its results go on into a window", () =>
       Window.tumbling(20, { aggregate: { silences: Aggregate.count, last: Aggregate.max("at") } }),
       Stream.runCollect,
       Effect.map((rows) =>
-        expect(rows.map(({ last, silences }) => [silences, last]).sort()).toEqual([[1, 35], [2, 14]])
+        expect(rows.map(({ last, silences }) => [silences, last]).sort(([a], [b]) => a - b)).toEqual([[1, 35], [2, 14]])
       )
     )
   ))

@@ -106,7 +106,7 @@ class During {
   }
 
   private declareSpans(context: Operator.Context<number>, side: Side, plan: Aggregate.Plan<unknown, unknown>): void {
-    const { spans, spans: { accumulators: { table }, closing, ends, filled, records, starts } } = this
+    const { spans, spans: { accumulators: { table }, closing, records } } = this
     context.state({
       name: "spans",
       schema: Schema.Struct({ ...eventFields(side), end: Schema.Number, state: Schema.Array(plan.partial) }),
@@ -114,15 +114,15 @@ class During {
       save: () =>
         closing.all.map((span) => ({
           key: spans.keyOf(span),
-          time: starts[span],
+          time: spans.starts[span],
           record: records[span],
-          end: ends[span],
-          state: filled[span] === 1 ? [table.partial(span)] : []
+          end: spans.ends[span],
+          state: spans.filled[span] === 1 ? [table.partial(span)] : []
         })),
       restore: (entries) => {
         for (const { end, key, record, state, time } of entries.toSorted((a, b) => a.time - b.time)) {
           const span = spans.open(key, time, end, record)
-          filled[span] = state.length
+          spans.filled[span] = state.length
           for (const partial of state) table.mergePartial(span, partial)
         }
       }

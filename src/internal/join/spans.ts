@@ -15,22 +15,27 @@ export interface Vectors {
 const none = -1
 const gatheredAtOnce = 1024
 
+const extended = <A extends Float64Array | Int32Array>(old: A, larger: A): A => {
+  larger.set(old)
+  return larger
+}
+
 export class Spans {
   readonly accumulators: Accumulators
   /** By end. */
   readonly closing: Heap<number> = new Heap()
   /** By span. */
-  readonly starts: Array<number> = []
-  readonly ends: Array<number> = []
+  starts: Float64Array = new Float64Array(0)
+  ends: Float64Array = new Float64Array(0)
   readonly records: Array<unknown> = []
   /** 1 once it has a right record. */
-  readonly filled: Array<number> = []
-  private readonly owners: Array<number> = []
-  private readonly later: Array<number> = []
-  private readonly earlier: Array<number> = []
-  /** By the id of each key. */
-  private readonly firsts: Array<number> = []
-  private readonly lasts: Array<number> = []
+  filled: Int32Array = new Int32Array(0)
+  private owners: Int32Array = new Int32Array(0)
+  private later: Int32Array = new Int32Array(0)
+  private earlier: Int32Array = new Int32Array(0)
+  /** By the id of each key, of which there are no more than spans. */
+  private firsts: Int32Array = new Int32Array(0)
+  private lasts: Int32Array = new Int32Array(0)
   private readonly keys: Key.Index<unknown>
   /** The matches that are still to be added: each one's row of the batch, and its span. */
   private readonly rows: Int32Array = new Int32Array(gatheredAtOnce)
@@ -49,8 +54,8 @@ export class Spans {
 
   open(key: unknown, start: number, end: number, record: unknown): number {
     const span = this.accumulators.acquire()
+    if (span === this.starts.length) this.grow(2 * span + 16)
     const id = this.keys.intern(key)
-    if (id === this.firsts.length) this.link(id, none, none)
     let before = this.lasts[id]
     while (before !== none && this.starts[before] > start) before = this.earlier[before]
     const after = before === none ? this.firsts[id] : this.later[before]
@@ -95,6 +100,13 @@ export class Spans {
       }
     }
     this.addGathered(columns, count)
+  }
+
+  private grow(size: number): void {
+    for (const name of ["starts", "ends"] as const) this[name] = extended(this[name], new Float64Array(size))
+    for (const name of ["filled", "owners", "later", "earlier", "firsts", "lasts"] as const) {
+      this[name] = extended(this[name], new Int32Array(size).fill(none))
+    }
   }
 
   private link(id: number, before: number, after: number): void {
