@@ -8,7 +8,7 @@ import { defaultPolicy, Meter, type Policy } from "./internal/container/allocato
 import { Allocation } from "./internal/container/options.ts"
 
 export { BudgetError, type Policy } from "./internal/container/allocator.ts"
-export { Allocation }
+export type { Allocation }
 
 /** Totals over this thread's workers since the Layer was built. */
 export interface Counters {

@@ -6,13 +6,14 @@
  */
 import * as Flechette from "@uwdata/flechette"
 import type * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
 import { exportTable } from "./internal/arrow/export.ts"
 import { importBatch } from "./internal/arrow/import.ts"
 import { columnar, ColumnsBuilder, conform } from "./internal/container/columnar.ts"
 import { layoutOfSchema } from "./internal/container/layout.ts"
 import { layer as layerOf, type Options } from "./internal/container/provider.ts"
 import { open } from "./internal/container/table.ts"
-import type { Columns, Container, RecordSchema } from "./internal/container/types.ts"
+import type { Columns, Container } from "./internal/container/types.ts"
 
 /** A batch of records of type `A` in Arrow's format. */
 export interface RecordBatch<out A> {
@@ -40,7 +41,7 @@ class LazyBatch<A> implements RecordBatch<A> {
 const wrap = <A>(columns: Columns<A>): RecordBatch<A> => new LazyBatch(columns)
 
 /** The Arrow container type, for a stream to pin. */
-export const arrow = <A>(schema: RecordSchema<A> | undefined, options: Options): Container<A, RecordBatch<A>> => {
+export const arrow = <A>(schema: Schema.Schema<A> | undefined, options: Options): Container<A, RecordBatch<A>> => {
   if (schema === undefined) throw new TypeError("Arrow needs the Schema of its records: give the stream one")
   const inner = columnar(schema, options)
   const release = (batch: RecordBatch<A>): void => inner.release(batch.columns)
@@ -67,7 +68,7 @@ export const layer: Layer.Layer<never> = layerOf("arrow", arrow)
  * ignored. Throws `ValueError` for a missing column or a value that does not fit the Schema's decoded side.
  */
 export const fromTable = <A>(
-  schema: RecordSchema<A>,
+  schema: Schema.Schema<A>,
   table: Flechette.Table,
   range?: { readonly start?: number | undefined; readonly end?: number | undefined }
 ): Array<RecordBatch<A>> => {
@@ -92,7 +93,7 @@ export const fromTable = <A>(
 }
 
 /** One table of all these batches, typed by the Schema. Throws `ValueError` for a value that Arrow cannot hold. */
-export const toTable = <A>(schema: RecordSchema<A>, batches: Iterable<RecordBatch<A>>): Flechette.Table => {
+export const toTable = <A>(schema: Schema.Schema<A>, batches: Iterable<RecordBatch<A>>): Flechette.Table => {
   const layout = layoutOfSchema(schema)
   return exportTable(layout, Array.from(batches, (batch) => conform(open(batch.columns), layout)))
 }

@@ -2,12 +2,13 @@
  * Batches stored column by column. What `numbers` and `coded` return is the batch's own memory: read it only while the
  * batch is lent or retained, and never write to it. Batches made here are never recycled.
  */
+import type * as Schema from "effect/Schema"
 import { batchOfRecords, toRecords as readAll } from "./internal/container/columnar.ts"
 import { batchOfFields, type Cells, type Coded, columnOf, valuesOf } from "./internal/container/fields.ts"
 import { layoutOfSchema } from "./internal/container/layout.ts"
 import { readNode } from "./internal/container/plainRows.ts"
 import * as Table from "./internal/container/table.ts"
-import type { Columns, RecordSchema } from "./internal/container/types.ts"
+import type { Columns } from "./internal/container/types.ts"
 
 export type { Coded, Columns }
 
@@ -23,14 +24,14 @@ export type Fields<A> = {
  * A batch of structs from whole columns of one length. A `Float64Array` of numbers and a `Coded` of strings are shared,
  * so do not change them afterwards; anything else is copied. Throws `ValueError` for a value that does not fit.
  */
-export const make = <A extends object>(schema: RecordSchema<A>, columns: NoInfer<Fields<A>>): Columns<A> =>
+export const make = <A extends object>(schema: Schema.Schema<A>, columns: NoInfer<Fields<A>>): Columns<A> =>
   batchOfFields(
     layoutOfSchema(schema),
     ({ name }) => Object.hasOwn(columns, name) ? (columns as Record<string, Cells | undefined>)[name] : undefined
   )
 
 /** One batch of all these records. Throws `ValueError` for one that does not fit. */
-export const fromRecords = <A>(schema: RecordSchema<A>, records: ReadonlyArray<NoInfer<A>>): Columns<A> =>
+export const fromRecords = <A>(schema: Schema.Schema<A>, records: ReadonlyArray<NoInfer<A>>): Columns<A> =>
   batchOfRecords(layoutOfSchema(schema), records)
 
 /** The records, as plain values that are safe to keep. */

@@ -4,18 +4,16 @@
  */
 export { consolidating, convert, counted, type Definition, make } from "./internal/container/custom.ts"
 export {
-  acquireOptions,
   array,
-  BatchSize,
   columnar,
+  type Factory,
   type Kind,
   layer,
   layerArray,
   layerBatchSize,
   layerColumnar,
   makeOptions,
-  type Options,
-  Provider
+  type Options
 } from "./internal/container/provider.ts"
 export type {
   Buildable,
@@ -27,7 +25,6 @@ export type {
   Minimal,
   Partitionable,
   Readable,
-  RecordSchema,
   Recyclable,
   Viewable
 } from "./internal/container/types.ts"

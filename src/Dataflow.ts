@@ -3,22 +3,27 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { DataflowError } from "./DataflowError.ts"
-import type { Stream } from "./internal/graph/stream.ts"
+import type { ErrorOf, ServicesOf, Stream } from "./internal/graph/stream.ts"
 import type { Dataflow, Inputs, Streams } from "./internal/run/dataflow.ts"
 import type { Explanation } from "./internal/run/explain.ts"
 import type { InputHandle } from "./internal/run/inlet.ts"
 import type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
 import { start as startDescription } from "./internal/run/start.ts"
 
-export { type Dataflow, type Input, input, make } from "./internal/run/dataflow.ts"
+export {
+  type Dataflow,
+  type Description,
+  type Input,
+  input,
+  type Inputs,
+  make,
+  type Streams
+} from "./internal/run/dataflow.ts"
 export type { InputHandle, SendOptions } from "./internal/run/inlet.ts"
 export type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
 
-type ErrorOf<S> = S extends Stream<unknown, infer E, unknown, unknown> ? E : never
-type ServicesOf<S> = S extends Stream<unknown, unknown, infer R, unknown> ? R : never
-
 /** The handles of a running dataflow, which all fail with `E` if it does. */
-export interface Running<I extends Inputs, O extends Streams, P extends Streams, E> {
+export interface Running<I extends Inputs, O extends Streams, P extends Streams, E = DataflowError> {
   readonly inputs: {
     readonly [K in keyof I]: I[K] extends Stream<infer A, never, never, infer T, infer C> ? InputHandle<A, T, C, E>
       : never

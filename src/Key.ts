@@ -1,7 +1,7 @@
 /** Keys: how records are grouped and routed, and a table that numbers them. */
 import * as Schema from "effect/Schema"
 import { fieldSchema, getterOf, pickerOf } from "./internal/value/field.ts"
-import { groupOf, keyGroups, workerOfGroup } from "./internal/value/hash.ts"
+import { workerOf } from "./internal/value/hash.ts"
 import { KeyIndex } from "./internal/value/keyIndex.ts"
 import { describeValue, refuse } from "./internal/value/plain.ts"
 import { shapeOf } from "./internal/value/shape.ts"
@@ -52,14 +52,8 @@ const resolveAny = (key: unknown, record: Schema.Top | undefined): { get: unknow
   }
 }
 
-/** How many groups keys fall into. A group is the unit in which keyed state moves between workers. */
-export const groups: number = keyGroups
-
-/** The group of a key with this `Value.hash`. */
-export const group: (hash: number) => number = groupOf
-
-/** The worker that owns a group. Each owns a contiguous range. */
-export const owner: (group: number, peers: number) => number = workerOfGroup
+/** The worker, of `peers`, to which `Exchange.byKey` sends a key with this `Value.hash`. */
+export const owner: (hash: number, peers: number) => number = workerOf
 
 /**
  * Numbers keys from 0, so that what is known about each can live in arrays. It is exact: keys with one id are equal by

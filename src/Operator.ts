@@ -20,7 +20,9 @@ export {
   records,
   sink,
   source,
-  unary
+  unary,
+  type UnaryOptions,
+  type UnaryPorts
 } from "./internal/operators/builder.ts"
 export { type CapabilitySet, capabilitySet } from "./internal/operators/capabilitySet.ts"
 export { type Notificator, notificator } from "./internal/operators/notificator.ts"

@@ -1,6 +1,13 @@
 /** Descriptions of records at logical times, the operators on them, and the ways to run one. */
 export type { Format } from "./internal/graph/node.ts"
-export { isStream, type Stream } from "./internal/graph/stream.ts"
+export {
+  type AnyStream as Any,
+  type ErrorOf as Error,
+  isStream,
+  type ServicesOf as Services,
+  type Stream,
+  type SuccessOf as Success
+} from "./internal/graph/stream.ts"
 export {
   accumulate,
   type AccumulateOptions,
@@ -11,8 +18,9 @@ export {
   type KeyFields
 } from "./internal/operators/aggregate.ts"
 export { inspectBatch, inspectFrontier, mapBatch, type MapBatchOptions } from "./internal/operators/batch.ts"
-export { type Concurrency, filterEffect, flatMapEffect, mapEffect, tap } from "./internal/operators/effects.ts"
+export { type ConcurrencyOptions, filterEffect, flatMapEffect, mapEffect, tap } from "./internal/operators/effects.ts"
 export {
+  drain,
   filter,
   flatMap,
   inspect,
@@ -60,7 +68,7 @@ export {
   runDrain,
   runForEach,
   runIntoQueue,
-  toAsyncIterable,
+  toAsyncIterableEffect,
   toEffectStream,
   toEpochs
 } from "./internal/run/run.ts"

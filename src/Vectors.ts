@@ -1,2 +1,2 @@
 /** Keys and values taken out of records column by column, whatever container the records came in. */
-export { type Selector, type Vectors, vectors } from "./internal/container/vectors.ts"
+export type { Selector, Vectors } from "./internal/container/vectors.ts"

@@ -8,13 +8,14 @@ import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import type { OutputHandle } from "./Dataflow.ts"
+import type { DataflowError } from "./DataflowError.ts"
 import { checkDiff, consolidateList, recordSchema, type Update } from "./internal/collection/update.ts"
 import * as Key from "./Key.ts"
 import type { Epoch } from "./Stream.ts"
 import * as Value from "./Value.ts"
 
 /** A collection as of the latest complete time. It never shows part of a time. If the run fails, so does all of this. */
-export interface View<A, T, E> {
+export interface View<A, T = number, E = DataflowError> {
   /** The records, sorted, each as many times as its count if that is positive. */
   readonly records: Effect.Effect<Array<A>, E>
   /** Each record once, sorted, with its count. */

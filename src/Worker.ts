@@ -6,7 +6,7 @@ import { hasProperty } from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "./DataflowError.ts"
 import { layerArray, layerColumnar, Provider } from "./internal/container/provider.ts"
-import type { Stream } from "./internal/graph/stream.ts"
+import type { ServicesOf } from "./internal/graph/stream.ts"
 import { type Dataflow, type Description, type Inputs, prepare, type Terminal } from "./internal/run/dataflow.ts"
 import { CurrentCrew, fiberCrew, linkedCrew } from "./internal/runtime/crew.ts"
 import { follow, type KnownJob } from "./internal/runtime/follower.ts"
@@ -34,9 +34,7 @@ export interface Entry {
   readonly containers: ReadonlyArray<Layer.Layer<never>>
 }
 
-type ServicesOf<D> = D extends Stream<unknown, unknown, infer R, unknown> ? R
-  : D extends Dataflow<Inputs, infer O, infer P> ? ServicesOf<O[keyof O] | P[keyof P]>
-  : never
+type Needs<D> = D extends Dataflow<Inputs, infer O, infer P> ? ServicesOf<O[keyof O] | P[keyof P]> : ServicesOf<D>
 
 /** Lists the jobs that other workers may be asked to run. They take their container and batch size from worker 0. */
 export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>(
@@ -46,9 +44,9 @@ export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>
       /** The Layers of any containers besides arrays and columns that worker 0 may choose. */
       readonly containers?: ReadonlyArray<Layer.Layer<never>>
       /** The services that the jobs need, built once on each thread. */
-      readonly layer?: Layer.Layer<NoInfer<ServicesOf<ReturnType<Jobs[number]>>>, unknown>
+      readonly layer?: Layer.Layer<NoInfer<Needs<ReturnType<Jobs[number]>>>, unknown>
     }
-    & NoInfer<[ServicesOf<ReturnType<Jobs[number]>>] extends [never] ? unknown : { readonly layer: unknown }>
+    & NoInfer<[Needs<ReturnType<Jobs[number]>>] extends [never] ? unknown : { readonly layer: unknown }>
 ): Entry => ({
   [EntryTypeId]: EntryTypeId,
   jobs: options.jobs,

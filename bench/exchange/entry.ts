@@ -9,7 +9,7 @@ const TotalSchema = Schema.Struct({ rows: Schema.Int, price: Schema.Number })
 const sumOnArrival = <C>(stream: Stream.Stream<Row, never, never, number, C>, sum: (total: Total, batch: C) => void) =>
   Operator.unary(
     stream,
-    { name: "sum", contract: Exchange.byKey<Row>("user"), output: { schema: TotalSchema } },
+    { name: "sum", contract: Exchange.byKey("user"), output: { schema: TotalSchema } },
     ({ context, input, output }) => {
       const totals = Operator.notificator(context, [input], output, (): Total => ({ rows: 0, price: 0 }))
       return () => {
@@ -60,7 +60,7 @@ export const array = Job.make("array", {
   args: Schema.Int,
   dataflow: (rows) =>
     sumOnArrival(
-      Stream.fromBatches<Row, number, ReadonlyArray<Row>>(arrays(rows), {
+      Stream.fromBatches(arrays(rows), {
         schema: RowSchema,
         container: Container.array
       }),

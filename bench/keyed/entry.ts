@@ -38,7 +38,7 @@ const churn = (seed: number): number => {
 export const scale = Job.make("scale", {
   args: Schema.Int,
   dataflow: (count) =>
-    Stream.fromBatches(tasks(count), { schema: Task, container: Container.columnar<Task> }).pipe(
+    Stream.fromBatches(tasks(count), { schema: Task, container: Container.columnar }).pipe(
       Stream.exchange("key"),
       Stream.map(({ key, seed }) => ({ key, score: churn(seed) })),
       Stream.aggregate({ key: "key", aggregate: { score: Aggregate.sum("score") } }),
@@ -64,7 +64,7 @@ const words = preloaded((epochs: number) => {
 export const wordcount = Job.make("wordcount", {
   args: Schema.Int,
   dataflow: (epochs) =>
-    Stream.fromBatches(words(epochs), { schema: Schema.String, container: Container.array<string> }).pipe(
+    Stream.fromBatches(words(epochs), { schema: Schema.String, container: Container.array }).pipe(
       Stream.aggregate({ key: (word) => word, aggregate: { count: Aggregate.count } }),
       Stream.aggregate({ aggregate: { rows: Aggregate.count, squares: Aggregate.sum(({ count }) => count * count) } })
     )

@@ -20,7 +20,7 @@ export const alongRoutes = <A extends { readonly airport: string }, B, E, R, E2,
 ): Stream.Stream<B, E | E2, R, T> =>
   Operator.binary(current, routes, {
     name: "along routes",
-    contracts: { left: Exchange.byKey<{ readonly airport: string }>("airport"), right: Exchange.byKey("origin") },
+    contracts: { left: Exchange.byKey("airport"), right: Exchange.byKey("origin") },
     output: { schema }
   }, ({ context, left, output, right }) => {
     const visit = makeVisit()

@@ -1,5 +1,6 @@
 import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
-import { Checkpoint, Dataflow, Job, Operator, type Sink, Stream, Testing, Worker } from "effect-dataflow"
+import { Checkpoint, Dataflow, Job, Operator, type Sink, Stream, Worker } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { Event, multiset, partitioned, programs, sources } from "./programs.ts"
 import { captureLogs, type Disk, everyTurns, makeDisk, survives } from "./support.ts"

@@ -1,5 +1,6 @@
 import { Effect, Stream as EffectStream } from "effect"
-import { Aggregate, Checkpoint, Stream, Testing, Window } from "effect-dataflow"
+import { Aggregate, Checkpoint, Stream, Window } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { expect, it } from "vitest"
 import { generateCase, generateProgram } from "../collection/programs.ts"
 import { cases as joins } from "../join/cases.ts"

@@ -1,5 +1,6 @@
 import { Clock, Duration, Effect, Layer, Logger, Schema } from "effect"
-import { Checkpoint, Sink, Stream, Testing } from "effect-dataflow"
+import { Checkpoint, Sink, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { containers } from "../support/deployments.ts"
 import type { Random } from "../support/random.ts"
 

@@ -1,7 +1,9 @@
 import { Effect, Layer, Schema } from "effect"
-import { Allocation, Columnar, Container, Stream, Vectors, Worker } from "effect-dataflow"
+import { Allocation, Columnar, Container, Stream, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import { expect, it } from "vitest"
+import { acquireOptions, Provider } from "../../src/internal/container/provider.ts"
+import { vectors as vectorsOf } from "../../src/internal/container/vectors.ts"
 import { build } from "./generate.ts"
 
 const Row = Schema.Struct({ id: Schema.Int, tag: Schema.String })
@@ -55,7 +57,7 @@ it.each([Container.layerArray, Container.layerColumnar, Arrow.layer])(
     const kept: Array<unknown> = []
     const program = Effect.gen(function*() {
       yield* pipeline(10).pipe(Stream.inspectBatch((message) => kept.push(message.container)), Stream.runDrain)
-      return (yield* Container.Provider).make(Row, Container.makeOptions())
+      return (yield* Provider).make(Row, Container.makeOptions())
     })
     await Effect.runPromise(Effect.provide(program, [layer, Allocation.layerChecking]))
     const [batch] = kept as Array<Array<typeof Row.Type> | Arrow.RecordBatch<unknown>>
@@ -66,7 +68,7 @@ it.each([Container.layerArray, Container.layerColumnar, Arrow.layer])(
 
 it("poisons buffers and vectors, refuses a second release, and counts leaks", () =>
   Effect.gen(function*() {
-    const options = yield* Container.acquireOptions
+    const options = yield* acquireOptions
     const container = Container.columnar(Row, options)
     const [batch] = build(container, rows(2))
     const ids = Columnar.numbers(batch, "id")
@@ -75,7 +77,7 @@ it("poisons buffers and vectors, refuses a second release, and counts leaks", ()
     expect([...ids]).toEqual([NaN, NaN])
     expect(() => container.release(batch)).toThrow("used after its release")
 
-    const selected = Vectors.vectors([{ select: "id", numeric: true }])(undefined, options)
+    const selected = vectorsOf([{ select: "id", numeric: true }])(undefined, options)
     const [vectors] = build({ builder: selected.builder! }, [[1]])
     selected.release!(vectors)
     expect(() => vectors.columns).toThrow("used after its release")

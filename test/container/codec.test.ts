@@ -2,6 +2,7 @@ import { Effect, Schema } from "effect"
 import { Allocation, Container, DataflowError, Wire } from "effect-dataflow"
 import { readFileSync } from "node:fs"
 import { expect, it } from "vitest"
+import { acquireOptions } from "../../src/internal/container/provider.ts"
 import { random } from "../support/random.ts"
 import { build, generate } from "./generate.ts"
 
@@ -40,7 +41,7 @@ const stored = Array.from({ length: 16 }, (_, id): typeof Stored.Type => ({
   extra: { k: id }
 }))
 
-it.each([Container.array, Container.columnar] as Array<Container.Provider["make"]>)(
+it.each([Container.array, Container.columnar] as Array<Container.Factory>)(
   "reads and writes the stored format (%#)",
   (kind) => {
     const container = kind(Stored, Container.makeOptions())
@@ -55,7 +56,7 @@ it.each([Container.array, Container.columnar] as Array<Container.Provider["make"
 
 it("turns damaged bytes into a DecodeError or a sound batch, in bounded memory and with no leak", () =>
   Effect.gen(function*() {
-    const options = yield* Container.acquireOptions
+    const options = yield* acquireOptions
     let refused = 0
     for (let seed = 0; seed < Number(process.env.SEEDS ?? 100); seed++) {
       const rng = random(seed)

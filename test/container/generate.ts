@@ -9,7 +9,7 @@ export interface Generated {
   readonly value: () => unknown
 }
 
-export const kinds: ReadonlyArray<Container.Provider["make"]> = [Container.array, Container.columnar, Arrow.arrow]
+export const kinds: ReadonlyArray<Container.Factory> = [Container.array, Container.columnar, Arrow.arrow]
 
 export const names = ["a", "b", "__proto__", "constructor", "q\"u'o`te", "${x}\\", "", "0", "new\nline\u2028", "length"]
 

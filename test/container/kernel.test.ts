@@ -1,7 +1,8 @@
 import { Schema } from "effect"
-import { Columnar, Container, Vectors } from "effect-dataflow"
+import { Columnar, Container } from "effect-dataflow"
 import { expect, it } from "vitest"
 import { compileKernel } from "../../src/internal/container/kernel.ts"
+import { vectors } from "../../src/internal/container/vectors.ts"
 import { build, finish, kinds } from "./generate.ts"
 import { kernelAgrees, routersAgree } from "./properties.ts"
 
@@ -69,7 +70,7 @@ it("names the path of a misfit, and keeps the builder whole", () => {
 
 it("refuses a non-number in a numeric vector", () => {
   const selectors = [{ select: "price", numeric: true }]
-  const to = Vectors.vectors(selectors)(undefined, options)
+  const to = vectors(selectors)(undefined, options)
   const kernel = compileKernel(Container.array(undefined, options), [{ _tag: "Select", selectors }], to)
   expect(() => kernel.run([{ price: "1" }], to.builder!())).toThrow("price: expected a number")
 })

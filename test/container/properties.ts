@@ -7,9 +7,9 @@ import * as Container from "../../src/Container.ts"
 import { compileKernel, type Step } from "../../src/internal/container/kernel.ts"
 import { containerLaws } from "../../src/internal/container/laws.ts"
 import { compileRouter } from "../../src/internal/container/route.ts"
+import { vectors } from "../../src/internal/container/vectors.ts"
 import * as Key from "../../src/Key.ts"
 import * as Value from "../../src/Value.ts"
-import { vectors } from "../../src/Vectors.ts"
 import { random } from "../support/random.ts"
 import { build, finish, generate, kinds, names } from "./generate.ts"
 
@@ -83,7 +83,7 @@ export const routersAgree = (seed: number) => {
   const key = rng.pick<Key.Key<Row>>(["id", "tag", name, ["tag", "id"], [name, "tag"], (row) => row.id % 5])
   const peers = 1 + rng.below(7)
   const resolved = Key.resolve(key, schema)
-  const expected = records.map((row) => Key.owner(Key.group(Value.hash(resolved.schema)(resolved.get(row))), peers))
+  const expected = records.map((row) => Key.owner(Value.hash(resolved.schema)(resolved.get(row)), peers))
   for (const kind of kinds) {
     const container = kind(schema, options())
     const route = compileRouter(container, schema, key)

@@ -111,7 +111,7 @@ it("goes from and to queues, Effect streams and async iterables", () =>
       const [from, to] = [yield* Queue.bounded<number, Cause.Done>(2), yield* Queue.bounded<number, unknown>(2)]
       yield* Effect.forkChild(EffectStream.runIntoQueue(EffectStream.range(0, 19), from))
       yield* Effect.forkChild(Stream.runIntoQueue(Stream.fromQueue(from, { schema: Schema.Int, time: (n) => n }), to))
-      const iterable = yield* Stream.toAsyncIterable(Stream.fromEffectStream(EffectStream.fromQueue(to)))
+      const iterable = yield* Stream.toAsyncIterableEffect(Stream.fromEffectStream(EffectStream.fromQueue(to)))
       expect(yield* Stream.runCollect(Stream.fromAsyncIterable(iterable, (error) => error))).toEqual(range(20))
     })
   ))

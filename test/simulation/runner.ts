@@ -1,7 +1,8 @@
 /** Runs one seed: it picks a scenario, generates a case and a deployment, simulates it, and shrinks any failure. */
 import { Cause, Effect, Metric } from "effect"
-import { Container, Testing } from "effect-dataflow"
+import { Container } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
+import * as Testing from "effect-dataflow/Testing"
 import { readdirSync } from "node:fs"
 import { inspect, isDeepStrictEqual } from "node:util"
 import { Publishes } from "../../src/internal/runtime/metrics.ts"

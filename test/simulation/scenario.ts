@@ -1,6 +1,7 @@
 /** What a file in scenarios/ default-exports, and the helpers that most of them need. */
 import { Effect, type Scope } from "effect"
-import { Stream, type Testing } from "effect-dataflow"
+import { Stream } from "effect-dataflow"
+import type * as Testing from "effect-dataflow/Testing"
 import type { Random } from "../support/random.ts"
 
 export type { Random }

@@ -1,5 +1,6 @@
 import { Arbitrary, Effect, Schema } from "effect"
-import { Exchange, Operator, Stream, Testing, Timestamp } from "effect-dataflow"
+import { Exchange, Operator, Stream, Timestamp } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 
 const run = Effect.runPromise

@@ -1,5 +1,6 @@
 import { Cause, Clock, Effect, Exit, Fiber, Latch, Scheduler, Schema } from "effect"
-import { Container, Exchange, Operator, Stream, Testing } from "effect-dataflow"
+import { Container, Exchange, Operator, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { Waiters } from "../../src/internal/run/waiters.ts"
 import { Kind } from "../../src/internal/runtime/frames.ts"

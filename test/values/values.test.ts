@@ -151,7 +151,7 @@ it("spreads regular keys evenly over workers", () => {
     (i: number) => [i % 90, i / 90 | 0]
   ]) {
     const counts = [0, 0, 0]
-    for (let i = 0; i < 9000; i++) counts[Key.owner(Key.group(Value.hash()(key(i))), 3)]++
+    for (let i = 0; i < 9000; i++) counts[Key.owner(Value.hash()(key(i)), 3)]++
     expect(Math.min(...counts)).toBeGreaterThan(2800)
   }
 })

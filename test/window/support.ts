@@ -1,6 +1,7 @@
 import type { Cause, Scope } from "effect"
 import { Effect, Fiber, Queue, Stream as EffectStream } from "effect"
-import { Source, Stream, Testing } from "effect-dataflow"
+import { Source, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { Event } from "./oracle.ts"
 
 export const at = (time: number, user = "a", value = 1): Event => ({ at: time, user, value })

@@ -1,32 +1,51 @@
 /** The default container: a plain array of records. */
+import type * as Schema from "effect/Schema"
 import type * as Wire from "../../Wire.ts"
 import { readData, writeData } from "../value/data.ts"
 import { type Allocator, failReleased, Lease } from "./allocator.ts"
 import { RecordsBuilder } from "./batcher.ts"
 import { decodeTable, encodeTable, Format, readEach, readHeader, writeHeader } from "./codec.ts"
+import { allConform } from "./conform.ts"
 import { gatherValues, groupRows } from "./gather.ts"
-import { layoutOfSchema } from "./layout.ts"
+import { type Layout, layoutOfSchema } from "./layout.ts"
 import type { Options } from "./options.ts"
 import { readRows, writeRows } from "./rows.ts"
 import { TableWriter } from "./tableWriter.ts"
-import type { Container, Encodable, RecordSchema } from "./types.ts"
+import type { Container, Encodable } from "./types.ts"
 
 /** Records in a plain array. With a Schema they cross threads as columns, and without one as plain data. */
-export const array = <A>(schema: RecordSchema<A> | undefined, options: Options): Container<A, ReadonlyArray<A>> => {
+export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options): Container<A, ReadonlyArray<A>> => {
   const { allocator, batchSize } = options
   const life = allocator.policy.checking ? checked(allocator) : collected
   const codec = recordsCodec(schema, allocator)
+  const close = schema === undefined
+    ? life.adopt
+    : (records: ReadonlyArray<A>) => life.adopt(conformed(layoutOfSchema(schema), allocator, records))
   return {
     name: "array",
     count: life.count,
     read: life.read,
-    builder: () => new RecordsBuilder<A, ReadonlyArray<A>>(batchSize, life.adopt, life.release),
+    builder: () => new RecordsBuilder<A, ReadonlyArray<A>>(batchSize, close, life.release),
     partition: (records, targets, parts) =>
       partitionRecords(life.read(records), targets, parts).map((part) => part && life.adopt(part)),
     encode: (records, writer) => codec.encode(life.read(records), writer),
     decode: (reader) => life.adopt(codec.decode(reader)),
     retain: life.retain,
     release: life.release
+  }
+}
+
+/** A batch that columns would change or refuse goes through columns, so that no answer depends on the container. */
+const conformed = <A>(layout: Layout, allocator: Allocator, records: ReadonlyArray<A>): ReadonlyArray<A> => {
+  if (allConform(layout, records)) return records
+  const staging = new TableWriter(layout, allocator)
+  writeRows(staging, records)
+  const lease = new Lease(allocator)
+  try {
+    return readRows(layout, staging.seal(lease))
+  } finally {
+    lease.release()
+    staging.release()
   }
 }
 
@@ -45,7 +64,7 @@ export const partitionRecords = <A>(
 }
 
 export const recordsCodec = <A>(
-  schema: RecordSchema<A> | undefined,
+  schema: Schema.Schema<A> | undefined,
   allocator: Allocator
 ): Encodable<ReadonlyArray<A>> =>
   schema === undefined ? dataCodec as Encodable<ReadonlyArray<A>> : columnsCodec(schema, allocator)
@@ -58,7 +77,7 @@ const dataCodec: Encodable<ReadonlyArray<unknown>> = {
   decode: (reader) => readEach(readHeader(reader, Format.data, 1), () => readData(reader))
 }
 
-const columnsCodec = <A>(schema: RecordSchema<A>, allocator: Allocator): Encodable<ReadonlyArray<A>> => {
+const columnsCodec = <A>(schema: Schema.Schema<A>, allocator: Allocator): Encodable<ReadonlyArray<A>> => {
   let staging: TableWriter | undefined
   return {
     encode(records: ReadonlyArray<A>, writer: Wire.Writer): void {

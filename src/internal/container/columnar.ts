@@ -1,4 +1,5 @@
 /** The container that stores records column by column. */
+import type * as Schema from "effect/Schema"
 import { Lease, releaseLeased, retainLeased } from "./allocator.ts"
 import { Batcher } from "./batcher.ts"
 import { decodeTable, encodeTable } from "./codec.ts"
@@ -8,10 +9,10 @@ import { makeOptions, type Options } from "./options.ts"
 import { readRows, rowWriterOf, writeRows } from "./rows.ts"
 import { Batch, open } from "./table.ts"
 import { TableWriter } from "./tableWriter.ts"
-import type { Columns, Container, RecordSchema } from "./types.ts"
+import type { Columns, Container } from "./types.ts"
 
 /** Records in pooled typed arrays, one for each field of the Schema. */
-export const columnar = <A>(schema: RecordSchema<A> | undefined, options: Options): Container<A, Columns<A>> => {
+export const columnar = <A>(schema: Schema.Schema<A> | undefined, options: Options): Container<A, Columns<A>> => {
   if (schema === undefined) throw new TypeError("columns need the Schema of their records: give the stream one")
   const allocator = options.allocator
   let compiled: Layout | undefined

@@ -1,4 +1,5 @@
 /** Containers and builders that are made from a few functions. */
+import type * as Schema from "effect/Schema"
 import * as Key from "../../Key.ts"
 import { misfit } from "../value/plain.ts"
 import { partitionRecords, recordsCodec } from "./array.ts"
@@ -7,7 +8,7 @@ import { Format, readHeader, writeHeader } from "./codec.ts"
 import { groupRows } from "./gather.ts"
 import { compileKernel } from "./kernel.ts"
 import type { Options } from "./options.ts"
-import type { Buildable, Builder, Container, Countable, Encodable, Minimal, Readable, RecordSchema } from "./types.ts"
+import type { Buildable, Builder, Container, Countable, Encodable, Minimal, Readable } from "./types.ts"
 
 /** A container type's own parts. Whatever else it gives replaces what `make` would derive. */
 export type Definition<A, C> =
@@ -21,7 +22,7 @@ export type Definition<A, C> =
  * records, and memory is left to the garbage collector.
  */
 export const make = <A, C>(
-  schema: RecordSchema<A> | undefined,
+  schema: Schema.Schema<A> | undefined,
   options: Options,
   definition: Definition<A, C>
 ): Container<A, C> => {
@@ -82,7 +83,7 @@ export const convert = <A, C, D>(from: Minimal<A, C>, to: Countable<D> & Buildab
 
 /** Keeps only the number of records, for streams whose records nobody reads. */
 export const counted = <A>(
-  _schema: RecordSchema<A> | undefined,
+  _schema: Schema.Schema<A> | undefined,
   options: Options
 ): Omit<Container<A, number>, "read" | "view"> => ({
   name: "counted",
@@ -133,7 +134,7 @@ class CountBuilder extends Batcher<unknown, number> {
  */
 export const consolidating = <A, C>(
   inner: Builder<readonly [A, number], C>,
-  options?: { readonly schema?: RecordSchema<A> | undefined; readonly capacity?: number | undefined }
+  options?: { readonly schema?: Schema.Schema<A> | undefined; readonly capacity?: number | undefined }
 ): Builder<readonly [A, number], C> => {
   const capacity = options?.capacity ?? 8192
   const index = Key.index(options?.schema)

@@ -8,8 +8,8 @@ import { DecodeError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
 import { isObject } from "../value/plain.ts"
 import { Allocator, defaultPolicy, Meter } from "./allocator.ts"
-import type { Kind } from "./options.ts"
-import type { Builder, Minimal, RecordSchema } from "./types.ts"
+import { type Kind, makeOptions } from "./options.ts"
+import type { Builder, Minimal } from "./types.ts"
 
 /** A law does not hold. */
 export class LawError extends Schema.TaggedError<LawError>()("LawError", {
@@ -60,14 +60,14 @@ type Law = <A, C>(trial: Trial<A, C>) => void
 
 /** Checks that a container type's builder keeps count and order, never changes what it handed out, and leaks nothing. */
 export const builderLaws = <A, C>(
-  schema: RecordSchema<A>,
+  schema: Schema.Schema<A>,
   kind: Kind<A, C>,
   options?: LawOptions<A>
 ): Effect.Effect<void, LawError> => check(schema, kind, options, ofBuilders)
 
 /** Checks the builder's laws, and those of every other capability that the container type has. */
 export const containerLaws = <A, C>(
-  schema: RecordSchema<A>,
+  schema: Schema.Schema<A>,
   kind: Kind<A, C>,
   options?: LawOptions<A>
 ): Effect.Effect<void, LawError> => check(schema, kind, options, { ...ofBuilders, ...ofContainers })
@@ -76,7 +76,7 @@ const between = (minimum: number, maximum: number): Arbitrary.Arbitrary<number> 
   Arbitrary.schema(Schema.Int.check(Schema.isBetween({ minimum, maximum })))
 
 const check = <A, C>(
-  schema: RecordSchema<A>,
+  schema: Schema.Schema<A>,
   kind: Kind<A, C>,
   options: LawOptions<A> | undefined,
   laws: Readonly<Record<string, Law>>
@@ -109,10 +109,13 @@ const check = <A, C>(
     return yield* new LawError({ law: "cases can be generated", reason, counterexample: "none" })
   })
 
-const runTrial = <A, C>(schema: RecordSchema<A>, kind: Kind<A, C>, input: Case<A>, law: Law): void => {
+const runTrial = <A, C>(schema: Schema.Schema<A>, kind: Kind<A, C>, input: Case<A>, law: Law): void => {
   const { batchSize, checking, damage, parts, pushes } = input
   const meter = new Meter()
-  const container = kind(schema, { batchSize, allocator: new Allocator({ ...defaultPolicy, checking }, meter) })
+  const container = kind(schema, {
+    ...makeOptions({ batchSize }),
+    allocator: new Allocator({ ...defaultPolicy, checking }, meter)
+  })
   if (container.builder === undefined) throw new Error("without a builder, no container can be made to check")
   const records = pushes.flatMap(({ record, repeat }) => Array.from({ length: repeat }, () => record))
   const targets = pushes.flatMap(({ repeat, target }) =>

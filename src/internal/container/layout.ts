@@ -2,11 +2,11 @@
  * How a Shape is laid out in columns. Structs, tuples and constants take no storage: a table is the flat list of their
  * leaves, all of one length. A list's items, and each member of a union, are tables of their own.
  */
+import type * as Schema from "effect/Schema"
 import { cached } from "../value/ast.ts"
 import { isObject } from "../value/plain.ts"
 import { describeShape, shapeOf } from "../value/shape.ts"
 import type { Opaque, Shape } from "../value/shapeTypes.ts"
-import type { RecordSchema } from "./types.ts"
 
 export interface Layout {
   readonly shape: Shape
@@ -63,7 +63,7 @@ export const layoutOf: (shape: Shape) => Layout = cached((shape) => {
   return { shape, root: nodeOf(shape, leaves), leaves }
 })
 
-export const layoutOfSchema = <A>(schema: RecordSchema<A>): Layout => layoutOf(shapeOf(schema))
+export const layoutOfSchema = <A>(schema: Schema.Schema<A>): Layout => layoutOf(shapeOf(schema))
 
 /** Whether batches of one layout can be taken for batches of the other. */
 export const sameLayout = (a: Layout, b: Layout): boolean => a === b || signatureOf(a) === signatureOf(b)

@@ -2,19 +2,24 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
+import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { Allocator, defaultPolicy, Meter, type Policy } from "./allocator.ts"
-import type { Minimal, RecordSchema } from "./types.ts"
+import type { Minimal } from "./types.ts"
 
-/** One worker's settings and memory. */
+const OptionsTypeId = "~effect-dataflow/Container/Options"
+
+/** One worker's settings and memory. Outside a worker, `makeOptions` gives some. */
 export interface Options {
+  readonly [OptionsTypeId]: typeof OptionsTypeId
   /** The number of records at which a builder's container is full. */
   readonly batchSize: number
+  /** @internal */
   readonly allocator: Allocator
 }
 
 /** A container type that a stream can pin. Each worker makes its own instance. */
-export type Kind<A, C> = (schema: RecordSchema<A> | undefined, options: Options) => Minimal<A, C>
+export type Kind<A, C> = (schema: Schema.Schema<A> | undefined, options: Options) => Minimal<A, C>
 
 const defaultBatchSize = 2048
 const largestBatchSize = 2 ** 20
@@ -29,13 +34,20 @@ export const checkBatchSize = (size: number): number => {
   throw new RangeError(`the batch size must be an integer from 1 to ${largestBatchSize}, not ${size}`)
 }
 
+interface Metered {
+  readonly policy: Policy
+  /** @internal */
+  readonly meter: Meter
+}
+
 /** The allocation policy, and the counters of the workers that follow it. */
-export class Allocation extends Context.Service<Allocation, { readonly policy: Policy; readonly meter: Meter }>()(
+export class Allocation extends Context.Service<Allocation, Metered>()(
   "effect-dataflow/Allocation"
 ) {}
 
 /** Options for use outside a worker, such as preparing batches. Nothing is pooled. */
 export const makeOptions = (settings?: { readonly batchSize?: number }): Options => ({
+  [OptionsTypeId]: OptionsTypeId,
   batchSize: checkBatchSize(settings?.batchSize ?? defaultBatchSize),
   allocator: new Allocator({ ...defaultPolicy, pooled: false }, new Meter())
 })
@@ -49,5 +61,5 @@ export const acquireOptions: Effect.Effect<Options, never, Scope.Scope> = Effect
   )
   const allocator = new Allocator(policy, meter)
   yield* Effect.addFinalizer(() => Effect.sync(() => allocator.close()))
-  return { batchSize, allocator }
+  return { [OptionsTypeId]: OptionsTypeId, batchSize, allocator }
 })

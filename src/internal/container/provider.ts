@@ -1,18 +1,22 @@
 /** The service that picks a container for each stream that has a Schema and pins none. */
 import * as Context from "effect/Context"
 import * as Layer from "effect/Layer"
+import type * as Schema from "effect/Schema"
 import { array } from "./array.ts"
 import { columnar } from "./columnar.ts"
 import { BatchSize, checkBatchSize, type Options } from "./options.ts"
-import type { Container, RecordSchema } from "./types.ts"
+import type { Container } from "./types.ts"
 
 export { acquireOptions, BatchSize, type Kind, makeOptions, type Options } from "./options.ts"
 export { array, columnar }
 
+/** Makes the container type for records of any Schema, as a Layer must. */
+export type Factory = <A>(schema: Schema.Schema<A>, options: Options) => Container<A, unknown>
+
 /** A named way to make a container type from a Schema. */
 export interface Provider {
   readonly name: string
-  readonly make: <A>(schema: RecordSchema<A>, options: Options) => Container<A, unknown>
+  readonly make: Factory
 }
 
 /** The containers in use. Arrays, unless a Layer says otherwise. */
@@ -21,8 +25,7 @@ export const Provider: Context.Reference<Provider> = Context.Reference<Provider>
 })
 
 /** Carries records in the containers that `make` gives. */
-export const layer = (name: string, make: Provider["make"]): Layer.Layer<never> =>
-  Layer.succeed(Provider, { name, make })
+export const layer = (name: string, make: Factory): Layer.Layer<never> => Layer.succeed(Provider, { name, make })
 
 /** Carries records in arrays, as is the default. */
 export const layerArray: Layer.Layer<never> = layer("array", array)

@@ -1,4 +1,5 @@
 /** Works out the worker that each record of a batch belongs to. Every path agrees with the hash of the key. */
+import type * as Schema from "effect/Schema"
 import * as Key from "../../Key.ts"
 import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
@@ -8,14 +9,14 @@ import { Program } from "./emit.ts"
 import { emitSelection, sourceOperand } from "./emitLoop.ts"
 import { fieldNode, type Layout, type Node } from "./layout.ts"
 import { type Batch, type Coded, open } from "./table.ts"
-import type { Minimal, RecordSchema } from "./types.ts"
+import type { Minimal } from "./types.ts"
 
 /** Fills `targets`, which has room for every record. */
 export type Router<C> = (batch: C, peers: number, targets: Uint16Array) => void
 
 export const compileRouter = <A, C>(
   container: Minimal<A, C>,
-  schema: RecordSchema<A> | undefined,
+  schema: Schema.Schema<A> | undefined,
   key: Key.Key<never>
 ): Router<C> => {
   const resolved = Key.resolve(key as Key.Key<A>, schema)

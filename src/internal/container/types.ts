@@ -4,7 +4,6 @@
  * Ownership has one rule: whoever makes a container (from a builder, `partition` or `decode`) holds one reference and
  * releases it. Passing it anywhere is a loan, and a borrower that wants it for longer retains it.
  */
-import type * as Schema from "effect/Schema"
 import type * as Wire from "../../Wire.ts"
 
 /** All that scheduling and progress tracking need. */
@@ -78,9 +77,6 @@ export interface Container<A, C>
 
 /** A container type with a count and any of the rest. */
 export type Minimal<A, C> = Countable<C> & Partial<Container<A, C>>
-
-/** The record type of a stream, as a Schema. Only its decoded side matters to containers. */
-export type RecordSchema<A> = Schema.Schema<A>
 
 declare const RecordType: unique symbol
 

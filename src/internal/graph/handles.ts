@@ -8,7 +8,7 @@ import type { Timestamp } from "../../Timestamp.ts"
 import type { Minimal } from "../container/types.ts"
 
 /** The right to send on one output at a time or later. While it is held, no frontier downstream passes that time. */
-export interface Capability<T> {
+export interface Capability<T = number> {
   readonly time: T
   /** Another capability, for this time or a later one. */
   delayed(time: T): Capability<T>
@@ -19,7 +19,7 @@ export interface Capability<T> {
 }
 
 /** A batch from an input. It, and the right to send at its time, last until the next is read or the logic returns. */
-export interface Message<A, T, C> {
+export interface Message<A, T = number, C = unknown> {
   readonly time: T
   /** The worker that sent it. */
   readonly sender: number
@@ -38,7 +38,7 @@ export interface Message<A, T, C> {
 export type Permit<T> = Capability<T> | Message<unknown, T, unknown>
 
 /** An operator's input on one worker. */
-export interface Input<A, T, C> {
+export interface Input<A, T = number, C = unknown> {
   /** What may still arrive, unread messages included. Once this has been read, its changes activate the operator. */
   readonly frontier: Frontier<T>
   readonly containerType: Minimal<A, C>
@@ -55,7 +55,7 @@ export interface Input<A, T, C> {
 }
 
 /** Sends at one time. Records are batched, and go when a batch fills or the logic returns. */
-export interface Session<A, C> {
+export interface Session<A, C = unknown> {
   give(record: A): void
   giveAll(records: Iterable<A>): void
   /** Sends a whole container as it is. It is borrowed for the call. */
@@ -63,7 +63,7 @@ export interface Session<A, C> {
 }
 
 /** An operator's output on one worker. */
-export interface Output<A, T, C> {
+export interface Output<A, T = number, C = unknown> {
   readonly containerType: Minimal<A, C>
   /** Whether anything in this dataflow reads it. */
   readonly hasReaders: boolean
@@ -94,7 +94,7 @@ export interface State<S> {
 }
 
 /** An operator's surroundings on one worker. */
-export interface Context<T> {
+export interface Context<T = number> {
   readonly name: string
   /** This worker's index, from 0. */
   readonly worker: number

@@ -1,3 +1,4 @@
+import * as Inspectable from "effect/Inspectable"
 import { type Pipeable, pipeArguments } from "effect/Pipeable"
 import { hasProperty } from "effect/Predicate"
 import type * as Schema from "effect/Schema"
@@ -29,7 +30,16 @@ export interface Stream<out A, out E = never, out R = never, out T = number, out
 /** Any stream at all. */
 export type AnyStream = Stream<unknown, unknown, unknown, unknown, unknown>
 
-class Description {
+/** The type of a stream's records. */
+export type SuccessOf<S> = S extends Stream<infer A, unknown, unknown, unknown> ? A : never
+
+/** The type of a stream's errors. */
+export type ErrorOf<S> = S extends Stream<unknown, infer E, unknown, unknown> ? E : never
+
+/** The services that a stream needs. */
+export type ServicesOf<S> = S extends Stream<unknown, unknown, infer R, unknown> ? R : never
+
+class Description extends Inspectable.Class {
   readonly [TypeId]: unknown = TypeId
   readonly port: Port
   readonly schema: Schema.Schema<unknown> | undefined
@@ -38,12 +48,17 @@ class Description {
   readonly timestamp: Timestamp<unknown>
 
   constructor(port: Port) {
+    super()
     const output = outputOf(port)
     this.port = port
     this.schema = output.schema
     this.container = output.container
     this.eventTime = output.eventTime
     this.timestamp = output.level.timestamp
+  }
+
+  toJSON(): unknown {
+    return { _id: "effect-dataflow/Stream", operator: this.port.node.name }
   }
 
   pipe(): unknown {

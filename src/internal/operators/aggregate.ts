@@ -7,8 +7,8 @@ import * as Exchange from "../../Exchange.ts"
 import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import type { AnyKey, IsOmitted } from "../aggregate/column.ts"
-import { grouping, type Groups } from "../aggregate/groups.ts"
-import { combine, finish, parcelFormat, toOwner } from "../aggregate/stages.ts"
+import { grouping } from "../aggregate/groups.ts"
+import { combine, finish, parcelFormat, tableFormat, toOwner } from "../aggregate/stages.ts"
 import { type AnyStream, formatOf, type Stream } from "../graph/stream.ts"
 import { isDataFirst, map, type Named, select } from "./record.ts"
 
@@ -18,6 +18,7 @@ export type KeyFields<A, K> = IsOmitted<K> extends true ? unknown
   : K extends ReadonlyArray<string> ? Key.Of<A, K>
   : { readonly key: Key.Of<A, K> }
 
+/** How to group records, and what to compute for each group. */
 export interface AggregateOptions<A, K, G> extends Named {
   /** Without a key, each time has one group. */
   readonly key?: K
@@ -41,7 +42,7 @@ export const aggregate: {
       {
         name: `${name} (combine)`,
         inputs: { input: select(self, described.selectors) },
-        outputs: { tables: Operator.records<Groups>(), partials: parcelFormat(described) }
+        outputs: { tables: tableFormat, partials: parcelFormat(described) }
       },
       ({ context, inputs, outputs }) => combine(described, { ...inputs, ...outputs, context })
     )
@@ -65,6 +66,7 @@ export const count = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<number, E, R
   return map(aggregate(sizes, { name: "count", aggregate: { total } }), (row) => row.total, { schema: Schema.Int })
 }
 
+/** A fold, and the Schema of its state. */
 export interface AccumulateOptions<A, S> extends Named {
   readonly schema: Schema.Schema<S>
   readonly initial: () => NoInfer<S>

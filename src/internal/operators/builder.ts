@@ -71,11 +71,13 @@ export const source = <A, C = unknown, T = number, E = never, R = never>(
     describe(options, [], [options.output], ({ context, outputs }) => build({ output: outputs[0], context } as never))
   )
 
+/** How an operator with one input routes it, and what it sends. */
 export interface UnaryOptions<A, C, B, D> extends Options {
   readonly contract?: Contract<NoInfer<A>, NoInfer<C>> | undefined
   readonly output: OutputFormat<B, D>
 }
 
+/** What an operator with one input is built from, on each worker. */
 export interface UnaryPorts<A, C, B, D, T> {
   readonly input: Input<A, T, C>
   readonly output: Output<B, T, D>

@@ -10,7 +10,7 @@ import { checked, unary } from "./builder.ts"
 import { isDataFirst, type MapOptions, type Named } from "./record.ts"
 
 /** How the effects of one worker overlap. */
-export interface Concurrency extends Named {
+export interface ConcurrencyOptions extends Named {
   /** How many run at once on each worker, from 1 (the default) to 65,536. */
   readonly concurrency?: number | undefined
   /** Sends results as they finish, rather than in the order of their records. */
@@ -28,10 +28,16 @@ interface Task {
 
 type Effectful = (record: never) => Effect.Effect<unknown, unknown, unknown>
 
+const effectOf = (f: Effectful, record: unknown): ReturnType<Effectful> => {
+  const effect = f(record as never)
+  if (Effect.isEffect(effect)) return effect
+  throw new Error("its function must return an Effect; wrap a Promise in Effect.promise or Effect.tryPromise")
+}
+
 const effectful = (
   self: AnyStream,
   f: Effectful,
-  options: Concurrency & { readonly name: string; readonly format: Format<unknown> },
+  options: ConcurrencyOptions & { readonly name: string; readonly format: Format<unknown> },
   resultsOf: (record: unknown, result: unknown) => Iterable<unknown>
 ): AnyStream =>
   checked(options.name, self, () => {
@@ -53,7 +59,7 @@ const effectful = (
           yield* Effect.addFinalizer(() => Effect.sync(() => sending?.results.return?.()))
 
           const work = Effect.flatMap(Queue.take(todo), (task) =>
-            Effect.map(f(task.record as never), (result) => {
+            Effect.map(effectOf(f, task.record), (result) => {
               task.result = result
               task.done = true
               if (unordered) outgoing.push(task)
@@ -99,19 +105,19 @@ const effectful = (
     )
   })
 
-type Options = Concurrency & MapOptions<unknown>
+type Options = ConcurrencyOptions & MapOptions<unknown>
 
 /** Replaces each record with the result of an effect. A failure fails the run; `Effect.result` can keep it a record. */
 export const mapEffect: {
-  <A, B, E2, R2>(
-    f: (record: A) => Effect.Effect<B, E2, R2>,
-    options?: Concurrency & MapOptions<B>
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
   <A, E, R, T, B, E2, R2>(
     self: Stream<A, E, R, T>,
     f: (record: A) => Effect.Effect<B, E2, R2>,
-    options?: Concurrency & MapOptions<B>
+    options?: ConcurrencyOptions & MapOptions<B>
   ): Stream<B, E | E2, R | R2, T>
+  <A, B, E2, R2>(
+    f: (record: A) => Effect.Effect<B, E2, R2>,
+    options?: ConcurrencyOptions & MapOptions<B>
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
 } = dual(
   isDataFirst,
   (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
@@ -125,15 +131,15 @@ export const mapEffect: {
 
 /** Replaces each record with all that an effect gives. */
 export const flatMapEffect: {
-  <A, B, E2, R2>(
-    f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
-    options?: Concurrency & MapOptions<B>
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
   <A, E, R, T, B, E2, R2>(
     self: Stream<A, E, R, T>,
     f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
-    options?: Concurrency & MapOptions<B>
+    options?: ConcurrencyOptions & MapOptions<B>
   ): Stream<B, E | E2, R | R2, T>
+  <A, B, E2, R2>(
+    f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
+    options?: ConcurrencyOptions & MapOptions<B>
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
 } = dual(
   isDataFirst,
   (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
@@ -149,12 +155,12 @@ export const flatMapEffect: {
 export const filterEffect: {
   <A, E2, R2>(
     f: (record: NoInfer<A>) => Effect.Effect<boolean, E2, R2>,
-    options?: Concurrency
+    options?: ConcurrencyOptions
   ): <E, R, T, C>(self: Stream<A, E, R, T, C>) => Stream<A, E | E2, R | R2, T, C>
   <A, E, R, T, C, E2, R2>(
     self: Stream<A, E, R, T, C>,
     f: (record: A) => Effect.Effect<boolean, E2, R2>,
-    options?: Concurrency
+    options?: ConcurrencyOptions
   ): Stream<A, E | E2, R | R2, T, C>
 } = dual(
   isDataFirst,
@@ -171,12 +177,12 @@ export const filterEffect: {
 export const tap: {
   <A, E2, R2>(
     f: (record: NoInfer<A>) => Effect.Effect<unknown, E2, R2>,
-    options?: Concurrency
+    options?: ConcurrencyOptions
   ): <E, R, T, C>(self: Stream<A, E, R, T, C>) => Stream<A, E | E2, R | R2, T, C>
   <A, E, R, T, C, E2, R2>(
     self: Stream<A, E, R, T, C>,
     f: (record: A) => Effect.Effect<unknown, E2, R2>,
-    options?: Concurrency
+    options?: ConcurrencyOptions
   ): Stream<A, E | E2, R | R2, T, C>
 } = dual(
   isDataFirst,

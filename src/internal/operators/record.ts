@@ -38,10 +38,12 @@ const stepped = <A, E, R, T, C>(
 
 type Closure = (record: never) => unknown
 
+// Where a Schema is an option, the pipeable overload comes last: it is the one whose mismatch the compiler reports.
+
 /** Replaces each record. */
 export const map: {
-  <A, B>(f: (record: A) => B, options?: MapOptions<B>): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
   <A, E, R, T, B>(self: Stream<A, E, R, T>, f: (record: A) => B, options?: MapOptions<B>): Stream<B, E, R, T>
+  <A, B>(f: (record: A) => B, options?: MapOptions<B>): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyStream, f: Closure, options?: MapOptions<unknown>): AnyStream =>
@@ -50,16 +52,20 @@ export const map: {
 
 /** Replaces each record with any number. They are sent as they are made, so the iterable may be huge. */
 export const flatMap: {
+  <A, E, R, T, B>(self: Stream<A, E, R, T>, f: (record: A) => Iterable<B>, options?: MapOptions<B>): Stream<B, E, R, T>
   <A, B>(
     f: (record: A) => Iterable<B>,
     options?: MapOptions<B>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
-  <A, E, R, T, B>(self: Stream<A, E, R, T>, f: (record: A) => Iterable<B>, options?: MapOptions<B>): Stream<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyStream, f: Closure, options?: MapOptions<unknown>): AnyStream =>
     stepped(self, options?.name ?? "flatMap", [{ _tag: "FlatMap", f }], { schema: options?.schema })
 )
+
+/** No records, with the same progress and errors. Concatenate it to make a side stream part of a run. */
+export const drain = <E, R, T>(self: Stream<unknown, E, R, T>): Stream<never, E, R, T> =>
+  flatMap(self, () => [], { name: "drain" })
 
 /** Keeps the records that pass. */
 export const filter: {

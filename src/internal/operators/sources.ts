@@ -124,14 +124,22 @@ export type Batch<A, T, C> =
   | { readonly time: T; readonly records: Iterable<A> }
   | { readonly time: T; readonly container: C }
 
+type Batches<A, T, C> = (share: { readonly worker: number; readonly peers: number }) => Iterable<Batch<A, T, C>>
+
 /**
  * Each worker reads its own batches, whose times must never go back. Containers enter as they are, with no work per
  * record, and need the `container` option to say what they are.
  */
-export const fromBatches = <A, T = number, C = never>(
-  batches: (share: { readonly worker: number; readonly peers: number }) => Iterable<Batch<A, NoInfer<T>, NoInfer<C>>>,
-  options: SourceOptions<A, T, C> = {}
-): Stream<A, never, never, T, [C] extends [never] ? unknown : C> =>
+export const fromBatches: {
+  <A, T = number, C = unknown>(
+    batches: Batches<A, NoInfer<T>, never>,
+    options?: SourceOptions<A, T, C>
+  ): Stream<A, never, never, T, C>
+  <A, T = number, C = unknown>(
+    batches: Batches<A, NoInfer<T>, NoInfer<C>>,
+    options: SourceOptions<A, T, C> & { readonly container: unknown }
+  ): Stream<A, never, never, T, C>
+} = <A, T, C>(batches: Batches<A, T, C>, options: SourceOptions<A, T, C> = {}): Stream<A, never, never, T, C> =>
   source(
     described("fromBatches", options),
     ({ context, output }) =>
@@ -161,7 +169,7 @@ export const fromBatches = <A, T = number, C = never>(
           return true
         })
       })
-  ) as never
+  )
 
 /** Worker 0 runs the Effect stream, and pulls from it only as fast as the dataflow takes its records. */
 export const fromEffectStream = <A, E, R, T = number, C = unknown>(

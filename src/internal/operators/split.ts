@@ -196,15 +196,15 @@ export interface Rejected<A> {
 
 /** Like `map`, but a record for which `f` throws is diverted, and the run goes on. */
 export const tryMap: {
-  <A, B>(
-    f: (record: A) => B,
-    options?: Named & { readonly schema?: Schema.Schema<B> }
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Outcomes<B, Rejected<A>, E, R, T>
   <A, E, R, T, B>(
     self: Stream<A, E, R, T>,
     f: (record: A) => B,
     options?: Named & { readonly schema?: Schema.Schema<B> }
   ): Outcomes<B, Rejected<A>, E, R, T>
+  <A, B>(
+    f: (record: A) => B,
+    options?: Named & { readonly schema?: Schema.Schema<B> }
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Outcomes<B, Rejected<A>, E, R, T>
 } = dual(
   isDataFirst,
   (

@@ -1,5 +1,7 @@
+import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
+import type * as Scope from "effect/Scope"
 import * as Exchange from "../../Exchange.ts"
 import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
@@ -7,8 +9,10 @@ import * as Value from "../../Value.ts"
 import { type AnyKey, rankOf } from "../aggregate/column.ts"
 import type { AnyStream, Stream } from "../graph/stream.ts"
 import type { UnaryPorts } from "./builder.ts"
+import { finishes, type Work } from "./notificator.ts"
 import type { MapOptions } from "./record.ts"
 
+/** A state for each key, and how a record changes it. */
 export interface StateMachineOptions<A, K, S, B> extends MapOptions<B> {
   readonly key: K
   readonly state: Schema.Schema<S>
@@ -47,7 +51,7 @@ export const stateMachine: {
 type AnyOptions = StateMachineOptions<unknown, (record: unknown) => unknown, unknown, unknown>
 type ResolvedKey = Key.Resolved<unknown, unknown>
 type Order = (a: unknown, b: unknown) => number
-type Apply = (records: ReadonlyArray<unknown>, session: Operator.Session<unknown, unknown>) => void
+type Apply = (records: ReadonlyArray<unknown>, session: Operator.Session<unknown, unknown>) => Work
 
 const orderBy = (by: AnyKey, records: AnyStream): Order => {
   const { get, schema } = rankOf(by, records)
@@ -70,7 +74,8 @@ const machines = (options: AnyOptions, key: ResolvedKey, context: Operator.Conte
     },
     restore: (entries) => entries.forEach(({ key, state }) => states[keys.intern(key)] = state)
   })
-  return (records, session) => {
+  return function*(records, session) {
+    let steps = 0
     for (const record of records) {
       const id = keys.intern(key.get(record))
       const [next, results] = options.step(
@@ -79,7 +84,11 @@ const machines = (options: AnyOptions, key: ResolvedKey, context: Operator.Conte
       )
       states[id] = next
       if (next === undefined) keys.remove(keys.keyAt(id))
-      session.giveAll(results)
+      for (const result of results) {
+        session.give(result)
+        if (++steps % context.batchSize === 0) yield
+      }
+      if (++steps % context.batchSize === 0) yield
     }
   }
 }
@@ -95,7 +104,7 @@ const inTimeOrder = (
   key: ResolvedKey,
   order: Order | undefined,
   apply: Apply
-): Operator.Logic => {
+): Effect.Effect<Operator.Logic, never, Scope.Scope> => {
   const { timestamp } = context
   const pending = Operator.notificator(context, [input], output, (): Waiting => ({
     records: [],
@@ -122,24 +131,32 @@ const inTimeOrder = (
     }
   })
 
-  const drain = (waiting: Waiting): void => {
+  let applying: Work | undefined
+  function* drain(waiting: Waiting): Work {
     const { capability, records } = waiting
     if (capability === undefined) return
-    apply(order === undefined ? records : records.sort(order), output.session(capability))
+    applying = apply(order === undefined ? records : records.sort(order), output.session(capability))
+    yield* applying
     capability.drop()
     waiting.records = []
     waiting.capability = undefined
   }
 
-  return () => {
+  let early: Work | undefined
+  const logic = (): void => {
+    if (early !== undefined && !finishes(context, early)) return
+    early = undefined
+    if (!pending.forEach((_, waiting) => drain(waiting))) return
     input.forEach((message) => {
       const waiting = pending.at(message)
       waiting.capability ??= output.retain(message)
       for (const record of message.records) waiting.records.push(record)
     })
-    pending.forEach((_, waiting) => drain(waiting))
     // Nothing can come before the frontier's own time, so its records need not wait for it to end.
     const [first] = pending.entries()
-    if (first !== undefined && isNext(first[0])) drain(first[1])
+    if (first === undefined || !isNext(first[0])) return
+    early = drain(first[1])
+    if (finishes(context, early)) early = undefined
   }
+  return Effect.as(Effect.addFinalizer(() => Effect.sync(() => applying?.return())), logic)
 }

@@ -16,7 +16,10 @@ export interface Input<out A, out T = number, out C = unknown> extends Stream<A,
   readonly [InputTypeId]: typeof InputTypeId
 }
 
+/** Inputs by name. */
 export type Inputs = Readonly<Record<string, Input<unknown, unknown>>>
+
+/** Streams by name. */
 export type Streams = Readonly<Record<string, AnyStream>>
 
 /** Streams that run together, under the names that their handles will have. */

@@ -1,9 +1,10 @@
 /** An input: the program's side of it queues commands, and its operator on worker 0 carries them out. */
 import * as Effect from "effect/Effect"
-import { OperatorError } from "../../DataflowError.ts"
+import { type DataflowError, OperatorError } from "../../DataflowError.ts"
 import { antichain, hasPassed } from "../../Frontier.ts"
 import type { Context, Output } from "../graph/handles.ts"
 import { type CapabilitySet, capabilitySet } from "../operators/capabilitySet.ts"
+import { timeProblem } from "../progress/checkTime.ts"
 import { formatTime } from "../progress/format.ts"
 import { Fifo } from "../runtime/fifo.ts"
 import { Waiters } from "./waiters.ts"
@@ -15,7 +16,7 @@ export interface SendOptions<T> {
 }
 
 /** Feeds a running dataflow. Sending waits while the dataflow is behind, and fails if the run has failed. */
-export interface InputHandle<A, T, C, E> {
+export interface InputHandle<A, T = number, C = unknown, E = DataflowError> {
   /** The earliest times at which records may still be sent. Empty once it is closed. */
   readonly frontier: Effect.Effect<ReadonlyArray<T>>
   send(record: A, options?: SendOptions<T>): Effect.Effect<void, E>
@@ -141,11 +142,10 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   private refusal(time: unknown): Effect.Effect<void, unknown> | undefined {
     const { context: { name, timestamp }, times, waiters: { outcome } } = this
     if (outcome?._tag === "Failure") return outcome
-    if (times.length > 0 && !hasPassed(timestamp, times, time)) return undefined
+    const problem = times.length === 0 ? "it is closed" : timeProblem(timestamp, time)
+    if (problem === undefined && !hasPassed(timestamp, times, time)) return undefined
     const cause = new Error(
-      times.length === 0
-        ? "it is closed"
-        : `it has advanced to ${times.map(formatTime).join(" and ")}, and cannot go back`
+      problem ?? `it has advanced to ${times.map(formatTime).join(" and ")}, and cannot go back`
     )
     return Effect.fail(
       new OperatorError({ operator: name, worker: 0, time: time === undefined ? undefined : formatTime(time), cause })

@@ -5,6 +5,7 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
+import type { DataflowError } from "../../DataflowError.ts"
 import { hasPassed } from "../../Frontier.ts"
 import type { Context, Input } from "../graph/handles.ts"
 import { Waiters } from "./waiters.ts"
@@ -16,7 +17,7 @@ export interface Epoch<A, T = number> {
 }
 
 /** Watches how far a stream has got, on every worker. */
-export interface ProbeHandle<T, E> {
+export interface ProbeHandle<T = number, E = DataflowError> {
   /** The earliest times at which records may still come. Empty once the stream has ended. */
   readonly frontier: Effect.Effect<ReadonlyArray<T>>
   /** Waits until nothing more can come at this time or before it. */
@@ -27,7 +28,7 @@ export interface ProbeHandle<T, E> {
  * Reads a stream's records. Each is given once, to whichever of these asks first. They are kept without limit until one
  * of the two streams is run, and from then on a slow reader slows the dataflow.
  */
-export interface OutputHandle<A, T, E> extends ProbeHandle<T, E> {
+export interface OutputHandle<A, T = number, E = DataflowError> extends ProbeHandle<T, E> {
   /** The Schema of the records, if the stream has one. */
   readonly schema: Schema.Schema<A> | undefined
   /** Records as they arrive. It ends when the run does. */

@@ -28,8 +28,9 @@ export const toEpochs = <A, E, R, T>(
 ): EffectStream.Stream<Epoch<A, T>, E | DataflowError, R> => reading(self, (outlet) => outlet.epochs)
 
 /** The records as an async iterable, which runs with the services and Layers of this effect. */
-export const toAsyncIterable = <A, E, R, T>(self: Stream<A, E, R, T>): Effect.Effect<AsyncIterable<A>, never, R> =>
-  EffectStream.toAsyncIterableEffect(toEffectStream(self))
+export const toAsyncIterableEffect = <A, E, R, T>(
+  self: Stream<A, E, R, T>
+): Effect.Effect<AsyncIterable<A>, never, R> => EffectStream.toAsyncIterableEffect(toEffectStream(self))
 
 /** Every record. */
 export const runCollect = <A, E, R, T>(self: Stream<A, E, R, T>): Effect.Effect<Array<A>, E | DataflowError, R> =>

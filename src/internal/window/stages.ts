@@ -77,7 +77,7 @@ const sharedOf = (windowing: Windowing, context: Operator.Context<number>): Shar
     const { peers, worker } = context
     const { early, grouping } = windowing
     const hash = Value.hash(grouping.keySchema)
-    const isForeign = (key: unknown): boolean => peers > 1 && Key.owner(Key.group(hash(key)), peers) !== worker
+    const isForeign = (key: unknown): boolean => peers > 1 && Key.owner(hash(key), peers) !== worker
     const accumulators = new Accumulators(grouping.plan, early !== undefined)
     return { store: windowing.store({ grouping, accumulators, isForeign }), accumulators, isForeign, wake: () => {} }
   })

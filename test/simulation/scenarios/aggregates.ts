@@ -1,6 +1,7 @@
 /** The keyed operators on batches out of order, against grouping in memory. */
 import { Schema } from "effect"
-import { Aggregate, Stream, Testing } from "effect-dataflow"
+import { Aggregate, Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { collect, flatten, multiset, type Scenario, timedInput } from "../scenario.ts"
 
 const Row = Schema.Struct({ key: Schema.String, value: Schema.Int })

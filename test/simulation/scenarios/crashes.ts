@@ -1,6 +1,7 @@
 /** Stateful dataflows under checkpoints, crashed around calls to the store and the sink, and then resumed. */
 import { Effect } from "effect"
-import { Stream, Testing } from "effect-dataflow"
+import { Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { events, multiset, programs, sources } from "../../checkpoint/programs.ts"
 import { everyTurns, makeDisk, silently, survives } from "../../checkpoint/support.ts"
 import { flatten, type Random, type Scenario, timedInput } from "../scenario.ts"

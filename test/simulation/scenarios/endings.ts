@@ -1,6 +1,7 @@
 /** A dataflow that throws, fails or is dropped halfway ends cleanly, and one beside it on the same workers is unharmed. */
 import { Cause, Effect, Exit, Fiber } from "effect"
-import { Stream, Testing } from "effect-dataflow"
+import { Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { collect, flatten, multiset, type Scenario, timedInput } from "../scenario.ts"
 import { generateDataflow, Row, row } from "../stages.ts"
 

@@ -1,6 +1,7 @@
 /** Generated graphs, with diamonds and nested loops, fed by each kind of source. */
 import { Effect, Stream as EffectStream } from "effect"
-import { Stream, Testing } from "effect-dataflow"
+import { Stream } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { collect, flatten, multiset, type Scenario, timedInput } from "../scenario.ts"
 import { generateDataflow, NapLength, Row, row } from "../stages.ts"
 
