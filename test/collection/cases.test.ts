@@ -326,7 +326,7 @@ describe("refusals", () => {
     [Collection.topK(rows, { by: "id", limit: -1 }), /^topK: the limit must be/],
     [Collection.topK(rows, { by: "id", limit: 1, offset: 0.5 }), /^topK: the offset must be/],
     [Collection.iterate(rows, (same) => same, { rounds: 0 }), /^iterate: rounds must be at least 1/],
-    [Collection.distinct(history(Named, [[{ id: 1, name: "a" }, 0.5]])), /must be an integer/],
+    [Collection.distinct(history(Named, [[{ id: 1, name: "a" }, 0.5]])), /(must be|expected) an integer/],
     [
       Arrangement.toCollection(Arrangement.make(history(Named, [[{ id: 1, name: 2 as never }, 1]]), "id")),
       /name: expected a string/

@@ -56,3 +56,10 @@ it("wordcount counts words, and names a missing file in one line", async () => {
     stderr: expect.stringMatching(/^.*missing\.txt.*\n$/)
   })
 })
+
+it("keeps bad usage off standard output", () =>
+  expect(example("hops", file, "--from", "ABE", "--workers", "many")).rejects.toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/--workers.*many/)
+  }))

@@ -1,5 +1,5 @@
 import { Effect, Schema, Stream as EffectStream } from "effect"
-import { Dataflow, Exchange, Loop, Operator, Stream } from "effect-dataflow"
+import { Aggregate, Dataflow, Exchange, Loop, Operator, Stream } from "effect-dataflow"
 import { expect, it } from "vitest"
 import { deployment } from "../support/deployments.ts"
 
@@ -63,6 +63,49 @@ it(
     )
   )
 )
+
+it(
+  "… and a state machine's results",
+  isSlowed((records) =>
+    Stream.stateMachine(Stream.fromIterable([0], int), {
+      key: (n) => n,
+      state: Schema.Int,
+      initial: () => 0,
+      step: (state) => [state, records()]
+    })
+  )
+)
+
+it(
+  "… and an aggregate of many times",
+  isSlowed((records) =>
+    Stream.fromIterable(records(), { ...int, time: (n) => Math.floor(n / 100) }).pipe(
+      Stream.aggregate({ key: (n) => n, aggregate: { n: Aggregate.count } })
+    )
+  )
+)
+
+it("an aggregate sends one large time only as fast as it is read", async () => {
+  let results = 0
+  const counting = Aggregate.make({
+    state: Schema.Int,
+    schema: Schema.Int,
+    initial: () => 0,
+    add: (n, _: number) => n + 1,
+    merge: (a, b) => a + b,
+    result: (n) => (results++, n)
+  })
+  const keys = Stream.fromIterable(Array.from({ length: 5000 }, (_, n) => n), int)
+  await run(Effect.gen(function*() {
+    const rows = Stream.aggregate(keys, { key: (n) => n, aggregate: { counting } })
+    const pull = yield* EffectStream.toPull(Stream.toEffectStream(rows))
+    let read = (yield* pull).length
+    yield* settle
+    expect(results).toBeLessThan(2500)
+    while (read < 5000) read += (yield* pull).length
+    expect(results).toBe(5000)
+  }))
+})
 
 it("a stuck effect slows an input handle and an Effect stream", () =>
   run(Effect.gen(function*() {

@@ -89,7 +89,7 @@ describe("an operator that breaks the rules is named", () => {
     await fails(
       rogue((message, output) => output.retain(message).delayed(NaN)),
       "OperatorError",
-      /NaN is not at or after/
+      /NaN is not a time/
     )
   })
 
@@ -128,6 +128,19 @@ describe("an operator that breaks the rules is named", () => {
       /^back.*must advance time/
     ))
 
+  it.each([undefined, "5", new Date(5), NaN])("%s given as a time", async (value) => {
+    const time = () => value as number
+    const message = /is not a time: it must be a number/
+    await fails(Stream.fromIterable([1], { time }), "OperatorError", message)
+    await fails(Stream.delay(numbers, time), "OperatorError", message)
+    await fails(Stream.delayBatch(numbers, time), "OperatorError", message)
+    const advance = Effect.flatMap(
+      Dataflow.start(Dataflow.make({ inputs: { input: Dataflow.input() } })),
+      ({ inputs }) => Effect.flip(inputs.input.advanceTo(time()))
+    )
+    expect((await Effect.runPromise(Effect.scoped(advance))).message).toMatch(message)
+  })
+
   it("a source whose times go back, wherever its shares fall", () =>
     fails(
       Stream.fromIterable([1, 2, 1, 2], { time: (n) => n }),
@@ -156,6 +169,19 @@ describe("a failure ends the run with its cause", () => {
       "OperatorError",
       /mapEffect.*boom/
     ))
+
+  it("a throw in a key, under the name of the exchange, and on one worker too", () =>
+    fails(
+      Stream.exchange(Stream.delayBatch(numbers, () => 3), () => second(2)),
+      "OperatorError",
+      /^exchange.*time 3: boom/
+    ))
+
+  it("a Promise in place of an effect, at any depth", async () => {
+    const promise = () => Promise.resolve(1) as never
+    await fails(Stream.mapEffect(numbers, promise), "OperatorError", /^mapEffect.*must return an Effect/)
+    await fails(Stream.mapEffect(numbers, () => Effect.suspend(promise)), "OperatorError", /^mapEffect/)
+  })
 
   it("an effect that interrupts itself", () =>
     fails(Stream.tap(numbers, () => Effect.interrupt), "OperatorError", /^tap/))

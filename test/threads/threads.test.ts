@@ -28,7 +28,7 @@ it("runs jobs on three threads, outlives a throw, and fails when a thread exits 
   vi.stubEnv("ANNOUNCE_RELEASE", "1")
   await Effect.gen(function*() {
     const thrown = yield* Effect.flip(Stream.runCollect(act({ worker: 2, act: "throw" })))
-    expect(thrown).toMatchObject({ _tag: "OperatorError", operator: "act", worker: 2 })
+    expect(thrown).toMatchObject({ _tag: "OperatorError", operator: "act", worker: 2, cause: expect.any(SyntaxError) })
     yield* checkRouting(3)
     const exited = yield* Effect.flip(Stream.runCollect(act({ worker: 2, act: "exit" })))
     expect(exited).toMatchObject({ _tag: "PeerError", worker: 2, reason: "its thread exited with code 7" })

@@ -1,5 +1,6 @@
 import { Effect, Queue, Schema } from "effect"
 import { Aggregate, Dataflow, Key, Stream, Timestamp, Value } from "effect-dataflow"
+import * as Arrow from "effect-dataflow/Arrow"
 import { describe, expect, expectTypeOf, it } from "vitest"
 import { deployment, everywhere } from "../support/deployments.ts"
 import { random } from "../support/random.ts"
@@ -37,8 +38,11 @@ const groupBy = <A>(rows: ReadonlyArray<A>, key: (row: A) => unknown) => {
   for (const row of rows) groups.set(JSON.stringify(key(row)), [...groups.get(JSON.stringify(key(row))) ?? [], row])
   return [...groups.values()]
 }
-const gives = <A, T>(rows: Stream.Stream<A, never, never, T>, expected: ReadonlyArray<NoInfer<A>>) =>
-  everywhere(() => Effect.map(Stream.runCollect(rows), (got) => expect(sorted(got)).toEqual(sorted(expected))))
+const gives = async <A, T>(rows: Stream.Stream<A, never, never, T>, expected: ReadonlyArray<NoInfer<A>>) => {
+  const check = Effect.map(Stream.runCollect(rows), (got) => expect(sorted(got)).toEqual(sorted(expected)))
+  await everywhere(() => check)
+  await Effect.runPromise(check.pipe(Effect.provide(Arrow.layer), Effect.provide(deployment("array", 2, 3))))
+}
 const failure = (rows: Stream.Stream<unknown>) => Effect.runPromise(Effect.flip(Stream.runCollect(rows)))
 const counted = { n: Aggregate.count }
 
@@ -224,7 +228,9 @@ describe("distinct", () => {
     const rows = Array.from({ length: 200_000 }, (_, id) => ({ id, name: `n${id}` }))
     const schema = Schema.Struct({ id: Schema.Int, name: Schema.String })
     const count = Stream.fromIterable(rows, { schema }).pipe(Stream.distinct(), Stream.count, Stream.runCollect)
-    expect(await Effect.runPromise(count)).toEqual([200_000])
+    for (const layer of [deployment("array", 1), deployment("columnar", 2)]) {
+      expect(await Effect.runPromise(Effect.provide(count, layer))).toEqual([200_000])
+    }
   })
 })
 

@@ -156,11 +156,18 @@ export class Groups {
     this.sentLimit = limit
   }
 
-  /** Visits the groups that have not been given away. */
-  forEach(visit: (key: unknown, group: number) => void): void {
-    const { kept, keys } = this
-    for (let i = 0; i < this.keptCount; i++) visit(keys.keyAt(kept[i]), kept[i])
-    for (let group = this.sentLimit; group < keys.limit; group++) visit(keys.keyAt(group), group)
+  /** How many groups have not been given away. */
+  get remaining(): number {
+    return this.keptCount + this.keys.limit - this.sentLimit
+  }
+
+  /** Visits the remaining groups, or a range of them. */
+  forEach(visit: (key: unknown, group: number) => void, from: number = 0, to: number = Infinity): void {
+    const { kept, keptCount, keys, sentLimit } = this
+    for (let i = from, end = Math.min(to, this.remaining); i < end; i++) {
+      const group = i < keptCount ? kept[i] : sentLimit + i - keptCount
+      visit(keys.keyAt(group), group)
+    }
   }
 
   clear(): void {

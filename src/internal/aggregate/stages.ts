@@ -33,6 +33,11 @@ export const parcelFormat = ({ keySchema, plan }: Grouping): Operator.OutputForm
   container: Container.array
 })
 
+/** A table counts as its keys, so that backpressure knows its size. */
+export const tableFormat: Operator.OutputFormat<never, Groups> = {
+  container: () => ({ name: "groups", count: (groups) => groups.keys.size })
+}
+
 export const toOwner: Exchange.Contract<Parcel, Parcels> = Exchange.custom((parcels, { peers }) =>
   Array.from({ length: peers }, (_, worker) => worker === parcels[0].owner ? parcels : undefined)
 )
@@ -74,7 +79,7 @@ const save = (pending: Operator.Notificator<Time, Pending>): Array<Saved> => {
 
 export interface CombinePorts {
   readonly input: Operator.Input<ReadonlyArray<unknown>, Time, Vectors>
-  readonly tables: Operator.Output<Groups, Time, unknown>
+  readonly tables: Operator.Output<never, Time, Groups>
   readonly partials: Operator.Output<Parcel, Time, Parcels>
   readonly context: Operator.Context<Time>
 }
@@ -104,7 +109,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
       groups.send(worker, peers, context.batchSize, (parcel) => session.giveContainer([parcel]))
       capability.drop()
     }
-    tables.session(permit).give(groups)
+    tables.session(permit).giveContainer(groups)
     state.groups = state.capability = undefined
   }
 
@@ -136,7 +141,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
 }
 
 export interface FinishPorts {
-  readonly left: Operator.Input<Groups, Time, unknown>
+  readonly left: Operator.Input<never, Time, Groups>
   readonly right: Operator.Input<Parcel, Time, Parcels>
   readonly output: Operator.Output<unknown, Time, unknown>
   readonly context: Operator.Context<Time>
@@ -195,16 +200,22 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
     }
   })
 
+  function* emit(capability: Operator.Capability<Time>, state: Finishing): Generator<void, void> {
+    mergeEarly(state)
+    const { groups } = state
+    if (groups === undefined) return
+    const session = output.session(capability)
+    const send = (key: unknown, group: number): void => session.give(grouping.row(key, groups.table, group))
+    for (let from = 0; from < groups.remaining; from += context.batchSize) {
+      if (from > 0) yield
+      groups.forEach(send, from, from + context.batchSize)
+    }
+    give(groups)
+  }
+
   return () => {
-    tables.forEach((message) => message.records.forEach((groups) => adopt(pending.at(message), groups)))
+    if (!pending.forEach(emit)) return
+    tables.forEach((message) => adopt(pending.at(message), message.container))
     partials.forEach((message) => message.records.forEach((parcel) => receive(pending.at(message), parcel)))
-    pending.forEach((capability, state) => {
-      mergeEarly(state)
-      const { groups } = state
-      if (groups === undefined) return
-      const session = output.session(capability)
-      groups.forEach((key, group) => session.give(grouping.row(key, groups.table, group)))
-      give(groups)
-    })
   }
 }

@@ -5,8 +5,12 @@ import type { Capability, Context, Output, Permit } from "../graph/handles.ts"
 export interface Notificator<T, S> {
   /** Asks to hear when the permit's time, or a later one, is complete. Gives that time's state. */
   at(permit: Permit<T>, time?: T): S
-  /** Calls `f` once for each time that every input has passed, earliest first. The capability is dropped afterwards. */
-  forEach(f: (capability: Capability<T>, state: S) => void): void
+  /**
+   * Calls `f` once for each time that every input has passed, earliest first. The capability is dropped afterwards. With
+   * much to send, make `f` a generator function, which may be paused wherever it yields. Gives false if work is left for
+   * the next activation: an operator that reads no input until then passes backpressure on.
+   */
+  forEach(f: (capability: Capability<T>, state: S) => void): boolean
   /** How many times are waiting. */
   readonly size: number
   /** Like `at` with no permit, while the operator is being built or restored. */
@@ -22,6 +26,22 @@ interface Request<T, S> {
   delivered: boolean
 }
 
+/** Work that yields wherever it may pause. */
+export type Work = Generator<void, void>
+
+const isWork = (value: unknown): value is Work =>
+  value !== undefined && Object.prototype.toString.call(value) === "[object Generator]"
+
+/** Whether the work got to its end. If not, the operator stays active, so no checkpoint is taken in the middle. */
+export const finishes = (context: Pick<Context<unknown>, "activate" | "shouldYield">, work: Work): boolean => {
+  while (work.next().done !== true) {
+    if (!context.shouldYield()) continue
+    context.activate()
+    return false
+  }
+  return true
+}
+
 /** Notifications on the inputs' frontiers, holding capabilities on the output. `initial` makes a time's state. */
 export const notificator = <T, S = void>(
   context: Context<T>,
@@ -34,6 +54,8 @@ export const notificator = <T, S = void>(
   // Sorted by time. During `forEach` delivered requests stay in place, so that `f` can add more.
   const requests: Array<Request<T, S>> = []
   let delivering = false
+  let unswept = false
+  let paused: { readonly capability: Capability<T>; readonly work: Work } | undefined
 
   const isComplete = (time: T): boolean => {
     for (let i = 0; i < frontiers.length; i++) if (!frontiers[i].hasPassed(time)) return false
@@ -52,8 +74,34 @@ export const notificator = <T, S = void>(
 
   const sweep = (): void => {
     let kept = 0
+    unswept = false
     for (const request of requests) if (!request.delivered) requests[kept++] = request
     while (requests.length > kept) requests.pop()
+  }
+
+  /** Whether it got through every complete time. */
+  const deliver = (f: (capability: Capability<T>, state: S) => unknown): boolean => {
+    let any = false
+    for (let i = 0; i < requests.length; i++) {
+      const request = requests[i]
+      if (!isComplete(request.time)) {
+        if (timestamp.total) break
+        continue
+      }
+      if (any && context.shouldYield()) {
+        context.activate()
+        return false
+      }
+      any = unswept = request.delivered = true
+      const { capability } = request
+      const work = f(capability, request.state)
+      if (isWork(work) && !finishes(context, work)) {
+        paused = { capability, work }
+        return false
+      }
+      capability.drop()
+    }
+    return true
   }
 
   const self: Notificator<T, S> = {
@@ -77,26 +125,20 @@ export const notificator = <T, S = void>(
       return request.state
     },
     forEach(f) {
-      let any = false
-      delivering = true
-      for (let i = 0; i < requests.length; i++) {
-        const request = requests[i]
-        if (!isComplete(request.time)) {
-          if (timestamp.total) break
-          continue
-        }
-        if (any && context.shouldYield()) {
-          context.activate()
-          break
-        }
-        any = request.delivered = true
-        f(request.capability, request.state)
-        request.capability.drop()
+      if (paused !== undefined) {
+        if (!finishes(context, paused.work)) return false
+        paused.capability.drop()
+        paused = undefined
       }
+      delivering = true
+      const done = deliver(f)
       delivering = false
-      if (any) sweep()
+      if (unswept) sweep()
+      return done
     },
-    entries: () => requests.map(({ state, time }) => [time, state] as const)
+    *entries() {
+      for (const { state, time } of requests) yield [time, state] as const
+    }
   }
   return self
 }

@@ -5,6 +5,7 @@ import * as Exchange from "../../Exchange.ts"
 import type { Capability, Session } from "../graph/handles.ts"
 import type { Format } from "../graph/node.ts"
 import { type AnyStream, formatOf, isStream, type Stream } from "../graph/stream.ts"
+import { checkTime } from "../progress/checkTime.ts"
 import { binary, unary } from "./builder.ts"
 import { notificator } from "./notificator.ts"
 import { isDataFirst, type Named } from "./record.ts"
@@ -53,7 +54,10 @@ export const delay: {
       ({ context, input, output }) => () =>
         input.forEach((message) => {
           // Sorted, so that each time gets one batch.
-          const timed = message.records.map((record) => ({ time: f(record, message.time), record }))
+          const timed = message.records.map((record) => ({
+            time: checkTime(context.timestamp, f(record, message.time)),
+            record
+          }))
           timed.sort((a, b) => context.timestamp.compare(a.time, b.time))
           for (const { record, time } of timed) output.session(message, time).give(record)
         })
@@ -73,8 +77,10 @@ export const delayBatch: {
     unary(
       self,
       { name: options?.name ?? "delayBatch", output: retimed(self), stateless: true },
-      ({ input, output }) => () =>
-        input.forEach((message) => output.session(message, f(message.time)).giveContainer(message.container))
+      ({ context, input, output }) => () =>
+        input.forEach((message) =>
+          output.session(message, checkTime(context.timestamp, f(message.time))).giveContainer(message.container)
+        )
     )
 )
 

@@ -21,6 +21,16 @@ export interface Arrival {
   readonly container: unknown
 }
 
+/** A key or a distributor threw. It runs in the sender's activation, but belongs to the reader. */
+export class RouteError extends Error {
+  readonly reader: Slot
+
+  constructor(reader: Slot, cause: unknown) {
+    super("a batch could not be routed", { cause })
+    this.reader = reader
+  }
+}
+
 /** Credit is in records, with a charge for each batch so that tiny ones are bounded too. */
 const weightOf = (count: number): number => count + 8
 
@@ -59,7 +69,7 @@ export class Channel {
     this.reader = options.reader
     this.host = host
     this.split = options.split
-    const window = options.split === undefined ? pipelineWindow : exchangeWindow
+    const window = options.split === undefined || host.peers === 1 ? pipelineWindow : exchangeWindow
     this.limit = options.feedback ? Infinity : window * weightOf(host.batchSize)
     this.used = new Float64Array(host.peers)
     this.sent = Array.from({ length: host.peers }, () => 0)
@@ -69,7 +79,7 @@ export class Channel {
   /** The container is borrowed, and not empty. */
   send(time: unknown, container: unknown, count: number): void {
     if (this.split === undefined) return this.sendTo(this.host.worker, time, container, count)
-    const parts = this.split(container)
+    const parts = this.route(this.split, time, container)
     try {
       for (let worker = 0; worker < parts.length; worker++) {
         const part = parts[worker]
@@ -110,6 +120,15 @@ export class Channel {
   close(): void {
     for (let arrival = this.queue.shift(); arrival !== undefined; arrival = this.queue.shift()) {
       this.type.release?.(arrival.container)
+    }
+  }
+
+  private route(split: Splitter, time: unknown, container: unknown): ReadonlyArray<unknown> {
+    try {
+      return split(container)
+    } catch (cause) {
+      this.reader.time = time
+      throw new RouteError(this.reader, cause)
     }
   }
 

@@ -31,6 +31,8 @@ export const revivable: Map<string, new(fields: never) => Error> = new Map(
   Object.entries({ GraphError, OperatorError, ValueError, DecodeError, PeerError, BudgetError })
 )
 
+const builtIn: ReadonlyArray<ErrorConstructor> = [TypeError, RangeError, SyntaxError, ReferenceError, URIError]
+
 const isData = (value: unknown): boolean => {
   try {
     writeData(new Wire.Writer(), value)
@@ -53,9 +55,10 @@ const unpack = (packed: Packed, schema: Schema.Top | undefined): unknown => {
   if (packed.as === "schema") return codecOf(schema).read(new Wire.Reader(packed.bytes))
   const fields = Object.fromEntries(packed.fields.map(([name, field]) => [name, unpack(field, undefined)]))
   const Known = revivable.get(packed.name)
+  const Plain = builtIn.find(({ name }) => name === packed.name) ?? Error
   const error = Known !== undefined && fields._tag === packed.name
     ? new Known(fields as never)
-    : Object.assign(new Error(packed.message), { name: packed.name }, fields)
+    : Object.assign(new Plain(packed.message), { name: packed.name }, fields)
   if (packed.stack !== undefined) error.stack = packed.stack
   return error
 }

@@ -14,6 +14,7 @@ import { formatTime } from "../progress/format.ts"
 import { Sweep } from "../progress/sweep.ts"
 import { SummaryError, Tracker } from "../progress/tracker.ts"
 import { assemble, type Containers } from "./assemble.ts"
+import { RouteError } from "./channel.ts"
 import type { Codecs } from "./frames.ts"
 import type { InputPort } from "./input.ts"
 import type { Traffic } from "./messages.ts"
@@ -167,8 +168,10 @@ export class Instance implements Host {
   /** Throws become `OperatorError`s; the failures of the operator's effects stay as they are. */
   blame(slot: Slot, cause: Cause.Cause<unknown>): Cause.Cause<unknown> {
     if (Cause.hasFails(cause)) return cause
+    const thrown = Cause.squash(cause)
+    if (thrown instanceof RouteError) return this.blame(thrown.reader, Cause.die(thrown.cause))
     const time = slot.time === undefined ? undefined : formatTime(slot.time)
-    return Cause.fail(new OperatorError({ operator: slot.name, worker: this.worker, time, cause: Cause.squash(cause) }))
+    return Cause.fail(new OperatorError({ operator: slot.name, worker: this.worker, time, cause: thrown }))
   }
 
   /** Runs an operator's code between activations. A throw ends the dataflow. */

@@ -92,8 +92,12 @@ export class OperatorContext implements Context<unknown> {
   }
 
   fork<E, R>(effect: Effect.Effect<unknown, E, R>): Effect.Effect<void, E, R> {
-    const watched = Effect.onError(effect, (cause) => Effect.sync(() => this.around.fail(this.slot, cause)))
-    return Effect.asVoid(Effect.forkIn(watched, this.around.scope, { uninterruptible: false }))
+    // An observer and not a handler, since a fiber that meets something other than an Effect ends without running those.
+    return Effect.map(Effect.forkIn(effect, this.around.scope, { uninterruptible: false }), (fiber) => {
+      fiber.addObserver((exit) => {
+        if (exit._tag === "Failure") this.around.fail(this.slot, exit.cause)
+      })
+    })
   }
 
   state<S>(state: State<S>): void {

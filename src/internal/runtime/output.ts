@@ -3,6 +3,7 @@ import type { Timestamp } from "../../Timestamp.ts"
 import type { Builder, Minimal } from "../container/types.ts"
 import type { Capability, Output, Permit, Session } from "../graph/handles.ts"
 import type { NodeOutput } from "../graph/node.ts"
+import { checkTime } from "../progress/checkTime.ts"
 import { Counts } from "../progress/counts.ts"
 import { formatTime } from "../progress/format.ts"
 import type { Channel } from "./channel.ts"
@@ -21,7 +22,7 @@ export const backInTime = (from: unknown, to: unknown): Error =>
 const authorize = (permit: Permit<unknown>, output: OutputPort, time: unknown): unknown => {
   const authority = permit as unknown as Partial<Authority> | undefined
   if (authority?.authorize === undefined) throw new Error("sending needs a capability or a message")
-  return authority.authorize(output, time)
+  return authority.authorize(output, time === undefined ? time : checkTime(output.timestamp, time))
 }
 
 class HeldCapability implements Capability<unknown>, Authority {
@@ -44,11 +45,11 @@ class HeldCapability implements Capability<unknown>, Authority {
   }
 
   delayed(time: unknown): Capability<unknown> {
-    return new HeldCapability(this.output, this.authorize(this.output, time))
+    return new HeldCapability(this.output, this.authorize(this.output, checkTime(this.output.timestamp, time)))
   }
 
   downgrade(time: unknown): void {
-    const later = this.authorize(this.output, time)
+    const later = this.authorize(this.output, checkTime(this.output.timestamp, time))
     this.output.hold(later, 1)
     this.output.hold(this.time, -1)
     this.time = later
@@ -152,6 +153,7 @@ export class OutputPort implements Output<unknown, unknown, unknown> {
 
   initial(time: unknown = this.timestamp.initial): Capability<unknown> {
     if (!this.slot.host.building) throw new Error("initial capabilities can be had only while it is being built")
+    checkTime(this.timestamp, time)
     if (!this.timestamp.lessEqual(this.timestamp.minimum, time)) throw backInTime(this.timestamp.minimum, time)
     return new HeldCapability(this, time)
   }

@@ -44,6 +44,18 @@ const byKey = (key: Key<never>, { containerType, peers, schema }: Site): Splitte
   }
 }
 
+/** One worker has nothing to route, but tries the first batch, so that a key that fails on many fails here too. */
+const rehearsal = (key: Key<never>, { containerType, schema }: Site): Splitter => {
+  let rehearsed = false
+  return (container) => {
+    if (!rehearsed) {
+      compileRouter(containerType, schema, key)(container, 2, new Uint16Array(containerType.count(container)))
+    }
+    rehearsed = true
+    return [container]
+  }
+}
+
 const custom = (distribute: Distributor<unknown, unknown>, { containerType: type, peers, worker }: Site): Splitter => {
   const containerType: Site["containerType"] = type.partition === undefined
     ? type
@@ -62,7 +74,7 @@ export const makeSplitter = (route: Route, site: Site): Splitter | undefined => 
   requireCapabilities(site.containerType, ["encode", "decode"])
   if (route._tag === "Custom") return custom(route.distribute, site)
   if (route._tag === "ByKey") requireCapabilities(site.containerType, ["read", "partition"])
-  if (site.peers === 1) return undefined
+  if (site.peers === 1) return route._tag === "ByKey" ? rehearsal(route.key, site) : undefined
   switch (route._tag) {
     case "ByKey":
       return byKey(route.key, site)
