@@ -1,9 +1,9 @@
 /** A source for a file of any supported format. */
-import { Schema } from "effect"
 import type { Source } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
 import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
+import * as Schema from "effect/Schema"
 
 export const Format = Schema.Literals(["parquet", "arrow", "ndjson", "json", "csv"])
 export type Format = typeof Format.Type

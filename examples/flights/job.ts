@@ -1,8 +1,9 @@
 /** For each day, the three airports with the most delayed departures. Every thread starts from this module. */
-import { Logger, Schema } from "effect"
 import { Aggregate, Dataflow, Job, Stream, Window, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Files from "effect-dataflow/node/Files"
+import * as Logger from "effect/Logger"
+import * as Schema from "effect/Schema"
 import { Format, open } from "./formats.ts"
 
 const Flight = Schema.Struct({ date: Files.EpochMillis, delay: Schema.Number, origin: Schema.String })
@@ -53,5 +54,8 @@ export const ranksJob = Job.make("ranks", { args: Args, dataflow: (args) => wors
 
 /** Notes and warnings go to standard error, a line each. */
 export const logging = Logger.layer([Logger.make(({ message }) => console.error(String(message)))])
+
+/** This module, whether it runs as TypeScript or compiled. */
+export const entry = new URL(import.meta.url)
 
 export default Worker.entry({ jobs: [job, ranksJob], containers: [Arrow.layer], layer: logging })

@@ -1,5 +1,4 @@
 /** `npm start -- [FILE] [--container array|columnar|arrow] [--workers N] [--json]`; `--help` lists the rest. */
-import { Array as Arr, Console, Effect, Layer, Option, Stream as EffectStream } from "effect"
 import { Container, Dataflow, Stream } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
@@ -7,7 +6,13 @@ import * as Files from "effect-dataflow/node/Files"
 import * as Network from "effect-dataflow/node/Network"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import * as Threads from "effect-dataflow/node/Threads"
+import * as Arr from "effect/Array"
 import { Argument, Command, Flag } from "effect/cli"
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as EffectStream from "effect/Stream"
 import { readFile } from "node:fs/promises"
 import { availableParallelism } from "node:os"
 import { join } from "node:path"
@@ -15,7 +20,7 @@ import { fileURLToPath } from "node:url"
 import { printLines, runCommand } from "../cli.ts"
 import { heading, lateWarning, progressBar, summary, tableRow } from "./display.ts"
 import { Format, formatOf } from "./formats.ts"
-import { type Args, job, logging, Rank, ranksJob } from "./job.ts"
+import { type Args, entry, job, logging, Rank, ranksJob } from "./job.ts"
 
 const containers = { array: Container.layerArray, columnar: Container.layerColumnar, arrow: Arrow.layer }
 
@@ -97,7 +102,6 @@ const writeThenPrint = Effect.fn(function*(args: Args, directory: string, json: 
 })
 
 const deployment = (processes: number, workers: number | undefined) => {
-  const entry = new URL("./job.ts", import.meta.url)
   const threads = workers ?? Math.max(1, Math.floor(availableParallelism() / processes))
   return processes === 1
     ? Threads.layer({ entry, workers: threads })
