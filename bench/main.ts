@@ -5,7 +5,7 @@ import type { Benchmark, Sample } from "./harness.ts"
 
 const names = [
   ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
-  ...["churn", "backpressure", "responsive"]
+  ...["churn", "backpressure", "responsive", "files"]
 ]
 
 const { positionals, values: flags } = parseArgs({
