@@ -1,4 +1,5 @@
 /** The ways in which a run can fail, apart from the errors of the user's own effects. */
+import { toStringUnknown } from "effect/Inspectable"
 import * as Schema from "effect/Schema"
 
 /** The description cannot run. Raised before any record moves, at every worker count. */
@@ -21,7 +22,7 @@ export class OperatorError extends Schema.TaggedError<OperatorError>()("Operator
 }) {
   override get message(): string {
     const at = this.time === undefined ? "" : ` at time ${this.time}`
-    const reason = this.cause instanceof Error ? this.cause.message : String(this.cause)
+    const reason = this.cause instanceof Error ? this.cause.message : toStringUnknown(this.cause, 0)
     return `${this.operator} failed on worker ${this.worker}${at}: ${reason}`
   }
 }

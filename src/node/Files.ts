@@ -1,4 +1,4 @@
-/** CSV, NDJSON and JSON files, in and out. Parquet and Arrow have modules of their own, which need optional peers. */
+/** CSV, NDJSON, JSON and log files. Parquet and Arrow have modules of their own, which need optional peers. */
 import type * as Schema from "effect/Schema"
 import { type CsvDecodeOptions, csvFormat } from "../internal/formats/csv/decode.ts"
 import { csvEncoding, type CsvSinkOptions } from "../internal/formats/csv/encode.ts"
@@ -6,6 +6,8 @@ import * as DataType from "../internal/formats/dataType.ts"
 import { FileError } from "../internal/formats/errors.ts"
 import { jsonFormat, ndjsonFormat } from "../internal/formats/json.ts"
 import { jsonEncoding, ndjsonEncoding } from "../internal/formats/jsonEncode.ts"
+import { type LineDecodeOptions, linesFormat } from "../internal/formats/lines.ts"
+import type { SpellingOptions } from "../internal/formats/spelling.ts"
 import type { DecodeOptions, TextFormat } from "../internal/formats/text.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
@@ -17,7 +19,7 @@ import { nameOf } from "./internal/files/system.ts"
 import { readText, TextPosition } from "./internal/files/textReader.ts"
 import { utf8Of } from "./internal/files/unicode.ts"
 
-export { type CsvSinkOptions, FileError, type Paths }
+export { type CsvSinkOptions, FileError, type Paths, type SpellingOptions }
 
 /** How to read text files. */
 export interface SourceOptions extends FileSourceOptions, DecodeOptions {
@@ -27,6 +29,9 @@ export interface SourceOptions extends FileSourceOptions, DecodeOptions {
 
 /** How to read CSV files. */
 export interface CsvOptions extends SourceOptions, CsvDecodeOptions {}
+
+/** How to read lines by a pattern. */
+export interface LinesOptions extends SourceOptions, LineDecodeOptions {}
 
 /** A date in the file, and milliseconds since the epoch in the record. It costs less than a `Date` object. */
 export const EpochMillis: Schema.Number = DataType.EpochMillis
@@ -68,6 +73,13 @@ export const json = <A>(
   schema: Schema.Codec<A, unknown>,
   options: SourceOptions = {}
 ): Source.Source<A, FileError> => textSource(paths, schema, options, jsonFormat(schema.ast, options))
+
+/** Reads a record from each line, finding each field of `schema` by the name of a group in the pattern. */
+export const lines = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: LinesOptions
+): Source.Source<A, FileError> => textSource(paths, schema, options, linesFormat(schema.ast, options))
 
 /** Writes CSV with a header. For every sink, `"-"` is standard output and a path that ends in `.gz` is compressed. */
 export const csvSink = <A>(

@@ -31,13 +31,15 @@ const examples = pages.flatMap((page) => {
   )
 })
 
+// Type-level tests mean nothing unless they are compiled, and one run of the compiler costs much less than two.
+const typeTests = ["test/api/inference.test.ts", "test/collection/types.test.ts"].map((file) => join(root, file))
 const tsconfig = join(folder, "tsconfig.json")
 writeFileSync(
   tsconfig,
-  JSON.stringify({ extends: join(root, "tsconfig.json"), include: ["**/*.ts", join(root, "src")] })
+  JSON.stringify({ extends: join(root, "tsconfig.json"), include: ["**/*.ts", join(root, "src"), ...typeTests] })
 )
 
-it("compiles the examples", async () => {
+it("compiles the examples and the type-level tests", async () => {
   expect(examples.length).toBeGreaterThan(0)
   const { stdout } = await run(join(root, "node_modules/.bin/tsc"), ["-p", tsconfig]).catch((error) => error)
   expect(stdout).toBe("")

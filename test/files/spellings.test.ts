@@ -79,6 +79,7 @@ describe("dates", () => {
     "31.1.2001 13:05",
     "1/31/2001 1:05 PM",
     "31-Jan-01 13:05",
+    "31/Jan/2001:06:05:00 -0700",
     "January 31st, 2001 at 1:05 p.m.",
     "Wed, 31 Jan 2001 13:05:00 GMT",
     "Wed Jan 31 2001 14:05:00 GMT+0100 (Central European Standard Time)",

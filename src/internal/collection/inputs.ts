@@ -53,8 +53,15 @@ const commitFrom = <E>(inputs: ReadonlyArray<Advancing<E>>, at: number, latest: 
   at === inputs.length ? Effect.succeed(latest) : Effect.flatMap(inputs[at].frontier, (times) =>
     Effect.flatMap(
       commitFrom(inputs, at + 1, times.length === 0 ? latest : Math.max(latest, times[0])),
-      (time) => Effect.as(inputs[at].advanceTo(time + 1), time)
+      (time) => Effect.as(advancePast(inputs[at], time), time)
     ))
+
+/** While one commit waits for room, another fiber's may take the input further, which does just as well. */
+const advancePast = <E>(input: Advancing<E>, time: number): Effect.Effect<void, E> =>
+  Effect.catch(
+    input.advanceTo(time + 1),
+    (error) => Effect.flatMap(input.frontier, ([now]) => now > time + 1 ? Effect.void : Effect.fail(error))
+  )
 
 /** A key and its new record, or `undefined` to remove it. */
 export type Upsert<K, A> = readonly [key: K, record: A | undefined]

@@ -62,6 +62,7 @@ const TIME =
   /(?:t|,? (?:at |- )?|_)(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)? ?([a-z]{1,4})? ?(?:([-+])(\d\d?)(?::?(\d\d))?)?$/
 const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:t(\d\d)(\d\d)(\d\d)?|(?=[t ]|$))/
 const NUMERIC = /^([-+]\d{6}|\d{4}|\d{1,2}) ?([-/. ]) ?(\d{1,2}) ?\2 ?(\d{4}|\d{1,2})\.?$/
+const WEB_LOG = /^(\d\d?\/[a-z]{3}\/\d{4}):/
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /
 
 const fullYear = (digits: string): number =>
@@ -123,7 +124,7 @@ const split = (text: string): [day: string, time: RegExpExecArray | null] => {
   const plain = narrow(text).toLowerCase().replace(/^(\d{4})年(\d+)月(\d+)日 ?/, "$1-$2-$3 ").trim().replace(
     /\s+/g,
     " "
-  ).replace(WEEKDAY, "").replace(/ \([a-z ]+\)$/, "")
+  ).replace(WEEKDAY, "").replace(WEB_LOG, "$1 ").replace(/ \([a-z ]+\)$/, "")
     .replace(COMPACT, (_, y, m, d, h, min, s) => `${y}-${m}-${d}${h === undefined ? "" : `t${h}:${min}:${s ?? "00"}`}`)
   const time = TIME.exec(plain)
   return [time === null ? plain : plain.slice(0, time.index), time]

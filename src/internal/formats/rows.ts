@@ -116,14 +116,15 @@ export const candidatesOf = (names: ReadonlyArray<string>, columns: ReadonlyArra
 export const matchColumns = (
   fields: ReadonlyArray<Pick<Field, "name" | "optional">>,
   columns: ReadonlyArray<string>,
-  path: string
+  path: string,
+  holder: string = "the file"
 ): Array<number> => {
   const candidates = candidatesOf(fields.map((field) => field.name), columns)
   const none = candidates.every((found) => found.length === 0)
   const lacking = fields.filter((field, i) => (none || !field.optional) && candidates[i].length === 0)
   if (lacking.length > 0) {
     const has = columns.slice(0, 20).map(show).join(", ") + (columns.length > 20 ? ", ..." : "")
-    const reason = `no column ${lacking.map((field) => show(field.name)).join(" or ")}; the file has ${has || "none"}`
+    const reason = `no column ${lacking.map((field) => show(field.name)).join(" or ")}; ${holder} has ${has || "none"}`
     throw new FileError({ path, kind: "MissingColumn", reason })
   }
   const twice = candidates.findIndex((found) => found.length > 1)
