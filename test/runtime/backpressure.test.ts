@@ -87,17 +87,17 @@ it(
 
 it("an aggregate sends one large time only as fast as it is read", async () => {
   let results = 0
-  const counting = Aggregate.make({
+  const total = Aggregate.make({
     state: Schema.Int,
     schema: Schema.Int,
     initial: () => 0,
-    add: (n, _: number) => n + 1,
+    add: (n, key: number) => n + key,
     merge: (a, b) => a + b,
     result: (n) => (results++, n)
   })
   const keys = Stream.fromIterable(Array.from({ length: 5000 }, (_, n) => n), int)
   await run(Effect.gen(function*() {
-    const rows = Stream.aggregate(keys, { key: (n) => n, aggregate: { counting } })
+    const rows = Stream.aggregate(keys, { key: (n) => n, aggregate: { total } })
     const pull = yield* EffectStream.toPull(Stream.toEffectStream(rows))
     let read = (yield* pull).length
     yield* settle
