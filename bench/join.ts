@@ -39,8 +39,7 @@ const ours = under(Worker.layerSingle, async (run) => {
   const orders = Collection.input({ schema: Order })
   const customers = Collection.input({ schema: Customer })
   const counts = Collection.join(orders, customers, {
-    left: "customer",
-    right: "id",
+    on: { left: "customer", right: "id" },
     select: (_, { region }) => ({ region }),
     schema: Sale
   }).pipe(Collection.aggregate({ key: "region", aggregate: { count: Aggregate.count } }))
@@ -77,8 +76,7 @@ const unrelatedJoin = (n: number) =>
   Effect.scoped(Effect.gen(function*() {
     const [left, right] = [Collection.input<Record<string, number>>(), Collection.input<{ tag: number }>()]
     const counts = Collection.join(left, right, {
-      left: "tag",
-      right: "tag",
+      on: "tag",
       select: (a) => ({ [`g${n}`]: n, tag: a.tag })
     })
       .pipe(Collection.aggregate({ key: "tag", aggregate: { n: Aggregate.count } }))
@@ -171,11 +169,12 @@ export default {
   units: { load: "ms", update: "µs", memory: "MB" },
   contenders: { "effect-dataflow": ours, "db-ivm": dbIvm(withGroupBy, 3), "db-ivm-reduce": dbIvm(withReduce, 1) },
   expected: [499_539_848, 499_518_971],
+  // Each figure is compared with the better of the two ways to count in db-ivm.
   ratios: (of) =>
     Object.fromEntries(
-      Object.entries({ load: 5, update: 2, memory: 4 }).flatMap(([figure, atLeast]) => [
-        [`${figure}/db-ivm`, { value: of("db-ivm", figure) / of("effect-dataflow", figure), atLeast }],
-        [`${figure}/db-ivm-reduce`, { value: of("db-ivm-reduce", figure) / of("effect-dataflow", figure) }]
-      ])
+      Object.entries({ load: 5, update: 2, memory: 4 }).map(([figure, atLeast]) => {
+        const best = Math.min(of("db-ivm", figure), of("db-ivm-reduce", figure))
+        return [`${figure}/db-ivm`, { value: best / of("effect-dataflow", figure), atLeast }]
+      })
     )
 } satisfies Benchmark

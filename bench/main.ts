@@ -85,7 +85,10 @@ const run = async (name: string): Promise<void> => {
   }
   if (!flags.json) return
   const values = Object.fromEntries(ratios.map(([key, { value }]) => [key, value]))
-  console.log(JSON.stringify({ benchmark: name, ratios: values, figures, units: benchmark.units, peakMegabytes }))
+  const required = Object.fromEntries(ratios.map(([key, { atLeast }]) => [key, atLeast]))
+  console.log(
+    JSON.stringify({ benchmark: name, ratios: values, required, figures, units: benchmark.units, peakMegabytes })
+  )
 }
 
 const unknown = positionals.find((name) => !names.includes(name))
