@@ -23,8 +23,7 @@ const firsts = orders.pipe(
   Collection.distinct()
 )
 const regions = Collection.join(firsts, shops, {
-  left: "shop",
-  right: "id",
+  on: { left: "shop", right: "id" },
   select: ({ id }, { region }) => ({ id, region }),
   schema: Shop
 }).pipe(Collection.aggregate({ key: "region", aggregate: { count: Aggregate.count, latest: Aggregate.max("id") } }))

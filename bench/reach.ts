@@ -32,7 +32,7 @@ const ours = under(Worker.layerSingle, async (run) => {
     start,
     (reached, enter) =>
       Collection.join(reached, enter(Arrangement.make(edges, "from")), {
-        left: "node",
+        on: { left: "node" },
         select: ({ hops }, { to }) => ({ node: to, hops: hops + 1 }),
         schema: Reached
       }).pipe(

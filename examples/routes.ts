@@ -40,8 +40,7 @@ const routes = Job.make("routes", {
     const open = readRoutes(file)
     return Collection.iterate(start, (reached, enter) =>
       Collection.join(reached, enter(open), {
-        left: "airport",
-        right: "origin",
+        on: { left: "airport", right: "origin" },
         select: ({ hops }, { destination }) => ({ airport: destination, hops: hops + 1 }),
         schema: Reached
       }).pipe(

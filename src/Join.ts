@@ -15,6 +15,7 @@ import { windowJoin } from "./internal/join/window.ts"
 import type { AnyStream } from "./internal/keyed/batch.ts"
 import { reachOf } from "./internal/keyed/reach.ts"
 import { durationOf } from "./internal/time/millis.ts"
+import type { CommonFields, Known } from "./internal/value/commonFields.ts"
 import { Grid } from "./internal/window/grid.ts"
 import type * as Key from "./Key.ts"
 import type { Named, Stream, TimeField } from "./Stream.ts"
@@ -25,15 +26,10 @@ export type Kind = "inner" | "left" | "right" | "full"
 
 const kinds: ReadonlyArray<Kind> = ["inner", "left", "right", "full"]
 
-/** TypeScript first checks the options without the type of a stream that is described in the same call. */
-type Known<A> = unknown extends A ? Record<string, never> : A
-
-type Shared<A, B> = keyof Known<A> & keyof Known<B> & string
-
 /** What every join is told. */
 export interface Options<A, B> extends Named {
   /** Fields that both sides have, or a key for each. Lists of fields are compared by position. */
-  readonly on: Shared<A, B> | ReadonlyArray<Shared<A, B>> | {
+  readonly on: CommonFields<A, B> | {
     readonly left: Key.Key<Known<A>>
     readonly right: Key.Key<Known<B>>
   }

@@ -17,7 +17,7 @@ const sums = (rows: Collection.Collection<Pair>) =>
   )
 
 const Named = Schema.Struct({ id: Schema.Int, name: Schema.String })
-const byId = { left: "id", right: "id" } as const
+const byId = { on: "id" } as const
 
 describe("aggregates", () => {
   it("drops a group whose records have all gone", () =>
@@ -101,8 +101,7 @@ describe("joins", () => {
   it("never makes an antijoin negative", () =>
     gives(
       Collection.antiJoin(history(Named, [[p, 1]]), history(Schema.Int, [[1, 1], [1, 1]]), {
-        left: "id",
-        right: (id) => id
+        on: { left: "id", right: (id) => id }
       }),
       []
     ))
@@ -110,7 +109,7 @@ describe("joins", () => {
   it("matches lists of fields by position, and keys of different Schemas by value", () => {
     const Loose = Schema.Struct({ n: Schema.NullOr(Schema.Number), text: Schema.String })
     const loose = history(Loose, [[{ n: null, text: "p" }, 1], [{ n: 1.5, text: "p" }, 1], [{ n: 1, text: "p" }, 1]])
-    const keys = { left: ["n", "text"], right: ["id", "name"] } as const
+    const keys = { on: { left: ["n", "text"], right: ["id", "name"] } } as const
     return gives(Collection.semiJoin(loose, history(Named, [[p, 1]]), keys), [`0 +1 {"n":1,"text":"p"}`])
   })
 
@@ -120,8 +119,7 @@ describe("joins", () => {
         schema: Schema.Int
       })
       const product = Collection.join(side, side, {
-        left: () => 0,
-        right: () => 0,
+        on: { left: () => 0, right: () => 0 },
         select: () => 0,
         schema: Schema.Int
       })
@@ -174,7 +172,7 @@ describe("identity", () => {
     const expected = clash.map((word) => `0 +1 "${word}"`).sort()
     await gives(Collection.distinct(words), expected)
     await gives(
-      Collection.join(words, words, { left: (word) => word, right: (word) => word, select: (word) => word }),
+      Collection.join(words, words, { on: { left: (word) => word, right: (word) => word }, select: (word) => word }),
       expected
     )
   })
@@ -228,8 +226,7 @@ describe("loops", () => {
         own,
         (labels, enter) =>
           Collection.join(labels, enter(edges), {
-            left: from,
-            right: from,
+            on: { left: from, right: from },
             select: (label, edge): Edge => [edge[1], label[1]],
             schema: Edge
           }).pipe(
@@ -237,8 +234,8 @@ describe("loops", () => {
             Collection.reduce({ key: from, reduce: (_, [[least]]) => [[least, 1]], schema: Edge })
           )
       )
-      const half = Collection.join(edges, labels, { left: from, right: from })
-      return Collection.join(half, labels, { left: ([edge]) => to(edge), right: from }).pipe(
+      const half = Collection.join(edges, labels, { on: { left: from, right: from } })
+      return Collection.join(half, labels, { on: { left: ([edge]) => to(edge), right: from } }).pipe(
         Collection.filter(([[, a], b]) => a[1] === b[1]),
         Collection.map(([[edge]]): Edge => [edge[1], edge[0]], { schema: Edge })
       )
@@ -315,13 +312,17 @@ describe("refusals", () => {
   const huge = history(Named, [[{ id: 1, name: "a" }, 2 ** 30]])
 
   it.each<[Stream.Stream<unknown, never, never, unknown>, RegExp]>([
-    [Collection.join(rows, rows, { left: "id" }), /^join: its right side needs a key/],
+    [Collection.join(rows, rows, { on: { left: "id" } }), /^join: its right side needs a key/],
+    [Collection.join(rows, arranged, { on: { left: "id", right: "id" } }), /has a key already/],
     [Collection.join(rows, arranged, byId), /has a key already/],
     [
-      Collection.join(rows, rows, { left: ["id"], right: ["id", "name"] }),
+      Collection.join(rows, rows, { on: { left: ["id"], right: ["id", "name"] } }),
       /left key has 1 fields, but its right key has 2/
     ],
-    [Collection.join(rows, rows, { left: "nope" as never, right: "id" }), /^join \(left\): there is no field "nope"/],
+    [
+      Collection.join(rows, rows, { on: { left: "nope" as never, right: "id" } }),
+      /^join \(left\): there is no field "nope"/
+    ],
     [Collection.join(huge, huge, byId), /^join failed .* within 53 bits/],
     [Collection.topK(rows, { by: "id", limit: -1 }), /^topK: the limit must be/],
     [Collection.topK(rows, { by: "id", limit: 1, offset: 0.5 }), /^topK: the offset must be/],

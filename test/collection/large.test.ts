@@ -13,8 +13,7 @@ it("stays exact through batches of every size, merges in progress and keys that 
     const items = Collection.input({ schema: Item })
     const least = Collection.reduce(items, { key: "key", reduce: (_, [[first]]) => [[first, 1]], schema: Item })
     const gaps = Collection.join(items, least, {
-      left: "key",
-      right: "key",
+      on: "key",
       select: (a, b) => a.value - b.value,
       schema: Schema.Number
     })

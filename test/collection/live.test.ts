@@ -82,7 +82,7 @@ it("keeps state bounded while time advances past idle operators, and empties it 
   Effect.gen(function*() {
     const [busy, idle] = [Collection.input({ schema: Row }), Collection.input({ schema: Row })]
     const probes = {
-      joined: Collection.leftJoin(busy, idle, { left: "k", right: "k" }),
+      joined: Collection.leftJoin(busy, idle, { on: "k" }),
       reduced: Collection.reduce(busy, { key: "v", reduce: (_, records) => records }),
       top: Collection.topK(busy, { by: "v", limit: 2 }),
       sums: Collection.aggregate(busy, { key: "v", aggregate: { sum: Aggregate.sum(({ v }) => v / 10) } }),
@@ -134,7 +134,11 @@ describe("an arrangement shared between dataflows", () => {
     looped: Collection.iterate(
       queries,
       (current, enter) =>
-        Collection.join(current, enter(attached), { left: "v", select: (a, b) => ({ k: a.k, v: b.v }), schema: Row }),
+        Collection.join(current, enter(attached), {
+          on: { left: "v" },
+          select: (a, b) => ({ k: a.k, v: b.v }),
+          schema: Row
+        }),
       { rounds: 2 }
     )
   }

@@ -194,8 +194,8 @@ export const joined = (name: string, left: Program, right: Program | number): Pr
   text: `${name}(${left.text}, ${typeof right === "number" ? `arranged $${right}` : right.text})`,
   build: (scope) =>
     typeof right === "number"
-      ? joins[name].build(left.build(scope), scope[right].byK, { left: "v" })
-      : joins[name].build(left.build(scope), right.build(scope), { left: "v", right: ["k"] }),
+      ? joins[name].build(left.build(scope), scope[right].byK, { on: { left: "v" } })
+      : joins[name].build(left.build(scope), right.build(scope), { on: { left: "v", right: ["k"] } }),
   model: (scope) =>
     bag(joins[name].model(left.model(scope), typeof right === "number" ? scope[right] : right.model(scope)))
 })

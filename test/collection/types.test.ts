@@ -10,23 +10,23 @@ type Of<A> = Collection.Collection<A>
 
 const orders = Collection.input({ schema: Order })
 const customers = Collection.input({ schema: Customer })
-const keys = { left: "customer", right: "id" } as const
+const keys = { on: { left: "customer", right: "id" } } as const
 
 it("infers the records of joins", () => {
   expectTypeOf(Collection.join(orders, customers, keys)).toEqualTypeOf<Of<readonly [Order, Customer]>>()
   expectTypeOf(orders.pipe(Collection.leftJoin(customers, keys))).toEqualTypeOf<Of<readonly [Order, Customer | null]>>()
   expectTypeOf(orders.pipe(Collection.antiJoin(customers, keys))).toEqualTypeOf<Of<Order>>()
   const names = Collection.join(orders, Arrangement.make(customers, "id"), {
-    left: "customer",
+    on: { left: "customer" },
     select: (_, { name }) => name
   })
   expectTypeOf(names).toEqualTypeOf<Of<string>>()
   const totals = orders.pipe(Collection.join(customers, { ...keys, select: ({ total }) => total }))
   expectTypeOf(totals).toEqualTypeOf<Of<number>>()
-  const pairs = Collection.join(orders, Arrangement.make(customers, "id"), { left: "customer" })
+  const pairs = Collection.join(orders, Arrangement.make(customers, "id"), { on: { left: "customer" } })
   expectTypeOf(pairs).toEqualTypeOf<Of<readonly [Order, Customer]>>()
   // @ts-expect-error: customers have no such field.
-  Collection.join(orders, customers, { left: "customer", right: "customer" })
+  Collection.join(orders, customers, { on: "customer" })
 })
 
 it("infers keys and results of reductions", () => {

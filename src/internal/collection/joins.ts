@@ -5,6 +5,7 @@ import type * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import * as Stream from "../../Stream.ts"
 import * as Value from "../../Value.ts"
+import type { CommonFields } from "../value/commonFields.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { joinArranged, type Select } from "./join.ts"
 import { concat, map, negate } from "./linear.ts"
@@ -23,10 +24,13 @@ import {
 /** What a join reads: a collection, which it arranges for itself, or an arrangement. */
 export type Joinable<A, E, R, T> = Collection<A, E, R, T> | Arrangement<A, unknown, E, R, T>
 
-/** Which records match. Lists of fields match by position. An arrangement has its key already. */
+/** Which records match. */
 export interface JoinKeys<A, B> extends Stream.Named {
-  readonly left?: Key.Key<A> | undefined
-  readonly right?: Key.Key<B> | undefined
+  /** Fields that both sides have, or a key for each side that is not an arrangement. Lists match by position. */
+  readonly on?:
+    | CommonFields<A, B>
+    | { readonly left?: Key.Key<A> | undefined; readonly right?: Key.Key<B> | undefined }
+    | undefined
 }
 
 /** What a join makes of each match. `L` and `M` are the two sides' records, with `null` for a side that may be missing. */
@@ -64,10 +68,17 @@ export interface FilteringJoin {
 }
 
 interface AnyOptions extends Stream.MapOptions<unknown> {
-  readonly left?: AnyKey
-  readonly right?: AnyKey
+  readonly on?: string | ReadonlyArray<string> | AnyKeys
   readonly select?: Select
 }
+
+interface AnyKeys {
+  readonly left?: AnyKey
+  readonly right?: AnyKey
+}
+
+const keysOf = ({ on = {} }: AnyOptions): AnyKeys =>
+  typeof on === "string" || Array.isArray(on) ? { left: on as AnyKey, right: on as AnyKey } : on as AnyKeys
 
 /** One side in both forms. Whichever is not read is not run. */
 interface Side {
@@ -83,11 +94,11 @@ const sideOf = (
 ): Side => {
   if (isArranged(source)) {
     if (key !== undefined) {
-      throw new Error(`its ${which} side is an arrangement, which has a key already; drop \`${which}\``)
+      throw new Error(`its ${which} side is an arrangement, which has a key already; leave that side out of \`on\``)
     }
     return { arranged: source, collection: flatten(source) }
   }
-  if (key === undefined) throw new Error(`its ${which} side needs a key: give the option \`${which}\``)
+  if (key === undefined) throw new Error(`its ${which} side needs a key: give the option \`on.${which}\``)
   return { arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record)), collection: source }
 }
 
@@ -98,7 +109,8 @@ const define = <F>(
   dual(3, (self: AnyCollection | Arranged, that: AnyCollection | Arranged, options: AnyOptions): AnyCollection => {
     const name = options.name ?? defaultName
     return Operator.checked(name, isArranged(self) ? self.stream : self, () => {
-      const [left, right] = [sideOf(self, name, "left", options.left), sideOf(that, name, "right", options.right)]
+      const keys = keysOf(options)
+      const [left, right] = [sideOf(self, name, "left", keys.left), sideOf(that, name, "right", keys.right)]
       const [a, b] = [left, right].map(({ arranged }) => arranged.origin.grouping.fields?.length)
       if (a !== undefined && b !== undefined && a !== b) {
         throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
