@@ -32,7 +32,9 @@ const examples = pages.flatMap((page) => {
 })
 
 // Type-level tests mean nothing unless they are compiled, and one run of the compiler costs much less than two.
-const typeTests = ["test/api/inference.test.ts", "test/collection/types.test.ts"].map((file) => join(root, file))
+const typeTests = readdirSync(join(root, "test"), { recursive: true, encoding: "utf8" })
+  .filter((file) => file.endsWith(".test.ts")).map((file) => join(root, "test", file))
+  .filter((file) => /\bexpectTypeOf[(<]|^ *\/\/ @ts-expect-error/m.test(readFileSync(file, "utf8")))
 const tsconfig = join(folder, "tsconfig.json")
 writeFileSync(
   tsconfig,
