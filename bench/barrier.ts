@@ -41,7 +41,7 @@ const postMessage: Contender = {
         )
         thread.postMessage(0)
       })
-    return { run: () => timed(fewer, roundTrips), close: async () => void await thread.terminate() }
+    return { run: () => timed(fewer, roundTrips), close: () => thread.terminate().then(() => {}) }
   }
 }
 

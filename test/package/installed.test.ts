@@ -106,6 +106,7 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
     await new Promise<void>((listening) => server.listen(0, "127.0.0.1", listening))
     const executablePath = process.env.CHROMIUM ??
       process.env.PATH!.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync)
+    if (executablePath === undefined) throw new Error("put chromium on the PATH, or set CHROMIUM")
     const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] })
     try {
       const page = await browser.newPage()
