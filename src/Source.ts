@@ -25,6 +25,8 @@ export type Chunk<A, P> = ({ readonly records: ReadonlyArray<A> } | { readonly c
   /** Reading from here gives what follows this chunk. */
   readonly position: P
   readonly rejected?: ReadonlyArray<RowError> | undefined
+  /** Where the record at an index came from, for errors. By default, its partition and its number there. */
+  readonly locate?: ((index: number) => Pick<RowError, "source" | "line">) | undefined
 }
 
 /** Records in partitions, which are dealt to the workers in turn. */

@@ -18,10 +18,18 @@ const extensions: ReadonlyArray<readonly [Format, RegExp]> = [
 /** By the file's name. Anything else, standard input included, is taken for CSV. */
 export const formatOf = (file: string): Format => extensions.find(([, pattern]) => pattern.test(file))?.[0] ?? "csv"
 
+/** What settles a file that is ambiguous. */
+export const Spelling = Schema.Struct({
+  dateOrder: Schema.UndefinedOr(Schema.Literals(["DMY", "MDY", "YMD"])),
+  decimal: Schema.UndefinedOr(Schema.Literals([".", ","])),
+  numericDates: Schema.UndefinedOr(Schema.Literals(["seconds", "milliseconds", "spreadsheet"]))
+})
+
 export const open = <A>(
   file: string,
   format: Format,
-  schema: Schema.Codec<A, unknown>
+  schema: Schema.Codec<A, unknown>,
+  spelling?: typeof Spelling.Type
 ): Source.Source<A, Files.FileError> =>
   ({ parquet: Parquet.source, arrow: ArrowFiles.source, ndjson: Files.ndjson, json: Files.json, csv: Files.csv })
-    [format](file, schema)
+    [format](file, schema, spelling)

@@ -4,7 +4,7 @@ import * as Arrow from "effect-dataflow/Arrow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Logger from "effect/Logger"
 import * as Schema from "effect/Schema"
-import { Format, open } from "./formats.ts"
+import { Format, open, Spelling } from "./formats.ts"
 
 const Flight = Schema.Struct({ date: Files.EpochMillis, delay: Schema.Number, origin: Schema.String })
 
@@ -32,11 +32,16 @@ export const worstOrigins = <E>(flights: Stream.Stream<typeof Flight.Type, E>): 
     }, { schema: Rank })
   )
 
-const Args = Schema.Struct({ file: Schema.String, format: Format, disorderMinutes: Schema.Int })
+const Args = Schema.Struct({
+  file: Schema.String,
+  format: Format,
+  disorderMinutes: Schema.Int,
+  spelling: Schema.optionalKey(Spelling)
+})
 export type Args = typeof Args.Type
 
-const read = ({ disorderMinutes, file, format }: Args) =>
-  Stream.fromSource(open(file, format, Flight), { eventTime: "date", disorder: `${disorderMinutes} minutes` })
+const read = ({ disorderMinutes, file, format, spelling }: Args) =>
+  Stream.fromSource(open(file, format, Flight, spelling), { eventTime: "date", disorder: `${disorderMinutes} minutes` })
 
 /** The ranks, with counts for a progress bar. */
 export const job = Job.make("flights", {

@@ -33,6 +33,20 @@ const flags = {
     Flag.withDescription("The file's format, if its name does not say"),
     Flag.optional
   ),
+  spelling: {
+    dateOrder: Flag.Literals("date-order", ["DMY", "MDY", "YMD"]).pipe(
+      Flag.withDescription("The dateOrder option: how to read 03/04/2001"),
+      Flag.withDefault(undefined)
+    ),
+    decimal: Flag.Literals("decimal", [".", ","]).pipe(
+      Flag.withDescription("The decimal mark, if the file does not show it"),
+      Flag.withDefault(undefined)
+    ),
+    numericDates: Flag.Literals("numeric-dates", ["seconds", "milliseconds", "spreadsheet"]).pipe(
+      Flag.withDescription("The numericDates option: what a date that is a bare number counts"),
+      Flag.withDefault(undefined)
+    )
+  },
   disorder: Flag.Int("disorder").pipe(
     Flag.withDescription("How many minutes out of order a row may be"),
     Flag.withDefault(0)
@@ -108,21 +122,25 @@ const deployment = (processes: number, workers: number | undefined) => {
     : Network.layerLocal({ entry, processes, threads })
 }
 
-Command.make("flights", flags, ({ container, disorder, every, file, format, json, processes, ...optional }) => {
-  const args = { file, format: Option.getOrElse(format, () => formatOf(file)), disorderMinutes: disorder }
-  const [out, checkpoint] = [Option.getOrUndefined(optional.out), Option.getOrUndefined(optional.checkpoint)]
-  const run = out !== undefined
-    ? write(args, out)
-    : checkpoint !== undefined
-    ? writeThenPrint(args, checkpoint, json)
-    : report(args, json)
-  return Effect.provide(run, [
-    containers[container],
-    deployment(processes, Option.getOrUndefined(optional.workers)),
-    checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every }),
-    logging
-  ])
-}).pipe(
+Command.make(
+  "flights",
+  flags,
+  ({ container, disorder, every, file, format, json, processes, spelling, ...optional }) => {
+    const args = { file, format: Option.getOrElse(format, () => formatOf(file)), disorderMinutes: disorder, spelling }
+    const [out, checkpoint] = [Option.getOrUndefined(optional.out), Option.getOrUndefined(optional.checkpoint)]
+    const run = out !== undefined
+      ? write(args, out)
+      : checkpoint !== undefined
+      ? writeThenPrint(args, checkpoint, json)
+      : report(args, json)
+    return Effect.provide(run, [
+      containers[container],
+      deployment(processes, Option.getOrUndefined(optional.workers)),
+      checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every }),
+      logging
+    ])
+  }
+).pipe(
   Command.withDescription("For each day, the three airports with the most flights delayed by over 15 minutes"),
   runCommand
 )

@@ -8,6 +8,7 @@ import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
 import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
+import { unlessDoomed } from "./internal/files/replace.ts"
 import { checkCount, fileSink } from "./internal/files/sink.ts"
 import { errorOf, streamOf } from "./internal/files/system.ts"
 
@@ -49,7 +50,8 @@ export const source = <A>(
     read: (partition, { from }) => {
       const path = sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
       const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
-      return streamOf(() => readParquet(path, group, schema, options, from), errorOf(path, NOT_PARQUET))
+      const chunks = streamOf(() => readParquet(path, group, schema, options, from), errorOf(path, NOT_PARQUET))
+      return unlessDoomed(path, chunks)
     }
   })
 }

@@ -83,6 +83,9 @@ describe("dates", () => {
     "January 31st, 2001 at 1:05 p.m.",
     "Wed, 31 Jan 2001 13:05:00 GMT",
     "Wed Jan 31 2001 14:05:00 GMT+0100 (Central European Standard Time)",
+    "Wed Jan 31 13:05:00 2001",
+    "Wed Jan 31 13:05:00 UTC 2001",
+    "Wed Jan 31 14:05:00 2001 +0100",
     "2001年1月31日 13:05",
     "980946300000"
   ])("reads %s", async (text) => {

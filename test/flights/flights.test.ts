@@ -65,3 +65,10 @@ it("says in one line that a column is missing", async () => {
     stderr: expect.stringMatching(/^[^\n]*narrow\.csv[^\n]*delay[^\n]*\n$/)
   })
 })
+
+it("has a flag that settles an ambiguous date", async () => {
+  const csv = join(folder, "ambiguous.csv")
+  writeFileSync(csv, "date,delay,origin\n03/04/2001,20,SFO\n")
+  const { stdout } = await start(csv, "--json", "--workers", "2", "--date-order", "DMY")
+  expect(stdout).toBe(`{"day":"2001-04-03","origin":"SFO","late":1,"minutes":20}\n`)
+})

@@ -63,6 +63,8 @@ const TIME =
 const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:t(\d\d)(\d\d)(\d\d)?|(?=[t ]|$))/
 const NUMERIC = /^([-+]\d{6}|\d{4}|\d{1,2}) ?([-/. ]) ?(\d{1,2}) ?\2 ?(\d{4}|\d{1,2})\.?$/
 const WEB_LOG = /^(\d\d?\/[a-z]{3}\/\d{4}):/
+/** As C, `date`, Git and Java print it, with the year after the time. */
+const YEAR_LAST = /^([a-z]{3} \d\d?) (\d\d:\d\d:\d\d(?:\.\d+)?(?: [a-z]{1,4}| [-+]\d{4})?) (\d{4})\b/
 const WEEKDAY = /^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? /
 
 const fullYear = (digits: string): number =>
@@ -124,7 +126,7 @@ const split = (text: string): [day: string, time: RegExpExecArray | null] => {
   const plain = narrow(text).toLowerCase().replace(/^(\d{4})年(\d+)月(\d+)日 ?/, "$1-$2-$3 ").trim().replace(
     /\s+/g,
     " "
-  ).replace(WEEKDAY, "").replace(WEB_LOG, "$1 ").replace(/ \([a-z ]+\)$/, "")
+  ).replace(WEEKDAY, "").replace(WEB_LOG, "$1 ").replace(YEAR_LAST, "$1 $3 $2").replace(/ \([a-z ]+\)$/, "")
     .replace(COMPACT, (_, y, m, d, h, min, s) => `${y}-${m}-${d}${h === undefined ? "" : `t${h}:${min}:${s ?? "00"}`}`)
   const time = TIME.exec(plain)
   return [time === null ? plain : plain.slice(0, time.index), time]

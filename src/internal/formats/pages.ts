@@ -24,6 +24,7 @@ export interface Page {
 export type Slice<A> = ({ readonly records: ReadonlyArray<A> } | { readonly columns: Columns<A> }) & {
   readonly end: number
   readonly rejected?: ReadonlyArray<RowError>
+  readonly locate: (index: number) => Pick<RowError, "source" | "line">
 }
 
 /** Few enough that a slice stays in the processor's cache while operators run over it. */
@@ -209,24 +210,32 @@ export class PageDecoder<A> {
         yield this.rowByRow(cursors, first + done, count)
       } else {
         const table = { length: count, columns: laidOut.flatMap((cursor) => cursor.columns(count)) }
-        yield { columns: new Batch(this.layout, table, undefined), end: first + done + count }
+        const start = first + done
+        yield {
+          columns: new Batch(this.layout, table, undefined),
+          end: start + count,
+          locate: (index) => ({ source: this.path, line: start + index + 1 })
+        }
       }
     }
   }
 
   private rowByRow(cursors: ReadonlyArray<Cursor>, first: number, count: number): Slice<A> {
     const records: Array<A> = []
+    const lines: Array<number> = []
     const rejected: Array<RowError> = []
     for (let row = 0; row < count; row++) {
       const values = cursors.map((cursor) => cursor.value(row))
       const bad = values.findIndex((value) => value instanceof Problem)
       const record = bad < 0 ? this.rows.assemble(values) : (values[bad] as Problem).within(cursors[bad].field.name)
-      if (!(record instanceof Problem)) records.push(record)
-      else {
+      if (!(record instanceof Problem)) {
+        records.push(record)
+        lines.push(first + row + 1)
+      } else {
         const text = print(Object.fromEntries(cursors.map((cursor) => [cursor.field.name, cursor.raw(row)])))
         rejected.push(record.at(this.path, first + row + 1, text))
       }
     }
-    return { records, rejected, end: first + count }
+    return { records, rejected, end: first + count, locate: (index) => ({ source: this.path, line: lines[index] }) }
   }
 }

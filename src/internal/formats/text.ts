@@ -30,6 +30,8 @@ export class Progress<A> {
   /** Whatever else the format must know to go on from here. */
   state: number = 0
   records: Array<A> = []
+  /** The line of each of the records. */
+  lines: Array<number> = []
   rejected: Array<RowError> = []
 
   constructor(path: string, options: DecodeOptions) {
@@ -39,8 +41,12 @@ export class Progress<A> {
 
   /** Takes the record, or the problem, of the bytes from `at` to `end`. */
   add(record: A | Problem, bytes: Uint8Array, end: number): void {
-    if (!(record instanceof Problem)) this.records.push(record)
-    else this.rejected.push(record.at(this.path, this.line, lenient.decode(bytes.subarray(this.at, end))))
+    if (record instanceof Problem) {
+      this.rejected.push(record.at(this.path, this.line, lenient.decode(bytes.subarray(this.at, end))))
+    } else {
+      this.records.push(record)
+      this.lines.push(this.line)
+    }
   }
 
   /** Refuses a record that runs from `at` to `end` or further, if that is too long. */

@@ -152,7 +152,8 @@ class Gate<A> {
     let row = -1
     for (const record of invalid === undefined ? [] : form.type.read(invalid)) {
       row = verdicts.indexOf(Verdict.invalid, row + 1)
-      this.reject(timeless(record, timing.field, parcel.partition, parcel.offset + row + 1))
+      const place = chunk.locate?.(row) ?? { source: parcel.partition, line: parcel.offset + row + 1 }
+      this.reject(timeless(record, timing.field, place))
     }
     for (const part of parts) if (part !== undefined) form.type.release(part)
   }
@@ -165,10 +166,9 @@ class Gate<A> {
   }
 }
 
-const timeless = (record: unknown, field: string, source: string, line: number): RowError =>
+const timeless = (record: unknown, field: string, place: Pick<RowError, "source" | "line">): RowError =>
   new RowError({
-    source,
-    line,
+    ...place,
     field,
     reason: `an event time must be ${expectedTime}, not ${describeValue((record as Record<string, unknown>)[field])}`,
     text: JSON.stringify(record, (_, value: unknown) => typeof value === "bigint" ? String(value) : value)

@@ -1,6 +1,7 @@
 /** Event times and durations, both as milliseconds. Within these limits, sums of whole ones are exact. */
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
+import { describeValue } from "../value/plain.ts"
 
 /** The range of `Date`, either side of the epoch. */
 export const maxTime = 8.64e15
@@ -25,7 +26,7 @@ export const durationOf = (option: string, input: Duration.Input, least: number 
     onSome: Duration.toMillis
   })
   if (Number.isInteger(millis) && millis >= least && millis <= maxDuration) return millis
-  const given = typeof input === "string" ? JSON.stringify(input) : Number.isNaN(millis) ? "that" : `${millis} ms`
+  const given = typeof input === "string" || Number.isNaN(millis) ? describeValue(input) : `${millis} ms`
   throw new Error(
     `${option} must be a duration of whole milliseconds from ${least} to ${maxDuration}, such as "10 seconds", `
       + `not ${given}`

@@ -44,7 +44,7 @@ export const eventTimes = (option: AnyTime | undefined, records: Aggregate.Recor
   if (time === undefined) {
     throw new Error(
       "its records have no event time, which a source's `eventTime` gives and a map loses; "
-        + "set the option `time` to a field, a function or Window.timestamp"
+        + "set the option `time` to a field, a function, or Window.timestamp for processing time"
     )
   }
   if (time === timestamp) return { field: undefined, selectors: [], reader: reader(false) }

@@ -2,6 +2,7 @@
 import { constants } from "node:fs"
 import { type FileHandle, mkdir, open, readdir, rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
+import { type OldContent, oldContentOf } from "./replace.ts"
 import { changed, checksumAfter, codeOf, STANDARD } from "./system.ts"
 
 /** The first `length` bytes of an output. */
@@ -52,13 +53,14 @@ const standardOutput = (): Output => {
 export const directOutput = async (path: string): Promise<Output> => {
   if (path === STANDARD) return standardOutput()
   await mkdir(dirname(path), { recursive: true })
-  const handle = await open(path, "w")
+  const handle = await open(path, constants.O_WRONLY | constants.O_CREAT)
+  const old = await oldContentOf(handle)
   return {
-    append: (bytes) => handle.writeFile(bytes),
+    append: (bytes) => old.discard().then(() => handle.writeFile(bytes)),
     seal: nothing,
     publish: nothing,
-    finish: () => sync(handle),
-    close: () => handle.close()
+    finish: () => old.discard().then(() => sync(handle)),
+    close: () => handle.close().finally(() => old.release())
   }
 }
 
@@ -83,6 +85,7 @@ class StagedOutput implements Output {
   private readonly file: FileHandle
   private readonly directory: string
   private segment: FileHandle | undefined = undefined
+  private old: OldContent | undefined = undefined
   private length: number
 
   constructor(file: FileHandle, directory: string, length: number) {
@@ -110,6 +113,7 @@ class StagedOutput implements Output {
   }
 
   async publish(length: number): Promise<void> {
+    await this.old?.discard()
     const names = await readdir(this.directory).catch((error: unknown) =>
       codeOf(error) === "ENOENT" ? [] : Promise.reject(error)
     )
@@ -139,7 +143,8 @@ class StagedOutput implements Output {
     if ((await this.file.stat()).size < extent.length) throw changed(path, "has been shortened or removed")
     if (checksum !== extent.checksum) throw changed(path)
     await rm(this.directory, { recursive: true, force: true })
-    await this.file.truncate(extent.length)
+    if (extent.length === 0) this.old = await oldContentOf(this.file)
+    else await this.file.truncate(extent.length)
   }
 
   async finish(): Promise<void> {
@@ -149,6 +154,7 @@ class StagedOutput implements Output {
   }
 
   async close(): Promise<void> {
+    this.old?.release()
     await Promise.all([this.segment?.close(), this.file.close()])
   }
 }

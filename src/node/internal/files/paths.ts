@@ -1,8 +1,11 @@
 /** From paths and glob patterns to files. */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as FileSystem from "effect/FileSystem"
 import { stat } from "node:fs/promises"
+import { resolve } from "node:path"
 import { FileError } from "../../../internal/formats/errors.ts"
+import { checkNotDoomed } from "./replace.ts"
 import { codeOf, errorOf, STANDARD } from "./system.ts"
 
 /** A file, a glob pattern such as `logs/*.csv`, or several of either. `"-"` is standard input. */
@@ -42,10 +45,20 @@ const filesOf = async (path: string): Promise<Array<string>> => {
   throw new FileError({ path, kind: "Invalid", reason: "a directory; name its files with a pattern that has a *" })
 }
 
+const inputsOf = async (path: string): Promise<Array<string>> => {
+  const files = await filesOf(path)
+  await Promise.all(files.map(checkNotDoomed))
+  return files
+}
+
+/** Keeps the first spelling of each path, so that `a.csv` and `./a.csv` are not both read. */
+const distinct = (files: ReadonlyArray<string>): Array<string> =>
+  Object.values(Arr.groupBy(files, (path) => path === STANDARD ? path : resolve(path))).map(([first]) => first)
+
 /** The files, each once, in an order that every worker agrees on. */
 export const expand = (paths: Paths): Effect.Effect<Array<string>, FileError> =>
   Effect.forEach(
     listOf(paths),
-    (path) => Effect.tryPromise({ try: () => filesOf(path), catch: errorOf(path, "cannot be listed") })
+    (path) => Effect.tryPromise({ try: () => inputsOf(path), catch: errorOf(path, "cannot be listed") })
   )
-    .pipe(Effect.map((lists) => [...new Set(lists.flat())]))
+    .pipe(Effect.map((lists) => distinct(lists.flat())))

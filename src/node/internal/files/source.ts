@@ -4,6 +4,7 @@ import type * as Schema from "effect/Schema"
 import { FileError } from "../../../internal/formats/errors.ts"
 import * as Source from "../../../Source.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
+import { unlessDoomed } from "./replace.ts"
 import { errorOf, nameOf, STANDARD, streamOf } from "./system.ts"
 
 export interface FileSourceOptions {
@@ -39,6 +40,6 @@ export const fileSource = <A, P>(
     sequential: options.sequential,
     partitions: options.follow === true && options.sequential === true ? Effect.fail(starved) : expand(paths),
     read: (path, { from }) =>
-      streamOf((signal) => reader.read(path, from, signal), errorOf(nameOf(path), reader.failure))
+      unlessDoomed(path, streamOf((signal) => reader.read(path, from, signal), errorOf(nameOf(path), reader.failure)))
   })
 }

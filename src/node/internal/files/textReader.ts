@@ -147,13 +147,14 @@ export async function* readText<A>(
         // The records before a fault are given first, wherever the chunks happen to end.
         fault = { error }
       }
-      const { at, line, records, rejected, state } = progress
+      const { at, line, lines, records, rejected, state } = progress
       offset += at
       checksum = checksumAfter(checksum, input.held.subarray(0, at))
       input.held = input.held.subarray(at)
-      Object.assign(progress, { at: 0, records: [], rejected: [] })
+      Object.assign(progress, { at: 0, records: [], lines: [], rejected: [] })
       if (records.length + rejected.length > 0) {
-        yield { records, rejected, position: { version: 1, offset, line, state, head, checksum } }
+        const position = { version: 1, offset, line, state, head, checksum } as const
+        yield { records, rejected, position, locate: (index) => ({ source: path, line: lines[index] }) }
       }
       if (fault !== undefined) throw fault.error
       if (input.ended) return
