@@ -5,7 +5,7 @@ import * as Threads from "effect-dataflow/node/Threads"
 import { type Benchmark, type Contender, scale, under } from "./harness.ts"
 import { endless } from "./load/job.ts"
 
-const threads = Threads.layer({ workers: 2, entry: new URL("./load/job.ts", import.meta.url) })
+const threads = Threads.layer({ workers: 2, entry: new URL("./load/job.js", import.meta.url) })
 
 const contender = (batches: number): Contender =>
   under(Layer.merge(threads, Container.layerColumnar), async (run) => async () => {

@@ -49,7 +49,7 @@ export default {
   units: { time: "ns/round" },
   contenders: {
     "1-worker": ours(Worker.layerSingle),
-    "2-threads": ours(Threads.layer({ workers: 2, entry: new URL("./barrier/job.ts", import.meta.url) })),
+    "2-threads": ours(Threads.layer({ workers: 2, entry: new URL("./barrier/job.js", import.meta.url) })),
     "queue-round-trip": {
       prepare: async () => ({ run: () => timed(rounds, () => Effect.runPromise(queueRoundTrips)) })
     },

@@ -8,7 +8,7 @@ import { type Benchmark, type Contender, scale, timed, under } from "./harness.t
 import { unrelated } from "./unrelated.ts"
 
 const nodes = Math.round(1_000_000 * scale)
-const entry = new URL("./bfs/job.ts", import.meta.url)
+const entry = new URL("./bfs/job.js", import.meta.url)
 
 const ours = (workers: number): Contender =>
   under(Layer.merge(Threads.layer({ workers, entry }), Container.layerColumnar), async (run) => {

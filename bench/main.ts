@@ -26,7 +26,7 @@ interface Measurement {
 
 const measure = (name: string, contender: string): Promise<Measurement> =>
   new Promise((resolve, reject) => {
-    const child = fork(new URL("./contender.ts", import.meta.url), [name, contender, flags.runs], {
+    const child = fork(new URL("./contender.js", import.meta.url), [name, contender, flags.runs], {
       execArgv: [
         ...process.execArgv,
         "--expose-gc",

@@ -30,7 +30,7 @@ const total = (parts: ReadonlyArray<Digest>): Digest =>
   parts.reduce((a, b) => ({ rows: a.rows + b.rows, sum: a.sum + b.sum }), { rows: 0, sum: 0 })
 
 const ours = (workers: number): Contender => {
-  const entry = new URL("./nexmark/entry.ts", import.meta.url)
+  const entry = new URL("./nexmark/entry.js", import.meta.url)
   const threads = workers === 1 ? Layer.empty : Threads.layer({ workers, entry })
   return under(Layer.mergeAll(Container.layerColumnar, Container.layerBatchSize(batchSize), threads), async (run) => {
     await warmOurs()

@@ -6,7 +6,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks"
 import { type Benchmark, type Contender, under } from "./harness.ts"
 import { endless, waiting } from "./load/job.ts"
 
-const threads = Threads.layer({ workers: 2, entry: new URL("./load/job.ts", import.meta.url) })
+const threads = Threads.layer({ workers: 2, entry: new URL("./load/job.js", import.meta.url) })
 
 const observe = (measure: Effect.Effect<Record<string, number>, unknown, Scope.Scope>): Contender =>
   under(

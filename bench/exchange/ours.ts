@@ -4,7 +4,7 @@ import type { Contender } from "../harness.ts"
 import type { array } from "./entry.ts"
 import { measure } from "./rows.ts"
 
-export const entry = new URL("./entry.ts", import.meta.url)
+export const entry = new URL("./entry.js", import.meta.url)
 
 export const ours = (job: typeof array, rows: number, workers: Layer.Layer<never, unknown>): Contender => ({
   prepare: async () => {

@@ -4,7 +4,7 @@ import * as Threads from "effect-dataflow/node/Threads"
 import { type Contender, timed } from "../harness.ts"
 import { warmOurs } from "./shared.ts"
 
-const entry = new URL("./entry.ts", import.meta.url)
+const entry = new URL("./entry.js", import.meta.url)
 
 /** Runs a job of `entry.ts` on threads that outlive the runs, and summarises its rows. */
 export const onThreads = <A>(

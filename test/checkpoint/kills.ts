@@ -7,7 +7,7 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { type Random, random } from "../support/random.ts"
 
-const main = fileURLToPath(new URL("../../scripts/start.mjs", import.meta.url))
+const main = [fileURLToPath(new URL("../../scripts/run.mjs", import.meta.url)), "examples/flights/main"]
 const patienceMillis = 120_000
 
 export interface Subject {
@@ -22,7 +22,7 @@ export interface Subject {
 /** Runs the example, asking `poll` every millisecond whether to kill it. It waits for the example's children too. */
 export const flights = (args: ReadonlyArray<string>, poll: () => boolean = () => false) =>
   new Promise<{ killed: boolean; stdout: string; stderr: string }>((resolve, reject) => {
-    const child = spawn(process.execPath, [main, ...args], { stdio: ["ignore", "pipe", "pipe"] })
+    const child = spawn(process.execPath, [...main, ...args], { stdio: ["ignore", "pipe", "pipe"] })
     const text = { stdout: "", stderr: "" }
     for (const name of ["stdout", "stderr"] as const) child[name].on("data", (chunk) => text[name] += chunk)
     const deadline = Date.now() + patienceMillis

@@ -1,0 +1,43 @@
+// `node scripts/run.mjs MODULE …` runs an example or a benchmark as compiled JavaScript, as the published library is.
+// Through a TypeScript loader it would start several times later, and pay to name every closure that it makes.
+import { execFileSync } from "node:child_process"
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { fileURLToPath, pathToFileURL } from "node:url"
+
+const root = fileURLToPath(new URL("..", import.meta.url))
+const builds = join(root, "build")
+
+const lastChange = (folder) =>
+  Math.max(
+    statSync(folder).mtimeMs,
+    ...readdirSync(folder, { withFileTypes: true }).filter(({ name }) => name !== "node_modules").map((entry) =>
+      entry.isDirectory() ? lastChange(join(folder, entry.name)) : statSync(join(folder, entry.name)).mtimeMs
+    )
+  )
+
+/** A build appears whole, by a rename, so several runs may start at once. */
+const compile = (version) => {
+  const draft = join(builds, `${version}.${process.pid}`)
+  mkdirSync(builds, { recursive: true })
+  for (const name of readdirSync(builds)) {
+    if (!name.startsWith(version)) rmSync(join(builds, name), { recursive: true, force: true })
+  }
+  const tsc = [join(root, "node_modules/typescript/bin/tsc"), "-p", "tsconfig.run.json", "--outDir", draft]
+  execFileSync(process.execPath, tsc, { cwd: root, stdio: ["ignore", 2, 2] })
+  // With this the programs find the library by its name, as a user's program does.
+  const exports = { ".": "./src/index.js", "./*": "./src/*.js" }
+  writeFileSync(join(draft, "package.json"), JSON.stringify({ name: "effect-dataflow", type: "module", exports }))
+  symlinkSync(join(root, "bench/node_modules"), join(draft, "bench/node_modules"), "junction")
+  try {
+    renameSync(draft, join(builds, version))
+  } catch (error) {
+    rmSync(draft, { recursive: true })
+    if (!existsSync(join(builds, version))) throw error
+  }
+}
+
+const version = Math.max(...["src", "examples", "bench"].map((folder) => lastChange(join(root, folder)))).toFixed()
+if (!existsSync(join(builds, version))) compile(version)
+const [module] = process.argv.splice(2, 1)
+await import(pathToFileURL(join(builds, version, `${module}.js`)).href)
