@@ -6,7 +6,7 @@ import type * as Schema from "effect/Schema"
 import { batchOfRecords, toRecords as readAll } from "./internal/container/columnar.ts"
 import { batchOfFields, type Cells, type Coded, columnOf, valuesOf } from "./internal/container/fields.ts"
 import { layoutOfSchema } from "./internal/container/layout.ts"
-import { readNode } from "./internal/container/plainRows.ts"
+import { rowReaderOf } from "./internal/container/rows.ts"
 import * as Table from "./internal/container/table.ts"
 import type { Columns } from "./internal/container/types.ts"
 
@@ -40,7 +40,7 @@ export const toRecords: <A>(batch: Columns<A>) => Array<A> = readAll
 /** One record, as a plain value. For more than a few of a batch, `toRecords` is faster. */
 export const recordAt = <A>(batch: Columns<A>, row: number): A => {
   const table = Table.open(batch)
-  if (Number.isInteger(row) && row >= 0 && row < table.length) return readNode(table.layout.root, table, row) as A
+  if (Number.isInteger(row) && row >= 0 && row < table.length) return rowReaderOf(table.layout)(table, row) as A
   throw new RangeError(`a batch of ${table.length} records has no row ${row}`)
 }
 

@@ -135,9 +135,12 @@ export class Lease {
   declare readonly allocator: Allocator
   declare private readonly buffers: Array<Buffer>
   declare private references: number
+  /** Gives back another batch, whose buffers this one reads in place. */
+  declare private readonly giveBack: (() => void) | undefined
 
-  constructor(allocator: Allocator) {
+  constructor(allocator: Allocator, giveBack?: () => void) {
     this.allocator = allocator
+    this.giveBack = giveBack
     this.buffers = []
     this.references = 1
     allocator.meter.liveBatches += 1
@@ -180,6 +183,7 @@ export class Lease {
     const allocator = this.allocator
     for (const buffer of this.buffers) allocator.free(buffer)
     allocator.meter.liveBatches -= 1
+    this.giveBack?.()
     return allocator.policy.checking
   }
 }

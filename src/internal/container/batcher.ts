@@ -24,6 +24,12 @@ export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
     if (this.length >= this.batchSize) this.full.push(this.seal())
   }
 
+  /** Puts a whole container after all that has been pushed. */
+  protected append(make: () => C): void {
+    if (this.length > 0) this.full.push(this.seal())
+    this.full.push(make())
+  }
+
   take(): C | undefined {
     if (this.full.length === 0) return undefined
     if (this.full.length === 1) return this.full.pop()

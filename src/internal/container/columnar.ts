@@ -3,10 +3,10 @@ import type * as Schema from "effect/Schema"
 import { Lease, releaseLeased, retainLeased } from "./allocator.ts"
 import { Batcher } from "./batcher.ts"
 import { decodeTable, encodeTable } from "./codec.ts"
-import { partitionBatch } from "./gather.ts"
+import { gather, partitionBatch } from "./gather.ts"
 import { type Layout, layoutOfSchema, sameLayout } from "./layout.ts"
 import { makeOptions, type Options } from "./options.ts"
-import { readRows, rowWriterOf, writeRows } from "./rows.ts"
+import { readRows, rowReaderOf, rowWriterOf, writeRows } from "./rows.ts"
 import { Batch, open } from "./table.ts"
 import { TableWriter } from "./tableWriter.ts"
 import type { Columns, Container } from "./types.ts"
@@ -54,6 +54,9 @@ export const batchOfRecords = (layout: Layout, records: ReadonlyArray<unknown>):
 export const conform = (batch: Batch, layout: Layout): Batch =>
   sameLayout(batch.layout, layout) ? batch : batchOfRecords(layout, toRecords(batch))
 
+/** Fewer rows than this are not worth a batch of their own. */
+const fewestGathered = 32
+
 /** Writes records into columns, and has `close` make the container. */
 export class ColumnsBuilder<A, C> extends Batcher<A, C> {
   readonly writer: TableWriter
@@ -85,6 +88,22 @@ export class ColumnsBuilder<A, C> extends Batcher<A, C> {
       throw error
     }
     if (writer.length >= this.batchSize) this.settle()
+  }
+
+  /** Adds the rows that `choose` lists, from a batch of the same layout. It is given room for `most`. */
+  pushRows(batch: Batch, most: number, choose: (rows: Uint32Array) => number): void {
+    const { allocator } = this.options
+    allocator.withIndices(most, (rows) => {
+      const count = choose(rows)
+      if (count < fewestGathered) {
+        const read = rowReaderOf(batch.layout)
+        for (let i = 0; i < count; i++) this.push(read(batch, rows[i]) as A)
+        return
+      }
+      const gathered = (lease: Lease): Batch =>
+        new Batch(this.writer.layout, gather(batch, rows, 0, count, lease), lease)
+      this.append(() => this.close(Lease.use(allocator, gathered)))
+    })
   }
 
   protected seal(): C {

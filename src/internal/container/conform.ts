@@ -1,10 +1,36 @@
 /** Whether a value is already what columns would give back, so that an array may carry it as it is. */
+import { cached } from "../value/ast.ts"
+import { canGenerate, quote } from "../value/codegen.ts"
+import { Program } from "./emit.ts"
 import { type Layout, memberOf, type Node, type Slot } from "./layout.ts"
 
 /** What columns keep as they are, such as instances of classes, is not looked into. */
-export const allConform = (layout: Layout, values: ReadonlyArray<unknown>): boolean => {
-  for (let i = 0; i < values.length; i++) if (!conforms(layout.root, values[i])) return false
-  return true
+export const allConform = (layout: Layout, values: ReadonlyArray<unknown>): boolean => checkerOf(layout)(values)
+
+const checkerOf = cached((layout: Layout): (values: ReadonlyArray<unknown>) => boolean => {
+  if (!canGenerate) return (values) => values.every((value) => conforms(layout.root, value))
+  const program = new Program()
+  program.line("for (let i = 0; i < values.length; i++) {")
+  emitCheck(program, layout.root, program.local("values[i]"))
+  program.line("} return true;")
+  return program.compile("allConform", "values")
+})
+
+/** Numbers, strings and structs of required fields are checked inline, where a number need not be boxed. */
+const emitCheck = (program: Program, node: Node, value: string): void => {
+  const require = (condition: string): void => program.line(`if (!(${condition})) return false;`)
+  if (node._tag === "Int") return require(`Number.isSafeInteger(${value})`)
+  if (node._tag === "Number" || node._tag === "String") {
+    return require(`typeof ${value} === "${node._tag.toLowerCase()}"`)
+  }
+  if (node._tag !== "Struct" || node.fields.some((field) => field.optional)) {
+    return require(`${program.bind(conforms)}(${program.bind(node)}, ${value})`)
+  }
+  const [at, names] = [program.fresh(), program.bind(node.fields.map(({ name }) => name))]
+  require(`typeof ${value} === "object" && ${value} !== null`)
+  program.line(`let ${at} = 0; for (const name in ${value}) if (name !== ${names}[${at}++]) return false;`)
+  require(`${at} === ${node.fields.length}`)
+  for (const field of node.fields) emitCheck(program, field.node, program.local(`${value}[${quote(field.name)}]`))
 }
 
 const conforms = (node: Node, value: unknown): boolean => {

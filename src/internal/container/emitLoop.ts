@@ -9,6 +9,7 @@ import { ColumnsBuilder } from "./columnar.ts"
 import { emitRead, emitWrite, Program } from "./emit.ts"
 import { fieldNode, isInherited, type Layout } from "./layout.ts"
 import { type Loop, openIterable, type Step } from "./steps.ts"
+import type { Table } from "./table.ts"
 import { failNotNumeric, type Selector, VectorsBuilder } from "./vectors.ts"
 
 /** A record inside the loop. It is built only if something needs more than its fields. */
@@ -152,29 +153,44 @@ const sinkOf = (program: Program, builder: unknown): Sink => {
 /** Loops by all that their text depends on, so that workers and later runs share code that is already optimized. */
 interface Known {
   readonly next: WeakMap<object, Known>
-  loop: Loop | undefined
+  loop: unknown
 }
 
 const known: Known = { next: new WeakMap(), loop: undefined }
-const marks = { Map: {}, Filter: {}, FlatMap: {}, Inspect: {}, Select: {}, Records: {} }
+const marks = { Map: {}, Filter: {}, FlatMap: {}, Inspect: {}, Select: {}, Records: {}, Sieve: {} }
 
-/** The loop for this kind of builder. A built-in one must have room for `work` more records. */
-export const loopOf = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: object): Loop => {
-  const path = [
-    ...steps.flatMap((step) => [step._tag === "Select" ? step.selectors : step.f, marks[step._tag]]),
-    layout ?? marks.Records,
-    builder instanceof ColumnsBuilder
-      ? builder.writer.layout
-      : builder instanceof VectorsBuilder
-      ? builder.selectors
-      : builder.constructor
-  ]
+const remembered = <F>(layout: Layout | undefined, steps: ReadonlyArray<Step>, sink: object, make: () => F): F => {
+  const path = steps.flatMap((step) => [step._tag === "Select" ? step.selectors : step.f, marks[step._tag]])
   let entry = known
-  for (const key of path) {
+  for (const key of [...path, layout ?? marks.Records, sink]) {
     if (!entry.next.has(key)) entry.next.set(key, { next: new WeakMap(), loop: undefined })
     entry = entry.next.get(key)!
   }
-  return entry.loop ??= generateLoop(layout, steps, builder)
+  return (entry.loop ??= make()) as F
+}
+
+/** Lists the rows of a range that pass every filter, and counts them. */
+export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array) => number
+
+/** For steps that are all filters. The last one's answer is counted and not branched on. */
+export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
+  remembered(layout, filters, marks.Sieve, () => {
+    const program = new Program()
+    program.line("let n = 0; for (let i = from | 0; i < to; i++) {")
+    const record = sourceOperand(program, layout).whole()
+    const calls = filters.flatMap((step) => step._tag === "Filter" ? [`${program.bind(step.f)}(${record})`] : [])
+    program.line(`rows[n] = i; n += !!(${calls.join(" && ")}) | 0; } return n;`)
+    return program.compile("sieve", "source, from, to, rows")
+  })
+
+/** The loop for this kind of builder. A built-in one must have room for `work` more records. */
+export const loopOf = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: object): Loop => {
+  const sink = builder instanceof ColumnsBuilder
+    ? builder.writer.layout
+    : builder instanceof VectorsBuilder
+    ? builder.selectors
+    : builder.constructor
+  return remembered(layout, steps, sink, () => generateLoop(layout, steps, builder))
 }
 
 const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: unknown): Loop => {

@@ -4,6 +4,7 @@ import { misfit, refuse, within } from "../value/plain.ts"
 import type { Field } from "../value/shapeTypes.ts"
 import { firstNonInteger } from "./codec.ts"
 import { batchOfRecords } from "./columnar.ts"
+import { arrayOfLength } from "./gather.ts"
 import { fieldNode, type Layout, layoutOf, type Leaf } from "./layout.ts"
 import { readNode } from "./plainRows.ts"
 import { Batch, type Column } from "./table.ts"
@@ -90,5 +91,10 @@ export const valuesOf = (batch: Batch, name: string): Array<unknown> => {
   const root = batch.layout.root
   const field = root._tag === "Struct" ? root.fields.find((field) => field.name === name) : undefined
   if (field === undefined) throw new ValueError({ path: name, reason: "there is no such column" })
-  return Array.from({ length: batch.length }, (_, row) => readNode(field.node, batch, row))
+  const values = arrayOfLength<unknown>(batch.length)
+  const column = "index" in field.node ? batch.columns[field.node.index] : undefined
+  if (column?._tag === "Coded") {
+    for (let row = 0; row < values.length; row++) values[row] = column.dictionary[column.codes[row]]
+  } else for (let row = 0; row < values.length; row++) values[row] = readNode(field.node, batch, row)
+  return values
 }

@@ -2,7 +2,7 @@
 import { canGenerate } from "../value/codegen.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
-import { loopOf } from "./emitLoop.ts"
+import { loopOf, type Sieve, sieveOf } from "./emitLoop.ts"
 import { fieldNode, type Layout, sameLayout } from "./layout.ts"
 import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
 import { type Batch, type Numbers, open } from "./table.ts"
@@ -44,6 +44,9 @@ class FusedKernel implements Kernel {
   private readonly from: Minimal<unknown, unknown>
   private readonly steps: ReadonlyArray<Step>
   private readonly expands: boolean
+  /** Whether its results are some of its records, unchanged. */
+  private readonly filters: boolean
+  private sieve: { readonly layout: Layout; readonly choose: Sieve } | undefined = undefined
   private readonly cursor: Cursor = new Cursor()
   private readonly compiled: Array<Compiled> = []
   /** The input in hand, as columns or as records. */
@@ -54,11 +57,12 @@ class FusedKernel implements Kernel {
     this.from = from
     this.steps = steps
     this.expands = steps.some((step) => step._tag === "FlatMap")
+    this.filters = steps.length > 0 && steps.every((step) => step._tag === "Filter")
   }
 
   run(input: unknown, builder: Builder<never, unknown>): boolean {
     try {
-      if (!this.advance(this.source ??= this.load(input), builder)) return false
+      if (!this.advance(input, this.source ??= this.load(input), builder)) return false
     } catch (error) {
       if (builder instanceof ColumnsBuilder) builder.writer.rewind()
       try {
@@ -90,9 +94,10 @@ class FusedKernel implements Kernel {
   }
 
   /** Each turn takes no more records than the open container has room for, so the loop needs no check of its own. */
-  private advance(source: Batch | ReadonlyArray<unknown>, builder: Builder<never, unknown>): boolean {
+  private advance(input: unknown, source: Batch | ReadonlyArray<unknown>, builder: Builder<never, unknown>): boolean {
     const { cursor } = this
-    if (builder instanceof VectorsBuilder && this.copied(source, builder)) return true
+    if (builder instanceof VectorsBuilder && this.shared(input, source, builder)) return true
+    if (builder instanceof ColumnsBuilder && this.keepsLayout(builder)) return this.sift(source as Batch, builder)
     const loop = this.loopFor(builder)
     const count = source.length
     if (!(builder instanceof Batcher) || !canGenerate) return loop(source, count, cursor, builder, leastWork)
@@ -116,9 +121,9 @@ class FusedKernel implements Kernel {
     return false
   }
 
-  /** Selecting fields that are columns of numbers already is a copy of each. False if these steps do more than that. */
-  private copied(source: Batch | ReadonlyArray<unknown>, builder: VectorsBuilder): boolean {
-    const { layout, steps } = this
+  /** Selecting fields that are columns of numbers already takes no work. False if these steps do more than that. */
+  private shared(input: unknown, source: Batch | ReadonlyArray<unknown>, builder: VectorsBuilder): boolean {
+    const { from, layout, steps } = this
     if (layout === undefined || steps.length !== 1 || steps[0]._tag !== "Select" || source.length < leastProgress) {
       return false
     }
@@ -128,15 +133,27 @@ class FusedKernel implements Kernel {
       if (node?._tag !== "Number" && node?._tag !== "Int") return false
       columns.push(((source as Batch).columns[node.index] as Numbers).values)
     }
-    for (let from = 0; from < source.length;) {
-      const to = Math.min(source.length, from + builder.batchSize - builder.rows)
-      builder.reserve(builder.rows + to - from)
-      columns.forEach((column, at) => (builder.slots[at] as Float64Array).set(column.subarray(from, to), builder.rows))
-      builder.rows += to - from
-      builder.settle()
-      from = to
-    }
+    builder.share(columns, source.length, () => {
+      from.retain?.(input)
+      return () => from.release?.(input)
+    })
     return true
+  }
+
+  private keepsLayout({ writer }: ColumnsBuilder<never, unknown>): boolean {
+    return this.filters && this.layout !== undefined && sameLayout(this.layout, writer.layout)
+  }
+
+  /** Filters from columns to columns only choose rows, so strings keep their codes and no record is written. */
+  private sift(source: Batch, builder: ColumnsBuilder<never, unknown>): boolean {
+    const { cursor } = this
+    const { layout } = source
+    if (this.sieve?.layout !== layout) this.sieve = { layout, choose: sieveOf(layout, this.steps) }
+    const { choose } = this.sieve
+    const [from, to] = [cursor.index, Math.min(source.length, cursor.index + builder.batchSize)]
+    builder.pushRows(source, to - from, (rows) => choose(source, from, to, rows))
+    cursor.index = to
+    return to === source.length
   }
 
   private loopFor(builder: Builder<never, unknown>): Loop {

@@ -19,8 +19,7 @@ export const compileRouter = <A, C>(
   schema: Schema.Schema<A> | undefined,
   key: Key.Key<never>
 ): Router<C> => {
-  const resolved = Key.resolve(key as Key.Key<A>, schema)
-  const hasher = (): Hash.Hasher => Hash.hasherOf(shapeOf(resolved.schema))
+  const hasher = (): Hash.Hasher => hasherOf(schema, key)
   if (container.view !== undefined && canGenerate) {
     const routerOf = cached((layout: Layout) => byColumn(layout, key) ?? generateRouter<Batch>(layout, key, hasher()))
     return (batch, peers, targets) => {
@@ -31,15 +30,35 @@ export const compileRouter = <A, C>(
   if (container.read === undefined) throw new TypeError(`the records of a "${container.name}" container cannot be read`)
   let route: Router<ReadonlyArray<A>> | undefined
   return (batch, peers, targets) => {
-    route ??= canGenerate ? generateRouter(undefined, key, hasher()) : plainRouter(resolved.get, hasher())
+    route ??= canGenerate ? generateRouter(undefined, key, hasher()) : plainRouter(schema, key)
     route(container.read!(batch), peers, targets)
   }
 }
 
-const plainRouter =
-  <A>(get: (record: A) => unknown, hash: Hash.Hasher): Router<ReadonlyArray<A>> => (records, peers, targets) => {
+/** Throws what routing a batch would, and compiles nothing. */
+export const rehearse = <A, C>(
+  container: Minimal<A, C>,
+  schema: Schema.Schema<A> | undefined,
+  key: Key.Key<never>,
+  batch: C
+): void => {
+  const layout = container.view && open(container.view(batch)).layout
+  if (layout !== undefined && typeof key !== "function" && [key].flat().every((name) => hasColumn(layout, name))) return
+  plainRouter(schema, key)(container.read!(batch), 2, new Uint16Array(container.count(batch)))
+}
+
+const hasColumn = ({ root }: Layout, name: string): boolean =>
+  ["Number", "Int", "Date", "String", "Literals"].includes(fieldNode(root, name)?._tag ?? "")
+
+const hasherOf = <A>(schema: Schema.Schema<A> | undefined, key: Key.Key<never>): Hash.Hasher =>
+  Hash.hasherOf(shapeOf(Key.resolve(key as Key.Key<A>, schema).schema))
+
+const plainRouter = <A>(schema: Schema.Schema<A> | undefined, key: Key.Key<never>): Router<ReadonlyArray<A>> => {
+  const [{ get }, hash] = [Key.resolve(key as Key.Key<A>, schema), hasherOf(schema, key)]
+  return (records, peers, targets) => {
     for (let i = 0; i < records.length; i++) targets[i] = Hash.workerOf(hash(get(records[i])), peers)
   }
+}
 
 const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash: Hash.Hasher): Router<S> => {
   const program = new Program()
@@ -49,9 +68,18 @@ const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash
   return program.compile("route", "source, peers, targets")
 }
 
+/** By the JSON of a key, so that workers and later runs share code that is already optimized. */
+const routersOf = cached<Layout, Map<string, Router<Batch> | undefined>>(() => new Map())
+
 /** For keys made of number, string and literal fields, which never need a row. */
 const byColumn = (layout: Layout, key: Key.Key<never>): Router<Batch> | undefined => {
   if (typeof key === "function") return undefined
+  const [routers, name] = [routersOf(layout), JSON.stringify(key)]
+  if (!routers.has(name)) routers.set(name, generateByColumn(layout, key))
+  return routers.get(name)
+}
+
+const generateByColumn = (layout: Layout, key: string | ReadonlyArray<string>): Router<Batch> | undefined => {
   const program = new Program()
   const hashOf = (name: string): string | undefined => emitHash(program, fieldNode(layout.root, name))
   let hash: string | undefined

@@ -9,6 +9,7 @@ import type { Table } from "./table.ts"
 import type { TableWriter } from "./tableWriter.ts"
 
 type ReadRows = (table: Table) => Array<unknown>
+type ReadRow = (table: Table, row: number) => unknown
 type WriteRow = (writer: TableWriter, record: unknown) => void
 type WriteRows = (writer: TableWriter, records: ReadonlyArray<unknown>) => void
 
@@ -24,6 +25,14 @@ const readerOf = cached((layout: Layout): ReadRows => {
   program.line("for (let i = 0; i < count; i++) {")
   program.line(`rows[i] = ${emitRead(program, layout.root, "table", "i")}; } return rows;`)
   return program.compile("readRows", "table")
+})
+
+/** Reads one row of a table, as a fresh value. */
+export const rowReaderOf: (layout: Layout) => ReadRow = cached((layout): ReadRow => {
+  if (!canGenerate) return (table, row) => readNode(layout.root, table, row)
+  const program = new Program()
+  program.line(`return ${emitRead(program, layout.root, "table", "row")};`)
+  return program.compile("readRow", "table, row")
 })
 
 /** Appends one record to a writer that has room for it. If it throws, the writer must be rewound. */

@@ -105,6 +105,15 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
     this.settle()
   }
 
+  /** Adds columns of another batch as they are, and calls `keep` for a reference to that batch. */
+  share(columns: ReadonlyArray<Float64Array>, length: number, keep: () => () => void): void {
+    for (let from = 0; from < length; from += this.batchSize) {
+      const to = Math.min(length, from + this.batchSize)
+      const views = columns.map((column) => column.subarray(from, to))
+      this.append(() => new LeasedVectors(to - from, views, new Lease(this.allocator, keep())))
+    }
+  }
+
   stray(column: number, row: number, value: unknown): void {
     this.strays.push([column, row, value])
   }

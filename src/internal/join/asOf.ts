@@ -4,10 +4,9 @@ import * as Key from "../../Key.ts"
 import type { Context } from "../../Operator.ts"
 import * as Value from "../../Value.ts"
 import { isMissing } from "../aggregate/cells.ts"
-import type { Agenda } from "../keyed/agenda.ts"
 import { type AnyStream, type Batch, inRows } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { enqueue, type Event, eventFields, waiting } from "../keyed/waiting.ts"
+import { type Event, eventFields, Waiting } from "../keyed/waiting.ts"
 import { Heap } from "../window/heap.ts"
 import { type Both, both, type Hand, joined, type Joining, type Matcher, pairFields } from "./sides.ts"
 
@@ -15,7 +14,7 @@ class Versions implements Matcher {
   private readonly outer: boolean
   private readonly within: number
   private readonly order: (a: unknown, b: unknown) => number
-  private readonly waiting: Both<Agenda<Event>>
+  private readonly waiting: Both<Waiting>
   private readonly keys: Key.Index<unknown>
   private readonly latest: Array<Event | undefined> = []
   /** The id of each key, once, at the time of a version that it has had. */
@@ -25,7 +24,7 @@ class Versions implements Matcher {
     this.outer = outer.left
     this.within = within
     this.order = Value.order(sides.right.schema)
-    this.waiting = both((hand) => waiting(context, hand, sides[hand]))
+    this.waiting = both((hand) => new Waiting(context, hand, sides[hand]))
     this.keys = Key.index(keySchema)
     context.state<Event>({
       name: `versions within ${within} ms`,
@@ -41,7 +40,7 @@ class Versions implements Matcher {
   }
 
   add(hand: Hand, batch: Batch): void {
-    enqueue(this.waiting[hand], batch)
+    this.waiting[hand].push(batch)
   }
 
   *run(frontiers: Both<number>, emit: Emit): Work {
@@ -49,8 +48,8 @@ class Versions implements Matcher {
     const frontier = Math.min(frontiers.left, frontiers.right)
     const pace = new Pace()
     while (Math.min(left.earliest, right.earliest) < frontier) {
-      if (right.earliest <= left.earliest) this.update(right.pop())
-      else this.enrich(left.pop(), emit)
+      if (right.earliest <= left.earliest) this.update(right.take())
+      else this.enrich(left.take(), emit)
       if (pace.isDue()) yield
     }
     this.expire(frontier)

@@ -3,7 +3,6 @@
  * passed them, when every span that can hold them is known, and no pair is ever built. Left records stay in their
  * batches until the right ones reach them, so that the open spans are few however far ahead the left input is.
  */
-import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../Aggregate.ts"
@@ -13,19 +12,22 @@ import * as Stream from "../../Stream.ts"
 import { isMissing } from "../aggregate/cells.ts"
 import { type AnyKey, columnOf, typesOf } from "../aggregate/column.ts"
 import { type Grouping, grouping } from "../aggregate/groups.ts"
+import { Backlog, type Run } from "../keyed/backlog.ts"
 import {
   type AnyStream,
   asRows,
   type Batch,
+  batchesOf,
   batchOf,
   checkedTime,
+  inPieces,
   Loans,
   rangeOf,
   readerOf,
   type Side
 } from "../keyed/batch.ts"
-import { drive, type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { type Event, eventFields } from "../keyed/waiting.ts"
+import { drive, type Emit, type Work } from "../keyed/drive.ts"
+import { type Event, eventAt, eventFields } from "../keyed/waiting.ts"
 import { eventTimes, timestamp } from "../window/eventTimes.ts"
 import { Heap } from "../window/heap.ts"
 import { timeOf } from "../window/stages.ts"
@@ -39,27 +41,39 @@ interface Pending extends Vectors {
   readonly release: () => void
 }
 
-type EndOf = (record: unknown) => unknown
+/** Left records by the ends of their spans, with each one's span or -1. */
+interface Opened extends Run {
+  readonly batch: Batch
+  readonly spans: Int32Array
+}
+
+/** A batch of at least this size is let go once only a sixteenth of its spans are open. */
+const leastToShrink = 64
 
 class During {
   readonly lefts: Heap<Batch> = new Heap()
   readonly rights: Heap<Pending> = new Heap()
+  private readonly closing: Backlog<Opened> = new Backlog()
   private readonly spans: Spans
+  private readonly side: Side
   private readonly row: Grouping["row"]
-  private readonly endOf: EndOf
+  private readonly until: Aggregate.Column<unknown>
 
-  constructor({ keySchema, sides }: Joining, { plan, row }: Grouping, endOf: EndOf, context: Operator.Context<number>) {
+  constructor(
+    { keySchema, sides }: Joining,
+    { plan, row }: Grouping,
+    until: Aggregate.Column<unknown>,
+    context: Operator.Context<number>
+  ) {
     this.spans = new Spans(keySchema, plan)
+    this.side = sides.left
     this.row = row
-    this.endOf = endOf
+    this.until = until
     this.declareSpans(context, sides.left, plan)
     this.declareLefts(context, sides.left)
     this.declareRights(context, sides.right, plan)
     context.reportSize(() =>
-      [...this.lefts.all, ...this.rights.all].reduce(
-        (size, { times }) => size + times.length,
-        this.spans.closing.all.length
-      )
+      [...this.lefts.all, ...this.rights.all].reduce((size, { times }) => size + times.length, this.closing.size)
     )
   }
 
@@ -77,53 +91,90 @@ class During {
     const frontier = Math.min(frontiers.left, frontiers.right)
     this.openUpTo(frontier)
     yield* this.closeUpTo(frontier, emit)
-    return Math.min(frontiers.left, lefts.earliest, spans.closing.earliest)
+    return Math.min(frontiers.left, lefts.earliest, this.closing.earliest)
   }
 
   private openUpTo(time: number): void {
     while (this.lefts.all.length > 0 && this.lefts.earliest <= time) {
       const batch = this.lefts.pop()
-      const [{ keys, times }, records] = [batch, batch.records()]
-      for (let i = 0; i < records.length; i++) {
-        const end = checkedTime(this.endOf(records[i]))
-        // Adding zero turns -0 into 0.
-        if (end > times[i] && !isMissing(keys[i])) this.spans.open(keys[i], times[i] + 0, end, records[i])
-      }
-      batch.release()
+      const { field, get } = this.until
+      this.open(batch, batch.numbers(field) ?? batch.records().map((record) => get(record)))
     }
+  }
+
+  /** Gives the span of each row. */
+  private open(batch: Batch, untils: ArrayLike<unknown>): Int32Array {
+    const { keys, times } = batch
+    const [ends, spans] = [new Float64Array(times.length), new Int32Array(times.length)]
+    for (let i = 0; i < times.length; i++) {
+      const end = checkedTime(untils[i])
+      const isSpan = end > times[i] && !isMissing(keys[i])
+      ends[i] = isSpan ? end : times[i]
+      // Adding zero turns -0 into 0.
+      spans[i] = isSpan ? this.spans.open(keys[i], times[i] + 0, end) : -1
+    }
+    this.closing.push({ batch, spans, times: ends, least: rangeOf(ends, -Infinity).least })
+    return spans
   }
 
   private *closeUpTo(time: number, emit: Emit): Generator<void> {
-    const { spans, spans: { accumulators: { table }, closing, ends, filled, records, starts } } = this
-    const pace = new Pace()
-    while (closing.all.length > 0 && closing.earliest <= time) {
-      const span = closing.pop()
-      const end = ends[span]
-      if (filled[span] === 1) emit(end, this.row(null, table, span, { start: starts[span], end, left: records[span] }))
-      spans.free(span)
-      if (pace.isDue()) yield
+    while (this.closeSome(time, emit)) yield
+  }
+
+  /** True if it stopped to offer a pause. */
+  private closeSome(time: number, emit: Emit): boolean {
+    const { closing, spans, spans: { accumulators: { table }, ends, filled, starts } } = this
+    for (let left = 1024; left > 0; left--) {
+      if (closing.size === 0 || closing.earliest > time) return false
+      const row = closing.pop()
+      const { batch, times: { length } } = closing.run
+      const span = closing.run.spans[row]
+      if (span >= 0) {
+        const end = ends[span]
+        if (filled[span] === 1) {
+          emit(end, this.row(null, table, span, { start: starts[span], end, left: batch.recordAt(row) }))
+        }
+        spans.free(span)
+      }
+      if (closing.remaining === 0) batch.release()
+      else if (closing.remaining === length >> 4 && length >= leastToShrink) this.shrink(closing.run, closing.popRest())
     }
+    return true
+  }
+
+  /** So that one long span does not hold a whole batch. */
+  private shrink({ batch, spans, times }: Opened, rows: ReadonlyArray<number>): void {
+    const records = rows.map((row) => batch.recordAt(row))
+    const [starts, ends] = [batch.times, times].map((all) => new Float64Array(rows.map((row) => all[row])))
+    const kept = new Int32Array(rows.map((row) => spans[row]))
+    this.closing.push({
+      batch: batchOf(this.side, records, starts, -Infinity),
+      spans: kept,
+      times: ends,
+      least: ends[0]
+    })
+    batch.release()
   }
 
   private declareSpans(context: Operator.Context<number>, side: Side, plan: Aggregate.Plan<unknown, unknown>): void {
-    const { spans, spans: { accumulators: { table }, closing, records } } = this
+    const { spans, spans: { accumulators: { table } } } = this
     context.state({
       name: "spans",
       schema: Schema.Struct({ ...eventFields(side), end: Schema.Number, state: Schema.Array(plan.partial) }),
       placement: { key: "key" },
       save: () =>
-        closing.all.map((span) => ({
-          key: spans.keyOf(span),
-          time: spans.starts[span],
-          record: records[span],
-          end: spans.ends[span],
-          state: spans.filled[span] === 1 ? [table.partial(span)] : []
-        })),
+        this.closing.map((opened, row) => {
+          const span = opened.spans[row]
+          if (span < 0) return []
+          const state = spans.filled[span] === 1 ? [table.partial(span)] : []
+          return [{ ...eventAt(opened.batch, row), end: spans.ends[span], state }]
+        }).flat(),
       restore: (entries) => {
-        for (const { end, key, record, state, time } of entries.toSorted((a, b) => a.time - b.time)) {
-          const span = spans.open(key, time, end, record)
-          spans.filled[span] = state.length
-          for (const partial of state) table.mergePartial(span, partial)
+        for (const [batch, piece] of batchesOf(side, entries)) {
+          this.open(batch, piece.map(({ end }) => end)).forEach((span, row) => {
+            spans.filled[span] = piece[row].state.length
+            for (const partial of piece[row].state) table.mergePartial(span, partial)
+          })
         }
       }
     })
@@ -134,21 +185,8 @@ class During {
       name: "left",
       schema: Schema.Struct(eventFields(side)),
       placement: { key: "key" },
-      save: () =>
-        this.lefts.all.flatMap((batch) =>
-          batch.records().map((record, i) => ({ key: batch.keys[i], time: batch.times[i], record }))
-        ),
-      restore: (events) => {
-        for (const piece of inPieces(events)) {
-          const batch = batchOf(
-            side,
-            piece.map(({ record }) => record),
-            Float64Array.from(piece, ({ time }) => time),
-            -Infinity
-          )
-          this.lefts.push(batch.least, batch)
-        }
-      }
+      save: () => this.lefts.all.flatMap((batch) => Array.from(batch.times, (_, row) => eventAt(batch, row))),
+      restore: (events) => batchesOf(side, events).forEach(([batch]) => this.lefts.push(batch.least, batch))
     })
   }
 
@@ -175,13 +213,9 @@ class During {
   }
 }
 
-/** Restored entries as batches, in order of time. */
-const inPieces = <A extends { readonly time: number }>(entries: ReadonlyArray<A>): Array<Array<A>> =>
-  chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
-
 export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate.Fields<unknown>): AnyStream => {
   const { name, sides, streams } = joining
-  const endOf = columnOf(until, streams.left).get
+  const ends = columnOf(until, streams.left)
   const header = { start: Schema.Number, end: Schema.Number, left: sides.left.schema }
   const eventTime = sides.right.timeField ?? streams.right.eventTime
   const aggregates = grouping(undefined, aggregate, { schema: streams.right.schema, eventTime }, header)
@@ -204,7 +238,7 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
     ({ context, left, output, right }) =>
       Effect.map(Loans.make, (loans) => {
         const read = readerOf(sides.left, left, loans)
-        const during = new During(joining, aggregates, endOf, context)
+        const during = new During(joining, aggregates, ends, context)
         return drive(context, output, false, (emit) => {
           left.forEach((message) => {
             const batch = read(message)

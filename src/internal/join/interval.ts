@@ -3,12 +3,12 @@
  * frontier is out of its reach. Both sides compare the same difference of times, so they round alike.
  */
 import * as Schema from "effect/Schema"
+import * as Key from "../../Key.ts"
 import type { Context } from "../../Operator.ts"
 import { isMissing } from "../aggregate/cells.ts"
-import { Agenda } from "../keyed/agenda.ts"
-import { type AnyStream, type Batch, inRows } from "../keyed/batch.ts"
+import { type AnyStream, type Batch, batchesOf, type Side } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { type Event, eventFields } from "../keyed/waiting.ts"
+import { type Event, eventAt, eventFields } from "../keyed/waiting.ts"
 import {
   type Both,
   both,
@@ -20,16 +20,10 @@ import {
   otherHand,
   pairFields
 } from "./sides.ts"
-import { firstWithin, Timelines } from "./timelines.ts"
+import { entryOf, type Held, lengthOf, noLine, Timelines } from "./timelines.ts"
 
-interface Entry extends Event {
-  matched: boolean
-}
-
-interface Held {
-  readonly lines: Timelines<Entry>
-  byTime: Agenda<Entry>
-  readonly arrived: Array<Batch>
+interface Saved extends Event {
+  readonly matched: boolean
 }
 
 const pair = (hand: Hand, time: number, own: unknown, other: unknown): unknown =>
@@ -39,97 +33,141 @@ class Intervals implements Matcher {
   private readonly outer: Both<boolean>
   /** How much later than a record of each side its match may be. */
   private readonly reach: Both<number>
-  private readonly held: Both<Held>
+  /** Of both sides, so that each record is looked up once. */
+  private readonly keys: Key.Index<unknown>
+  private readonly held: Both<Timelines> = both(() => new Timelines())
+  private readonly arrived: Both<Array<Batch>> = both(() => [])
   private readonly pace: Pace = new Pace()
+  /** For each row of the batch in hand, the id of its key or -1. */
+  private ids: Int32Array = new Int32Array(0)
 
   constructor({ keySchema, outer, sides }: Joining, reach: Both<number>, context: Context<number>) {
     this.outer = outer
     this.reach = reach
-    this.held = both(() => ({ lines: new Timelines(keySchema), byTime: new Agenda(), arrived: [] }))
+    this.keys = Key.index(keySchema)
     for (const hand of hands) {
-      context.state<Entry>({
+      context.state<Saved>({
         name: `${hand}, reaching ${reach[hand]} ms`,
         schema: Schema.Struct({ ...eventFields(sides[hand]), matched: Schema.Boolean }),
         placement: { key: "key" },
-        save: () => this.held[hand].byTime.all(),
-        restore: (entries) => entries.forEach((entry) => this.keep(hand, entry))
+        save: () => this.save(this.held[hand]),
+        restore: (entries) => this.restore(this.held[hand], sides[hand], entries)
       })
     }
   }
 
   size(): number {
-    return this.held.left.byTime.size + this.held.right.byTime.size
+    return this.held.left.size + this.held.right.size
   }
 
   add(hand: Hand, batch: Batch): void {
-    this.held[hand].arrived.push(batch)
+    this.arrived[hand].push(batch)
   }
 
   *run(frontiers: Both<number>, emit: Emit): Work {
     for (const hand of hands) {
-      for (const batch of this.held[hand].arrived.splice(0)) {
+      for (const batch of this.arrived[hand].splice(0)) {
         // The left goes first, so it may yet meet right records that came with it.
-        const isLast = frontiers[otherHand(hand)] === Infinity && this.held[otherHand(hand)].arrived.length === 0
-        for (let row = 0; row < batch.times.length; yield) row = this.match(hand, batch, row, isLast, emit)
-        batch.release()
+        const isLast = frontiers[otherHand(hand)] === Infinity && this.arrived[otherHand(hand)].length === 0
+        const held = isLast ? undefined : this.held[hand].hold(batch)
+        this.lookUp(batch, !isLast)
+        for (let row = 0; row < batch.times.length; yield) row = this.match(hand, batch, held, row, emit)
+        if (isLast) batch.release()
       }
     }
     for (const hand of hands) yield* this.expire(hand, frontiers[otherHand(hand)], emit)
-    const unmatched = hands.map((hand) => this.outer[hand] ? this.held[hand].byTime.earliest : Infinity)
+    const unmatched = hands.map((hand) => this.outer[hand] ? this.held[hand].backlog.earliest : Infinity)
     return Math.min(frontiers.left, frontiers.right, ...unmatched)
   }
 
-  private keep(hand: Hand, entry: Entry): void {
-    this.held[hand].lines.insert(entry)
-    this.held[hand].byTime.push(entry)
+  private lookUp({ keys }: Batch, keeps: boolean): void {
+    const ids = this.ids.length < keys.length ? this.ids = new Int32Array(keys.length) : this.ids
+    if (!(keys instanceof Float64Array)) {
+      for (let row = 0; row < keys.length; row++) {
+        ids[row] = isMissing(keys[row]) ? -1 : keeps ? this.keys.intern(keys[row]) : this.keys.find(keys[row])
+      }
+    } else if (keeps) this.keys.internAll(keys, keys.length, ids)
+    else this.keys.findAll(keys, keys.length, ids)
   }
 
-  /** Stops early if there are many results, and gives the row to go on from. If `isLast`, no match can come later. */
-  private match(hand: Hand, batch: Batch, from: number, isLast: boolean, emit: Emit): number {
+  /** Stops early if there are many results, and gives the row to go on from. What is not `held` can match no more. */
+  private match(hand: Hand, batch: Batch, held: Held | undefined, from: number, emit: Emit): number {
     const [back, ahead, outer] = [this.reach[otherHand(hand)], this.reach[hand], this.outer[hand]]
-    const others = this.held[otherHand(hand)].lines
-    const [{ keys, times }, records] = [batch, batch.records()]
-    for (let row = from; row < records.length; row++) {
-      const key = keys[row]
-      const record = records[row]
+    const [own, others] = [this.held[hand], this.held[otherHand(hand)]]
+    const [{ times }, { ids }] = [batch, this]
+    for (let row = from; row < times.length; row++) {
       // Adding zero turns -0 into 0.
       const time = times[row] + 0
-      const line = isMissing(key) ? [] : others.of(key)
-      const first = firstWithin(line, time, back)
+      const line = others.lineOf(ids[row])
+      const first = others.firstWithin(line, time, back)
       let at = first
-      for (; at < line.length && line[at].time - time <= ahead; at++) {
-        const later = Math.max(time, line[at].time)
-        line[at].matched = true
-        emit(later, pair(hand, later, record, line[at].record))
+      let record: unknown
+      for (; at < lengthOf(line) && others.times[entryOf(line, at)] - time <= ahead; at++) {
+        const later = Math.max(time, others.times[entryOf(line, at)] + 0)
+        emit(later, pair(hand, later, record ??= batch.recordAt(row), others.match(entryOf(line, at))))
       }
-      if (!isLast && !isMissing(key)) this.keep(hand, { key, time, record, matched: at > first })
-      else if (outer && at === first) emit(time, pair(hand, time, record, null))
+      if (held !== undefined && ids[row] >= 0) own.insert(ids[row], held, row, at > first)
+      else if (outer && at === first) emit(time, pair(hand, time, batch.recordAt(row), null))
       if (this.pace.isDue(1 + at - first)) return row + 1
     }
-    return records.length
+    return times.length
   }
 
   private *expire(hand: Hand, frontier: number, emit: Emit): Generator<void> {
-    const { byTime, lines } = this.held[hand]
-    const reach = this.reach[hand]
-    if (frontier === Infinity && !this.outer[hand]) {
-      this.held[hand].byTime = new Agenda()
-      return lines.clear()
-    }
-    const expired: Array<Entry> = []
-    while (byTime.size > 0 && (frontier === Infinity || frontier - byTime.earliest > reach)) {
-      const entry = byTime.pop()
-      expired.push(entry)
-      if (this.outer[hand] && !entry.matched) emit(entry.time, pair(hand, entry.time, entry.record, null))
+    const lines = this.held[hand]
+    const { backlog } = lines
+    if (frontier === Infinity && !this.outer[hand]) return this.clear(hand)
+    const expired: Array<number> = []
+    let until = -Infinity
+    while (backlog.size > 0 && (frontier === Infinity || frontier - backlog.earliest > this.reach[hand])) {
+      until = backlog.earliest + 0
+      const row = backlog.pop()
+      const { batch, entries } = backlog.run
+      if (entries[row] >= 0) {
+        expired.push(this.keys.find(batch.keys[row]))
+        if (this.outer[hand] && !lines.hasMatched(entries[row])) {
+          emit(until, pair(hand, until, batch.recordAt(row), null))
+        }
+      }
+      if (backlog.remaining === 0) batch.release()
       if (this.pace.isDue()) yield
     }
-    for (const { key } of expired) lines.sweep(key, expired[expired.length - 1].time)
+    for (const id of expired) {
+      if (lines.lineOf(id) === noLine) continue
+      lines.sweep(id, until)
+      this.forgetIfUnused(id)
+    }
+  }
+
+  /** Nothing more is held on this side, and the other has ended, so keys that are left over cannot pile up. */
+  private clear(hand: Hand): void {
+    if (this.held[hand].backlog.size > 0) this.held[hand].clear()
+    if (this.size() === 0 && this.keys.size > 0) this.keys.clear()
+  }
+
+  private forgetIfUnused(id: number): void {
+    if (this.held.left.lineOf(id) === noLine && this.held.right.lineOf(id) === noLine) {
+      this.keys.remove(this.keys.keyAt(id))
+    }
+  }
+
+  private save(lines: Timelines): Array<Saved> {
+    return lines.backlog.map(({ batch, entries }, row) =>
+      entries[row] < 0 ? [] : [{ ...eventAt(batch, row), matched: lines.hasMatched(entries[row]) }]
+    ).flat()
+  }
+
+  private restore(lines: Timelines, side: Side, saved: ReadonlyArray<Saved>): void {
+    for (const [batch, entries] of batchesOf(side, saved)) {
+      const held = lines.hold(batch)
+      entries.forEach(({ key, matched }, row) => lines.insert(this.keys.intern(key), held, row, matched))
+    }
   }
 }
 
 export const intervalJoin = (joining: Joining, before: number, after: number): AnyStream =>
   joined(
-    { ...joining, streams: both((hand) => inRows(joining.streams[hand])) },
+    joining,
     { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
     (context) => new Intervals(joining, { left: after, right: before }, context)
   )

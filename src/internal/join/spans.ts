@@ -3,7 +3,6 @@ import type * as Schema from "effect/Schema"
 import type * as Aggregate from "../../Aggregate.ts"
 import * as Key from "../../Key.ts"
 import { Accumulators } from "../window/accumulators.ts"
-import { Heap } from "../window/heap.ts"
 
 /** A batch of right records. */
 export interface Vectors {
@@ -22,12 +21,9 @@ const extended = <A extends Float64Array | Int32Array>(old: A, larger: A): A => 
 
 export class Spans {
   readonly accumulators: Accumulators
-  /** By end. */
-  readonly closing: Heap<number> = new Heap()
   /** By span. */
   starts: Float64Array = new Float64Array(0)
   ends: Float64Array = new Float64Array(0)
-  readonly records: Array<unknown> = []
   /** 1 once it has a right record. */
   filled: Int32Array = new Int32Array(0)
   private owners: Int32Array = new Int32Array(0)
@@ -48,11 +44,7 @@ export class Spans {
     this.numbers = plan.columns.map(() => new Float64Array(gatheredAtOnce))
   }
 
-  keyOf(span: number): unknown {
-    return this.keys.keyAt(this.owners[span])
-  }
-
-  open(key: unknown, start: number, end: number, record: unknown): number {
+  open(key: unknown, start: number, end: number): number {
     const span = this.accumulators.acquire()
     if (span === this.starts.length) this.grow(2 * span + 16)
     const id = this.keys.intern(key)
@@ -61,21 +53,17 @@ export class Spans {
     const after = before === none ? this.firsts[id] : this.later[before]
     this.starts[span] = start
     this.ends[span] = end
-    this.records[span] = record
     this.filled[span] = 0
     this.owners[span] = id
     this.link(id, before, span)
     this.link(id, span, after)
-    this.closing.push(end, span)
     return span
   }
 
-  /** For a span that has been taken from `closing`. */
   free(span: number): void {
     const id = this.owners[span]
     this.link(id, this.earlier[span], this.later[span])
     if (this.firsts[id] === none) this.keys.remove(this.keys.keyAt(id))
-    this.records[span] = undefined
     this.accumulators.release(span)
   }
 

@@ -1,59 +1,108 @@
-import type * as Schema from "effect/Schema"
-import * as Key from "../../Key.ts"
+/** The records that one side of an interval join holds, by key and time. They stay in their batches. */
+import { Backlog, type Run } from "../keyed/backlog.ts"
+import type { Batch } from "../keyed/batch.ts"
 
-interface Item {
-  readonly key: unknown
-  readonly time: number
+/** A batch, with the entry of each row or -1. */
+export interface Held extends Run {
+  readonly batch: Batch
+  readonly entries: Int32Array
 }
 
-const none: ReadonlyArray<never> = []
+/** A key's entries, earliest first. Most keys have one, which needs no array. */
+export type Line = number | Array<number>
 
-/** Each key's items, earliest first. A key is forgotten with its last item. */
-export class Timelines<A extends Item> {
-  private readonly keys: Key.Index<unknown>
-  private readonly lines: Array<Array<A> | undefined> = []
+export const noLine = -1
 
-  constructor(keySchema: Schema.Schema<unknown>) {
-    this.keys = Key.index(keySchema)
+export const lengthOf = (line: Line): number => typeof line !== "number" ? line.length : line === noLine ? 0 : 1
+
+export const entryOf = (line: Line, at: number): number => typeof line === "number" ? line : line[at]
+
+export class Timelines {
+  backlog: Backlog<Held> = new Backlog()
+  /** By entry. */
+  times: Float64Array = new Float64Array(0)
+  /** Two integers for each entry: its row, and 1 once it has matched. */
+  private cells: Int32Array = new Int32Array(0)
+  private batches: Array<Batch | undefined> = []
+  private free: Array<number> = []
+  /** By the id of each key. */
+  private lines: Array<Line> = []
+
+  get size(): number {
+    return this.batches.length - this.free.length
   }
 
-  of(key: unknown): ReadonlyArray<A> {
-    const id = this.keys.find(key)
-    return id < 0 ? none : this.lines[id]!
+  lineOf(id: number): Line {
+    return id >= 0 && id < this.lines.length ? this.lines[id] : noLine
   }
 
-  insert(item: A): void {
-    const id = this.keys.intern(item.key)
-    const line = this.lines[id]
-    if (line === undefined) this.lines[id] = [item]
-    else if (line[line.length - 1].time <= item.time) line.push(item)
-    else line.splice(firstWithin(line, item.time, 0), 0, item)
+  hasMatched(entry: number): boolean {
+    return this.cells[2 * entry + 1] === 1
   }
 
-  /** Removes the items of a key up to a time. */
-  sweep(key: unknown, until: number): void {
-    const id = this.keys.find(key)
-    if (id < 0) return
-    const line = this.lines[id]!
+  /** Its record, which has now matched. */
+  match(entry: number): unknown {
+    this.cells[2 * entry + 1] = 1
+    return this.batches[entry]!.recordAt(this.cells[2 * entry])
+  }
+
+  /** Takes a batch, whose rows are then inserted one by one. */
+  hold(batch: Batch): Held {
+    const { least, times } = batch
+    const held = { batch, times, least, entries: new Int32Array(times.length).fill(-1) }
+    this.backlog.push(held)
+    const needed = this.size + times.length
+    if (needed > this.times.length) {
+      const [times, cells] = [new Float64Array(2 * needed), new Int32Array(4 * needed)]
+      times.set(this.times)
+      cells.set(this.cells)
+      this.times = times
+      this.cells = cells
+    }
+    return held
+  }
+
+  insert(id: number, held: Held, row: number, matched: boolean): void {
+    const { lines, times } = this
+    const entry = held.entries[row] = this.free.length > 0 ? this.free.pop()! : this.batches.length
+    const time = times[entry] = held.times[row]
+    this.batches[entry] = held.batch
+    this.cells[2 * entry] = row
+    this.cells[2 * entry + 1] = +matched
+    while (lines.length <= id) lines.push(noLine)
+    const line = lines[id]
+    if (line === noLine) lines[id] = entry
+    else if (typeof line === "number") lines[id] = times[line] <= time ? [line, entry] : [entry, line]
+    else if (times[line[line.length - 1]] <= time) line.push(entry)
+    else line.splice(this.firstWithin(line, time, 0), 0, entry)
+  }
+
+  /** The position of the first entry that is no more than `reach` before a time. */
+  firstWithin(line: Line, time: number, reach: number): number {
+    let low = 0
+    for (let high = lengthOf(line); low < high;) {
+      const middle = low + high >>> 1
+      if (time - this.times[entryOf(line, middle)] > reach) low = middle + 1
+      else high = middle
+    }
+    return low
+  }
+
+  /** Removes the entries of a key up to a time, all of which must have left the backlog. */
+  sweep(id: number, until: number): void {
+    const line = this.lineOf(id)
     let count = 0
-    while (count < line.length && line[count].time <= until) count++
-    if (count === line.length) this.lines[this.keys.remove(key)] = undefined
-    else if (count > 0) line.splice(0, count)
+    for (; count < lengthOf(line) && this.times[entryOf(line, count)] <= until; count++) {
+      this.batches[entryOf(line, count)] = undefined
+      this.free.push(entryOf(line, count))
+    }
+    if (count === 0) return
+    if (typeof line === "number" || count === line.length) this.lines[id] = noLine
+    else line.splice(0, count)
   }
 
   clear(): void {
-    this.keys.clear()
-    this.lines.length = 0
+    for (const { batch } of this.backlog.runs()) batch.release()
+    Object.assign(this, new Timelines())
   }
-}
-
-/** The position of the first item that is no more than `reach` before a time. */
-export const firstWithin = (line: ReadonlyArray<Item>, time: number, reach: number): number => {
-  let low = 0
-  for (let high = line.length; low < high;) {
-    const middle = low + high >>> 1
-    if (time - line[middle].time > reach) low = middle + 1
-    else high = middle
-  }
-  return low
 }

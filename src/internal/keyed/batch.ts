@@ -1,4 +1,5 @@
 /** A message's records with their keys and event times. From columns, records are built only if they are wanted. */
+import { chunksOf } from "effect/Array"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -57,6 +58,8 @@ export interface Batch {
   readonly greatest: number
   records(): ReadonlyArray<unknown>
   recordAt(row: number): unknown
+  /** A field of numbers or dates, if it has a column of its own. */
+  numbers(field: unknown): Float64Array | undefined
   /** After this, only records that were already asked for may be used. */
   release(): void
 }
@@ -96,8 +99,23 @@ export const batchOf = (
   ...rangeOf(times, timestamp),
   records: () => records,
   recordAt: (row) => records[row],
+  numbers: () => undefined,
   release: () => {}
 })
+
+/** Restored entries in pieces, in order of time. */
+export const inPieces = <A extends { readonly time: number }>(entries: ReadonlyArray<A>): Array<Array<A>> =>
+  chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
+
+/** Restored records as batches, each with the entries that it was made from. */
+export const batchesOf = <A extends { readonly time: number; readonly record: unknown }>(
+  side: Side,
+  entries: ReadonlyArray<A>
+): Array<readonly [Batch, ReadonlyArray<A>]> =>
+  inPieces(entries).map((piece) => [
+    batchOf(side, piece.map(({ record }) => record), Float64Array.from(piece, ({ time }) => time), -Infinity),
+    piece
+  ])
 
 type Reader = (message: Message<unknown, number, unknown>) => Batch
 type Fields = Columnar.Columns<Record<string, number>>
@@ -119,6 +137,8 @@ const columnType = ({ schema }: Side, name: unknown): string | undefined => {
     ? shape.fields.find((field) => field.name === name && !field.optional)?.shape._tag
     : undefined
 }
+
+const isNumeric = (type: string | undefined): boolean => type === "Number" || type === "Date"
 
 /** Keeps the containers that batches still read from, and lets go of them when the dataflow ends. */
 export class Loans {
@@ -142,15 +162,13 @@ export class Loans {
 
 export const readerOf = (side: Side, { containerType }: Input<unknown, number, unknown>, loans: Loans): Reader => {
   const [keyType, timeType] = [columnType(side, side.key), columnType(side, side.timeField)]
-  if (containerType.view === undefined || keyType === undefined || (timeType !== "Number" && timeType !== "Date")) {
+  if (containerType.view === undefined || keyType === undefined || !isNumeric(timeType)) {
     return rowReader(side)
   }
   return (message) => {
     const columns = containerType.view!(message.container) as Fields
     const times = Columnar.numbers(columns, side.timeField!)
     let records: ReadonlyArray<unknown> | undefined
-    // Building all costs about as much as building one in sixteen singly.
-    let singles = times.length >> 4
     return {
       keys: keyType === "Number"
         ? Columnar.numbers(columns, side.key as string)
@@ -158,8 +176,8 @@ export const readerOf = (side: Side, { containerType }: Input<unknown, number, u
       times,
       ...rangeOf(times, message.time),
       records: () => records ??= Columnar.toRecords(columns),
-      recordAt: (row) =>
-        singles-- > 0 ? Columnar.recordAt(columns, row) : (records ??= Columnar.toRecords(columns))[row],
+      recordAt: (row) => Columnar.recordAt(columns, row),
+      numbers: (field) => isNumeric(columnType(side, field)) ? Columnar.numbers(columns, field as string) : undefined,
       release: loans.keep(message)
     }
   }

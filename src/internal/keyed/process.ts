@@ -6,11 +6,10 @@ import * as Operator from "../../Operator.ts"
 import * as Value from "../../Value.ts"
 import { columnOf } from "../aggregate/column.ts"
 import { timeOf } from "../window/stages.ts"
-import type { Agenda } from "./agenda.ts"
 import { type AnyStream, asRows, checkedTime, inRows, Loans, readerOf, type Side } from "./batch.ts"
 import { type Behaviour, Cells } from "./cells.ts"
 import { drive, type Emit, Pace, type Work } from "./drive.ts"
-import { enqueue, type Event, waiting } from "./waiting.ts"
+import { type Event, Waiting } from "./waiting.ts"
 
 /** Ties are mostly few, and `sort` has a cost of its own that is far more than theirs. */
 const sorted = (events: Array<Event>, order: (a: Event, b: Event) => number): Array<Event> => {
@@ -24,25 +23,43 @@ const sorted = (events: Array<Event>, order: (a: Event, b: Event) => number): Ar
   return events
 }
 
-const run = function*(
-  cells: Cells,
-  events: Agenda<Event>,
-  order: (a: Event, b: Event) => number,
-  frontier: number
-): Work {
+type Order = (a: Event, b: Event) => number
+
+const takeTied = (events: Waiting, first: Event, order: Order): Array<Event> => {
+  const tied = [first]
+  while (events.earliest === first.time) tied.push(events.take())
+  return sorted(tied, order)
+}
+
+/** Applies records until a timer is due, or many tie, or it is time to pause. It gives any that are taken but left. */
+const applyRun = (cells: Cells, events: Waiting, order: Order, frontier: number): ReadonlyArray<Event> => {
+  for (let left = 1024; left > 0 && events.earliest < frontier; left--) {
+    const event = events.take()
+    if (events.earliest !== event.time && !cells.isDue(event.time)) {
+      cells.apply(event)
+      continue
+    }
+    const tied = takeTied(events, event, order)
+    let at = 0
+    for (; at < tied.length && at < left && !cells.isDue(event.time); at++) cells.apply(tied[at])
+    if (at < tied.length) return tied.slice(at)
+  }
+  return []
+}
+
+const run = function*(cells: Cells, events: Waiting, order: Order, frontier: number): Work {
   const pace = new Pace()
   while (events.earliest < frontier) {
-    const time = events.earliest
-    const tied = [events.pop()]
-    while (events.earliest === time) tied.push(events.pop())
-    for (const event of sorted(tied, order)) {
-      while (cells.isDue(time)) {
+    const left = applyRun(cells, events, order, frontier)
+    for (const event of left) {
+      while (cells.isDue(event.time)) {
         cells.fire()
         if (pace.isDue()) yield
       }
       cells.apply(event)
       if (pace.isDue()) yield
     }
+    if (left.length === 0 || pace.isDue(16)) yield
   }
   cells.ended = frontier === Infinity
   while (cells.isDue(frontier)) {
@@ -80,11 +97,11 @@ export const processed = (
       Effect.map(Loans.make, (loans) => {
         const read = readerOf(side, input, loans)
         const cells = new Cells(behaviour, context)
-        const events = waiting(context, "waiting", side)
+        const events = new Waiting(context, "waiting", side)
         context.reportSize(() => cells.size + events.size)
         return drive(context, output, side.timeOf === undefined, (emit) => {
           cells.emit = guarded(emit)
-          input.forEach((message) => enqueue(events, read(message)))
+          input.forEach((message) => events.push(read(message)))
           return run(cells, events, order, timeOf(input))
         })
       })

@@ -1,7 +1,7 @@
 import * as Schema from "effect/Schema"
 import type { Context } from "../../Operator.ts"
-import { Agenda } from "./agenda.ts"
-import type { Batch, Side } from "./batch.ts"
+import { Backlog } from "./backlog.ts"
+import { type Batch, batchesOf, type Side } from "./batch.ts"
 
 /** A record, as operators that go by event time hold it. */
 export interface Event {
@@ -16,22 +16,31 @@ export const eventFields = (side: Side): { readonly [Name in keyof Event]: Schem
   record: side.schema
 })
 
-/** Records that wait for the frontier to pass them, as declared state. */
-export const waiting = (context: Context<number>, name: string, side: Side): Agenda<Event> => {
-  const agenda = new Agenda<Event>()
-  context.state<Event>({
-    name,
-    schema: Schema.Struct(eventFields(side)),
-    placement: { key: "key" },
-    save: () => agenda.all(),
-    restore: (events) => events.forEach((event) => agenda.push(event))
-  })
-  return agenda
-}
+/** Adding zero turns -0 into 0, which ties with it. */
+export const eventAt = (batch: Batch, row: number): Event => ({
+  key: batch.keys[row],
+  time: batch.times[row] + 0,
+  record: batch.recordAt(row)
+})
 
-export const enqueue = (agenda: Agenda<Event>, batch: Batch): void => {
-  const [{ keys, times }, records] = [batch, batch.records()]
-  // Adding zero turns -0 into 0, which ties with it.
-  for (let i = 0; i < records.length; i++) agenda.push({ key: keys[i], time: times[i] + 0, record: records[i] })
-  batch.release()
+/** Records that wait for the frontier to pass them, as declared state. */
+export class Waiting extends Backlog<Batch> {
+  constructor(context: Context<number>, name: string, side: Side) {
+    super()
+    context.state<Event>({
+      name,
+      schema: Schema.Struct(eventFields(side)),
+      placement: { key: "key" },
+      save: () => this.map(eventAt),
+      restore: (events) => batchesOf(side, events).forEach(([batch]) => this.push(batch))
+    })
+  }
+
+  /** The earliest. */
+  take(): Event {
+    const row = this.pop()
+    const event = eventAt(this.run, row)
+    if (this.remaining === 0) this.run.release()
+    return event
+  }
 }

@@ -1,7 +1,7 @@
 /** Routes made concrete for one container on one worker. */
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
-import { compileRouter } from "../container/route.ts"
+import { compileRouter, rehearse } from "../container/route.ts"
 import type { Minimal, Partitionable } from "../container/types.ts"
 import type { Distributor, Route } from "../graph/node.ts"
 
@@ -48,9 +48,7 @@ const byKey = (key: Key<never>, { containerType, peers, schema }: Site): Splitte
 const rehearsal = (key: Key<never>, { containerType, schema }: Site): Splitter => {
   let rehearsed = false
   return (container) => {
-    if (!rehearsed) {
-      compileRouter(containerType, schema, key)(container, 2, new Uint16Array(containerType.count(container)))
-    }
+    if (!rehearsed) rehearse(containerType, schema, key, container)
     rehearsed = true
     return [container]
   }

@@ -14,16 +14,7 @@ export class Heap<A> {
   }
 
   push(time: number, item: A): void {
-    const { items, times } = this
-    let at = times.length
-    while (at > 0 && times[at - 1 >> 1] > time) {
-      const parent = at - 1 >> 1
-      times[at] = times[parent]
-      items[at] = items[parent]
-      at = parent
-    }
-    times[at] = time
-    items[at] = item
+    this.rise(this.times.length, time, item)
   }
 
   /** It must not be empty. */
@@ -34,16 +25,28 @@ export class Heap<A> {
     const item = items.pop()!
     const size = times.length
     if (size === 0) return first
+    // The gap sinks to a leaf, with no branch on which child is less, and the last item rises from there.
     let at = 0
     for (let child = 1; child < size; child = 2 * at + 1) {
-      if (child + 1 < size && times[child + 1] < times[child]) child++
-      if (times[child] >= time) break
+      if (child + 1 < size) child += +(times[child + 1] < times[child])
       times[at] = times[child]
       items[at] = items[child]
       at = child
     }
+    this.rise(at, time, item)
+    return first
+  }
+
+  private rise(from: number, time: number, item: A): void {
+    const { items, times } = this
+    let at = from
+    while (at > 0 && times[at - 1 >> 1] > time) {
+      const parent = at - 1 >> 1
+      times[at] = times[parent]
+      items[at] = items[parent]
+      at = parent
+    }
     times[at] = time
     items[at] = item
-    return first
   }
 }

@@ -1,0 +1,89 @@
+/** The rows of many batches, taken in order of time. A batch is sorted once, and only when its turn comes. */
+import { Heap } from "../window/heap.ts"
+import { orderOf } from "./order.ts"
+
+/** It has at least one row, and its times are finite. */
+export interface Run {
+  readonly times: Float64Array
+  readonly least: number
+}
+
+interface Cursor<R> {
+  readonly run: R
+  /** Its rows by time, or `undefined` if they are in order or none has been taken. */
+  order: Uint32Array | undefined
+  taken: number
+}
+
+const rowsLeft = ({ order, run, taken }: Cursor<Run>): Array<number> =>
+  Array.from({ length: run.times.length - taken }, (_, at) => order?.[taken + at] ?? taken + at)
+
+export class Backlog<R extends Run> {
+  /** In rows. */
+  size: number = 0
+  private current: Cursor<R> | undefined = undefined
+  /** The time of the current run's next row. */
+  private next: number = Infinity
+  private readonly others: Heap<Cursor<R>> = new Heap()
+
+  /** `Infinity` if it is empty. */
+  get earliest(): number {
+    const other = this.others.earliest
+    return other < this.next ? other : this.next
+  }
+
+  /** The run of the row that was last taken. */
+  get run(): R {
+    return this.current!.run
+  }
+
+  /** How many rows that run has left. */
+  get remaining(): number {
+    return this.current!.run.times.length - this.current!.taken
+  }
+
+  push(run: R): void {
+    this.size += run.times.length
+    this.others.push(run.least, { run, order: undefined, taken: 0 })
+  }
+
+  /** Takes the earliest row. Those of one time come in no fixed order. */
+  pop(): number {
+    const cursor = this.others.earliest < this.next ? this.change() : this.current!
+    const { order, run: { times } } = cursor
+    const at = cursor.taken++
+    this.next = at + 1 === times.length ? Infinity : times[order === undefined ? at + 1 : order[at + 1]]
+    this.size--
+    return order === undefined ? at : order[at]
+  }
+
+  /** Takes the rest of `run` at once. */
+  popRest(): Array<number> {
+    const rows = rowsLeft(this.current!)
+    this.size -= rows.length
+    this.current = undefined
+    this.next = Infinity
+    return rows
+  }
+
+  /** Each run that has rows left, in no fixed order. */
+  runs(): Array<R> {
+    return this.cursors().map(({ run }) => run)
+  }
+
+  /** Something for each row that is left, in no fixed order. */
+  map<A>(f: (run: R, row: number) => A): Array<A> {
+    return this.cursors().flatMap((cursor) => rowsLeft(cursor).map((row) => f(cursor.run, row)))
+  }
+
+  private cursors(): ReadonlyArray<Cursor<R>> {
+    return this.next < Infinity ? [this.current!, ...this.others.all] : this.others.all
+  }
+
+  private change(): Cursor<R> {
+    const cursor = this.others.pop()
+    if (this.next < Infinity) this.others.push(this.next, this.current!)
+    if (cursor.taken === 0) cursor.order = orderOf(cursor.run.times)
+    return this.current = cursor
+  }
+}
