@@ -1,7 +1,7 @@
 /** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
 import type * as Schema from "effect/Schema"
 import { arrowEncoding } from "../internal/formats/arrow/encode.ts"
-import type { FileError } from "../internal/formats/errors.ts"
+import { checkChoice, type FileError } from "../internal/formats/errors.ts"
 import type { SpellingOptions } from "../internal/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
@@ -43,7 +43,10 @@ export const sink = <A>(
   const { batchRows = 65_536, format = "file" } = options
   return fileSink(
     path,
-    (path, state) => arrowEncoding(schema, format, checkCount("batchRows", batchRows, path))(path, state),
+    (path, state) => {
+      checkChoice("format", format, ["file", "stream"], path)
+      return arrowEncoding(schema, format, checkCount("batchRows", batchRows, path))(path, state)
+    },
     isGzip(path)
   )
 }

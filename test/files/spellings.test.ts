@@ -187,3 +187,46 @@ describe("the Schema", () => {
     expect((await read(Files.csv(file("ITEM NO.\n7\n"), Renamed))).records).toEqual([{ id: 7 }])
   })
 })
+
+describe("numbers that a Schema takes from strings", () => {
+  it.each([Schema.NumberFromString, Schema.FiniteFromString, Schema.BigIntFromString])(
+    "are read as any other",
+    async (type) => {
+      expect(String(await cell(type, "1 234,00", { delimiter: ";" }))).toBe("1234")
+      expect(await cell(type, "")).toMatch(/^2: a: expected/)
+      expect(await cell(type, "many")).toMatch(/^2: a: expected/)
+      expect(await cell(Schema.NullOr(type), "N/A")).toBe(null)
+    }
+  )
+
+  it("prove the decimal mark", async () => {
+    const { records } = await read(
+      Files.csv(file("a;b\n1,234;x\n0,5;y\n"), Schema.Struct({ a: Schema.NumberFromString }))
+    )
+    expect(records).toEqual([{ a: 1.234 }, { a: 0.5 }])
+  })
+})
+
+describe("decimal commas", () => {
+  it("may be in a spreadsheet's days", async () => {
+    expect(await cell(Schema.Date, "36892,5", { numericDates: "spreadsheet" })).toEqual(new Date("2001-01-01T12:00Z"))
+    expect(await cell(Schema.Date, "36892,5")).toMatch(/numericDates option/)
+    expect(await cell(Schema.Date, "36,892", { numericDates: "spreadsheet" })).toMatch(/decimal option/)
+  })
+
+  it("may be in a file of one column", async () => {
+    const [path, schema] = [file("a\n1,5\n2\n"), Schema.Struct({ a: Schema.Number })]
+    expect(await read(Files.csv(path, schema, { decimal: "," }))).toEqual({
+      records: [{ a: 1.5 }, { a: 2 }],
+      rejected: []
+    })
+  })
+})
+
+it.each([{ decimal: "point" }, { dateOrder: "dmy" }, { numericDates: "second" }, { maxRecordBytes: NaN }])(
+  "refuses the option %o",
+  async (options) => {
+    const reading = read(Files.csv(file(clean), Sale, options as never))
+    expect(await failure(reading)).toMatch(`Invalid: the ${Object.keys(options)[0]} option must be`)
+  }
+)

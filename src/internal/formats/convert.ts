@@ -7,6 +7,7 @@ import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import * as SchemaIssue from "effect/SchemaIssue"
 import * as SchemaParser from "effect/SchemaParser"
+import * as SchemaTransformation from "effect/SchemaTransformation"
 import { encodedNode, idOf, isBlank, membersOf, type Scalar, scalarOf } from "./dataType.ts"
 import { dateOfNumber, type DateSpelling, parseDate } from "./dates.ts"
 import { expected, Problem, reasonOf, show } from "./errors.ts"
@@ -91,7 +92,12 @@ const toText: Convert = (raw) => {
 }
 
 const toMillis = (spelling: Spelling): Convert => (raw) => {
-  if (typeof raw === "string") return parseDate(raw.trim(), spelling)
+  if (typeof raw === "string") {
+    const text = raw.trim()
+    if (!/^\d+,\d+$/.test(text)) return parseDate(text, spelling)
+    const count = parseNumber(text, spelling, false)
+    return count instanceof Problem ? count : dateOfNumber(count, spelling)
+  }
   if (typeof raw === "number" || typeof raw === "bigint") return dateOfNumber(Number(raw), spelling)
   return raw instanceof Date && !Number.isNaN(raw.getTime()) ? raw.getTime() : expected("a date", raw)
 }
@@ -216,6 +222,27 @@ const DATE_TEXTS = [Schema.DateFromString, Schema.DateTimeUtcFromString].map(({ 
 const isDateText = (ast: SchemaAST.AST): boolean =>
   DATE_TEXTS.includes(ast.encoding?.at(-1)?.transformation ?? null as never)
 
+/** Whether Effect would hand the text to `Number`, for which an empty cell is 0 and `1,5` is NaN. */
+const isNumberText = (ast: SchemaAST.AST): boolean =>
+  ast.encoding?.at(-1)?.transformation === SchemaTransformation.numberFromString
+
+const isBigIntText = (ast: SchemaAST.AST): boolean =>
+  ast.encoding?.at(-1)?.transformation === SchemaTransformation.bigintFromString
+
+/** Whether a node's text only spells a date or a number. */
+const isSpelled = (ast: SchemaAST.AST): boolean => isDateText(ast) || isNumberText(ast) || isBigIntText(ast)
+
+/** Gives a number in JavaScript's spelling. */
+const respelled = (convert: Convert): Convert => (raw) => {
+  const value = convert(raw)
+  return value instanceof Problem ? value : Object.is(value, -0) ? "-0" : String(value)
+}
+
+/** Whether a node is read from the spellings of numbers. */
+export const readsNumbers = (ast: SchemaAST.AST): boolean =>
+  /Number|Int/.test(scalarOf(ast) ?? "") ||
+  membersOf(ast).some((member) => isNumberText(member) || isBigIntText(member))
+
 /** Whether a node is read from the spellings of dates. */
 export const readsDates = (ast: SchemaAST.AST): boolean =>
   membersOf(ast).some((member) =>
@@ -224,6 +251,8 @@ export const readsDates = (ast: SchemaAST.AST): boolean =>
 
 const toValue = (ast: SchemaAST.AST, spelling: Spelling): Convert => {
   if (isDateText(ast)) return toDate(spelling, (millis) => new Date(millis).toISOString())
+  if (isNumberText(ast)) return respelled(toNumber(spelling, false))
+  if (isBigIntText(ast)) return respelled(toBigInt(spelling))
   const scalar = scalarOf(ast)
   if (scalar !== undefined) return toScalar(scalar, spelling)
   const node = encodedNode(ast)
@@ -251,7 +280,7 @@ export const converterOf = (ast: SchemaAST.AST, spelling: Spelling): Convert => 
   const values = members.filter((member) => !isBlank(member))
   const has = (tag: string): boolean => members.some((member) => encodedNode(member)._tag === tag)
   const scalar = scalarOf(ast)
-  const convert = values.length === 1 || (scalar !== undefined && !values.some(isDateText))
+  const convert = values.length === 1 || (scalar !== undefined && !values.some(isSpelled))
     ? toValue(values.length === 1 ? values[0] : ast, spelling)
     : toMember(values, spelling)
   const whenMissing = SchemaAST.isOptional(encodedNode(ast))
@@ -260,7 +289,7 @@ export const converterOf = (ast: SchemaAST.AST, spelling: Spelling): Convert => 
     ? undefined
     : missing
   const whenEmpty = has("Null") ? null : whenMissing
-  const textual = values.some((member) => scalarOf(member) === "String" && !isDateText(member)) || has("Unknown")
+  const textual = values.some((member) => scalarOf(member) === "String" && !isSpelled(member)) || has("Unknown")
   const opaque = has("Unknown") || has("Any") || has("Suspend")
   return (raw) => {
     if (raw === undefined) return whenMissing

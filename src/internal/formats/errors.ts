@@ -61,3 +61,10 @@ export const expected = (what: string, value: unknown): Problem => new Problem(`
 /** What was thrown, on one line. */
 export const reasonOf = (thrown: unknown): string =>
   (thrown instanceof Error ? thrown.message : String(thrown)).replace(/\s*[\r\n]\s*/g, " ")
+
+/** Refuses an option that is given, and is none of its choices. */
+export const checkChoice = (option: string, given: unknown, choices: ReadonlyArray<string>, path: string): void => {
+  if (given === undefined || choices.includes(given as string)) return
+  const reason = `the ${option} option must be ${choices.map(show).join(" or ")}, not ${show(given)}`
+  throw new FileError({ path, kind: "Invalid", reason })
+}

@@ -1,9 +1,8 @@
 /** Settles how a file spells numbers and dates: by option, or else by what its first rows prove. */
 import type * as SchemaAST from "effect/SchemaAST"
-import { readsDates, type Spelling } from "./convert.ts"
-import { scalarOf } from "./dataType.ts"
+import { readsDates, readsNumbers, type Spelling } from "./convert.ts"
 import { dateOrderOf, zoneNamed } from "./dates.ts"
-import { FileError, show } from "./errors.ts"
+import { checkChoice, FileError, show } from "./errors.ts"
 import { decimalMarkOf } from "./numbers.ts"
 
 /** How numbers and dates are spelled, where a file holds them as text. */
@@ -31,20 +30,21 @@ const proven = <T>(samples: ReadonlyArray<Sample>, proof: (text: string) => T | 
   return found.size === 1 ? [...found][0] : undefined
 }
 
-const readsNumbers = ({ ast }: Sample): boolean => /Number|Int/.test(scalarOf(ast) ?? "")
-
 export const spellingOf = (
   options: SpellingOptions,
   path: string,
   samples: ReadonlyArray<Sample> = [],
   presumePoint: boolean = true
 ): Spelling => {
+  checkChoice("decimal", options.decimal, [".", ","], path)
+  checkChoice("dateOrder", options.dateOrder, ["DMY", "MDY", "YMD"], path)
+  checkChoice("numericDates", options.numericDates, ["seconds", "milliseconds", "spreadsheet"], path)
   const zone = options.timeZone === undefined ? undefined : zoneNamed(options.timeZone)
   if (options.timeZone !== undefined && zone === undefined) {
     throw new FileError({ path, kind: "Invalid", reason: `the timeZone option ${show(options.timeZone)} is unknown` })
   }
   return {
-    decimal: options.decimal ?? proven(samples.filter(readsNumbers), decimalMarkOf),
+    decimal: options.decimal ?? proven(samples.filter(({ ast }) => readsNumbers(ast)), decimalMarkOf),
     presumePoint,
     dateOrder: options.dateOrder ?? proven(samples.filter(({ ast }) => readsDates(ast)), dateOrderOf),
     numericDates: options.numericDates,

@@ -37,6 +37,12 @@ export class Progress<A> {
   constructor(path: string, options: DecodeOptions) {
     this.path = path
     this.limit = options.maxRecordBytes ?? 1 << 22
+    if (this.limit >= 1) return
+    throw new FileError({
+      path,
+      kind: "Invalid",
+      reason: `the maxRecordBytes option must be positive, not ${this.limit}`
+    })
   }
 
   /** Takes the record, or the problem, of the bytes from `at` to `end`. */

@@ -2,7 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { DataType } from "../dataType.ts"
 import { columnsOf, eachField, type Encoding, NO_BYTES, recordEncoder, type Store, wellFormed } from "../encoding.ts"
-import { Problem } from "../errors.ts"
+import { checkChoice, Problem } from "../errors.ts"
 import { printNumber, toJsonText } from "../jsonEncode.ts"
 import { escapeFormula } from "./formulas.ts"
 import { delimiterOf } from "./header.ts"
@@ -27,6 +27,7 @@ const NEEDS_QUOTES = /^$|^\s|\s$|[",;\t|\r\n]/
 const quote = (text: string): string => `"${text.replaceAll(`"`, `""`)}"`
 
 export const csvEncoding = <A>(schema: Schema.Codec<A, unknown>, options: CsvSinkOptions): Encoding<A> => (path) => {
+  checkChoice("decimal", options.decimal, [".", ","], path)
   const delimiter = String.fromCharCode(delimiterOf(options.delimiter ?? ",", path))
   const bare = (text: string): string => text.includes(delimiter) ? quote(text) : text
   const textCell = (value: unknown): string | Problem => {

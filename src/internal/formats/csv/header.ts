@@ -69,7 +69,11 @@ export const findHeader = (
   head: Uint8Array,
   end: HeadEnd,
   fields: ReadonlyArray<Field>,
-  options: { readonly delimiter?: string | undefined; readonly columns?: ReadonlyArray<string> | undefined },
+  options: {
+    readonly delimiter?: string | undefined
+    readonly decimal?: string | undefined
+    readonly columns?: ReadonlyArray<string> | undefined
+  },
   path: string
 ): Header | undefined => {
   const separator = separatorLine(head)
@@ -80,7 +84,9 @@ export const findHeader = (
     columns: options.columns ?? [],
     quoted: false
   }
-  const tables = (chosen === undefined ? DELIMITERS : [chosen]).map((delimiter) =>
+  // The first wins a tie, as in a file of one column, where a decimal comma must not split a cell.
+  const usual = options.decimal === "," ? [...DELIMITERS.slice(1), ","] : DELIMITERS
+  const tables = (chosen === undefined ? usual : [chosen]).map((delimiter) =>
     rowsOf(head, end === "final", { ...start, delimiter: delimiterOf(delimiter, path) }, fields)
   )
   if (tables[0].length === 0) {
