@@ -3,6 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Columns } from "./Columnar.ts"
+import { fromTheStart } from "./internal/operators/iterator.ts"
+import { sequenceOf, Sequences } from "./internal/time/sequences.ts"
 
 /** A row that could not be decoded. It fails the run, or is diverted. */
 export class RowError extends Schema.TaggedError<RowError>()("RowError", {
@@ -83,7 +85,7 @@ export const fromIterable = <A>(records: Iterable<NoInfer<A>>, options: Options<
       }
       let chunk: Array<A> = []
       let position = 0
-      for (const record of records) {
+      for (const record of fromTheStart(records)) {
         if (position++ < from || chunk.push(record) < chunkSize) continue
         yield { records: chunk, position }
         chunk = []
@@ -99,7 +101,7 @@ export const fromColumns = <A>(
   single(options.name ?? "columns", options.schema, (from) =>
     lazily(function*(): Iterable<Chunk<A, number>> {
       let position = 0
-      for (const columns of batches) if (position++ >= from) yield { columns, position }
+      for (const columns of fromTheStart(batches)) if (position++ >= from) yield { columns, position }
     }))
 
 /** One partition of an Effect stream's records, pulled only as fast as they are taken. It cannot resume. */
@@ -115,7 +117,7 @@ export const fromEffectStream = <A, E, R>(
   position: undefined
 })
 
-/** The partitions of several sources of one Schema, all read at once. It can resume if they all can. */
+/** The partitions of several sources of one Schema, each read as it would be alone. It can resume if they all can. */
 export const merge = <A, E, R>(
   sources: readonly [Source<A, E, R>, ...ReadonlyArray<Source<A, E, R>>]
 ): Source<A, E, R> => {
@@ -124,17 +126,27 @@ export const merge = <A, E, R>(
   )
   const partitionsOf = (source: Source<A, E, R>, index: number): Effect.Effect<Array<string>, E, R> =>
     Effect.map(source.partitions, (names) => names.map((name) => `${index}:${name}`))
-  return make<A, { readonly source: number; readonly position: unknown }, E, R>({
+  const split = (partition: string): [source: number, name: string] => [
+    Number.parseInt(partition),
+    partition.slice(partition.indexOf(":") + 1)
+  ]
+  const merged = make<A, { readonly source: number; readonly position: unknown }, E, R>({
     name: [...new Set(sources.map(({ name }) => name))].join(", "),
     schema: sources[0].schema,
     position: positions.length === sources.length ? Schema.Union(positions) : undefined,
     partitions: Effect.map(Effect.forEach(sources, partitionsOf), (lists) => lists.flat()),
     read: (partition, { from }) => {
-      const source = Number.parseInt(partition)
+      const [source, name] = split(partition)
       return EffectStream.map(
-        sources[source].read(partition.slice(partition.indexOf(":") + 1), { from: from?.position }),
+        sources[source].read(name, { from: from?.position }),
         (chunk) => ({ ...chunk, position: { source, position: chunk.position } })
       )
+    }
+  })
+  return Object.assign(merged, {
+    [Sequences]: (partition: string) => {
+      const [source, name] = split(partition)
+      return `${source}:${sequenceOf(sources[source], name)}`
     }
   })
 }

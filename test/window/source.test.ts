@@ -208,3 +208,48 @@ it.each([
   const error = await Effect.runPromise(Effect.provide(Effect.flip(Stream.runCollect(late)), deployment("array", 1)))
   expect(error).toMatchObject({ _tag: "GraphError", operator: "events", reason: expect.stringContaining(reason) })
 })
+
+it("takes any disorder, and an idle timeout that never comes", () =>
+  everywhere(() =>
+    Effect.gen(function*() {
+      const source = sourceOf([[[at(25)], [at(-1e12), at(3)]], [[at(4)]]])
+      const events = Stream.fromSource(source, { eventTime: "at", disorder: Infinity, idleTimeout: Infinity })
+      const rows = yield* Stream.runCollect(perTen(events))
+      expect(rows.map(({ n, start }) => [start, n]).sort(([a], [b]) => a - b)).toEqual([[-1e12, 1], [0, 2], [20, 1]])
+    })
+  ))
+
+it("reads a sequential source's partitions in turn when it is merged, and beside the other sources", () =>
+  simulated(Effect.gen(function*() {
+    const finite = sourceOf(Array.from({ length: 40 }, (_, i) => [[at(10 * i)], [at(10 * i + 5)]]), true)
+    let [reading, most] = [0, 0]
+    const counted: typeof finite = {
+      ...finite,
+      read: (name, from) =>
+        EffectStream.unwrap(Effect.suspend(() => {
+          most = Math.max(most, ++reading)
+          return Effect.as(Effect.sleep(1), finite.read(name, from))
+        })).pipe(EffectStream.ensuring(Effect.sync(() => reading--)))
+    }
+    const feed = yield* live
+    const source = Source.merge([feed.source, Source.merge([counted, counted])])
+    const windows = yield* watch(perTen(Stream.fromSource(source, { eventTime: "at" })))
+    yield* feed.send(at(1000))
+    expect((yield* windows.after(1000)).map(({ n }) => n)).toEqual(Array(40).fill(4))
+    // Two for each source on each of up to three workers.
+    expect(most).toBeLessThanOrEqual(12)
+  })))
+
+it("fails rather than read nothing from an iterator that an earlier run has used", async () => {
+  const options = { schema: Schema.Int }
+  for (
+    const stream of [
+      Stream.fromSource(Source.fromIterable([1].values(), options)),
+      Stream.fromSource(Source.fromColumns([Columnar.fromRecords(Schema.Int, [1])].values(), options)),
+      Stream.fromIterable([1].values(), options)
+    ]
+  ) {
+    expect(await Effect.runPromise(Stream.runCollect(stream))).toEqual([1])
+    await expect(Effect.runPromise(Stream.runCollect(stream))).rejects.toThrow(/only once/)
+  }
+})

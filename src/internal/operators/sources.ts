@@ -10,6 +10,7 @@ import type { Capability, Context, Logic, Output } from "../graph/handles.ts"
 import type { Format } from "../graph/node.ts"
 import type { Stream } from "../graph/stream.ts"
 import { source } from "./builder.ts"
+import { fromTheStart } from "./iterator.ts"
 import type { Named } from "./record.ts"
 
 /** A source's Schema, container and kind of time. */
@@ -96,7 +97,7 @@ export const fromIterable = <A, T = number, C = unknown>(
       yield* Effect.addFinalizer(() => Effect.sync(() => iterator?.return?.()))
       const slice = (from: number, to: number): ReadonlyArray<A> => {
         if (array !== undefined) return array.slice(from, to)
-        iterator ??= records[Symbol.iterator]()
+        iterator ??= fromTheStart(records)[Symbol.iterator]()
         const taken: Array<A> = []
         for (; position < to; position++) {
           const next = iterator.next()

@@ -10,7 +10,7 @@ import { revivable } from "../runtime/failure.ts"
 import { describeShape, shapeOf } from "../value/shape.ts"
 import { deliveries, Mark, type Timing } from "./delivery.ts"
 import { gate, type GatePorts } from "./gate.ts"
-import { durationOf } from "./millis.ts"
+import { durationOf, reachOf } from "./millis.ts"
 import { reader, type ReaderOutputs } from "./reader.ts"
 
 revivable.set("RowError", RowError)
@@ -56,11 +56,12 @@ const timingOf = <A>(source: Source<A, unknown, unknown>, options: FromSourceOpt
   }
   if (processingTime !== undefined) throw new Error("give eventTime or processingTime, not both")
   checkTimeField(source, eventTime)
+  const idle = reachOf("idleTimeout", idleTimeout ?? Infinity, 1)
   return {
     _tag: "Event",
     field: eventTime,
-    disorder: durationOf("disorder", disorder ?? 0, 0),
-    idle: idleTimeout === undefined ? undefined : durationOf("idleTimeout", idleTimeout, 1)
+    disorder: reachOf("disorder", disorder ?? 0, 0),
+    idle: idle === Infinity ? undefined : idle
   }
 }
 

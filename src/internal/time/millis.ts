@@ -32,3 +32,9 @@ export const durationOf = (option: string, input: Duration.Input, least: number 
       + `not ${given}`
   )
 }
+
+/** The milliseconds of an option that may be infinite. */
+export const reachOf = (option: string, input: Duration.Input, least?: number): number =>
+  Option.exists(Duration.fromInput(input), (duration) => Duration.toMillis(duration) === Infinity)
+    ? Infinity
+    : durationOf(option, input, least)

@@ -3,12 +3,14 @@
  *
  * Only its logic sends, and it saves only what it has sent, so a checkpoint can pause it by not running it.
  */
+import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Capability, Context, Logic, Output, State } from "../../Operator.ts"
 import type { Source } from "../../Source.ts"
 import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
 import { Partition, type Progress } from "./partition.ts"
+import { sequenceOf } from "./sequences.ts"
 import { timesReader } from "./times.ts"
 
 export interface ReaderOutputs<A> {
@@ -17,19 +19,25 @@ export interface ReaderOutputs<A> {
   readonly marks: Output<Mark, number, unknown>
 }
 
-/** Of a sequential source, the one being sent and the next, whose first record says how far time may go meanwhile. */
+/** Of a sequence, the one being sent and the next, whose first record says how far time may go meanwhile. */
 const openInSequence = 2
+
+/** Partitions that are sent one after another. */
+interface Sequence<A> {
+  readonly partitions: ReadonlyArray<Partition<A>>
+  opened: number
+  open: Array<Partition<A>>
+}
 
 class Reader<A> {
   private readonly context: Context<number>
   private readonly outputs: ReaderOutputs<A>
   private readonly timing: Timing
-  private readonly sequential: boolean
-  private readonly partitions: ReadonlyArray<Partition<A>>
   private readonly capabilities: { readonly deliveries: Capability<number>; readonly marks: Capability<number> }
   private readonly idleAfter: number
-  private open: Array<Partition<A>> = []
-  private opened: number = 0
+  /** Those that have not ended. */
+  private sequences: ReadonlyArray<Sequence<A>>
+  private open: ReadonlyArray<Partition<A>> = []
   private turn: number = 0
   private greatest: number = -Infinity
   private sent: Mark | undefined = undefined
@@ -38,15 +46,13 @@ class Reader<A> {
     context: Context<number>,
     outputs: ReaderOutputs<A>,
     timing: Timing,
-    sequential: boolean,
-    partitions: ReadonlyArray<Partition<A>>
+    sequences: ReadonlyArray<ReadonlyArray<Partition<A>>>
   ) {
     const { minimum } = context.timestamp
     this.context = context
     this.outputs = outputs
     this.timing = timing
-    this.sequential = sequential
-    this.partitions = partitions
+    this.sequences = sequences.map((partitions) => ({ partitions, opened: 0, open: [] }))
     this.capabilities = { deliveries: outputs.deliveries.initial(minimum), marks: outputs.marks.initial(minimum) }
     this.idleAfter = timing._tag === "Event" ? timing.idle ?? Infinity : Infinity
   }
@@ -66,22 +72,29 @@ class Reader<A> {
 
   private replaceFinished(): void {
     for (const { watermark } of this.open) this.greatest = Math.max(this.greatest, watermark)
-    this.open = this.open.filter((partition) => !partition.isFinished)
-    while (this.opened < this.partitions.length && !(this.sequential && this.open.length === openInSequence)) {
-      const partition = this.partitions[this.opened++]
+    if (this.open.length > 0 && !this.open.some((partition) => partition.isFinished)) return
+    for (const sequence of this.sequences) this.refill(sequence)
+    this.sequences = this.sequences.filter(({ open }) => open.length > 0)
+    this.open = this.sequences.flatMap(({ open }) => open)
+  }
+
+  private refill(sequence: Sequence<A>): void {
+    sequence.open = sequence.open.filter((partition) => !partition.isFinished)
+    while (sequence.opened < sequence.partitions.length && sequence.open.length < openInSequence) {
+      const partition = sequence.partitions[sequence.opened++]
       this.greatest = Math.max(this.greatest, partition.watermark)
       if (partition.isFinished) continue
       partition.open()
-      this.open.push(partition)
+      sequence.open.push(partition)
     }
   }
 
   private nextReady(): Partition<A> | undefined {
-    const { open } = this
-    if (this.sequential) return open[0]?.isReady ? open[0] : undefined
-    for (let tried = 0; tried < open.length; tried++) {
-      this.turn = (this.turn + 1) % open.length
-      if (open[this.turn].isReady) return open[this.turn]
+    const { sequences } = this
+    for (let tried = 0; tried < sequences.length; tried++) {
+      this.turn = (this.turn + 1) % sequences.length
+      const [first] = sequences[this.turn].open
+      if (first.isReady) return first
     }
     return undefined
   }
@@ -161,5 +174,6 @@ export const reader = <A, E, R>(
       .map((name) => new Partition<A>(name, context, event?.disorder ?? 0))
     if (source.position !== undefined) context.state(stateOf(source.position, partitions))
     for (const partition of partitions) yield* context.fork(partition.read(source, timesOf))
-    return new Reader(context, outputs, timing, source.sequential === true, partitions).run
+    const sequences = Arr.groupBy(partitions, ({ name }) => `:${sequenceOf(source, name)}`)
+    return new Reader(context, outputs, timing, Object.values(sequences)).run
   })
