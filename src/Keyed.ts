@@ -3,6 +3,7 @@
  * time and of value, so no result depends on the order in which they arrived.
  */
 import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import { type AnyStream, sideOf } from "./internal/keyed/batch.ts"
@@ -36,6 +37,17 @@ export interface ProcessOptions<A, K, S, B> extends MapOptions<B> {
 
 type AnyKey = (record: unknown) => unknown
 
+/** TypeScript takes any result for `void`, and work that is left for later would be lost unseen. */
+const checkDone = (callback: string, result: unknown): void => {
+  if (result === undefined || !(result instanceof Promise || Effect.isEffect(result))) return
+  // It will fail when it uses its cell, and must not end the process by that.
+  if (result instanceof Promise) result.catch(() => {})
+  throw new Error(
+    `${callback} returned ${result instanceof Promise ? "a Promise" : "an Effect"}, but must do its work before it `
+      + "returns; emit a record, and follow it with Stream.mapEffect"
+  )
+}
+
 /** Calls `onRecord` and `onTimer` with each key's cell, in order of event time. */
 export const process: {
   <A, const K extends Key.Key<A>, S, B>(
@@ -59,8 +71,8 @@ export const process: {
         state,
         expireAfter: reachOf("expireAfter", expireAfter, 1),
         initial,
-        onRecord,
-        onTimer
+        onRecord: (cell, record) => checkDone("onRecord", onRecord(cell, record)),
+        onTimer: onTimer && ((cell) => checkDone("onTimer", onTimer(cell)))
       }
     )
   })

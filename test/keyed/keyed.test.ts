@@ -76,6 +76,9 @@ it("fails rather than hang or give a result that time has passed", async () => {
       process(timed(Ping, [{ at: 0, id: 0 }, { at: 1, id: 1 }]), { onRecord: (cell) => report(stale ??= cell) }),
       /used after/
     ],
+    [process(pings(0), { onRecord: (cell) => Effect.sync(() => report(cell)) }), /onRecord returned an Effect/],
+    [process(pings(0), { onRecord: again, onTimer: () => Effect.void }), /onTimer returned an Effect/],
+    [process(pings(0), { onRecord: (): unknown => Promise.reject(new Error("later")) }), /returned a Promise/],
     [Keyed.deduplicate(pings(0), { within: 0 }), /within must be/]
   ]
   for (const [stream, message] of refused) {
