@@ -22,7 +22,8 @@ export const formatOf = (file: string): Format => extensions.find(([, pattern]) 
 export const Spelling = Schema.Struct({
   dateOrder: Schema.UndefinedOr(Schema.Literals(["DMY", "MDY", "YMD"])),
   decimal: Schema.UndefinedOr(Schema.Literals([".", ","])),
-  numericDates: Schema.UndefinedOr(Schema.Literals(["seconds", "milliseconds", "spreadsheet"]))
+  numericDates: Schema.UndefinedOr(Schema.Literals(["seconds", "milliseconds", "spreadsheet"])),
+  encoding: Schema.UndefinedOr(Schema.String)
 })
 
 export const open = <A>(

@@ -45,6 +45,10 @@ const flags = {
     numericDates: Flag.Literals("numeric-dates", ["seconds", "milliseconds", "spreadsheet"]).pipe(
       Flag.withDescription("The numericDates option: what a date that is a bare number counts"),
       Flag.withDefault(undefined)
+    ),
+    encoding: Flag.String("encoding").pipe(
+      Flag.withDescription("The encoding of text that is not Unicode, such as windows-1252"),
+      Flag.withDefault(undefined)
     )
   },
   disorder: Flag.Int("disorder").pipe(

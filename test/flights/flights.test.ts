@@ -66,9 +66,9 @@ it("says in one line that a column is missing", async () => {
   })
 })
 
-it("has a flag that settles an ambiguous date", async () => {
+it("has flags that settle an ambiguous date and an encoding", async () => {
   const csv = join(folder, "ambiguous.csv")
-  writeFileSync(csv, "date,delay,origin\n03/04/2001,20,SFO\n")
-  const { stdout } = await start(csv, "--json", "--workers", "2", "--date-order", "DMY")
-  expect(stdout).toBe(`{"day":"2001-04-03","origin":"SFO","late":1,"minutes":20}\n`)
+  writeFileSync(csv, "date,delay,origin\n03/04/2001,20,Zürich\n", "latin1")
+  const { stdout } = await start(csv, "--json", "--workers", "2", "--date-order", "DMY", "--encoding", "latin1")
+  expect(stdout).toBe(`{"day":"2001-04-03","origin":"Zürich","late":1,"minutes":20}\n`)
 })
