@@ -9,12 +9,16 @@ import { KeyIndex } from "../value/keyIndex.ts"
 import { type Fields, refuse } from "../value/plain.ts"
 import { shapeOf } from "../value/shape.ts"
 import { type AnyKey, columnOf } from "./column.ts"
+import { readRows, type Rows } from "./forward.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Column, Records, Table } from "./types.ts"
 
-/** The states of some groups, on their way to the worker that owns their keys. */
+/** The states of some groups, or else some records, on their way to the worker that owns their keys. */
 export interface Parcel {
   readonly owner: number
+  readonly length: number
+  /** Records, as `readRows` reads them. */
+  readonly rows: Uint8Array | null
   readonly keys: ReadonlyArray<unknown>
   /** In place of `keys` when all are strings, which travel faster as such than as data of no known type. */
   readonly texts: ReadonlyArray<string>
@@ -96,8 +100,8 @@ const emptyParcel = (owner: number) => ({ owner, keys: [] as Array<unknown>, sta
 
 const sealed = ({ keys, owner, states }: ReturnType<typeof emptyParcel>): Parcel =>
   keys.every((key) => typeof key === "string")
-    ? { owner, keys: [], texts: keys, states }
-    : { owner, keys, texts: [], states }
+    ? { owner, length: states.length, rows: null, keys: [], texts: keys, states }
+    : { owner, length: states.length, rows: null, keys, texts: [], states }
 
 /** The groups of one time on one worker. */
 export class Groups {
@@ -120,6 +124,19 @@ export class Groups {
   add({ columns, length }: Vectors): void {
     if (columns.length === this.keyColumn) return this.table.addTo(this.groupOf(null), columns, length)
     this.table.add(this.intern(columns[this.keyColumn], length), columns, length)
+  }
+
+  addRows({ columns, keys, length }: Rows, strings: ReadonlyArray<unknown> | undefined): void {
+    if (keys instanceof Float64Array) return this.table.add(this.intern(keys, length), columns, length)
+    if (this.ids.length < length) this.ids = new Int32Array(length)
+    this.keys.internSpellings(keys, length, strings, this.ids)
+    this.table.reserve(this.keys.limit)
+    this.table.add(this.ids, columns, length)
+  }
+
+  receive({ keys, length, rows, states, texts }: Parcel): void {
+    if (rows !== null) this.addRows(readRows(rows, length, this.keyColumn), undefined)
+    else this.mergePartials(keys.length > 0 ? keys : texts, states)
   }
 
   mergePartials(keys: ReadonlyArray<unknown>, states: ReadonlyArray<unknown>): void {

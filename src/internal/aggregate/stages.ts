@@ -4,6 +4,7 @@
  * `combine` aggregates whatever records its worker has. When a time is complete it sends the state of each foreign key
  * to that key's owner, and passes its table, whole, to `finish` on the same worker, which merges in what the others
  * sent. So a key crosses the exchange once for each worker that is not its owner, and on one worker nothing does.
+ * Where few keys repeat, that would have every worker look up nearly every key, so records are forwarded instead.
  */
 import * as Schema from "effect/Schema"
 import * as Container from "../../Container.ts"
@@ -12,6 +13,7 @@ import * as Operator from "../../Operator.ts"
 import type { Vectors } from "../../Vectors.ts"
 import * as Wire from "../../Wire.ts"
 import { codecOf } from "../value/codec.ts"
+import { Forwarder } from "./forward.ts"
 import { type Grouping, Groups, type Parcel } from "./groups.ts"
 
 type Time = unknown
@@ -19,18 +21,22 @@ type Time = unknown
 /** With this many keys, a table is sent on early, so that each worker does not come to hold every key. */
 const mostCombined = 1 << 18
 const mostSpare = 4
+/** Combining pays from about this many records for each key. */
+const leastRepeats = 4
 
 type Parcels = ReadonlyArray<Parcel>
 
-/** Each container holds one parcel, which is already sorted by owner, so routing it costs nothing for each key. */
+/** Each container holds one parcel, which is already sorted by owner, and counts as its keys or records. */
 export const parcelFormat = ({ keySchema, plan }: Grouping): Operator.OutputFormat<Parcel, Parcels> => ({
   schema: Schema.Struct({
     owner: Schema.Int,
+    length: Schema.Int,
+    rows: Schema.NullOr(Schema.Uint8Array),
     keys: Schema.Array(keySchema),
     texts: Schema.Array(Schema.String),
     states: Schema.Array(plan.partial)
   }),
-  container: Container.array
+  container: (schema, options) => ({ ...Container.array(schema, options), count: ([{ length }]) => length })
 })
 
 /** A table counts as its keys, so that backpressure knows its size. */
@@ -85,8 +91,10 @@ export interface CombinePorts {
 }
 
 interface Combining extends Pending {
-  /** For the output of partials. */
+  /** For the output of partials, once the table may have foreign keys. */
   capability: Operator.Capability<Time> | undefined
+  /** How many the table has been given. */
+  records: number
 }
 
 export const combine = (grouping: Grouping, { context, input, partials, tables }: CombinePorts): Operator.Logic => {
@@ -94,9 +102,24 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
   const { take } = spares(grouping, context)
   const pending = Operator.notificator(context, [input], tables, (): Combining => ({
     groups: undefined,
-    capability: undefined
+    capability: undefined,
+    records: 0
   }))
+  const forwarder = peers > 1 && grouping.selectors.length > grouping.plan.columns.length
+    ? new Forwarder(worker, peers)
+    : undefined
+  let forwards = false
   let rehearsed = false
+
+  const forward = (message: Operator.Message<ReadonlyArray<unknown>, Time, Vectors>, state: Combining): boolean =>
+    forwarder?.forward(message.container, {
+      keep: (rows, strings) => {
+        ;(state.groups ??= take()).addRows(rows, strings)
+        state.records += rows.length
+      },
+      send: (owner, length, rows) =>
+        partials.session(message).giveContainer([{ owner, length, rows, keys: [], texts: [], states: [] }])
+    }) ?? false
 
   const flush = (permit: Operator.Permit<Time>, state: Combining): void => {
     const { capability, groups } = state
@@ -104,6 +127,9 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
     // A state that misfits its Schema should fail on one worker too, where none is ever sent.
     if (!rehearsed) codecOf(grouping.plan.partial).write(new Wire.Writer(), groups.table.partial(0))
     rehearsed = true
+    const { size, takesStrings } = groups.keys
+    forwards = size >= context.batchSize && state.records < leastRepeats * size
+      && (takesStrings || grouping.selectors.at(-1)?.numeric === true)
     if (capability !== undefined) {
       const session = partials.session(capability)
       groups.send(worker, peers, context.batchSize, (parcel) => session.giveContainer([parcel]))
@@ -111,6 +137,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
     }
     tables.session(permit).giveContainer(groups)
     state.groups = state.capability = undefined
+    state.records = 0
   }
 
   context.state({
@@ -131,7 +158,10 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
   return () => {
     input.forEach((message) => {
       const state = pending.at(message)
+      if (state.groups !== undefined && state.records >= leastRepeats * state.groups.keys.size) forwards = false
+      if (forwards && forward(message, state)) return
       if (peers > 1) state.capability ??= partials.retain(message)
+      state.records += message.count
       state.groups ??= take()
       state.groups.add(message.container)
       if (peers > 1 && state.groups.keys.size >= mostCombined) flush(message, state)
@@ -153,8 +183,6 @@ interface Finishing extends Pending {
   earlyKeys: number
 }
 
-const keysOf = ({ keys, texts }: Parcel): ReadonlyArray<unknown> => keys.length > 0 ? keys : texts
-
 export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic => {
   const { context, left: tables, output, right: partials } = ports
   const { give, take } = spares(grouping, context)
@@ -165,7 +193,7 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
   }))
 
   const mergeEarly = (state: Finishing): void => {
-    for (const parcel of state.early.splice(0)) (state.groups ??= take()).mergePartials(keysOf(parcel), parcel.states)
+    for (const parcel of state.early.splice(0)) (state.groups ??= take()).receive(parcel)
   }
 
   const adopt = (state: Finishing, groups: Groups): void => {
@@ -179,7 +207,7 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
 
   const receive = (state: Finishing, parcel: Parcel): void => {
     state.early.push(parcel)
-    state.earlyKeys += parcel.states.length
+    state.earlyKeys += parcel.length
     if (state.groups !== undefined || state.earlyKeys >= mostCombined) mergeEarly(state)
   }
 
@@ -187,12 +215,10 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
     name: "groups",
     schema: savedSchema(grouping, context),
     placement: { key: "key" },
-    save: () => [
-      ...save(pending),
-      ...[...pending.entries()].flatMap(([time, { early }]) =>
-        early.flatMap((parcel) => keysOf(parcel).map((key, i) => ({ time, key, state: parcel.states[i] })))
-      )
-    ],
+    save: () => {
+      for (const [, state] of pending.entries()) mergeEarly(state)
+      return save(pending)
+    },
     restore: (entries) => {
       for (const entry of entries) {
         ;(pending.restore(entry.time).groups ??= take()).mergePartials([entry.key], [entry.state])

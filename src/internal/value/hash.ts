@@ -94,6 +94,19 @@ export const spell = (value: string, out: Int32Array, at: number): void => {
   out[at + 2] = tail
 }
 
+/** The string that `spell` packed into these two integers. */
+export const unspell = (head: number, tail: number): string =>
+  String.fromCharCode(
+    head & 127,
+    head >> 7 & 127,
+    head >> 14 & 127,
+    head >> 21 & 127,
+    tail & 127,
+    tail >> 7 & 127,
+    tail >> 14 & 127,
+    tail >> 21 & 127
+  ).slice(0, (head >>> 28) - 1)
+
 export const hashBigInt = (value: bigint): number => {
   const near = Number(value)
   return salted(Kind.BigInt, Number.isSafeInteger(near) ? hashNumber(near) : hashString(value.toString(16)))

@@ -5,7 +5,7 @@
  * when the hashes agree. Strings and 32-bit integers have loops of their own, in which nothing is called indirectly.
  * Short strings are also kept packed into two integers, so that comparing them follows no pointers.
  */
-import { type Hasher, hasherOf, hashInt32, spell } from "./hash.ts"
+import { type Hasher, hasherOf, hashInt32, spell, unspell } from "./hash.ts"
 import { type Equals, equalsOf } from "./order.ts"
 import { canonicalOf, type Rebuild } from "./rebuild.ts"
 import type { Shape } from "./shapeTypes.ts"
@@ -15,7 +15,9 @@ const leastSlots = 16
 
 /** How many strings are spelled before any is looked up, which lets the lookups' cache misses overlap. */
 const stride = 256
-const spellings = new Int32Array(3 * stride)
+const spellings = new Int32Array(3 * stride + 1)
+/** Smaller tables stay in the cache. */
+const leastToFetch = 1 << 15
 const mostRecent = 1 << 15
 const noPacked = new Int32Array(0)
 
@@ -47,7 +49,7 @@ export class KeyIndex<K> {
   private free: Array<number> = []
   /** While every key is a 32-bit integer, equal hashes mean equal keys, because `hashInt32` is a bijection. */
   private onlyInt32: boolean = true
-  private readonly takesStrings: boolean = false
+  readonly takesStrings: boolean = false
   private readonly takesInt32: boolean = false
   declare private readonly hash: Hasher
   declare private readonly equals: Equals
@@ -102,7 +104,7 @@ export class KeyIndex<K> {
     if (typeof key === "string") {
       if (this.takesStrings) {
         spell(key, spellings, 0)
-        return this.internSpelled(key, 0)
+        return this.internSpelled(key, spellings, 0)
       }
     } else if (typeof key === "number" && (key | 0) === key && this.takesInt32) {
       return this.internInt32(key | 0)
@@ -115,6 +117,15 @@ export class KeyIndex<K> {
     if (keys instanceof Float64Array && this.takesInt32) i = this.internInt32s(keys, length, out)
     else if (this.takesStrings) i = this.internStrings(keys, length, out)
     for (; i < length; i++) out[i] = this.intern(keys[i])
+  }
+
+  /** Takes short strings by what `spell` wrote. One that is new comes from `strings`, or else is made again. */
+  internSpellings(spelled: Int32Array, length: number, strings: ArrayLike<unknown> | undefined, out: Int32Array): void {
+    for (let start = 0; start < length; start += stride) {
+      const end = Math.min(length, start + stride)
+      this.fetch(spelled, start, end)
+      for (let i = start; i < end; i++) out[i] = this.internSpelled(strings?.[i] as string | undefined, spelled, 3 * i)
+    }
   }
 
   remove(key: K): number {
@@ -174,20 +185,30 @@ export class KeyIndex<K> {
         if (typeof key !== "string") break
         spell(key, spellings, 3 * (end - start))
       }
-      for (let i = start; i < end; i++) out[i] = this.internSpelled(keys[i] as string, 3 * (i - start))
+      this.fetch(spellings, 0, end - start)
+      for (let i = start; i < end; i++) out[i] = this.internSpelled(keys[i] as string, spellings, 3 * (i - start))
       start = end
     }
     return start
   }
 
-  private internSpelled(key: string, spelling: number): number {
+  /** Reads what these lookups will, with no branch between the reads, so that their cache misses overlap. */
+  private fetch(spelled: Int32Array, from: number, to: number): void {
     const { mask, packed, slots } = this
-    const hash = spellings[spelling]
-    const head = spellings[spelling + 1]
-    const tail = spellings[spelling + 2]
+    if (slots.length < leastToFetch || packed.length < 2 * this.used + 2) return
+    let seen = 0
+    for (let i = from; i < to; i++) seen |= packed[slots[(spelled[3 * i] << 1 & mask) + 1] << 1]
+    spellings[3 * stride] = seen
+  }
+
+  private internSpelled(key: string | undefined, spelled: Int32Array, spelling: number): number {
+    const { mask, packed, slots } = this
+    const hash = spelled[spelling]
+    const head = spelled[spelling + 1]
+    const tail = spelled[spelling + 2]
     for (let at = hash << 1 & mask;; at = at + 2 & mask) {
       const id = slots[at + 1] - 1
-      if (id < 0) return this.insertString(at, hash, key, head, tail)
+      if (id < 0) return this.insertString(at, hash, key ?? unspell(head, tail), head, tail)
       if (slots[at] !== hash) continue
       if (head === 0 ? this.keys[id] === key : packed[2 * id] === head && packed[2 * id + 1] === tail) return id
     }
