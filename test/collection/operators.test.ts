@@ -5,7 +5,18 @@ import { expect, it } from "vitest"
 import { throughCrashes } from "../checkpoint/support.ts"
 import { containers } from "../support/deployments.ts"
 import { type Random, random } from "../support/random.ts"
-import { apply, both, generateCase, generateProgram, joined, joins, named, type Program, unaries } from "./programs.ts"
+import {
+  apply,
+  both,
+  generateCase,
+  generateProgram,
+  joined,
+  joins,
+  loop,
+  named,
+  type Program,
+  unaries
+} from "./programs.ts"
 
 const check = async (seed: number, make: (random: Random) => Program) => {
   const rng = random(seed)
@@ -32,25 +43,39 @@ it("compositions with nested and mutually recursive loops equal recomputation", 
   for (let seed = 0; seed < 25; seed++) await check(seed, generateProgram)
 })
 
+/** Gives how many attempts resumed part way. */
+const checkThroughCrashes = async (rng: Random, generated: ReturnType<typeof generateCase>) => {
+  const { contents, description, expected, rows } = generated
+  const { published, resumedMidway } = await throughCrashes(Stream.withTime(rows) as never, rng)
+  const updates = (published as Array<Stream.Timed<never, unknown>>).map(({ record, time }) => ({
+    time,
+    records: [record]
+  }))
+  expect(contents(updates), JSON.stringify(description)).toEqual(expected)
+  return resumedMidway
+}
+
 it("state survives crashes, onto other workers and containers", async () => {
   const stateful = ["count", "sum", "extremes", "page", "reduce", "consolidate"].map((name) => apply(name, named(0)))
   const all = [...stateful, joined("leftJoin", named(0), 1)].reduce((a, b) => both(a, b))
   let resumed = 0
   for (let seed = 0; seed < 8; seed++) {
     const rng = random(seed)
-    const { contents, description, expected, rows } = generateCase(
-      rng,
-      seed < 6 ? all : generateProgram(rng),
-      seed % 2 === 1,
-      true
-    )
-    const { published, resumedMidway } = await throughCrashes(Stream.withTime(rows) as never, rng)
-    const updates = (published as Array<Stream.Timed<never, unknown>>).map(({ record, time }) => ({
-      time,
-      records: [record]
-    }))
-    expect(contents(updates), `seed ${seed}: ${description.program}`).toEqual(expected)
-    resumed += resumedMidway
+    const program = seed < 6 ? all : generateProgram(rng)
+    resumed += await checkThroughCrashes(rng, generateCase(rng, program, seed % 2 === 1, "gradual"))
   }
   expect(resumed).toBeGreaterThan(0)
+})
+
+const reducing = (at: number) => apply("reduce", both(named(0), apply("shift", named(at))))
+
+it.each([
+  ["outside loops", reducing(1)],
+  ["in a loop", loop([named(1)], [reducing(2)], 3)],
+  ["in nested loops", loop([named(1)], [loop([named(2)], [reducing(3)], 2)], 2)]
+])("reduce resumes the work that was due at incomplete times, %s", async (_, program) => {
+  for (let seed = 0; seed < 3; seed++) {
+    const rng = random(seed)
+    await checkThroughCrashes(rng, generateCase(rng, program, true, "lingering"))
+  }
 })

@@ -213,7 +213,11 @@ const reduceShared = (at: number): Program => ({
 })
 
 /** One variable for each seed. The result is the first. */
-const loop = (seeds: ReadonlyArray<Program>, bodies: ReadonlyArray<Program>, rounds: number | undefined): Program => ({
+export const loop = (
+  seeds: ReadonlyArray<Program>,
+  bodies: ReadonlyArray<Program>,
+  rounds: number | undefined
+): Program => ({
   text: `loop(${seeds.map((seed, i) => `${seed.text} -> ${bodies[i].text}`).join("; ")}; rounds ${rounds})`,
   build: (scope) =>
     Collection.iterateAll(Object.fromEntries(seeds.map((seed, i) => [i, seed.build(scope)])), (current, enter) => {
@@ -288,8 +292,10 @@ const clocks: ReadonlyArray<{ timestamp: Timestamp.Timestamp<unknown>; times: Re
 
 type Timed = ReadonlyArray<{ readonly time: unknown; readonly records: Bag }>
 
-/** Two inputs of insertions and retractions, out of order, and what the program should hold at every time. */
-export const generateCase = (random: Random, program: Program, partial: boolean, gradual = false) => {
+type Pace = "shuffled" | "gradual" | "lingering"
+
+/** Two inputs of insertions and retractions, and what the program should hold at every time. */
+export const generateCase = (random: Random, program: Program, partial: boolean, pace: Pace = "shuffled") => {
   const { times, timestamp } = clocks[Number(partial)]
   const inputs = [0, 1].map((): Timed => {
     const inserted: Array<Row> = []
@@ -299,7 +305,16 @@ export const generateCase = (random: Random, program: Program, partial: boolean,
       return [inserted.at(-1)!, 1 + Number(random.below(5) === 4)]
     }
     // In time order, some times are complete while others are under way, which is when there is most to save.
-    if (gradual) return times.flatMap((time) => [1, 2, 3].map(() => ({ time, records: random.list(2, update) })))
+    if (pace === "gradual") {
+      return times.flatMap((time) => [1, 2, 3].map(() => ({ time, records: random.list(2, update) })))
+    }
+    // The bounds of incomparable times stay open for long and get no input, so only remembered work can put them right.
+    if (pace === "lingering") {
+      return [
+        ...[[0, 0], [0, 1], [1, 0], [0, 2], [2, 0]].map((time) => ({ time, records: [update(), update(), update()] })),
+        ...Array.from({ length: 100 }, () => ({ time: [1, 1], records: [] }))
+      ]
+    }
     return random.list(7, () => ({ time: random.pick(times), records: random.list(4, update) }))
   })
   const at = (batches: Timed, time: unknown) =>
