@@ -22,14 +22,10 @@ export { type Enter, iterate, iterateAll, type IterateOptions } from "./internal
 export {
   antiJoin,
   type FilteringJoin,
-  fullJoin,
-  type Join,
   join,
   type Joinable,
   type JoinKeys,
   type JoinOptions,
-  leftJoin,
-  rightJoin,
   semiJoin
 } from "./internal/collection/joins.ts"
 export { concat, consolidate, filter, flatMap, map, negate } from "./internal/collection/linear.ts"

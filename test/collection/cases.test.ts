@@ -92,7 +92,7 @@ describe("joins", () => {
     ))
 
   it("swaps a left join's null for the match at one time", () =>
-    gives(Collection.leftJoin(history(Named, [[p, 1]]), history(Named, [], [[c, 1]]), { ...byId, select }), [
+    gives(Collection.join(history(Named, [[p, 1]]), history(Named, [], [[c, 1]]), { ...byId, kind: "left", select }), [
       `0 +1 ["p",null]`,
       `1 +1 ["p","c"]`,
       `1 -1 ["p",null]`
@@ -235,9 +235,9 @@ describe("loops", () => {
           )
       )
       const half = Collection.join(edges, labels, { on: { left: from, right: from } })
-      return Collection.join(half, labels, { on: { left: ([edge]) => to(edge), right: from } }).pipe(
-        Collection.filter(([[, a], b]) => a[1] === b[1]),
-        Collection.map(([[edge]]): Edge => [edge[1], edge[0]], { schema: Edge })
+      return Collection.join(half, labels, { on: { left: ({ left }) => to(left), right: from } }).pipe(
+        Collection.filter(({ left, right }) => left.right[1] === right[1]),
+        Collection.map(({ left: { left: edge } }): Edge => [edge[1], edge[0]], { schema: Edge })
       )
     }
     const rng = random(3)
@@ -323,6 +323,7 @@ describe("refusals", () => {
       Collection.join(rows, rows, { on: { left: "nope" as never, right: "id" } }),
       /^join \(left\): there is no field "nope"/
     ],
+    [Collection.join(rows, rows, { ...byId, kind: "outer" as never }), /^join: kind must be one of inner, left, /],
     [Collection.join(huge, huge, byId), /^join failed .* within 53 bits/],
     [Collection.topK(rows, { by: "id", limit: -1 }), /^topK: the limit must be/],
     [Collection.topK(rows, { by: "id", limit: 1, offset: 0.5 }), /^topK: the offset must be/],

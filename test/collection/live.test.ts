@@ -82,7 +82,7 @@ it("keeps state bounded while time advances past idle operators, and empties it 
   Effect.gen(function*() {
     const [busy, idle] = [Collection.input({ schema: Row }), Collection.input({ schema: Row })]
     const probes = {
-      joined: Collection.leftJoin(busy, idle, { on: "k" }),
+      joined: Collection.join(busy, idle, { on: "k", kind: "left" }),
       reduced: Collection.reduce(busy, { key: "v", reduce: (_, records) => records }),
       top: Collection.topK(busy, { by: "v", limit: 2 }),
       sums: Collection.aggregate(busy, { key: "v", aggregate: { sum: Aggregate.sum(({ v }) => v / 10) } }),

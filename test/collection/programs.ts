@@ -149,15 +149,25 @@ export const joins: Record<string, Binary> = {
     model: (a, b) => a.filter(([{ v }]) => !has(b, "k", v))
   },
   leftJoin: {
-    build: (a, b, keys) => Collection.map(Collection.leftJoin(a, b, keys), ([x, y]) => select(x, y), schema),
+    build: (a, b, keys) =>
+      Collection.map(
+        Collection.join(a, b, { ...keys, kind: "left" }),
+        ({ left, right }) => select(left, right),
+        schema
+      ),
     model: (a, b) => [...inner(a, b), ...leftAlone(a, b)]
   },
   rightJoin: {
-    build: (a, b, keys) => Collection.rightJoin(a, b, { ...keys, select }),
+    build: (a, b, keys) => Collection.join(a, b, { ...keys, kind: "right", select }),
     model: (a, b) => [...inner(a, b), ...rightAlone(a, b)]
   },
   fullJoin: {
-    build: (a, b, keys) => Collection.map(Collection.fullJoin(a, b, keys), ([x, y]) => select(x, y), schema),
+    build: (a, b, keys) =>
+      Collection.map(
+        Collection.join(a, b, { ...keys, kind: "full" }),
+        ({ left, right }) => select(left, right),
+        schema
+      ),
     model: (a, b) => [...inner(a, b), ...leftAlone(a, b), ...rightAlone(a, b)]
   }
 }

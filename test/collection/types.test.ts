@@ -6,6 +6,7 @@ const Order = Schema.Struct({ customer: Schema.Int, total: Schema.Number })
 const Customer = Schema.Struct({ id: Schema.Int, name: Schema.String })
 type Order = typeof Order.Type
 type Customer = typeof Customer.Type
+type Pair<A, B> = { readonly left: A; readonly right: B }
 type Of<A> = Collection.Collection<A>
 
 const orders = Collection.input({ schema: Order })
@@ -13,8 +14,22 @@ const customers = Collection.input({ schema: Customer })
 const keys = { on: { left: "customer", right: "id" } } as const
 
 it("infers the records of joins", () => {
-  expectTypeOf(Collection.join(orders, customers, keys)).toEqualTypeOf<Of<readonly [Order, Customer]>>()
-  expectTypeOf(orders.pipe(Collection.leftJoin(customers, keys))).toEqualTypeOf<Of<readonly [Order, Customer | null]>>()
+  expectTypeOf(Collection.join(orders, customers, keys)).toEqualTypeOf<Of<Pair<Order, Customer>>>()
+  const kept = orders.pipe(Collection.join(customers, { ...keys, kind: "left" }))
+  expectTypeOf(kept).toEqualTypeOf<Of<Pair<Order, Customer | null>>>()
+  const sides = Collection.join(orders, customers, { ...keys, select: (a, b) => ({ a, b }), kind: "right" })
+  expectTypeOf(sides).toEqualTypeOf<Of<{ a: Order | null; b: Customer }>>()
+  const piped = orders.pipe(Collection.join(customers, { ...keys, kind: "full", select: (a, b) => ({ a, b }) }))
+  expectTypeOf(piped).toEqualTypeOf<Of<{ a: Order | null; b: Customer | null }>>()
+  const inline = Collection.join(Collection.distinct(orders), customers.pipe(Collection.distinct()), {
+    on: { left: "customer", right: "id" },
+    kind: "left"
+  })
+  expectTypeOf(inline).toEqualTypeOf<Of<Pair<Order, Customer | null>>>()
+  const nested = orders.pipe(
+    Collection.join(Collection.map(customers, (customer) => customer), { on: { left: "customer", right: "id" } })
+  )
+  expectTypeOf(nested).toEqualTypeOf<Of<Pair<Order, Customer>>>()
   expectTypeOf(orders.pipe(Collection.antiJoin(customers, keys))).toEqualTypeOf<Of<Order>>()
   const names = Collection.join(orders, Arrangement.make(customers, "id"), {
     on: { left: "customer" },
@@ -24,7 +39,7 @@ it("infers the records of joins", () => {
   const totals = orders.pipe(Collection.join(customers, { ...keys, select: ({ total }) => total }))
   expectTypeOf(totals).toEqualTypeOf<Of<number>>()
   const pairs = Collection.join(orders, Arrangement.make(customers, "id"), { on: { left: "customer" } })
-  expectTypeOf(pairs).toEqualTypeOf<Of<readonly [Order, Customer]>>()
+  expectTypeOf(pairs).toEqualTypeOf<Of<Pair<Order, Customer>>>()
   // @ts-expect-error: customers have no such field.
   Collection.join(orders, customers, { on: "customer" })
 })

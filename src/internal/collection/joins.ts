@@ -1,11 +1,13 @@
 /** The kinds of join. All but the inner one are sums of inner joins. */
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
+import type { Simplify } from "effect/Types"
+import type * as Join from "../../Join.ts"
 import type * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import * as Stream from "../../Stream.ts"
 import * as Value from "../../Value.ts"
-import type { CommonFields } from "../value/commonFields.ts"
+import type { CommonFields, Known } from "../value/commonFields.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { joinArranged, type Select } from "./join.ts"
 import { concat, map, negate } from "./linear.ts"
@@ -29,29 +31,18 @@ export interface JoinKeys<A, B> extends Stream.Named {
   /** Fields that both sides have, or a key for each side that is not an arrangement. Lists match by position. */
   readonly on?:
     | CommonFields<A, B>
-    | { readonly left?: Key.Key<A> | undefined; readonly right?: Key.Key<B> | undefined }
+    | { readonly left?: Key.Key<Known<A>> | undefined; readonly right?: Key.Key<Known<B>> | undefined }
     | undefined
 }
 
-/** What a join makes of each match. `L` and `M` are the two sides' records, with `null` for a side that may be missing. */
-export interface JoinOptions<A, B, L, M, C> extends JoinKeys<A, B> {
-  /** By default the result is the pair. */
-  readonly select?: ((left: L, right: M) => C) | undefined
+/** Which records a join keeps, and what it makes of each match. */
+export interface JoinOptions<A, B, K extends Join.Kind, C> extends JoinKeys<A, B> {
+  /** Which sides' records are results, with `null`, when they have no match. By default neither's. */
+  readonly kind?: K | undefined
+  /** By default the result is `{ left, right }`. */
+  readonly select?: ((left: Join.Pair<A, B, K>["left"], right: Join.Pair<A, B, K>["right"]) => C) | undefined
   /** The Schema of what `select` gives. Without one, that must be plain data. */
   readonly schema?: Schema.Schema<C> | undefined
-}
-
-/** A join whose left records may be replaced by `NoLeft`, and whose right ones by `NoRight`. */
-export interface Join<NoLeft, NoRight> {
-  <A, B, E2, R2, T, C = readonly [A | NoLeft, B | NoRight]>(
-    that: Joinable<B, E2, R2, T>,
-    options: JoinOptions<NoInfer<A>, NoInfer<B>, NoInfer<A> | NoLeft, NoInfer<B> | NoRight, C>
-  ): <E, R>(self: Joinable<A, E, R, T>) => Collection<C, E | E2, R | R2, T>
-  <A, E, R, T, B, E2, R2, C = readonly [A | NoLeft, B | NoRight]>(
-    self: Joinable<A, E, R, T>,
-    that: Joinable<B, E2, R2, NoInfer<T>>,
-    options: JoinOptions<NoInfer<A>, NoInfer<B>, NoInfer<A> | NoLeft, NoInfer<B> | NoRight, C>
-  ): Collection<C, E | E2, R | R2, T>
 }
 
 /** A join that only chooses among its left records. */
@@ -69,6 +60,7 @@ export interface FilteringJoin {
 
 interface AnyOptions extends Stream.MapOptions<unknown> {
   readonly on?: string | ReadonlyArray<string> | AnyKeys
+  readonly kind?: Join.Kind
   readonly select?: Select
 }
 
@@ -131,41 +123,43 @@ const matched = (side: Side, other: Side, name: string): AnyCollection => {
 const unmatched = (side: Side, other: Side, name: string): AnyCollection =>
   concat(side.collection, negate(matched(side, other, name)))
 
-const pair: Select = (left, right) => [left, right]
+const pair: Select = (left, right) => ({ left, right })
 
 const orNull = (schema: AnySchema, nullable: boolean): AnySchema =>
   nullable && schema !== Value.Data ? Schema.NullOr(schema) : schema
 
-const pairing = <F>(defaultName: string, keeps: { readonly left: boolean; readonly right: boolean }): F =>
-  define(defaultName, (left, right, name, options) => {
-    const { select = pair } = options
-    const schema = options.schema ?? (select !== pair ? Value.Data : Schema.Tuple([
-      orNull(left.arranged.origin.record, keeps.right),
-      orNull(right.arranged.origin.record, keeps.left)
-    ]))
-    let result = joinArranged(left.arranged, right.arranged, { name, schema, select })
-    if (keeps.left) {
-      const alone = unmatched(left, right, `${name} (left alone)`)
-      result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
-    }
-    if (keeps.right) {
-      const alone = unmatched(right, left, `${name} (right alone)`)
-      result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
-    }
-    return result
-  })
+const kinds: ReadonlyArray<Join.Kind> = ["inner", "left", "right", "full"]
 
 /** Each pair of records with equal keys, with the product of their counts. `null` matches `null`. */
-export const join: Join<never, never> = pairing("join", { left: false, right: false })
-
-/** `join`, and each left record that has no match, with `null`. */
-export const leftJoin: Join<never, null> = pairing("leftJoin", { left: true, right: false })
-
-/** `join`, and each right record that has no match, with `null`. */
-export const rightJoin: Join<null, never> = pairing("rightJoin", { left: false, right: true })
-
-/** `join`, and each record of either side that has no match, with `null`. */
-export const fullJoin: Join<null, null> = pairing("fullJoin", { left: true, right: true })
+export const join: {
+  <A, B, E2, R2, T, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
+    that: Joinable<B, E2, R2, T>,
+    options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
+  ): <E, R>(self: Joinable<A, E, R, T>) => Collection<C, E | E2, R | R2, T>
+  <A, E, R, T, B, E2, R2, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
+    self: Joinable<A, E, R, T>,
+    that: Joinable<B, E2, R2, NoInfer<T>>,
+    options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
+  ): Collection<C, E | E2, R | R2, T>
+} = define("join", (left, right, name, options) => {
+  const { kind = "inner", select = pair } = options
+  if (!kinds.includes(kind)) throw new Error(`kind must be one of ${kinds.join(", ")}, not ${kind}`)
+  const keeps = { left: kind === "left" || kind === "full", right: kind === "right" || kind === "full" }
+  const schema = options.schema ?? (select !== pair ? Value.Data : Schema.Struct({
+    left: orNull(left.arranged.origin.record, keeps.right),
+    right: orNull(right.arranged.origin.record, keeps.left)
+  }))
+  let result = joinArranged(left.arranged, right.arranged, { name, schema, select })
+  if (keeps.left) {
+    const alone = unmatched(left, right, `${name} (left alone)`)
+    result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
+  }
+  if (keeps.right) {
+    const alone = unmatched(right, left, `${name} (right alone)`)
+    result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
+  }
+  return result
+})
 
 /** The left records that have a match, however many. */
 export const semiJoin: FilteringJoin = define("semiJoin", matched)
