@@ -320,14 +320,29 @@ describe("refusals", () => {
       /left key has 1 fields, but its right key has 2/
     ],
     [
-      Collection.join(rows, rows, { on: { left: "nope" as never, right: "id" } }),
+      Collection.join(rows, rows, { on: { left: "nope" as never, right: "name" } }),
       /^join \(left\): there is no field "nope"/
     ],
     [Collection.join(rows, rows, { ...byId, kind: "outer" as never }), /^join: kind must be one of inner, left, /],
+    [
+      Collection.join(rows, rows, { on: { left: "id", right: "name" } }),
+      /never be equal: number on the left, string on/
+    ],
+    [
+      Collection.antiJoin(rows, arranged, { on: { left: ["id", "name"] } }),
+      /never be equal: list on the left, number on/
+    ],
+    [
+      Collection.semiJoin(rows, rows, { on: { left: ["id", "name"], right: ["name", "id"] } }),
+      /^semiJoin: the keys can never be equal: number on the left, string on the right/
+    ],
+    [Collection.reduce(arranged, { key: "name", reduce: () => [] } as never), /^reduce: .* has a key already/],
+    [Collection.iterate(rows, (same) => same, { rounds: 1.5 }), /^iterate: rounds must be a whole number/],
+    [Collection.iterate(rows, () => undefined as never), /^iterate: its body must give a collection/],
     [Collection.join(huge, huge, byId), /^join failed .* within 53 bits/],
     [Collection.topK(rows, { by: "id", limit: -1 }), /^topK: the limit must be/],
     [Collection.topK(rows, { by: "id", limit: 1, offset: 0.5 }), /^topK: the offset must be/],
-    [Collection.iterate(rows, (same) => same, { rounds: 0 }), /^iterate: rounds must be at least 1/],
+    [Collection.iterate(rows, (same) => same, { rounds: 0 }), /^iterate: rounds must be .* at least 1/],
     [Collection.distinct(history(Named, [[{ id: 1, name: "a" }, 0.5]])), /(must be|expected) an integer/],
     [
       Arrangement.toCollection(Arrangement.make(history(Named, [[{ id: 1, name: 2 as never }, 1]]), "id")),

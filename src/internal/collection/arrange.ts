@@ -19,7 +19,7 @@ import {
   routeBy,
   type SavedRow,
   savedRowSchema,
-  together
+  unknownGrouping
 } from "./update.ts"
 import { upkeep } from "./upkeep.ts"
 
@@ -75,7 +75,7 @@ export const isArranged = (value: unknown): value is Arranged => hasProperty(val
 /** `group` may throw, which makes an arrangement that fails to start. */
 export const arrange = (self: AnyCollection, name: string, group: (record: AnySchema) => Grouping): Arranged => {
   const record = recordSchema(self)
-  let grouping = together
+  let grouping = unknownGrouping
   const access = (context: Operator.Context<unknown>): Access =>
     context.local(stream, () => ({
       trace: new Trace(self.timestamp, grouping.schema, record),

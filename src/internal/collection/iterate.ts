@@ -2,6 +2,7 @@
 import { dual } from "effect/Function"
 import * as Loop from "../../Loop.ts"
 import * as Operator from "../../Operator.ts"
+import * as Stream from "../../Stream.ts"
 import * as Timestamp from "../../Timestamp.ts"
 import { Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { concat, consolidate, isQuiet, negate } from "./linear.ts"
@@ -38,7 +39,9 @@ const solve = (seeds: Variables, body: AnyBody, { name = "iterate", rounds = Inf
     const seed = scope.enter(described(seeds[variable]))
     return Loop.feedback(seed, { name, summary }, (current) => {
       const result = bind([...bound, [variable, current]])
-      if (!Object.hasOwn(result, variable)) throw new Error(`its body gave nothing for "${variable}"`)
+      if (!Stream.isStream(result?.[variable])) {
+        throw new Error(`its body must give a collection for "${variable}"`)
+      }
       // Updates that cancel would otherwise go round for ever.
       const next = isQuiet(result[variable])
         ? result[variable]
@@ -52,7 +55,9 @@ const solve = (seeds: Variables, body: AnyBody, { name = "iterate", rounds = Inf
   let results: Variables | undefined
   const leave = (variable: string): AnyCollection =>
     Operator.checked(name, seeds[variable], () => {
-      if (!(rounds >= 1)) throw new Error(`rounds must be at least 1, not ${rounds}`)
+      if (!(rounds >= 1 && Math.floor(rounds) === rounds)) {
+        throw new Error(`rounds must be a whole number of at least 1, not ${rounds}`)
+      }
       latticeOf(scope.timestamp)
       return scope.leave((results ??= bind([]))[variable] as never)
     })

@@ -3,10 +3,11 @@ import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
 import type * as Join from "../../Join.ts"
-import type * as Key from "../../Key.ts"
+import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import * as Stream from "../../Stream.ts"
 import * as Value from "../../Value.ts"
+import { typesOf } from "../aggregate/column.ts"
 import type { CommonFields, Known } from "../value/commonFields.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { joinArranged, type Select } from "./join.ts"
@@ -19,6 +20,7 @@ import {
   type AnySchema,
   byRecord,
   type Collection,
+  type Grouping,
   groupingOf,
   itself
 } from "./update.ts"
@@ -94,6 +96,25 @@ const sideOf = (
   return { arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record)), collection: source }
 }
 
+/** Keys of different types would match nothing, silently. */
+const checkComparable = (left: Grouping, right: Grouping): void => {
+  const [a, b] = [left.fields?.length, right.fields?.length]
+  if (a !== undefined && b !== undefined && a !== b) {
+    throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
+  }
+  const byParts = a === b && a !== undefined && a > 1
+  const [lefts, rights] = [left, right].map(({ fields, schema }) =>
+    (byParts ? fields!.map((_, at) => Key.resolve(String(at) as never, schema).schema) : [schema]).map((part) =>
+      [...typesOf(part)].map((type) => type === "tuple" ? "list" : type)
+    )
+  )
+  lefts.forEach((own, at) => {
+    const other = rights[at]
+    if ([...own, ...other].includes("opaque") || own.some((type) => other.includes(type))) return
+    throw new Error(`the keys can never be equal: ${own.join(" or ")} on the left, ${other.join(" or ")} on the right`)
+  })
+}
+
 const define = <F>(
   defaultName: string,
   describe: (left: Side, right: Side, name: string, options: AnyOptions) => AnyCollection
@@ -103,10 +124,7 @@ const define = <F>(
     return Operator.checked(name, isArranged(self) ? self.stream : self, () => {
       const keys = keysOf(options)
       const [left, right] = [sideOf(self, name, "left", keys.left), sideOf(that, name, "right", keys.right)]
-      const [a, b] = [left, right].map(({ arranged }) => arranged.origin.grouping.fields?.length)
-      if (a !== undefined && b !== undefined && a !== b) {
-        throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
-      }
+      checkComparable(left.arranged.origin.grouping, right.arranged.origin.grouping)
       return describe(left, right, name, options)
     })
   }) as F

@@ -136,5 +136,10 @@ export const reduce: {
   const { key, name = "reduce", reduce, schema = Value.Data } = options
   const arranged = isArranged(self) ? self : arrange(self, `${name} (input)`, (record) => groupingOf(key, record))
   const { present } = arranged.origin.grouping
-  return markQuiet(reduceArranged(arranged, name, schema, () => (key, records) => reduce(present(key), records)))
+  return markQuiet(Operator.checked(name, arranged.stream, () => {
+    if (arranged === self && key !== undefined) {
+      throw new Error("it reads an arrangement, which has a key already; leave out `key`")
+    }
+    return reduceArranged(arranged, name, schema, () => (key, records) => reduce(present(key), records))
+  }))
 })

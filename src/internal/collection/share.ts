@@ -18,7 +18,7 @@ import { arrange, Arranged, type Arrangement, type Deliveries } from "./arrange.
 import type { Batch } from "./batch.ts"
 import type { Access, Delivery, Reader } from "./reader.ts"
 import { type Hold, remove } from "./trace.ts"
-import { type AnyKey, type Collection, formatOf, groupingOf, together } from "./update.ts"
+import { type AnyKey, type Collection, formatOf, groupingOf, unknownGrouping } from "./update.ts"
 
 /** Stands for an arrangement in every dataflow that has to do with it. Across threads, make it at a module's top level. */
 export interface Shared<A, K, T = number> {
@@ -147,7 +147,7 @@ export const attach = <A, K, T>(handle: Shared<A, K, T>): Arrangement<A, K, neve
       return Effect.as(Effect.addFinalizer(() => Effect.sync(() => detach(importer))), () => {})
     }
   )
-  let grouping = together
+  let grouping = unknownGrouping
   const stream: Deliveries = Operator.checked(name, starts, () => {
     grouping = groupingOf(key as AnyKey, schema)
     return Operator.make({

@@ -101,6 +101,9 @@ export const groupingOf = (key: AnyKey, record: AnySchema): Grouping => {
 /** Every record is a group of its own. */
 export const byRecord = (schema: AnySchema): Grouping => ({ get: itself, schema, fields: undefined, present: itself })
 
+/** Stands for a key that was refused, and raises no further complaint. */
+export const unknownGrouping: Grouping = byRecord(Value.Data)
+
 /** All records are one group. */
 export const together: Grouping = { get: () => 0, schema: Schema.Int, fields: undefined, present: itself }
 
