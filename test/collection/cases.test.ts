@@ -113,6 +113,21 @@ describe("joins", () => {
     return gives(Collection.semiJoin(loose, history(Named, [[p, 1]]), keys), [`0 +1 {"n":1,"text":"p"}`])
   })
 
+  it("matches nothing with a key that is missing in whole or in part, as joins of streams do", async () => {
+    const rows = history(Schema.Struct({ a: Schema.NullOr(Schema.Int), b: Schema.Int }), [[{ a: null, b: 1 }, 1]])
+    const select = (left: unknown, right: unknown) => [left !== null, right !== null]
+    const count = async (result: Collection.Collection<unknown>) => (await Effect.runPromise(changes(result))).length
+    for (const on of ["a", ["a", "b"]] as const) {
+      const outer = Collection.join(rows, rows, { on, kind: "full", select })
+      expect(await Effect.runPromise(changes(outer))).toEqual(["0 +1 [false,true]", "0 +1 [true,false]"])
+      expect(await count(Collection.semiJoin(rows, rows, { on }))).toBe(0)
+      expect(await count(Collection.antiJoin(rows, rows, { on }))).toBe(1)
+    }
+    const both = ({ a, b }: { readonly a: number | null; readonly b: number }) => [a, b]
+    expect(await count(Collection.join(rows, rows, { on: { left: both, right: both } }))).toBe(1)
+    expect(await count(Collection.antiJoin(rows, rows, { on: { left: both, right: ["a", "b"] } }))).toBe(1)
+  })
+
   it("sends a large product a little at a time", () =>
     everywhere((workers) => {
       const side = Collection.fromIterable(Array.from({ length: workers === 1 ? 300 : 40 }, (_, i) => i), {

@@ -19,6 +19,7 @@ export const joinArranged = (
   { name, schema, select }: { readonly name: string; readonly schema: AnySchema | undefined; readonly select: Select }
 ): AnyCollection => {
   const pair = pairingOf(layoutOf(lefts.origin.record), layoutOf(rights.origin.record), select)
+  const inParts = [lefts, rights].some(({ origin }) => (origin.grouping.fields?.length ?? 0) > 1)
   return Operator.binary(
     lefts.stream,
     rights.stream,
@@ -34,14 +35,14 @@ export const joinArranged = (
         left,
         output,
         leftReader,
-        match(context, leftReader, rightReader, pair, true)
+        match(context, leftReader, rightReader, pair, inParts, true)
       )
       const rightScan = new Scan(
         context,
         right,
         output,
         rightReader,
-        match(context, rightReader, leftReader, pair, false)
+        match(context, rightReader, leftReader, pair, inParts, false)
       )
       const frontiers = [left.frontier, right.frontier]
       const seen: Array<unknown> = [undefined, undefined]
@@ -63,11 +64,16 @@ export const joinArranged = (
   )
 }
 
+const isMissing = (value: unknown): boolean => value === null || value === undefined
+
+const lacksPart = (key: unknown): boolean => Array.isArray(key) && key.some(isMissing)
+
 const match = (
   context: Operator.Context<unknown>,
   own: Reader,
   other: Reader,
   pair: Pairing,
+  inParts: boolean,
   isLeft: boolean
 ): Visit => {
   const { timestamp } = context
@@ -90,7 +96,8 @@ const match = (
     for (let budget = visitSize; row < batch.length && budget > 0; row++, budget--) {
       if (batch.keys[row] !== key) {
         key = batch.keys[row]
-        otherKey = otherKeys.find(ownKeys.index.keyAt(key))
+        const value = ownKeys.index.keyAt(key)
+        otherKey = isMissing(value) || (inParts && lacksPart(value)) ? -1 : otherKeys.find(value)
         found = 0
         for (let i = 0; otherKey >= 0 && i < batches.length; i++) {
           const at = batches[i].seek(otherKey)

@@ -130,11 +130,11 @@ const define = <F>(
   }) as F
 
 const matched = (side: Side, other: Side, name: string): AnyCollection => {
-  const { get, schema } = other.arranged.origin.grouping
+  const { fields, get, schema } = other.arranged.origin.grouping
   const keys = distinct(map(other.collection, get, { name: `${name} (key)`, schema }), {
     name: `${name} (distinct keys)`
   })
-  const present = arrange(keys, `${name} (keys)`, byRecord)
+  const present = arrange(keys, `${name} (keys)`, (key) => ({ ...byRecord(key), fields }))
   return joinArranged(side.arranged, present, { name, schema: side.arranged.origin.record, select: itself })
 }
 
@@ -148,7 +148,10 @@ const orNull = (schema: AnySchema, nullable: boolean): AnySchema =>
 
 const kinds: ReadonlyArray<Join.Kind> = ["inner", "left", "right", "full"]
 
-/** Each pair of records with equal keys, with the product of their counts. `null` matches `null`. */
+/**
+ * Each pair of records with equal keys, with the product of their counts. As in SQL, a key that is `null` or
+ * `undefined` matches nothing, and nor does a list of fields of which one is.
+ */
 export const join: {
   <A, B, E2, R2, T, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
     that: Joinable<B, E2, R2, T>,
