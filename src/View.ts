@@ -1,9 +1,11 @@
 /** Live views: the contents of a collection, kept in the program, one complete time after another. */
-import type * as Cause from "effect/Cause"
+import { isArrayNonEmpty, type NonEmptyReadonlyArray } from "effect/Array"
+import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
+import * as Latch from "effect/Latch"
 import type { Order } from "effect/Order"
-import * as Queue from "effect/Queue"
+import type * as Pull from "effect/Pull"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
@@ -24,16 +26,23 @@ export interface View<A, T = number, E = DataflowError> {
   awaitPast(time: T): Effect.Effect<void, E>
   /**
    * The contents so far, if there are any, and then the sorted and consolidated changes of each time that has some. It
-   * ends when the collection does. What a subscriber has yet to read is kept for it.
+   * ends when the collection does. A slow subscriber slows nothing else: see `Options.backlog`.
    */
   readonly changes: EffectStream.Stream<Epoch<Update<A>, T>, E>
 }
 
-/** How a view sorts its records. */
+/** How a view sorts its records, and what it keeps for subscribers. */
 export interface Options<A> {
   /** `Value.order` by default, and for ties. */
   readonly order?: Order<A> | undefined
+  /**
+   * How many unread times a subscriber may have when more complete: 1,024 by default, or `Infinity`. The changes of older
+   * ones are summed, and come as those of the last of them.
+   */
+  readonly backlog?: number | undefined
 }
+
+const followed = new WeakSet<object>()
 
 /** Follows a dataflow's output, from its start, until the scope closes. Nothing else may read that output's records. */
 export const make = <A, T, E>(
@@ -41,29 +50,33 @@ export const make = <A, T, E>(
   options: Options<NoInfer<A>> = {}
 ): Effect.Effect<View<A, T, E>, never, Scope.Scope> =>
   Effect.suspend(() => {
+    if (followed.has(output)) {
+      throw new Error("this output has a view already; share that one, or list the collection as a second output")
+    }
     const view = new LiveView(output, options)
+    followed.add(output)
     return Effect.as(Effect.forkScoped(view.follow, { startImmediately: true }), view)
   })
 
-type Subscriber<A, T, E> = Queue.Queue<Epoch<Update<A>, T>, E | Cause.Done>
-
 class LiveView<A, T, E> implements View<A, T, E> {
   private readonly output: OutputHandle<Update<A>, T, E>
+  private readonly schema: Schema.Schema<A>
   private readonly order: Order<A>
-  private readonly index: Key.Index<A>
-  /** By id in the index. */
-  private readonly counts: Array<number> = []
-  private readonly subscribers: Set<Subscriber<A, T, E>> = new Set()
-  /** The last time that changed anything. */
-  private time: T | undefined = undefined
+  private readonly backlog: number
+  private readonly contents: Tally<A, T>
+  private readonly subscribers: Set<Subscriber<A, T>> = new Set()
   private outcome: Exit.Exit<void, E> | undefined = undefined
 
-  constructor(output: OutputHandle<Update<A>, T, E>, { order }: Options<A>) {
-    const schema = recordSchema(output) as Schema.Schema<A>
-    const byValue = Value.order(schema)
+  constructor(output: OutputHandle<Update<A>, T, E>, { backlog = 1024, order }: Options<A>) {
+    if (!(backlog >= 0 && Math.floor(backlog) === backlog)) {
+      throw new RangeError(`a view's backlog must be a whole number or Infinity, not ${backlog}`)
+    }
+    this.schema = recordSchema(output) as Schema.Schema<A>
+    const byValue = Value.order(this.schema)
     this.output = output
     this.order = order === undefined ? byValue : (a, b) => order(a, b) || byValue(a, b)
-    this.index = Key.index(schema)
+    this.backlog = backlog
+    this.contents = new Tally(this.schema, this.order)
   }
 
   /** Takes in every complete time. Taking and applying are one step, so that times stay in order whoever asks. */
@@ -71,11 +84,12 @@ class LiveView<A, T, E> implements View<A, T, E> {
     if (this.outcome !== undefined) return this.outcome
     const taken = Effect.runSyncExit(this.output.takeEpochs)
     if (Exit.isFailure(taken)) return Effect.failCause(taken.cause)
-    for (const epoch of taken.value) this.apply(epoch)
+    for (const epoch of taken.value) this.contents.add(epoch)
+    if (this.subscribers.size > 0) this.tell(taken.value)
     return Effect.void
   })
 
-  readonly entries: Effect.Effect<Array<Update<A>>, E> = Effect.map(this.refresh, () => this.contents())
+  readonly entries: Effect.Effect<Array<Update<A>>, E> = Effect.map(this.refresh, () => this.contents.entries())
 
   readonly records: Effect.Effect<Array<A>, E> = Effect.map(
     this.entries,
@@ -86,14 +100,14 @@ class LiveView<A, T, E> implements View<A, T, E> {
 
   readonly changes: EffectStream.Stream<Epoch<Update<A>, T>, E> = EffectStream.unwrap(
     Effect.acquireRelease(
-      Effect.map(Effect.andThen(this.refresh, Queue.unbounded<Epoch<Update<A>, T>, E | Cause.Done>()), (queue) => {
-        if (this.index.size > 0) Queue.offerUnsafe(queue, { time: this.time as T, records: this.contents() })
-        if (this.outcome === undefined) this.subscribers.add(queue)
-        else finish(queue, this.outcome)
-        return queue
+      Effect.map(this.refresh, () => {
+        const subscriber = new Subscriber<A, T>(new Tally(this.schema, this.order), this.backlog)
+        subscriber.offer(this.contents.asEpochs())
+        this.subscribers.add(subscriber)
+        return subscriber
       }),
-      (queue) => Effect.sync(() => this.subscribers.delete(queue))
-    ).pipe(Effect.map((queue) => EffectStream.fromQueue(queue) as EffectStream.Stream<Epoch<Update<A>, T>, E>))
+      (subscriber) => Effect.sync(() => this.subscribers.delete(subscriber))
+    ).pipe(Effect.map((subscriber) => EffectStream.fromPull(Effect.succeed(this.pull(subscriber)))))
   )
 
   /** Refreshes each time that the frontier moves, for the subscribers' sake and so that changes do not pile up. */
@@ -112,11 +126,43 @@ class LiveView<A, T, E> implements View<A, T, E> {
     return Effect.onExit(last, (exit) =>
       Effect.sync(() => {
         this.outcome = exit
-        for (const queue of this.subscribers) finish(queue, exit)
+        for (const { news } of this.subscribers) news.openUnsafe()
       }))
   }
 
-  private apply({ records, time }: Epoch<Update<A>, T>): void {
+  private tell(epochs: ReadonlyArray<Epoch<Update<A>, T>>): void {
+    const changes = epochs
+      .map(({ records, time }) => ({ time, records: consolidateList(records.slice(), this.order) }))
+      .filter(({ records }) => records.length > 0)
+    for (const subscriber of this.subscribers) subscriber.offer(changes)
+  }
+
+  private pull(subscriber: Subscriber<A, T>): Pull.Pull<NonEmptyReadonlyArray<Epoch<Update<A>, T>>, E> {
+    return Effect.suspend(() => {
+      const epochs = subscriber.take()
+      if (isArrayNonEmpty(epochs)) return Effect.succeed(epochs)
+      return this.outcome === undefined
+        ? Effect.andThen(subscriber.news.await, this.pull(subscriber))
+        : Effect.andThen(this.outcome, Cause.done())
+    })
+  }
+}
+
+/** The sum of some times' changes. */
+class Tally<A, T> {
+  private readonly order: Order<A>
+  private readonly index: Key.Index<A>
+  /** By id in the index. */
+  private readonly counts: Array<number> = []
+  /** The last time that was added. */
+  private time: T | undefined = undefined
+
+  constructor(schema: Schema.Schema<A>, order: Order<A>) {
+    this.order = order
+    this.index = Key.index(schema)
+  }
+
+  add({ records, time }: Epoch<Update<A>, T>): void {
     const { counts, index } = this
     for (const update of records) {
       const id = index.intern(update[0])
@@ -124,21 +170,53 @@ class LiveView<A, T, E> implements View<A, T, E> {
       if (counts[id] === 0) index.remove(update[0])
     }
     this.time = time
-    if (this.subscribers.size === 0) return
-    const changes = consolidateList(records.slice(), this.order)
-    if (changes.length > 0) {
-      for (const queue of this.subscribers) {
-        Queue.offerUnsafe(queue, { time, records: changes })
-      }
-    }
   }
 
-  private contents(): Array<Update<A>> {
+  entries(): Array<Update<A>> {
     const entries: Array<Update<A>> = []
     this.index.forEach((record, id) => entries.push([record, this.counts[id]]))
     return entries.sort((a, b) => this.order(a[0], b[0]))
   }
+
+  /** One epoch, or none if all has cancelled. */
+  asEpochs(): Array<Epoch<Update<A>, T>> {
+    return this.index.size === 0 ? [] : [{ time: this.time as T, records: this.entries() }]
+  }
+
+  clear(): void {
+    if (this.counts.length === 0) return
+    this.index.clear()
+    this.counts.length = 0
+  }
 }
 
-const finish = <A, T, E>(queue: Subscriber<A, T, E>, outcome: Exit.Exit<void, E>): boolean =>
-  Exit.isSuccess(outcome) ? Queue.endUnsafe(queue) : Queue.failCauseUnsafe(queue, outcome.cause)
+/** What one reader of `changes` has yet to read. */
+class Subscriber<A, T> {
+  /** Open when there may be something to take. */
+  readonly news: Latch.Latch = Latch.makeUnsafe()
+  /** All that came before `recent`. */
+  private readonly overdue: Tally<A, T>
+  private readonly backlog: number
+  private readonly recent: Array<Epoch<Update<A>, T>> = []
+
+  constructor(overdue: Tally<A, T>, backlog: number) {
+    this.overdue = overdue
+    this.backlog = backlog
+  }
+
+  /** Only what was left unread is summed, so a reader that keeps up sees every time, however many complete at once. */
+  offer(epochs: ReadonlyArray<Epoch<Update<A>, T>>): void {
+    const { backlog, overdue, recent } = this
+    if (epochs.length === 0) return
+    if (recent.length > backlog) { for (const epoch of recent.splice(0, recent.length - backlog)) overdue.add(epoch) }
+    for (const epoch of epochs) recent.push(epoch)
+    this.news.openUnsafe()
+  }
+
+  take(): Array<Epoch<Update<A>, T>> {
+    const epochs = this.overdue.asEpochs().concat(this.recent.splice(0))
+    this.overdue.clear()
+    this.news.closeUnsafe()
+    return epochs
+  }
+}

@@ -1,4 +1,4 @@
-import { Effect, Exit, Fiber, Schema, Scope, Stream as EffectStream } from "effect"
+import { Effect, Exit, Fiber, Latch, Schema, Scope, Stream as EffectStream } from "effect"
 import { Aggregate, Arrangement, Collection, Dataflow, View, Worker } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
@@ -45,6 +45,41 @@ describe("a view", () => {
         expect(yield* view.records).toEqual([7, 2, 2])
       })
     ))
+
+  it("sums the oldest changes that a subscriber has not read, and no one else's", () =>
+    Effect.gen(function*() {
+      const { inputs, outputs } = yield* Dataflow.start(dataflow)
+      const view = yield* View.make(outputs.numbers, { backlog: 2 })
+      const gate = yield* Latch.make()
+      const subscribe = (pause: Effect.Effect<void>) =>
+        Effect.forkScoped(EffectStream.runCollect(EffectStream.tap(view.changes, () => pause)), {
+          startImmediately: true
+        })
+      const [slow, prompt] = [yield* subscribe(gate.await), yield* subscribe(Effect.void)]
+      for (let n = 0; n < 50; n++) {
+        yield* inputs.numbers.sendAll(n === 0 ? [[0, 1]] : [[n - 1, -1], [n, 1]])
+        yield* view.awaitPast(yield* Collection.commit(inputs.numbers))
+        yield* Effect.sleep(1)
+      }
+      yield* Effect.andThen(inputs.numbers.close, gate.open)
+      const step = (time: number, from = time - 1) => ({ time, records: [[from, -1], [time, 1]] })
+      expect(yield* Fiber.join(slow)).toEqual([
+        { time: 0, records: [[0, 1]] },
+        step(46, 0),
+        step(47),
+        step(48),
+        step(49)
+      ])
+      expect(yield* Fiber.join(prompt)).toHaveLength(50)
+    }).pipe(Effect.scoped, Testing.simulate({ seed: 1 }), Effect.runPromise))
+
+  it("refuses a bad backlog, and an output whose records another view has taken", () =>
+    Effect.gen(function*() {
+      const { outputs } = yield* Dataflow.start(dataflow)
+      expect(String(yield* Effect.exit(View.make(outputs.numbers, { backlog: -1 })))).toMatch(/backlog must be/)
+      yield* View.make(outputs.numbers)
+      expect(String(yield* Effect.exit(View.make(outputs.numbers)))).toMatch(/has a view already/)
+    }).pipe(Effect.scoped, Effect.runPromise))
 
   it("fails with its dataflow", () =>
     everywhere(() =>
