@@ -43,18 +43,31 @@ export const remove = <A, T, E>(
 /**
  * Completes what has been written to these inputs, by advancing them all past the latest time that any is at. Gives that
  * time, to wait for. Results wait for every input that they depend on, so name those that had no writes too.
+ * Closed inputs are passed over, but one must be open.
  */
 export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
-  commitFrom(inputs, 0, Number.MIN_SAFE_INTEGER)
+  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : commitFrom(inputs, 0, undefined)
 
 type Advancing<E> = Pick<Dataflow.InputHandle<never, number, never, E>, "advanceTo" | "frontier">
 
-const commitFrom = <E>(inputs: ReadonlyArray<Advancing<E>>, at: number, latest: number): Effect.Effect<number, E> =>
-  at === inputs.length ? Effect.succeed(latest) : Effect.flatMap(inputs[at].frontier, (times) =>
-    Effect.flatMap(
-      commitFrom(inputs, at + 1, times.length === 0 ? latest : Math.max(latest, times[0])),
-      (time) => Effect.as(advancePast(inputs[at], time), time)
-    ))
+const commitFrom = <E>(
+  inputs: ReadonlyArray<Advancing<E>>,
+  at: number,
+  latest: number | undefined
+): Effect.Effect<number, E> => {
+  if (at === inputs.length) {
+    // If all are closed, the first says so.
+    return latest === undefined ? Effect.as(inputs[0].advanceTo(0), 0) : Effect.succeed(latest)
+  }
+  return Effect.flatMap(
+    inputs[at].frontier,
+    (times) =>
+      times.length === 0 ? commitFrom(inputs, at + 1, latest) : Effect.flatMap(
+        commitFrom(inputs, at + 1, Math.max(latest ?? times[0], times[0])),
+        (time) => Effect.as(advancePast(inputs[at], time), time)
+      )
+  )
+}
 
 /** While one commit waits for room, another fiber's may take the input further, which does just as well. */
 const advancePast = <E>(input: Advancing<E>, time: number): Effect.Effect<void, E> =>

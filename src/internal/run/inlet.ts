@@ -20,7 +20,10 @@ export interface InputHandle<A, T = number, C = unknown, E = DataflowError> {
   /** The earliest times at which records may still be sent. Empty once it is closed. */
   readonly frontier: Effect.Effect<ReadonlyArray<T>>
   send(record: A, options?: SendOptions<T>): Effect.Effect<void, E>
-  /** The iterable is read only as fast as the dataflow takes its records. */
+  /**
+   * The iterable is read only as fast as the dataflow takes its records. They all have one time, which is not complete
+   * until they are sent, even if another fiber advances the input meanwhile.
+   */
   sendAll(records: Iterable<A>, options?: SendOptions<T>): Effect.Effect<void, E>
   /** Sends a container of an input that pins one, as it is. It must not be changed afterwards. */
   sendContainer(container: unknown extends C ? never : C, options?: SendOptions<T>): Effect.Effect<void, E>
@@ -46,7 +49,9 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   private readonly output: Output<unknown, unknown, unknown>
   private readonly capabilities: CapabilitySet<unknown>
   private readonly commands: Fifo<Command> = new Fifo()
-  /** The frontier once the commands have been carried out. */
+  /** The times of the sends that are part way through. */
+  private readonly held: Array<unknown> = []
+  /** The frontier once those sends and the commands have been carried out. */
   private times: ReadonlyArray<unknown>
 
   constructor(context: Context<unknown>, output: Output<unknown, unknown, unknown>, start: unknown) {
@@ -73,21 +78,9 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
 
   readonly sendAll = (records: Iterable<unknown>, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
     this.at(options, (time) => {
-      if (Array.isArray(records) && records.length <= fewRecords) {
-        for (let i = 0; i < records.length; i++) this.openBatch(time).push(records[i])
-        return this.room()
-      }
-      const iterator = records[Symbol.iterator]()
-      const more = (): Effect.Effect<void, unknown> => {
-        const batch = this.openBatch(time)
-        while (batch.length < this.context.batchSize) {
-          const next = iterator.next()
-          if (next.done) return this.room()
-          batch.push(next.value)
-        }
-        return Effect.andThen(this.room(), this.at({ time }, more))
-      }
-      return Effect.onError(Effect.suspend(more), () => Effect.sync(() => iterator.return?.()))
+      if (!(Array.isArray(records) && records.length <= fewRecords)) return this.sendMany(records, options)
+      for (let i = 0; i < records.length; i++) this.openBatch(time).push(records[i])
+      return this.room()
     })
 
   readonly sendContainer = (container: unknown, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
@@ -129,6 +122,36 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
     this.waiters.notify()
   }
 
+  /** It may wait for room part way, and holds its time open meanwhile. */
+  private sendMany(
+    records: Iterable<unknown>,
+    options: SendOptions<unknown> | undefined
+  ): Effect.Effect<void, unknown> {
+    let finish: ((failed: boolean) => void) | undefined = undefined
+    const send = this.at(options, (time) => {
+      const { held, times: before } = this
+      const iterator = records[Symbol.iterator]()
+      held.push(time)
+      finish = (failed) => {
+        held.splice(held.indexOf(time), 1)
+        if (this.times !== before && this.times.length > 0) this.advance(this.times)
+        if (failed) iterator.return?.()
+      }
+      const more: Effect.Effect<void, unknown> = Effect.suspend(() => {
+        if (this.times.length === 0 || this.waiters.outcome?._tag === "Failure") return this.refusal(time)!
+        const batch = this.openBatch(time)
+        while (batch.length < this.context.batchSize) {
+          const next = iterator.next()
+          if (next.done) return this.room()
+          batch.push(next.value)
+        }
+        return Effect.andThen(this.room(), more)
+      })
+      return more
+    })
+    return Effect.onExit(send, (exit) => Effect.sync(() => finish?.(exit._tag === "Failure")))
+  }
+
   private at(
     options: SendOptions<unknown> | undefined,
     f: (time: unknown) => Effect.Effect<void, unknown>
@@ -168,8 +191,10 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   }
 
   private advance(times: ReadonlyArray<unknown>): void {
+    const { context, held } = this
+    const whole = held.length === 0 || times.length === 0
     this.times = times
-    this.push({ _tag: "Advance", times })
+    this.push({ _tag: "Advance", times: whole ? times : antichain(context.timestamp, [...times, ...held]) })
   }
 
   private push(command: Command): void {

@@ -46,8 +46,10 @@ export class Waiters {
     const waiting = this.waiting
     this.notifying = false
     this.waiting = []
-    for (const waiter of waiting) {
-      if (waiter.ready()) waiter.resume(Effect.void)
+    // All are asked before any runs, or the first could take the room each time and starve the rest.
+    const ready = waiting.map((waiter) => waiter.ready())
+    for (const [i, waiter] of waiting.entries()) {
+      if (ready[i] || waiter.ready()) waiter.resume(Effect.void)
       else if (this.outcome !== undefined) waiter.resume(this.outcome)
       else this.waiting.push(waiter)
     }
