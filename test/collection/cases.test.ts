@@ -92,7 +92,7 @@ describe("joins", () => {
     ))
 
   it("swaps a left join's null for the match at one time", () =>
-    gives(Collection.leftJoin(history(Named, [[p, 1]]), history(Named, [], [[c, 1]]), { ...byId, select }), [
+    gives(Collection.join(history(Named, [[p, 1]]), history(Named, [], [[c, 1]]), { ...byId, kind: "left", select }), [
       `0 +1 ["p",null]`,
       `1 +1 ["p","c"]`,
       `1 -1 ["p",null]`
@@ -111,6 +111,21 @@ describe("joins", () => {
     const loose = history(Loose, [[{ n: null, text: "p" }, 1], [{ n: 1.5, text: "p" }, 1], [{ n: 1, text: "p" }, 1]])
     const keys = { on: { left: ["n", "text"], right: ["id", "name"] } } as const
     return gives(Collection.semiJoin(loose, history(Named, [[p, 1]]), keys), [`0 +1 {"n":1,"text":"p"}`])
+  })
+
+  it("matches nothing with a key that is missing in whole or in part, as joins of streams do", async () => {
+    const rows = history(Schema.Struct({ a: Schema.NullOr(Schema.Int), b: Schema.Int }), [[{ a: null, b: 1 }, 1]])
+    const select = (left: unknown, right: unknown) => [left !== null, right !== null]
+    const count = async (result: Collection.Collection<unknown>) => (await Effect.runPromise(changes(result))).length
+    for (const on of ["a", ["a", "b"]] as const) {
+      const outer = Collection.join(rows, rows, { on, kind: "full", select })
+      expect(await Effect.runPromise(changes(outer))).toEqual(["0 +1 [false,true]", "0 +1 [true,false]"])
+      expect(await count(Collection.semiJoin(rows, rows, { on }))).toBe(0)
+      expect(await count(Collection.antiJoin(rows, rows, { on }))).toBe(1)
+    }
+    const both = ({ a, b }: { readonly a: number | null; readonly b: number }) => [a, b]
+    expect(await count(Collection.join(rows, rows, { on: { left: both, right: both } }))).toBe(1)
+    expect(await count(Collection.antiJoin(rows, rows, { on: { left: both, right: ["a", "b"] } }))).toBe(1)
   })
 
   it("sends a large product a little at a time", () =>
@@ -235,9 +250,9 @@ describe("loops", () => {
           )
       )
       const half = Collection.join(edges, labels, { on: { left: from, right: from } })
-      return Collection.join(half, labels, { on: { left: ([edge]) => to(edge), right: from } }).pipe(
-        Collection.filter(([[, a], b]) => a[1] === b[1]),
-        Collection.map(([[edge]]): Edge => [edge[1], edge[0]], { schema: Edge })
+      return Collection.join(half, labels, { on: { left: ({ left }) => to(left), right: from } }).pipe(
+        Collection.filter(({ left, right }) => left.right[1] === right[1]),
+        Collection.map(({ left: { left: edge } }): Edge => [edge[1], edge[0]], { schema: Edge })
       )
     }
     const rng = random(3)
@@ -320,13 +335,29 @@ describe("refusals", () => {
       /left key has 1 fields, but its right key has 2/
     ],
     [
-      Collection.join(rows, rows, { on: { left: "nope" as never, right: "id" } }),
+      Collection.join(rows, rows, { on: { left: "nope" as never, right: "name" } }),
       /^join \(left\): there is no field "nope"/
     ],
+    [Collection.join(rows, rows, { ...byId, kind: "outer" as never }), /^join: kind must be one of inner, left, /],
+    [
+      Collection.join(rows, rows, { on: { left: "id", right: "name" } }),
+      /never be equal: number on the left, string on/
+    ],
+    [
+      Collection.antiJoin(rows, arranged, { on: { left: ["id", "name"] } }),
+      /never be equal: list on the left, number on/
+    ],
+    [
+      Collection.semiJoin(rows, rows, { on: { left: ["id", "name"], right: ["name", "id"] } }),
+      /^semiJoin: the keys can never be equal: number on the left, string on the right/
+    ],
+    [Collection.reduce(arranged, { key: "name", reduce: () => [] } as never), /^reduce: .* has a key already/],
+    [Collection.iterate(rows, (same) => same, { rounds: 1.5 }), /^iterate: rounds must be a whole number/],
+    [Collection.iterate(rows, () => undefined as never), /^iterate: its body must give a collection/],
     [Collection.join(huge, huge, byId), /^join failed .* within 53 bits/],
     [Collection.topK(rows, { by: "id", limit: -1 }), /^topK: the limit must be/],
     [Collection.topK(rows, { by: "id", limit: 1, offset: 0.5 }), /^topK: the offset must be/],
-    [Collection.iterate(rows, (same) => same, { rounds: 0 }), /^iterate: rounds must be at least 1/],
+    [Collection.iterate(rows, (same) => same, { rounds: 0 }), /^iterate: rounds must be .* at least 1/],
     [Collection.distinct(history(Named, [[{ id: 1, name: "a" }, 0.5]])), /(must be|expected) an integer/],
     [
       Arrangement.toCollection(Arrangement.make(history(Named, [[{ id: 1, name: 2 as never }, 1]]), "id")),

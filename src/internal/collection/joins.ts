@@ -1,11 +1,14 @@
 /** The kinds of join. All but the inner one are sums of inner joins. */
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
-import type * as Key from "../../Key.ts"
+import type { Simplify } from "effect/Types"
+import type * as Join from "../../Join.ts"
+import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import * as Stream from "../../Stream.ts"
 import * as Value from "../../Value.ts"
-import type { CommonFields } from "../value/commonFields.ts"
+import { typesOf } from "../aggregate/column.ts"
+import type { CommonFields, Known } from "../value/commonFields.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { joinArranged, type Select } from "./join.ts"
 import { concat, map, negate } from "./linear.ts"
@@ -17,6 +20,7 @@ import {
   type AnySchema,
   byRecord,
   type Collection,
+  type Grouping,
   groupingOf,
   itself
 } from "./update.ts"
@@ -29,29 +33,18 @@ export interface JoinKeys<A, B> extends Stream.Named {
   /** Fields that both sides have, or a key for each side that is not an arrangement. Lists match by position. */
   readonly on?:
     | CommonFields<A, B>
-    | { readonly left?: Key.Key<A> | undefined; readonly right?: Key.Key<B> | undefined }
+    | { readonly left?: Key.Key<Known<A>> | undefined; readonly right?: Key.Key<Known<B>> | undefined }
     | undefined
 }
 
-/** What a join makes of each match. `L` and `M` are the two sides' records, with `null` for a side that may be missing. */
-export interface JoinOptions<A, B, L, M, C> extends JoinKeys<A, B> {
-  /** By default the result is the pair. */
-  readonly select?: ((left: L, right: M) => C) | undefined
+/** Which records a join keeps, and what it makes of each match. */
+export interface JoinOptions<A, B, K extends Join.Kind, C> extends JoinKeys<A, B> {
+  /** Which sides' records are results, with `null`, when they have no match. By default neither's. */
+  readonly kind?: K | undefined
+  /** By default the result is `{ left, right }`. */
+  readonly select?: ((left: Join.Pair<A, B, K>["left"], right: Join.Pair<A, B, K>["right"]) => C) | undefined
   /** The Schema of what `select` gives. Without one, that must be plain data. */
   readonly schema?: Schema.Schema<C> | undefined
-}
-
-/** A join whose left records may be replaced by `NoLeft`, and whose right ones by `NoRight`. */
-export interface Join<NoLeft, NoRight> {
-  <A, B, E2, R2, T, C = readonly [A | NoLeft, B | NoRight]>(
-    that: Joinable<B, E2, R2, T>,
-    options: JoinOptions<NoInfer<A>, NoInfer<B>, NoInfer<A> | NoLeft, NoInfer<B> | NoRight, C>
-  ): <E, R>(self: Joinable<A, E, R, T>) => Collection<C, E | E2, R | R2, T>
-  <A, E, R, T, B, E2, R2, C = readonly [A | NoLeft, B | NoRight]>(
-    self: Joinable<A, E, R, T>,
-    that: Joinable<B, E2, R2, NoInfer<T>>,
-    options: JoinOptions<NoInfer<A>, NoInfer<B>, NoInfer<A> | NoLeft, NoInfer<B> | NoRight, C>
-  ): Collection<C, E | E2, R | R2, T>
 }
 
 /** A join that only chooses among its left records. */
@@ -69,6 +62,7 @@ export interface FilteringJoin {
 
 interface AnyOptions extends Stream.MapOptions<unknown> {
   readonly on?: string | ReadonlyArray<string> | AnyKeys
+  readonly kind?: Join.Kind
   readonly select?: Select
 }
 
@@ -102,6 +96,25 @@ const sideOf = (
   return { arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record)), collection: source }
 }
 
+/** Keys of different types would match nothing, silently. */
+const checkComparable = (left: Grouping, right: Grouping): void => {
+  const [a, b] = [left.fields?.length, right.fields?.length]
+  if (a !== undefined && b !== undefined && a !== b) {
+    throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
+  }
+  const byParts = a === b && a !== undefined && a > 1
+  const [lefts, rights] = [left, right].map(({ fields, schema }) =>
+    (byParts ? fields!.map((_, at) => Key.resolve(String(at) as never, schema).schema) : [schema]).map((part) =>
+      [...typesOf(part)].map((type) => type === "tuple" ? "list" : type)
+    )
+  )
+  lefts.forEach((own, at) => {
+    const other = rights[at]
+    if ([...own, ...other].includes("opaque") || own.some((type) => other.includes(type))) return
+    throw new Error(`the keys can never be equal: ${own.join(" or ")} on the left, ${other.join(" or ")} on the right`)
+  })
+}
+
 const define = <F>(
   defaultName: string,
   describe: (left: Side, right: Side, name: string, options: AnyOptions) => AnyCollection
@@ -111,61 +124,63 @@ const define = <F>(
     return Operator.checked(name, isArranged(self) ? self.stream : self, () => {
       const keys = keysOf(options)
       const [left, right] = [sideOf(self, name, "left", keys.left), sideOf(that, name, "right", keys.right)]
-      const [a, b] = [left, right].map(({ arranged }) => arranged.origin.grouping.fields?.length)
-      if (a !== undefined && b !== undefined && a !== b) {
-        throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
-      }
+      checkComparable(left.arranged.origin.grouping, right.arranged.origin.grouping)
       return describe(left, right, name, options)
     })
   }) as F
 
 const matched = (side: Side, other: Side, name: string): AnyCollection => {
-  const { get, schema } = other.arranged.origin.grouping
+  const { fields, get, schema } = other.arranged.origin.grouping
   const keys = distinct(map(other.collection, get, { name: `${name} (key)`, schema }), {
     name: `${name} (distinct keys)`
   })
-  const present = arrange(keys, `${name} (keys)`, byRecord)
+  const present = arrange(keys, `${name} (keys)`, (key) => ({ ...byRecord(key), fields }))
   return joinArranged(side.arranged, present, { name, schema: side.arranged.origin.record, select: itself })
 }
 
 const unmatched = (side: Side, other: Side, name: string): AnyCollection =>
   concat(side.collection, negate(matched(side, other, name)))
 
-const pair: Select = (left, right) => [left, right]
+const pair: Select = (left, right) => ({ left, right })
 
 const orNull = (schema: AnySchema, nullable: boolean): AnySchema =>
   nullable && schema !== Value.Data ? Schema.NullOr(schema) : schema
 
-const pairing = <F>(defaultName: string, keeps: { readonly left: boolean; readonly right: boolean }): F =>
-  define(defaultName, (left, right, name, options) => {
-    const { select = pair } = options
-    const schema = options.schema ?? (select !== pair ? Value.Data : Schema.Tuple([
-      orNull(left.arranged.origin.record, keeps.right),
-      orNull(right.arranged.origin.record, keeps.left)
-    ]))
-    let result = joinArranged(left.arranged, right.arranged, { name, schema, select })
-    if (keeps.left) {
-      const alone = unmatched(left, right, `${name} (left alone)`)
-      result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
-    }
-    if (keeps.right) {
-      const alone = unmatched(right, left, `${name} (right alone)`)
-      result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
-    }
-    return result
-  })
+const kinds: ReadonlyArray<Join.Kind> = ["inner", "left", "right", "full"]
 
-/** Each pair of records with equal keys, with the product of their counts. `null` matches `null`. */
-export const join: Join<never, never> = pairing("join", { left: false, right: false })
-
-/** `join`, and each left record that has no match, with `null`. */
-export const leftJoin: Join<never, null> = pairing("leftJoin", { left: true, right: false })
-
-/** `join`, and each right record that has no match, with `null`. */
-export const rightJoin: Join<null, never> = pairing("rightJoin", { left: false, right: true })
-
-/** `join`, and each record of either side that has no match, with `null`. */
-export const fullJoin: Join<null, null> = pairing("fullJoin", { left: true, right: true })
+/**
+ * Each pair of records with equal keys, with the product of their counts. As in SQL, a key that is `null` or
+ * `undefined` matches nothing, and nor does a list of fields of which one is.
+ */
+export const join: {
+  <A, B, E2, R2, T, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
+    that: Joinable<B, E2, R2, T>,
+    options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
+  ): <E, R>(self: Joinable<A, E, R, T>) => Collection<C, E | E2, R | R2, T>
+  <A, E, R, T, B, E2, R2, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
+    self: Joinable<A, E, R, T>,
+    that: Joinable<B, E2, R2, NoInfer<T>>,
+    options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
+  ): Collection<C, E | E2, R | R2, T>
+} = define("join", (left, right, name, options) => {
+  const { kind = "inner", select = pair } = options
+  if (!kinds.includes(kind)) throw new Error(`kind must be one of ${kinds.join(", ")}, not ${kind}`)
+  const keeps = { left: kind === "left" || kind === "full", right: kind === "right" || kind === "full" }
+  const schema = options.schema ?? (select !== pair ? Value.Data : Schema.Struct({
+    left: orNull(left.arranged.origin.record, keeps.right),
+    right: orNull(right.arranged.origin.record, keeps.left)
+  }))
+  let result = joinArranged(left.arranged, right.arranged, { name, schema, select })
+  if (keeps.left) {
+    const alone = unmatched(left, right, `${name} (left alone)`)
+    result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
+  }
+  if (keeps.right) {
+    const alone = unmatched(right, left, `${name} (right alone)`)
+    result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
+  }
+  return result
+})
 
 /** The left records that have a match, however many. */
 export const semiJoin: FilteringJoin = define("semiJoin", matched)

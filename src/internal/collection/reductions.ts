@@ -6,8 +6,8 @@ import type * as Aggregate from "../../Aggregate.ts"
 import type * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import type * as Stream from "../../Stream.ts"
+import type { AggregateOptions, KeyFields } from "../../Stream.ts"
 import * as Value from "../../Value.ts"
-import type { AggregateOptions, KeyFields } from "../operators/aggregate.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { markQuiet } from "./linear.ts"
 import { reduceArranged, type Reducer } from "./reduce.ts"
@@ -136,5 +136,10 @@ export const reduce: {
   const { key, name = "reduce", reduce, schema = Value.Data } = options
   const arranged = isArranged(self) ? self : arrange(self, `${name} (input)`, (record) => groupingOf(key, record))
   const { present } = arranged.origin.grouping
-  return markQuiet(reduceArranged(arranged, name, schema, () => (key, records) => reduce(present(key), records)))
+  return markQuiet(Operator.checked(name, arranged.stream, () => {
+    if (arranged === self && key !== undefined) {
+      throw new Error("it reads an arrangement, which has a key already; leave out `key`")
+    }
+    return reduceArranged(arranged, name, schema, () => (key, records) => reduce(present(key), records))
+  }))
 })
