@@ -3,10 +3,10 @@ import type { Sink, Source } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
 import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs"
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { describe, expect, it } from "vitest"
 import { type Random, random } from "../support/random.ts"
-import { failure, fixture, read, scratch, write } from "./support.ts"
+import { chunksOf, failure, fixture, read, recordsOf, scratch, write } from "./support.ts"
 
 const { file, path } = scratch()
 const A = Schema.Struct({ a: Schema.Int })
@@ -94,6 +94,25 @@ describe.each(formats)("%s", (name, sink, source) => {
     expect(await failure(write(sink(path(), A), [{ a: 0.5 }]))).toBe(
       "Invalid: cannot write a: expected an integer, found 0.5"
     )
+  })
+
+  it("completes an output that version 1 left in the middle of a commit, and reads on from its position", async () => {
+    const { file: committed, pending, position, rest, state } =
+      JSON.parse(readFileSync(fixture("outputs-v1.json"), "utf8"))[name]
+    const at = file(Buffer.from(committed, "base64"), `stored.${name}`)
+    mkdirSync(`${at}.pending`)
+    for (const [offset, bytes] of Object.entries<string>(pending)) {
+      writeFileSync(`${at}.pending/${offset}`, bytes, "base64")
+    }
+    await Effect.runPromise(Effect.scoped(Effect.gen(function*() {
+      const writer = yield* sink(at, A).open({ from: state, checkpointed: true })
+      yield* Effect.all([writer.commit(state), writer.write([{ a: 4 }])])
+      yield* Effect.andThen(Effect.flatMap(writer.prepare, (last) => writer.commit(last)), writer.finish)
+    })))
+    expect((await read(source(at, A))).records.map(({ a }) => a)).toEqual([1, 2, 3, 4])
+    // An unfinished Parquet or Arrow file cannot be read, so it has no position.
+    if (position === undefined) return
+    expect((await chunksOf(source(at, A), at, position)).flatMap(recordsOf).map(({ a }) => a)).toEqual(rest)
   })
 
   it("writes each record once, wherever runs crash", async () => {
