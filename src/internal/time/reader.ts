@@ -129,22 +129,38 @@ class Reader<A> {
   }
 }
 
-const stateOf = <A>(position: Schema.Schema<unknown>, partitions: ReadonlyArray<Partition<A>>): State<Progress> => ({
-  name: "partitions",
-  schema: Schema.Struct({
-    partition: Schema.String,
-    position: Schema.Array(position),
-    records: Schema.Int,
-    watermark: Schema.Number,
-    finished: Schema.Boolean
-  }),
-  placement: "everywhere",
-  save: () => partitions.map((partition) => partition.progress),
-  restore: (entries) => {
-    const saved = new Map(entries.map((entry) => [entry.partition, entry]))
-    for (const partition of partitions) if (saved.has(partition.name)) partition.restore(saved.get(partition.name)!)
+const stateOf = <A>(
+  position: Schema.Schema<unknown>,
+  listed: ReadonlySet<string>,
+  partitions: ReadonlyArray<Partition<A>>
+): State<Progress> => {
+  /** Those that ended and are no longer listed. They are remembered so that they are not read again if they come back. */
+  let gone: ReadonlyArray<Progress> = []
+  return {
+    name: "partitions",
+    schema: Schema.Struct({
+      partition: Schema.String,
+      position: Schema.Array(position),
+      records: Schema.Int,
+      watermark: Schema.Number,
+      finished: Schema.Boolean
+    }),
+    placement: "everywhere",
+    save: () => [...partitions.map((partition) => partition.progress), ...gone],
+    restore: (entries) => {
+      gone = entries.filter(({ partition }) => !listed.has(partition))
+      const lost = gone.find(({ finished }) => !finished)
+      if (lost !== undefined) {
+        throw new Error(
+          `the checkpoint had not read the partition "${lost.partition}" to its end, and the source no longer has it; `
+            + "bring it back, or delete the checkpoints to start over"
+        )
+      }
+      const saved = new Map(entries.map((entry) => [entry.partition, entry]))
+      for (const partition of partitions) if (saved.has(partition.name)) partition.restore(saved.get(partition.name)!)
+    }
   }
-})
+}
 
 export const reader = <A, E, R>(
   source: Source<A, E, R>,
@@ -154,12 +170,13 @@ export const reader = <A, E, R>(
 ): Effect.Effect<Logic, E, R> =>
   Effect.gen(function*() {
     const names = yield* source.partitions
-    if (new Set(names).size < names.length) throw new Error("two of its partitions have the same name")
+    const listed = new Set(names)
+    if (listed.size < names.length) throw new Error("two of its partitions have the same name")
     const event = timing._tag === "Event" ? timing : undefined
     const timesOf = event && timesReader(event.field, event.disorder)
     const partitions = names.filter((_, index) => index % context.peers === context.worker)
       .map((name) => new Partition<A>(name, context, event?.disorder ?? 0))
-    if (source.position !== undefined) context.state(stateOf(source.position, partitions))
+    if (source.position !== undefined) context.state(stateOf(source.position, listed, partitions))
     for (const partition of partitions) yield* context.fork(partition.read(source, timesOf))
     return new Reader(context, outputs, timing, source.sequential === true, partitions).run
   })
