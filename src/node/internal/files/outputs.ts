@@ -64,15 +64,50 @@ export const directOutput = async (path: string): Promise<Output> => {
   }
 }
 
-/** The blocks of a file from its start, up to `length` bytes. Each is valid until the next. */
-async function* blocksOf(handle: FileHandle, length: number): AsyncGenerator<Uint8Array> {
-  const buffer = new Uint8Array(1 << 18)
-  for (let at = 0; at < length;) {
-    const { bytesRead } = await handle.read(buffer, 0, Math.min(buffer.length, length - at), at)
-    if (bytesRead === 0) return
-    yield buffer.subarray(0, bytesRead)
-    at += bytesRead
+/** The blocks of a file from `start` up to `end`, or to its own end. Each is valid until the next. */
+async function* blocksOf(path: string, start: number, end: number): AsyncGenerator<Uint8Array> {
+  if (start >= end) return
+  const handle = await open(path)
+  try {
+    const buffer = new Uint8Array(1 << 18)
+    for (let at = start; at < end;) {
+      const { bytesRead } = await handle.read(buffer, 0, Math.min(buffer.length, end - at), at)
+      if (bytesRead === 0) return
+      yield buffer.subarray(0, bytesRead)
+      at += bytesRead
+    }
+  } finally {
+    await handle.close()
   }
+}
+
+/** The offsets of the segments that start before `length`, in order. */
+const segmentsOf = async (directory: string, length: number): Promise<Array<number>> => {
+  const names = await readdir(directory).catch((error: unknown) =>
+    codeOf(error) === "ENOENT" ? [] : Promise.reject(error)
+  )
+  return names.map(Number).filter((offset) => offset < length).sort((a, b) => a - b)
+}
+
+/** Refuses a file that its segments would not make into `extent`. It only reads, so the right file can be put back. */
+const verify = async (path: string, directory: string, extent: Extent): Promise<void> => {
+  let [length, checksum] = [0, 0]
+  const add = async (name: string, offset: number, end: number): Promise<void> => {
+    for await (const block of blocksOf(name, length - offset, end - offset)) {
+      checksum = checksumAfter(checksum, block)
+      length += block.length
+    }
+  }
+  const addFile = async (end: number): Promise<void> => {
+    await add(path, 0, end).catch((error: unknown) => codeOf(error) === "ENOENT" || Promise.reject(error))
+    if (length < end) throw changed(path, "has been shortened or removed")
+  }
+  for (const offset of await segmentsOf(directory, extent.length)) {
+    await addFile(offset)
+    await add(join(directory, String(offset)), offset, extent.length)
+  }
+  await addFile(extent.length)
+  if (checksum !== extent.checksum) throw changed(path)
 }
 
 /**
@@ -114,34 +149,22 @@ class StagedOutput implements Output {
 
   async publish(length: number): Promise<void> {
     await this.old?.discard()
-    const names = await readdir(this.directory).catch((error: unknown) =>
-      codeOf(error) === "ENOENT" ? [] : Promise.reject(error)
-    )
-    for (const offset of names.map(Number).filter((offset) => offset < length).sort((a, b) => a - b)) {
+    for (const offset of await segmentsOf(this.directory, length)) {
       const name = join(this.directory, String(offset))
-      const segment = await open(name)
-      try {
-        let at = offset
-        for await (const block of blocksOf(segment, length - offset)) {
-          for (const start = at; at < start + block.length;) {
-            at += (await this.file.write(block, at - start, start + block.length - at, at)).bytesWritten
-          }
+      let at = offset
+      for await (const block of blocksOf(name, 0, length - offset)) {
+        for (const start = at; at < start + block.length;) {
+          at += (await this.file.write(block, at - start, start + block.length - at, at)).bytesWritten
         }
-      } finally {
-        await segment.close()
       }
       await sync(this.file)
       await rm(name)
     }
   }
 
-  /** Drops all that was written after `extent`, once the file is known to start with that. */
-  async restore(extent: Extent, path: string): Promise<void> {
+  /** Publishes `extent`, and drops all that was written after it. */
+  async restore(extent: Extent): Promise<void> {
     await this.publish(extent.length)
-    let checksum = 0
-    for await (const block of blocksOf(this.file, extent.length)) checksum = checksumAfter(checksum, block)
-    if ((await this.file.stat()).size < extent.length) throw changed(path, "has been shortened or removed")
-    if (checksum !== extent.checksum) throw changed(path)
     await rm(this.directory, { recursive: true, force: true })
     if (extent.length === 0) this.old = await oldContentOf(this.file)
     else await this.file.truncate(extent.length)
@@ -161,14 +184,12 @@ class StagedOutput implements Output {
 
 /** Goes on with the file from the end of `extent`. */
 export const stagedOutput = async (path: string, extent: Extent): Promise<Output> => {
+  const directory = `${path}.pending`
+  await verify(path, directory, extent)
   await mkdir(dirname(path), { recursive: true })
-  const output = new StagedOutput(
-    await open(path, constants.O_RDWR | constants.O_CREAT),
-    `${path}.pending`,
-    extent.length
-  )
+  const output = new StagedOutput(await open(path, constants.O_RDWR | constants.O_CREAT), directory, extent.length)
   try {
-    await output.restore(extent, path)
+    await output.restore(extent)
     return output
   } catch (error) {
     await output.close()
