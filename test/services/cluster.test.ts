@@ -128,7 +128,7 @@ it("fails on every runner when the job does, and runs again when they are starte
 it("refuses a sink that cannot fence", async () => {
   const runner = await (await makeCluster()).add({ file: join(scratch(), "out.ndjson") })
   expect(await runner.exited).toBe(1)
-  expect(runner.output).toMatch("out.ndjson\" cannot fence a stale runner")
+  expect(runner.output).toMatch(/out\.ndjson" cannot fence a stale runner.*Postgres\.sink or Nats\.sink/)
 })
 
 it("fails when PostgreSQL is not there", async () => {

@@ -47,7 +47,8 @@ const onlyFenced = Effect.updateService(CurrentRecovery, (recovery) =>
     ...recovery,
     run: (stream, sink) => {
       if (sink === undefined || sink.fences) return recovery.run(stream, sink)
-      const reason = `the sink "${sink.name}" cannot fence a stale runner, so it cannot be used in a cluster`
+      const reason = `the sink "${sink.name}" cannot fence a stale runner, so it cannot be used in a cluster; `
+        + "use one that says `fences: true`, such as Postgres.sink or Nats.sink, or run under Network.layer"
       return Effect.fail(new CheckpointError({ location: recovery.location, kind: "Unsupported", reason }))
     }
   })
