@@ -7,7 +7,7 @@ import { recovery } from "./internal/checkpoint/run.ts"
 import type { Store } from "./internal/checkpoint/store.ts"
 import { CurrentRecovery } from "./internal/run/recovery.ts"
 
-export { type Lease, memory, type Store } from "./internal/checkpoint/store.ts"
+export { type Lease, memoryStore, type Store } from "./internal/checkpoint/store.ts"
 
 /** How often checkpoints are taken, and how many are kept. */
 export interface Options {

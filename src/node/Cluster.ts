@@ -35,13 +35,14 @@ export { ConnectorError } from "../internal/connector/error.ts"
 /** The parts of Effect Cluster that `run` uses. */
 export type Services = Sharding | RunnerStorage | ShardingConfig.ShardingConfig
 
-/** A job, and how its runners connect. All but `port` must be the same on every runner. */
+/** A job, and how its runners connect. All but `dataPort` must be the same on every runner. */
 export interface Options extends Omit<NetworkOptions, "addresses" | "process" | "listen" | "session"> {
   /** Names the job in the cluster, and its checkpoints in `CheckpointSql`. */
   readonly name: string
+  /** How often checkpoints are taken, and how many are kept. */
   readonly checkpoints?: Checkpoint.Options | undefined
   /** Where this runner listens for data, on its host in the cluster. Any free port by default. */
-  readonly port?: number | undefined
+  readonly dataPort?: number | undefined
   /** How many times in a row a failed attempt is followed by another with no checkpoint between. 10 by default. */
   readonly maxRestarts?: number | undefined
 }
@@ -82,7 +83,10 @@ const enrol = Effect.fnUntraced(function*(
   const settingsFor = (addresses: ReadonlyArray<string>, session: string): Effect.Effect<Settings, PeerError> =>
     Check.checked(() => {
       const settings = settingsOf({ ...options, addresses, process: addresses.indexOf(address), listen, session })
-      return { ...settings, listen: { ...settings.listen, port: Check.integer("port", options.port ?? 0, 0, 65535) } }
+      return {
+        ...settings,
+        listen: { ...settings.listen, port: Check.integer("dataPort", options.dataPort ?? 0, 0, 65535) }
+      }
     })
   const { startMillis } = yield* settingsFor([address], "")
   const database = yield* connect(target, startMillis)

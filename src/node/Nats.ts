@@ -31,14 +31,16 @@ export const layer = (options: NodeConnectionOptions): Layer.Layer<Connection, C
   )
 }
 
-/** What sources and sinks have in common. */
-export interface Options {
+/** How long a sink waits for the server. */
+export interface SinkOptions {
   /** How long the server may be away before the run fails. 30 seconds by default. */
   readonly timeout?: Duration.Input | undefined
 }
 
 /** Which messages of a stream to read. */
-export interface SourceOptions extends Options {
+export interface SourceOptions {
+  /** How long the server may be away before the run fails. 30 seconds by default. */
+  readonly timeout?: Duration.Input | undefined
   /** Filters that do not overlap, such as `orders.eu.*`. Each is a partition. By default the stream is one partition. */
   readonly subjects?: ReadonlyArray<string> | undefined
   /** Whether to wait for new messages, as by default. If not, it ends with those that were there when it first started. */
@@ -88,7 +90,7 @@ export const source = <A>(
 export const sink = <A>(
   subject: string,
   schema: Schema.Codec<A, unknown>,
-  { timeout }: Options = {}
+  { timeout }: SinkOptions = {}
 ): Sink.Sink<A, ConnectorError, Connection> => {
   const name = `subject ${subject}`
   return Sink.make<A, State, ConnectorError, Connection>({

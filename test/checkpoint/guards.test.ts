@@ -82,7 +82,7 @@ describe("at the start", () => {
   it("refuses to hand records to the program", async () => {
     const dataflow = Dataflow.make({ inputs: { numbers: Dataflow.input<number>() } })
     for (const effect of [Stream.runCollect(sums), Effect.scoped(Dataflow.start(dataflow))]) {
-      const { error } = await simulated<unknown, unknown>(effect, Checkpoint.layer(Checkpoint.memory()))
+      const { error } = await simulated<unknown, unknown>(effect, Checkpoint.layer(Checkpoint.memoryStore()))
       expect(error).toMatchObject(refusal("Unsupported", "Stream.runInto"))
     }
   })
@@ -91,17 +91,20 @@ describe("at the start", () => {
     const slow = Stream.runDrain(Stream.tap(events, () => Effect.sleep(1)))
     const together = await simulated(
       Effect.all([slow, slow], { concurrency: 2 }),
-      Checkpoint.layer(Checkpoint.memory())
+      Checkpoint.layer(Checkpoint.memoryStore())
     )
     expect(together.error).toMatchObject(refusal("Locked", "another run"))
-    const inTurn = await simulated(Effect.andThen(slow, Stream.runDrain(events)), Checkpoint.layer(Checkpoint.memory()))
+    const inTurn = await simulated(
+      Effect.andThen(slow, Stream.runDrain(events)),
+      Checkpoint.layer(Checkpoint.memoryStore())
+    )
     expect(inTurn.error).toMatchObject(refusal("Mismatch", "already run another stream"))
   })
 
   it.each([{ every: 0 }, { timeout: -1 }, { keep: 0 }, { keep: 1.5 }])(
     "refuses the options %o",
     (options) =>
-      expect(Effect.runPromise(Effect.provide(Effect.void, Checkpoint.layer(Checkpoint.memory(), options))))
+      expect(Effect.runPromise(Effect.provide(Effect.void, Checkpoint.layer(Checkpoint.memoryStore(), options))))
         .rejects.toThrow(`\`${Object.keys(options)[0]}\` must be`)
   )
 })
@@ -261,7 +264,7 @@ describe("while it runs", () => {
       eventTime: "at"
     })
     for (let seed = 0; seed < Number(process.env.SCALE ?? 1) * 40; seed++) {
-      const store = Checkpoint.memory()
+      const store = Checkpoint.memoryStore()
       const attempt = Effect.provide(Effect.flip(Stream.runDrain(stream)), [everyTurns(store, 1), captureLogs().layer])
       const errors = await Effect.runPromise(Testing.simulate(Effect.all([attempt, attempt]), { seed }))
       expect(errors, `seed ${seed}`).toMatchObject([{ _tag: "RowError" }, { _tag: "RowError" }])

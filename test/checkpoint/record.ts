@@ -14,7 +14,7 @@ import { folder, inputs, listSink, programs } from "./stored.ts"
 const record = (name: string) =>
   Effect.gen(function*() {
     const taken = yield* Deferred.make<Uint8Array>()
-    const memory = Checkpoint.memory()
+    const memory = Checkpoint.memoryStore()
     const acquire = Effect.map(memory.acquire, (lease): Checkpoint.Lease => ({
       ...lease,
       write: (_, bytes) => Effect.asVoid(Deferred.succeed(taken, bytes.slice()))

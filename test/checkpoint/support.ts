@@ -9,7 +9,7 @@ export const crash = { _tag: "Crash" } as const
 
 /** What outlives a crash: a store, and a sink that publishes what it has staged when it is told to commit. */
 export const makeDisk = <A>() => {
-  const memory = Checkpoint.memory()
+  const memory = Checkpoint.memoryStore()
   const staged: Array<A> = []
   let fuse = Infinity
   const hazard = Effect.suspend(() => --fuse < 0 ? Effect.fail(crash) : Effect.void)

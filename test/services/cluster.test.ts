@@ -84,7 +84,7 @@ it("outlasts a restart of PostgreSQL and a leader's shutdown, with threads and f
   const server = await startPostgres()
   onTestFinished(server.remove)
   const { add, finish, runningOn } = await makeCluster(server.port)
-  const start = async () => add({ options: { threads: 2, port: await freePort() } })
+  const start = async () => add({ options: { threads: 2, dataPort: await freePort() } })
   const runners = await runningOn([await start(), await start()])
   await server.halt()
   // Longer than the cluster goes without refreshing its locks.

@@ -33,7 +33,10 @@ it.each([false, true])("writes what the source reads back (checkpoints: %s)", as
     at: new Date(i)
   }))
   await run(
-    Effect.provide(write(`${name}.a`, Row, records), checkpoints ? Checkpoint.layer(Checkpoint.memory()) : Layer.empty)
+    Effect.provide(
+      write(`${name}.a`, Row, records),
+      checkpoints ? Checkpoint.layer(Checkpoint.memoryStore()) : Layer.empty
+    )
   )
   expect(await run(Stream.runCollect(Stream.fromSource(Nats.source(name, Row, { follow: false }))))).toEqual(records)
 })
@@ -41,7 +44,7 @@ it.each([false, true])("writes what the source reads back (checkpoints: %s)", as
 it("says what is wrong, before any checkpoint includes it", async () => {
   const { name, run } = await makeStream({ max_msg_size: 1000 })
   const queue = await makeStream({ retention: RetentionPolicy.Workqueue })
-  const store = Checkpoint.memory()
+  const store = Checkpoint.memoryStore()
   const cases = [
     [write("nowhere", Schema.Int, [1]), "NotFound", "subject nowhere: no stream takes this subject"],
     [write(`${name}.*`, Schema.Int, [1]), "Invalid", "no spaces, wildcards"],
@@ -138,7 +141,7 @@ it("publishes each record once, whichever step it crashes at", async () => {
   const args = { count: 200, pause: 4, hurry: "" }
   for (let step = 0; step < 14; step++) {
     const { name, read, run } = await makeStream()
-    const store = Checkpoint.memory()
+    const store = Checkpoint.memoryStore()
     const attempt = (fuse: number, workers: number) => {
       const faulty = sabotage(Nats.sink(`${name}.a`, Total), store, fuse)
       const layers = Layer.merge(Checkpoint.layer(faulty.store, { every: "1 millis" }), Worker.layerFibers(workers))

@@ -31,7 +31,7 @@ export interface Store<R = never> {
 }
 
 /** A new store in this process's memory, for tests and for retrying a run that has failed. */
-export const memory = (): Store => {
+export const memoryStore = (): Store => {
   const location = "memory"
   const stored = new Map<number, Uint8Array>()
   let epochs = 0
