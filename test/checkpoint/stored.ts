@@ -29,7 +29,7 @@ const Event = Schema.Struct({
   note: Schema.NullOr(Schema.String)
 })
 type Event = typeof Event.Type
-type Events = Stream.Stream<Event>
+type Events = Stream.Stream<Event, unknown>
 
 /** A little out of order. */
 const events = Array.from({ length: 48 }, (_, i): Event => ({
@@ -137,7 +137,7 @@ const Row = Schema.Struct({ key: Schema.String, value: Schema.Int })
 type Row = typeof Row.Type
 const rows = (events: Events) =>
   Collection.map(Collection.fromStream(timed(events)), ({ key, value }): Row => ({ key, value }), { schema: Row })
-const settled = <A, T>(collection: Collection.Collection<A, never, never, T>) =>
+const settled = <A, T>(collection: Collection.Collection<A, unknown, never, T>) =>
   Stream.withTime(Collection.consolidate(collection))
 
 /** Inserts a record at two incomparable times. While recording it stays at their join, where the record is then due. */
@@ -186,7 +186,7 @@ export const programs: Record<string, (inputs: Inputs) => Stream.Stream<unknown,
       initial: () => 0,
       step: (sum, { key, value }) => [sum + value, [`${key} ${sum + value}`]]
     }),
-  reclock: ({ events }) => Stream.withTime(Stream.reclock(timed(events), coarse(events))),
+  reclock: ({ events }) => Stream.withTime(Stream.reclock(timed(events), timed(only(events, 0)))),
   "window-tumbling": ({ events }) => Window.tumbling(events, 10, everything),
   "window-sliding": ({ events }) => Window.sliding(events, 12, { ...totals, slide: 5, offset: 1 }),
   "window-session": ({ events }) => Window.session(events, 4, totals),
