@@ -72,9 +72,9 @@ const flags = {
     Flag.optional
   ),
   every: Flag.Int("checkpoint-every").pipe(
-    Flag.withDescription("The milliseconds between checkpoints"),
+    Flag.withDescription("The milliseconds between checkpoints, 1000 by default"),
     Flag.filter((millis) => millis > 0, () => "at least 1 millisecond"),
-    Flag.withDefault(1000)
+    Flag.withDefault(undefined)
   ),
   json: Flag.Boolean("json").pipe(Flag.withDescription("Print only lines of JSON"), Flag.withDefault(false))
 }
@@ -128,6 +128,9 @@ Command.make(
   ({ container, disorder, every, file, format, json, processes, spelling, ...optional }) => {
     const args = { file, format: Option.getOrElse(format, () => formatOf(file)), disorderMinutes: disorder, spelling }
     const [out, checkpoint] = [Option.getOrUndefined(optional.out), Option.getOrUndefined(optional.checkpoint)]
+    if (every !== undefined && checkpoint === undefined) {
+      return Effect.fail({ message: "--checkpoint-every needs --checkpoint DIR" })
+    }
     const run = out !== undefined
       ? write(args, out)
       : checkpoint !== undefined
@@ -136,7 +139,7 @@ Command.make(
     return Effect.provide(run, [
       containers[container],
       deployment(processes, Option.getOrUndefined(optional.workers)),
-      checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every }),
+      checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every: every ?? 1000 }),
       logging
     ])
   }

@@ -72,3 +72,11 @@ it("has a flag that settles an ambiguous date", async () => {
   const { stdout } = await start(csv, "--json", "--workers", "2", "--date-order", "DMY")
   expect(stdout).toBe(`{"day":"2001-04-03","origin":"SFO","late":1,"minutes":20}\n`)
 })
+
+it("refuses an interval between checkpoints that nothing would take", async () => {
+  expect(await start(file, "--checkpoint-every", "100", "--json", "--workers", "1")).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: "--checkpoint-every needs --checkpoint DIR\n"
+  })
+})
