@@ -72,3 +72,11 @@ it("has flags that settle an ambiguous date and an encoding", async () => {
   const { stdout } = await start(csv, "--json", "--workers", "2", "--date-order", "DMY", "--encoding", "latin1")
   expect(stdout).toBe(`{"day":"2001-04-03","origin":"Zürich","late":1,"minutes":20}\n`)
 })
+
+it("refuses an interval between checkpoints that nothing would take", async () => {
+  expect(await start(file, "--checkpoint-every", "100", "--json", "--workers", "1")).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: "--checkpoint-every needs --checkpoint DIR\n"
+  })
+})

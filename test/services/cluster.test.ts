@@ -84,7 +84,7 @@ it("outlasts a restart of PostgreSQL and a leader's shutdown, with threads and f
   const server = await startPostgres()
   onTestFinished(server.remove)
   const { add, finish, runningOn } = await makeCluster(server.port)
-  const start = async () => add({ options: { threads: 2, port: await freePort() } })
+  const start = async () => add({ options: { threads: 2, dataPort: await freePort() } })
   const runners = await runningOn([await start(), await start()])
   await server.halt()
   // Longer than the cluster goes without refreshing its locks.
@@ -128,7 +128,7 @@ it("fails on every runner when the job does, and runs again when they are starte
 it("refuses a sink that cannot fence", async () => {
   const runner = await (await makeCluster()).add({ file: join(scratch(), "out.ndjson") })
   expect(await runner.exited).toBe(1)
-  expect(runner.output).toMatch("out.ndjson\" cannot fence a stale runner")
+  expect(runner.output).toMatch(/out\.ndjson" cannot fence a stale runner.*Postgres\.sink or Nats\.sink/)
 })
 
 it("fails when PostgreSQL is not there", async () => {
