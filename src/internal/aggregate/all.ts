@@ -1,6 +1,6 @@
 /** Several aggregates side by side, as one whose results and states are structs. */
 import * as Schema from "effect/Schema"
-import { canGenerate, generate, quote, quoteKey } from "../value/codegen.ts"
+import { canGenerate, generateOnce, quote, quoteKey } from "../value/codegen.ts"
 import type { Fields } from "../value/plain.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Batch, Column, Table } from "./types.ts"
@@ -24,15 +24,13 @@ const interpreted = (names: ReadonlyArray<string>): PerGroup => ({
 
 const compiled = (names: ReadonlyArray<string>): PerGroup => {
   const each = (code: (name: string, i: number) => string): string => names.map(code).join("\n")
-  return generate(
-    [],
+  return generateOnce(
     `return {
        result: (t, group) => ({ ${each((name, i) => `${quoteKey(name)}: t[${i}].result(group),`)} }),
        partial: (t, group) => ({ ${each((name, i) => `${quoteKey(name)}: t[${i}].partial(group),`)} }),
        mergePartial: (t, group, p) => { ${each((name, i) => `t[${i}].mergePartial(group, p[${quote(name)}]);`)} },
        merge: (t, group, s, from) => { ${each((_, i) => `t[${i}].merge(group, s[${i}], from);`)} }
-     }`,
-    []
+     }`
   )
 }
 

@@ -2,28 +2,16 @@
 import * as Schema from "effect/Schema"
 import * as Aggregate from "../../Aggregate.ts"
 import type { Selector, Vectors } from "../../Vectors.ts"
-import { canGenerate, generate, quote, quoteKey } from "../value/codegen.ts"
+import { canGenerate, generateOnce, quote, quoteKey } from "../value/codegen.ts"
 import { fieldSchema } from "../value/field.ts"
 import { workerOf } from "../value/hash.ts"
 import { KeyIndex } from "../value/keyIndex.ts"
 import { type Fields, refuse } from "../value/plain.ts"
 import { shapeOf } from "../value/shape.ts"
 import { type AnyKey, columnOf } from "./column.ts"
-import { readRows, type Rows } from "./forward.ts"
+import { type Parcel, Rows, type States } from "./parcels.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Column, Records, Table } from "./types.ts"
-
-/** The states of some groups, or else some records, on their way to the worker that owns their keys. */
-export interface Parcel {
-  readonly owner: number
-  readonly length: number
-  /** Records, as `readRows` reads them. */
-  readonly rows: Uint8Array | null
-  readonly keys: ReadonlyArray<unknown>
-  /** In place of `keys` when all are strings, which travel faster as such than as data of no known type. */
-  readonly texts: ReadonlyArray<string>
-  readonly states: ReadonlyArray<unknown>
-}
 
 export interface Grouping {
   readonly plan: AnyPlan
@@ -85,12 +73,8 @@ const rowMaker = (
     ...keyNames.map((name) => `${quoteKey(name)}: ${spread ? `key[${quote(name)}]` : "key"}`),
     ...resultNames.map((name) => `${quoteKey(name)}: results[${quote(name)}]`)
   ]
-  return generate(
-    [],
-    `return (key, table, group, header) => { const results = table.result(group); return { ${
-      properties.join(", ")
-    } } }`,
-    []
+  return generateOnce(
+    `return (key, table, group, header) => { const results = table.result(group); return { ${properties.join(", ")} } }`
   )
 }
 
@@ -98,10 +82,10 @@ const noIds: Int32Array = new Int32Array(0)
 
 const emptyParcel = (owner: number) => ({ owner, keys: [] as Array<unknown>, states: [] as Array<unknown> })
 
-const sealed = ({ keys, owner, states }: ReturnType<typeof emptyParcel>): Parcel =>
+const sealed = ({ keys, owner, states }: ReturnType<typeof emptyParcel>): States =>
   keys.every((key) => typeof key === "string")
-    ? { owner, length: states.length, rows: null, keys: [], texts: keys, states }
-    : { owner, length: states.length, rows: null, keys, texts: [], states }
+    ? { owner, keys: [], texts: keys, states }
+    : { owner, keys, texts: [], states }
 
 /** The groups of one time on one worker. */
 export class Groups {
@@ -134,9 +118,9 @@ export class Groups {
     this.table.add(this.ids, columns, length)
   }
 
-  receive({ keys, length, rows, states, texts }: Parcel): void {
-    if (rows !== null) this.addRows(readRows(rows, length, this.keyColumn), undefined)
-    else this.mergePartials(keys.length > 0 ? keys : texts, states)
+  receive(parcel: Parcel): void {
+    if (parcel instanceof Rows) this.addRows(parcel, undefined)
+    else this.mergePartials(parcel.keys.length > 0 ? parcel.keys : parcel.texts, parcel.states)
   }
 
   mergePartials(keys: ReadonlyArray<unknown>, states: ReadonlyArray<unknown>): void {
@@ -149,7 +133,7 @@ export class Groups {
   }
 
   /** Gives away each group whose key another worker owns. Only this worker's keys may be added afterwards. */
-  send(worker: number, peers: number, parcelSize: number, give: (parcel: Parcel) => void): void {
+  send(worker: number, peers: number, parcelSize: number, give: (parcel: States) => void): void {
     const { limit } = this.keys
     if (this.kept.length <= limit) this.kept = new Int32Array(2 * limit + 1)
     const { kept } = this

@@ -7,14 +7,13 @@
  * Where few keys repeat, that would have every worker look up nearly every key, so records are forwarded instead.
  */
 import * as Schema from "effect/Schema"
-import * as Container from "../../Container.ts"
-import * as Exchange from "../../Exchange.ts"
 import * as Operator from "../../Operator.ts"
 import type { Vectors } from "../../Vectors.ts"
 import * as Wire from "../../Wire.ts"
 import { codecOf } from "../value/codec.ts"
 import { Forwarder } from "./forward.ts"
-import { type Grouping, Groups, type Parcel } from "./groups.ts"
+import { type Grouping, Groups } from "./groups.ts"
+import type { Parcel, Parcels, States } from "./parcels.ts"
 
 type Time = unknown
 
@@ -24,43 +23,38 @@ const mostSpare = 4
 /** Combining pays from about this many records for each key. */
 const leastRepeats = 4
 
-type Parcels = ReadonlyArray<Parcel>
-
-/** Each container holds one parcel, which is already sorted by owner, and counts as its keys or records. */
-export const parcelFormat = ({ keySchema, plan }: Grouping): Operator.OutputFormat<Parcel, Parcels> => ({
-  schema: Schema.Struct({
-    owner: Schema.Int,
-    length: Schema.Int,
-    rows: Schema.NullOr(Schema.Uint8Array),
-    keys: Schema.Array(keySchema),
-    texts: Schema.Array(Schema.String),
-    states: Schema.Array(plan.partial)
-  }),
-  container: (schema, options) => ({ ...Container.array(schema, options), count: ([{ length }]) => length })
-})
-
 /** A table counts as its keys, so that backpressure knows its size. */
 export const tableFormat: Operator.OutputFormat<never, Groups> = {
   container: () => ({ name: "groups", count: (groups) => groups.keys.size })
 }
 
-export const toOwner: Exchange.Contract<Parcel, Parcels> = Exchange.custom((parcels, { peers }) =>
-  Array.from({ length: peers }, (_, worker) => worker === parcels[0].owner ? parcels : undefined)
-)
+/** What the two operators share on one worker. */
+class Local {
+  /** The time of the last batch that `combine` read. */
+  reached: Time = undefined
+  private readonly grouping: Grouping
+  /** Emptied tables, which go back from `finish` to `combine` at the size that they have grown to. */
+  private readonly spare: Array<Groups> = []
+  private latest: Groups | undefined = undefined
 
-/** Emptied tables, which go back from `finish` to `combine` at the size that they have grown to. */
-const spares = (grouping: Grouping, context: Operator.Context<Time>) => {
-  const pool = context.local(grouping, () => ({ spare: [] as Array<Groups>, latest: undefined as Groups | undefined }))
-  return {
-    // A worker that runs ahead finds no spare, and sizes the new table like the one before.
-    take: (): Groups => pool.latest = pool.spare.pop() ?? new Groups(grouping, pool.latest?.keys.size ?? 0),
-    give: (groups: Groups): void => {
-      if (pool.spare.length >= mostSpare) return
-      groups.clear()
-      pool.spare.push(groups)
-    }
+  constructor(grouping: Grouping) {
+    this.grouping = grouping
+  }
+
+  /** A worker that runs ahead finds no spare, and sizes the new table like the one before. */
+  take(): Groups {
+    return this.latest = this.spare.pop() ?? new Groups(this.grouping, this.latest?.keys.size ?? 0)
+  }
+
+  give(groups: Groups): void {
+    if (this.spare.length >= mostSpare) return
+    groups.clear()
+    this.spare.push(groups)
   }
 }
+
+const localOf = (grouping: Grouping, context: Operator.Context<Time>): Local =>
+  context.local(grouping, () => new Local(grouping))
 
 interface Saved {
   readonly time: Time
@@ -86,7 +80,7 @@ const save = (pending: Operator.Notificator<Time, Pending>): Array<Saved> => {
 export interface CombinePorts {
   readonly input: Operator.Input<ReadonlyArray<unknown>, Time, Vectors>
   readonly tables: Operator.Output<never, Time, Groups>
-  readonly partials: Operator.Output<Parcel, Time, Parcels>
+  readonly partials: Operator.Output<States, Time, Parcel>
   readonly context: Operator.Context<Time>
 }
 
@@ -99,26 +93,33 @@ interface Combining extends Pending {
 
 export const combine = (grouping: Grouping, { context, input, partials, tables }: CombinePorts): Operator.Logic => {
   const { peers, worker } = context
-  const { take } = spares(grouping, context)
+  const local = localOf(grouping, context)
   const pending = Operator.notificator(context, [input], tables, (): Combining => ({
     groups: undefined,
     capability: undefined,
     records: 0
   }))
   const forwarder = peers > 1 && grouping.selectors.length > grouping.plan.columns.length
-    ? new Forwarder(worker, peers)
+    ? new Forwarder(worker, peers, partials.containerType as Parcels)
     : undefined
   let forwards = false
   let rehearsed = false
+  let last: Combining | undefined
+
+  /** A table that is done with says whether the next is likely to gain by combining. */
+  const judge = ({ groups, records }: Combining): void => {
+    if (groups === undefined) return
+    const { size, takesStrings } = groups.keys
+    forwards = size >= context.batchSize && records < leastRepeats * size
+      && (takesStrings || grouping.selectors.at(-1)?.numeric === true)
+  }
 
   const forward = (message: Operator.Message<ReadonlyArray<unknown>, Time, Vectors>, state: Combining): boolean =>
-    forwarder?.forward(message.container, {
-      keep: (rows, strings) => {
-        ;(state.groups ??= take()).addRows(rows, strings)
-        state.records += rows.length
-      },
-      send: (owner, length, rows) =>
-        partials.session(message).giveContainer([{ owner, length, rows, keys: [], texts: [], states: [] }])
+    forwarder?.forward(message.container, (rows, strings) => {
+      if (rows.owner !== worker) return partials.session(message).giveContainer(rows)
+      state.groups ??= local.take()
+      state.groups.addRows(rows, strings)
+      state.records += rows.length
     }) ?? false
 
   const flush = (permit: Operator.Permit<Time>, state: Combining): void => {
@@ -127,12 +128,10 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
     // A state that misfits its Schema should fail on one worker too, where none is ever sent.
     if (!rehearsed) codecOf(grouping.plan.partial).write(new Wire.Writer(), groups.table.partial(0))
     rehearsed = true
-    const { size, takesStrings } = groups.keys
-    forwards = size >= context.batchSize && state.records < leastRepeats * size
-      && (takesStrings || grouping.selectors.at(-1)?.numeric === true)
+    judge(state)
     if (capability !== undefined) {
       const session = partials.session(capability)
-      groups.send(worker, peers, context.batchSize, (parcel) => session.giveContainer([parcel]))
+      groups.send(worker, peers, context.batchSize, (parcel) => session.giveContainer(parcel))
       capability.drop()
     }
     tables.session(permit).giveContainer(groups)
@@ -149,7 +148,7 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
       for (const entry of entries) {
         const state = pending.restore(entry.time)
         if (peers > 1) state.capability ??= partials.initial(entry.time)
-        state.groups ??= take()
+        state.groups ??= local.take()
         state.groups.mergePartials([entry.key], [entry.state])
       }
     }
@@ -158,11 +157,14 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
   return () => {
     input.forEach((message) => {
       const state = pending.at(message)
+      local.reached = message.time
+      if (last !== undefined && last !== state) judge(last)
+      last = state
       if (state.groups !== undefined && state.records >= leastRepeats * state.groups.keys.size) forwards = false
       if (forwards && forward(message, state)) return
       if (peers > 1) state.capability ??= partials.retain(message)
       state.records += message.count
-      state.groups ??= take()
+      state.groups ??= local.take()
       state.groups.add(message.container)
       if (peers > 1 && state.groups.keys.size >= mostCombined) flush(message, state)
     })
@@ -172,20 +174,20 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
 
 export interface FinishPorts {
   readonly left: Operator.Input<never, Time, Groups>
-  readonly right: Operator.Input<Parcel, Time, Parcels>
+  readonly right: Operator.Input<States, Time, Parcel>
   readonly output: Operator.Output<unknown, Time, unknown>
   readonly context: Operator.Context<Time>
 }
 
 interface Finishing extends Pending {
   /** Parcels that came before this worker's own table. Merging them into that is cheaper than the other way round. */
-  early: Array<Parcel>
+  early: Array<readonly [Parcel, release: () => void]>
   earlyKeys: number
 }
 
 export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic => {
   const { context, left: tables, output, right: partials } = ports
-  const { give, take } = spares(grouping, context)
+  const local = localOf(grouping, context)
   const pending = Operator.notificator(context, [tables, partials], output, (): Finishing => ({
     groups: undefined,
     early: [],
@@ -193,22 +195,32 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
   }))
 
   const mergeEarly = (state: Finishing): void => {
-    for (const parcel of state.early.splice(0)) (state.groups ??= take()).receive(parcel)
+    for (const [parcel, release] of state.early.splice(0)) {
+      state.groups ??= local.take()
+      state.groups.receive(parcel)
+      release()
+    }
   }
 
   const adopt = (state: Finishing, groups: Groups): void => {
     if (state.groups === undefined) state.groups = groups
     else {
       state.groups.merge(groups)
-      give(groups)
+      local.give(groups)
     }
     mergeEarly(state)
   }
 
-  const receive = (state: Finishing, parcel: Parcel): void => {
-    state.early.push(parcel)
-    state.earlyKeys += parcel.length
-    if (state.groups !== undefined || state.earlyKeys >= mostCombined) mergeEarly(state)
+  /** A sender that is ahead of this worker gets its credit back slowly, so that its times do not pile up. */
+  const receive = (): void => {
+    for (let message = partials.next(); message !== undefined; message = partials.next()) {
+      const state = pending.at(message)
+      state.early.push([message.container, message.keep()])
+      state.earlyKeys += message.count
+      if (state.groups !== undefined || state.earlyKeys >= mostCombined) mergeEarly(state)
+      const isAhead = local.reached === undefined || !context.timestamp.lessEqual(message.time, local.reached)
+      if (isAhead) return context.activate()
+    }
   }
 
   context.state({
@@ -221,7 +233,7 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
     },
     restore: (entries) => {
       for (const entry of entries) {
-        ;(pending.restore(entry.time).groups ??= take()).mergePartials([entry.key], [entry.state])
+        ;(pending.restore(entry.time).groups ??= local.take()).mergePartials([entry.key], [entry.state])
       }
     }
   })
@@ -236,12 +248,12 @@ export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic =
       if (from > 0) yield
       groups.forEach(send, from, from + context.batchSize)
     }
-    give(groups)
+    local.give(groups)
   }
 
   return () => {
     if (!pending.forEach(emit)) return
     tables.forEach((message) => adopt(pending.at(message), message.container))
-    partials.forEach((message) => message.records.forEach((parcel) => receive(pending.at(message), parcel)))
+    receive()
   }
 }

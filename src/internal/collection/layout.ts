@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { ValueError } from "../../DataflowError.ts"
 import * as Value from "../../Value.ts"
-import { canGenerate, generate, quote, quoteKey } from "../value/codegen.ts"
+import { canGenerate, generate, generateOnce, quote, quoteKey } from "../value/codegen.ts"
 import type { Batch, Columns } from "./batch.ts"
 import type { AnySchema } from "./update.ts"
 
@@ -104,7 +104,7 @@ const generateRead = (root: Part): Layout["read"] => {
       : part._tag === "Tuple"
       ? `[${part.parts.map(([, child]) => emit(child)).join(", ")}]`
       : `{ ${part.parts.map(([name, child]) => `${quoteKey(name)}: ${emit(child)}`).join(", ")} }`
-  return generate([], `return ({ capacity, numbers, others }, row) => (${emit(root)})`, [])
+  return generateOnce(`return ({ capacity, numbers, others }, row) => (${emit(root)})`)
 }
 
 const generateWrite = (root: Part): Layout["write"] => {

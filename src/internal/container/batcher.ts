@@ -49,9 +49,17 @@ export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
   }
 }
 
+const empty: ReadonlyArray<unknown> = [undefined].slice(1)
+
+/**
+ * An empty array for one batch. Once V8 has seen a literal's arrays live long, as preloaded ones do, it makes them all
+ * in the old generation, where each would keep its records alive until a full collection. A copy has no such history.
+ */
+export const youngArray = <A>(): Array<A> => empty.slice() as Array<A>
+
 /** Gathers records in an array, and has `close` make the container. */
 export class RecordsBuilder<A, C> extends Batcher<A, C> {
-  records: Array<A> = []
+  records: Array<A> = youngArray()
   private readonly close: (records: Array<A>) => C
   protected readonly discard: (container: C) => void
 
@@ -71,11 +79,11 @@ export class RecordsBuilder<A, C> extends Batcher<A, C> {
 
   protected seal(): C {
     const records = this.records
-    this.records = []
+    this.records = youngArray()
     return this.close(records)
   }
 
   protected discardOpen(): void {
-    this.records = []
+    this.records = youngArray()
   }
 }

@@ -3,6 +3,7 @@
  * is never seen; `rewind` drops what it left in nested tables.
  */
 import type { Allocator, Buffer, Lease } from "./allocator.ts"
+import { youngArray } from "./batcher.ts"
 import { Dictionary } from "./dictionary.ts"
 import type { Layout, Leaf } from "./layout.ts"
 import { type Column, fillPositions, startOf, type Table } from "./table.ts"
@@ -155,6 +156,6 @@ const emptyStorage = (leaf: Leaf): Storage => {
     case "Union":
       return noBuffer.u32
     default:
-      return []
+      return youngArray()
   }
 }

@@ -8,7 +8,8 @@ import * as Key from "../../Key.ts"
 import * as Operator from "../../Operator.ts"
 import type { AnyKey, IsOmitted } from "../aggregate/column.ts"
 import { grouping } from "../aggregate/groups.ts"
-import { combine, finish, parcelFormat, tableFormat, toOwner } from "../aggregate/stages.ts"
+import { parcelFormat, toOwner } from "../aggregate/parcels.ts"
+import { combine, finish, tableFormat } from "../aggregate/stages.ts"
 import { type AnyStream, formatOf, type Stream } from "../graph/stream.ts"
 import { isDataFirst, map, type Named, select } from "./record.ts"
 
@@ -42,7 +43,10 @@ export const aggregate: {
       {
         name: `${name} (combine)`,
         inputs: { input: select(self, described.selectors) },
-        outputs: { tables: tableFormat, partials: parcelFormat(described) }
+        outputs: {
+          tables: tableFormat,
+          partials: parcelFormat(described.keySchema, described.plan.partial, described.plan.columns.length)
+        }
       },
       ({ context, inputs, outputs }) => combine(described, { ...inputs, ...outputs, context })
     )

@@ -33,6 +33,15 @@ export const generate = <F>(params: ReadonlyArray<string>, body: string, args: R
   return shared.get(source)!(...args) as F
 }
 
+const constants: Map<string, unknown> = new Map()
+
+/** For a body that closes over nothing. Its result is kept, so that later runs find it optimized. */
+export const generateOnce = <F>(body: string): F => {
+  if (constants.size > mostShared) constants.clear()
+  if (!constants.has(body)) constants.set(body, generate([], body, []))
+  return constants.get(body) as F
+}
+
 const sharedFactories: Map<string, Factory> = new Map()
 const mostShared = 4096
 
