@@ -1,7 +1,7 @@
 /** `npm run bench -- [NAME…] [--json] [--scale N] [--runs N] [--only CONTENDER,…] [--profile]` */
-import { fork } from "node:child_process"
 import { isDeepStrictEqual, parseArgs } from "node:util"
-import type { Benchmark, Sample } from "./harness.ts"
+import type { Benchmark } from "./harness.ts"
+import { measure } from "./measure.ts"
 
 const names = [
   ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
@@ -18,30 +18,6 @@ const { positionals, values: flags } = parseArgs({
     profile: { type: "boolean" }
   }
 })
-
-interface Measurement {
-  readonly samples: ReadonlyArray<Sample>
-  readonly peakBytes: number
-}
-
-const measure = (name: string, contender: string): Promise<Measurement> =>
-  new Promise((resolve, reject) => {
-    const child = fork(new URL("./contender.js", import.meta.url), [name, contender, flags.runs], {
-      execArgv: [
-        ...process.execArgv,
-        "--expose-gc",
-        "--max-old-space-size=16000",
-        ...flags.profile ? ["--cpu-prof"] : []
-      ],
-      serialization: "advanced"
-    })
-    let measurement: Measurement | undefined
-    child.on("message", (message) => measurement = message as Measurement)
-    child.on(
-      "close",
-      (code) => measurement ? resolve(measurement) : reject(new Error(`${name}: ${contender} exited with ${code}`))
-    )
-  })
 
 /** Contenders may add fractions in different orders, so those agree to nine digits. Integers agree exactly. */
 const agree = (a: unknown, b: unknown): boolean => {
@@ -62,8 +38,9 @@ const run = async (name: string): Promise<void> => {
   const peakMegabytes: Record<string, number> = {}
   let expected = flags.scale === "1" ? benchmark.expected : undefined
   console.error(name)
-  for (const contender of flags.only?.split(",") ?? Object.keys(benchmark.contenders)) {
-    const { peakBytes, samples } = await measure(name, contender)
+  const contenders = flags.only?.split(",") ?? Object.keys(benchmark.contenders)
+  const options = { contenders, runs: Number(flags.runs), profile: flags.profile === true }
+  for (const { contender, peakBytes, samples } of await measure(name, benchmark, options)) {
     for (const { result } of samples) {
       if (agree(expected ??= result, result)) continue
       throw new Error(`${name}: ${contender} gave ${JSON.stringify(result)}, not ${JSON.stringify(expected)}`)

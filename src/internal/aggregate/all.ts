@@ -1,5 +1,6 @@
 /** Several aggregates side by side, as one whose results and states are structs. */
 import * as Schema from "effect/Schema"
+import { mapSteadily } from "../container/arrays.ts"
 import { canGenerate, generateOnce, quote, quoteKey } from "../value/codegen.ts"
 import type { Fields } from "../value/plain.ts"
 import type { AnyPlan } from "./plans.ts"
@@ -87,7 +88,7 @@ class AllTable implements Table<Fields, Fields> {
   }
 
   private share(table: number, batch: Batch): Batch {
-    return this.positions[table].map((position) => batch[position])
+    return mapSteadily(this.positions[table], (position) => batch[position])
   }
 }
 

@@ -1,4 +1,5 @@
 /** What the built-in builders share: one open container that is being filled, behind a queue of full ones. */
+import { youngArray } from "./arrays.ts"
 import type { ExactBuilder } from "./types.ts"
 
 export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
@@ -48,14 +49,6 @@ export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
     this.discardOpen()
   }
 }
-
-const empty: ReadonlyArray<unknown> = [undefined].slice(1)
-
-/**
- * An empty array for one batch. Once V8 has seen a literal's arrays live long, as preloaded ones do, it makes them all
- * in the old generation, where each would keep its records alive until a full collection. A copy has no such history.
- */
-export const youngArray = <A>(): Array<A> => empty.slice() as Array<A>
 
 /** Gathers records in an array, and has `close` make the container. */
 export class RecordsBuilder<A, C> extends Batcher<A, C> {

@@ -9,7 +9,7 @@ import type * as Wire from "../../Wire.ts"
 import { readBigInt, readData, writeBigInt, writeData } from "../value/data.ts"
 import type { Opaque } from "../value/shapeTypes.ts"
 import type { Buffer, Lease } from "./allocator.ts"
-import { arrayOfLength } from "./gather.ts"
+import { arrayOfLength, mapSteadily } from "./arrays.ts"
 import type { Layout, Leaf, UnionLeaf } from "./layout.ts"
 import { readDictionary, readStrings, writeDictionary, writeStrings } from "./stringCodec.ts"
 import * as Table from "./table.ts"
@@ -59,7 +59,7 @@ const writeColumns = (layout: Layout, table: Table.Table, writer: Wire.Writer): 
 
 const readColumns = (layout: Layout, length: number, reader: Wire.Reader, lease: Lease): Table.Table => ({
   length,
-  columns: layout.leaves.map((leaf) => readColumn(leaf, length, reader, lease))
+  columns: mapSteadily(layout.leaves, (leaf) => readColumn(leaf, length, reader, lease))
 })
 
 const writeColumn = (leaf: Leaf, column: Table.Column, length: number, writer: Wire.Writer): void => {

@@ -44,14 +44,30 @@ export class Program {
   }
 
   compile<F>(name: string, params: string): F {
-    const source = [
-      ...this.constants.map((_, at) => `const k${at} = constants[${at}];`),
-      `return function ${name}(${params}) {`,
-      ...Array.from(this.hoisted, ([expression, local]) => `const ${local} = ${expression};`),
+    return this.link(["return function", name, `(${params}) {`, ...this.loads(), ...this.lines, "};"])
+  }
+
+  /**
+   * The lines become a function of their own, which is passed what is hoisted. So a new shape in the engine's objects does
+   * not deoptimize the loop, after which Node 20 can leave it for good in the slower code of on-stack replacement.
+   */
+  compileLoop<F>(name: string, params: string): F {
+    const all = [params, ...this.hoisted.values()].join(", ")
+    return this.link([
+      `var loop = function ${name}(${all}) {`,
       ...this.lines,
-      "};"
-    ]
-    return generate<F>(["constants"], source.join("\n"), [this.constants])
+      `}; return function prologue(${params}) {`,
+      ...this.loads(),
+      `return loop(${all}); };`
+    ])
+  }
+
+  private loads(): Array<string> {
+    return Array.from(this.hoisted, ([expression, local]) => `const ${local} = ${expression};`)
+  }
+
+  private link<F>(source: ReadonlyArray<string>): F {
+    return generate<F>(this.constants.map((_, at) => `k${at}`), source.join("\n"), this.constants)
   }
 }
 

@@ -73,7 +73,7 @@ const emitFilter = (program: Program, call: string, record: Operand, rest: Reado
     const values = selectors.map(({ select }) => emitSelection(program, select, record))
     program.line(`if (${values.map((value) => `typeof ${value} === "number"`).join(" && ")}) {`)
     values.forEach((value, at) => program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`))
-    program.line(`n += ${keep} | 0; continue; } }`)
+    program.line(`n = n + (${keep} | 0) | 0; continue; } }`)
   }
   program.line(`if (!${keep}) continue;`)
 }
@@ -123,7 +123,7 @@ const emitVectors = (program: Program, selectors: ReadonlyArray<Selector>, tuple
     }
     program.line(`${program.hoist(`builder.slots[${at}]`)}[n] = ${value};`)
   })
-  program.line("n++;")
+  program.line("n = n + 1 | 0;")
 }
 
 const sinkOf = (program: Program, builder: unknown): Sink => {
@@ -134,7 +134,7 @@ const sinkOf = (program: Program, builder: unknown): Sink => {
       save: `${writer}.length = n;`,
       write: (record) => {
         emitWrite(program, builder.writer.layout, record.whole(), writer, "n")
-        program.line("n++;")
+        program.line("n = n + 1 | 0;")
       }
     }
   }
@@ -176,11 +176,11 @@ export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array)
 export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
   remembered(layout, filters, marks.Sieve, () => {
     const program = new Program()
-    program.line("let n = 0; for (let i = from | 0; i < to; i++) {")
+    program.line("let n = 0; for (let i = from | 0; i < to; i = i + 1 | 0) {")
     const record = sourceOperand(program, layout).whole()
     const calls = filters.flatMap((step) => step._tag === "Filter" ? [`${program.bind(step.f)}(${record})`] : [])
-    program.line(`rows[n] = i; n += !!(${calls.join(" && ")}) | 0; } return n;`)
-    return program.compile("sieve", "source, from, to, rows")
+    program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ")}) | 0) | 0; } return n;`)
+    return program.compileLoop("sieve", "source, from, to, rows")
   })
 
 /** The loop for this kind of builder. A built-in one must have room for `work` more records. */
@@ -203,7 +203,7 @@ const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, bu
   }
   program.line("try {")
   if (flatMaps.length === 0) {
-    program.line("const end = Math.min(count, next + work) | 0; for (let i = next; i < end; i++) {")
+    program.line("const end = Math.min(count, next + work) | 0; for (let i = next; i < end; i = i + 1 | 0) {")
     emitSegment(program, steps, 0, sourceOperand(program, layout), sink)
     program.line("} next = end; return end === count;")
   } else {
@@ -230,5 +230,5 @@ const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, bu
   program.line(`} finally { cursor.index = next; ${sink.save}`)
   for (const at of flatMaps) program.line(`cursor.open[${at}] = open${at}; cursor.positions[${at}] = position${at};`)
   program.line("}")
-  return program.compile("fused", "source, count, cursor, builder, work")
+  return program.compileLoop("fused", "source, count, cursor, builder, work")
 }

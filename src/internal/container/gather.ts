@@ -1,5 +1,6 @@
 /** Splitting batches. Each loop here sees one type of array, which keeps it a plain copy. */
 import { type Allocator, Lease } from "./allocator.ts"
+import { arrayOfLength, mapSteadily } from "./arrays.ts"
 import { Batch, type Column, fillPositions, type List, startOf, type Table, type Union } from "./table.ts"
 
 /** The rows of each part, in order: those of part `p` are `rows[starts[p]]` up to `rows[starts[p + 1]]`. */
@@ -80,7 +81,7 @@ export const partitionBatch = (
 /** A table of the `length` rows that `rows` names, starting at `rows[from]`. */
 export const gather = (table: Table, rows: Uint32Array, from: number, length: number, lease: Lease): Table => ({
   length,
-  columns: table.columns.map((column) => gatherColumn(column, rows, from, length, lease))
+  columns: mapSteadily(table.columns, (column) => gatherColumn(column, rows, from, length, lease))
 })
 
 const gatherColumn = (column: Column, rows: Uint32Array, from: number, length: number, lease: Lease): Column => {
@@ -142,9 +143,6 @@ export const gatherValues = <A>(
   for (let i = 0; i < length; i++) target[i] = source[rows[from + i]]
   return target
 }
-
-/** An array to be filled by index. `Array.from({ length })` is many times slower. */
-export const arrayOfLength = <A>(length: number): Array<A> => new Array<A>(length)
 
 const gatherList = (list: List, rows: Uint32Array, from: number, length: number, lease: Lease): List => {
   const ends = lease.take(Uint32Array, length)

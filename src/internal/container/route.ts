@@ -65,7 +65,7 @@ const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash
   program.line("for (let i = 0, count = source.length; i < count; i++) {")
   const value = emitSelection(program, key, sourceOperand(program, layout))
   program.line(`targets[i] = ${program.bind(Hash.workerOf)}(${program.bind(hash)}(${value}), peers); }`)
-  return program.compile("route", "source, peers, targets")
+  return program.compileLoop("route", "source, peers, targets")
 }
 
 /** By the JSON of a key, so that workers and later runs share code that is already optimized. */
@@ -96,7 +96,7 @@ const generateByColumn = (layout: Layout, key: string | ReadonlyArray<string>): 
   if (hash === undefined) return undefined
   program.line("for (let i = 0, count = source.length; i < count; i++) {")
   program.line(`targets[i] = ${program.bind(Hash.workerOf)}(${hash}, peers); }`)
-  return program.compile("route", "source, peers, targets")
+  return program.compileLoop("route", "source, peers, targets")
 }
 
 const emitHash = (program: Program, node: Node | undefined): string | undefined => {

@@ -1,8 +1,8 @@
 /** Rows into and out of tables, compiled once per layout. */
 import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
+import { arrayOfLength } from "./arrays.ts"
 import { emitRead, emitWrite, Program } from "./emit.ts"
-import { arrayOfLength } from "./gather.ts"
 import type { Layout } from "./layout.ts"
 import { appendRow, readNode } from "./plainRows.ts"
 import type { Table } from "./table.ts"
@@ -24,7 +24,7 @@ const readerOf = cached((layout: Layout): ReadRows => {
   program.line(`const count = table.length, rows = ${program.bind(arrayOfLength)}(count);`)
   program.line("for (let i = 0; i < count; i++) {")
   program.line(`rows[i] = ${emitRead(program, layout.root, "table", "i")}; } return rows;`)
-  return program.compile("readRows", "table")
+  return program.compileLoop("readRows", "table")
 })
 
 /** Reads one row of a table, as a fresh value. */
@@ -66,5 +66,5 @@ const rowsWriterOf = cached((layout: Layout): WriteRows => {
   program.line("for (let i = 0; i < records.length; i++) { const record = records[i];")
   emitWrite(program, layout, "record", "writer", "i")
   program.line("} writer.length = records.length;")
-  return program.compile("writeRows", "writer, records")
+  return program.compileLoop("writeRows", "writer, records")
 })

@@ -1,7 +1,7 @@
 /** String columns on the wire. docs/containers.md gives the layout. */
 import * as Wire from "../../Wire.ts"
 import { cached } from "../value/ast.ts"
-import { arrayOfLength } from "./gather.ts"
+import { arrayOfLength } from "./arrays.ts"
 import type { Leaf } from "./layout.ts"
 
 /**

@@ -3,7 +3,7 @@
  * is never seen; `rewind` drops what it left in nested tables.
  */
 import type { Allocator, Buffer, Lease } from "./allocator.ts"
-import { youngArray } from "./batcher.ts"
+import { mapSteadily, youngArray } from "./arrays.ts"
 import { Dictionary } from "./dictionary.ts"
 import type { Layout, Leaf } from "./layout.ts"
 import { type Column, fillPositions, startOf, type Table } from "./table.ts"
@@ -28,7 +28,7 @@ export class TableWriter {
   constructor(layout: Layout, allocator: Allocator) {
     this.layout = layout
     this.allocator = allocator
-    this.slots = layout.leaves.map(emptyStorage)
+    this.slots = mapSteadily(layout.leaves, emptyStorage)
     this.nested = layout.leaves.map((leaf) =>
       (leaf._tag === "List" ? [leaf.items] : leaf._tag === "Union" ? leaf.members : [])
         .map((inner) => new TableWriter(inner, allocator))
@@ -63,7 +63,7 @@ export class TableWriter {
   seal(lease: Lease): Table {
     const length = this.length
     try {
-      const columns = this.layout.leaves.map((leaf) => this.sealColumn(leaf, lease))
+      const columns = mapSteadily(this.layout.leaves, (leaf) => this.sealColumn(leaf, lease))
       this.expected = length
       this.length = this.capacity = 0
       return { length, columns }

@@ -2,8 +2,8 @@
 import type { Key } from "../../Key.ts"
 import { misfit, within } from "../value/plain.ts"
 import { type Allocator, Lease, type Leased, releaseLeased, retainLeased } from "./allocator.ts"
+import { arrayOfLength, mapSteadily, youngArray } from "./arrays.ts"
 import { Batcher } from "./batcher.ts"
-import { arrayOfLength } from "./gather.ts"
 import type { Kind, Options } from "./options.ts"
 import { handOver, resize } from "./tableWriter.ts"
 
@@ -109,7 +109,7 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   share(columns: ReadonlyArray<Float64Array>, length: number, keep: () => () => void): void {
     for (let from = 0; from < length; from += this.batchSize) {
       const to = Math.min(length, from + this.batchSize)
-      const views = columns.map((column) => column.subarray(from, to))
+      const views = mapSteadily(columns, (column) => column.subarray(from, to))
       this.append(() => new LeasedVectors(to - from, views, new Lease(this.allocator, keep())))
     }
   }
@@ -121,7 +121,7 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   protected seal(): Vectors {
     const { rows, slots } = this
     const lease = new Lease(this.allocator)
-    const columns = slots.map((slot) => {
+    const columns = mapSteadily(slots, (slot) => {
       if (Array.isArray(slot)) {
         slot.length = rows
         return slot
@@ -153,6 +153,6 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   }
 
   private emptySlots(): Array<Float64Array | Array<unknown>> {
-    return this.selectors.map((selector) => selector.numeric ? noNumbers : [])
+    return mapSteadily(this.selectors, (selector) => selector.numeric ? noNumbers : youngArray())
   }
 }
