@@ -12,6 +12,7 @@ export class Program {
   private readonly constants: Array<unknown> = []
   private readonly hoisted: Map<string, string> = new Map()
   private readonly lines: Array<string> = []
+  private readonly samples: Set<string> = new Set()
   private names: number = 0
 
   /** A name for a value that is fixed for the life of the function. */
@@ -43,6 +44,14 @@ export class Program {
     this.lines.push(text)
   }
 
+  /**
+   * The literal passed to `Schema.Struct` has the hidden class of its records, and tells V8 that each field holds a
+   * pointer. Every float would then be boxed, even in a row that is never built. One sample of integers undoes that.
+   */
+  sample(fields: ReadonlyArray<Slot>): void {
+    this.samples.add(`({ ${fields.map(({ name }) => `${quoteKey(name)}: 0`).join(", ")} });`)
+  }
+
   compile<F>(name: string, params: string): F {
     return this.link(["return function", name, `(${params}) {`, ...this.loads(), ...this.lines, "};"])
   }
@@ -67,7 +76,7 @@ export class Program {
   }
 
   private link<F>(source: ReadonlyArray<string>): F {
-    return generate<F>(this.constants.map((_, at) => `k${at}`), source.join("\n"), this.constants)
+    return generate<F>(this.constants.map((_, at) => `k${at}`), [...this.samples, ...source].join("\n"), this.constants)
   }
 }
 
@@ -89,6 +98,7 @@ const emitReadStruct = (program: Program, fields: ReadonlyArray<Slot>, table: st
   const firstOptional = fields.findIndex((field) => field.optional)
   const literal = firstOptional < 0 ? fields : fields.slice(0, firstOptional)
   const entries = literal.map((field) => `${quoteKey(field.name)}: ${emitRead(program, field.node, table, row)}`)
+  program.sample(literal)
   const record = program.local(`{ ${entries.join(", ")} }`)
   for (const field of fields.slice(literal.length)) {
     program.line(field.optional ? `if (${columnPart(program, table, field.node, "tags")}[${row}] === 1) {` : "{")
@@ -174,6 +184,7 @@ const emitWriteNode = (program: Program, node: Node, value: string, to: Destinat
         emitWriteNode(program, element, program.local(`${value}[${at}]`), to)
       )
     case "Struct":
+      program.sample(node.fields)
       require(isObject(value))
       return node.fields.forEach((field) => emitWriteField(program, field, value, to))
     case "Union":
