@@ -123,8 +123,8 @@ export const asOf: Join<AsOfOptions, "left", { readonly time: number }> = dual(
 
 /** For `during`. */
 export interface DuringOptions<A, B, G> extends Options<A, B> {
-  /** When a left record's span ends. */
-  readonly until: TimeField<Known<A>> | ((record: A) => number | Date)
+  /** When a left record's span ends. A span that does not end after it starts is empty. */
+  readonly until: TimeField<Known<A>> | ((record: A) => Window.Instant)
   readonly aggregate: G & Aggregate.Fields<B>
 }
 
@@ -153,7 +153,7 @@ export const during: {
   options: AnyOptions & { readonly until: AnyKey; readonly aggregate: Aggregate.Fields<unknown> }
 ): AnyStream =>
   describeJoin(
-    "during",
+    "during join",
     ["inner"],
     { left, right },
     options,

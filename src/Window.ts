@@ -10,7 +10,7 @@ import type * as Aggregate from "./Aggregate.ts"
 import type { AnyKey } from "./internal/aggregate/column.ts"
 import { type Grouping, grouping } from "./internal/aggregate/groups.ts"
 import type { KeyFields } from "./internal/operators/aggregate.ts"
-import { durationOf } from "./internal/time/millis.ts"
+import { durationOf, type Instant } from "./internal/time/millis.ts"
 import { counted } from "./internal/window/counts.ts"
 import { type AnyTime, type EventTimes, eventTimes, timestamp } from "./internal/window/eventTimes.ts"
 import { Grid } from "./internal/window/grid.ts"
@@ -21,10 +21,10 @@ import type * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 import type { AggregateOptions, Stream, TimeField } from "./Stream.ts"
 
-export { timestamp }
+export { type Instant, timestamp }
 
 /** Where a record's event time is. It must not be before the record's timestamp. */
-export type Time<A> = TimeField<A> | ((record: A) => number | Date) | typeof timestamp
+export type Time<A> = TimeField<A> | ((record: A) => Instant) | typeof timestamp
 
 /** What every window is told. Without a key, each has one row. */
 export interface Options<A, K, G> extends AggregateOptions<A, K, G> {

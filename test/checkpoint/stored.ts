@@ -231,7 +231,7 @@ export const programs: Record<string, (inputs: Inputs) => Stream.Stream<unknown,
   "collection-join": ({ events }) =>
     settled(Collection.join(rows(only(events, 0)), rows(only(events, 1)), { on: "key" })),
   "collection-full-join": ({ events }) =>
-    settled(Collection.fullJoin(rows(only(events, 0)), rows(only(events, 1)), { on: "key" })),
+    settled(Collection.join(rows(only(events, 0)), rows(only(events, 1)), { on: "key", kind: "full" })),
   "collection-semi-joins": ({ events }) =>
     settled(Collection.concat(
       Collection.semiJoin(rows(events), rows(only(events, 1)), { on: "value" }),

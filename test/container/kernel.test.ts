@@ -1,5 +1,5 @@
-import { Schema } from "effect"
-import { Columnar, Container } from "effect-dataflow"
+import { Effect, Schema } from "effect"
+import { Aggregate, Allocation, Columnar, Container, Stream } from "effect-dataflow"
 import { expect, it } from "vitest"
 import { compileKernel } from "../../src/internal/container/kernel.ts"
 import { vectors } from "../../src/internal/container/vectors.ts"
@@ -66,6 +66,31 @@ it("names the path of a misfit, and keeps the builder whole", () => {
   }
   builder.push(good)
   expect(finish(builder).flatMap(Columnar.toRecords)).toEqual([...misfits.map(() => good), good])
+})
+
+it("filters and selects long batches of columns in place, and gives back every buffer", () => {
+  const Row = Schema.Struct({ n: Schema.Int, tags: Schema.Array(Schema.String), note: Schema.NullOr(Schema.String) })
+  const rows = Array.from({ length: 3000 }, (_, n) => ({ n, tags: [`t${n % 7}`], note: n % 5 === 0 ? null : `${n}` }))
+  const keep = ({ n }: typeof Row.Type) => n % 1000 < 400 ? n % 3 > 0 : n % 50 === 0
+  const kept = Stream.fromIterable(rows, { schema: Row }).pipe(
+    Stream.pin(Container.columnar),
+    Stream.exchange(() => 0),
+    Stream.filter(keep),
+    Stream.filter(({ n }) => n !== 7)
+  )
+  const total = Stream.aggregate(kept, { aggregate: { sum: Aggregate.sum("n") } })
+  const expected = rows.filter((row) => keep(row) && row.n !== 7)
+  const check = Effect.gen(function*() {
+    expect(yield* Stream.runCollect(kept)).toEqual(expected)
+    const both = yield* Stream.runCollect(
+      Stream.concat(total, Stream.filter(Stream.map(kept, () => ({ sum: 0 })), () => false))
+    )
+    expect(both).toEqual([{ sum: expected.reduce((sum, { n }) => sum + n, 0) }])
+    expect(yield* Allocation.counters).toMatchObject({ liveBatches: 0 })
+  })
+  const layers = (size: number) =>
+    [Container.layerColumnar, Container.layerBatchSize(size), Allocation.layer({ checking: true })] as const
+  return Effect.runPromise(Effect.forEach([100, 2048], (size) => Effect.provide(check, layers(size))))
 })
 
 it("refuses a non-number in a numeric vector", () => {

@@ -1,4 +1,4 @@
-import { Effect, Schema, Stream as EffectStream } from "effect"
+import { DateTime, Effect, Schema, Stream as EffectStream } from "effect"
 import { Aggregate, Container, Join, Operator, Source, Stream, Window } from "effect-dataflow"
 import { describe, expect, it } from "vitest"
 import { multiset } from "../simulation/scenario.ts"
@@ -89,6 +89,23 @@ it("takes times from Dates, and from timestamps", () => {
   )
 })
 
+it("takes times from Effect's DateTime, as windows do", () => {
+  const Stamped = Schema.Struct({ id: Schema.Int, at: Schema.DateTimeUtc })
+  const records = [3, 14, 12].map((at) => ({ id: 0, at: DateTime.makeUnsafe(at) }))
+  const stamped = Stream.fromSource(Source.fromIterable(records, { schema: Stamped }), { eventTime: "at", disorder: 5 })
+  const pairs = Stream.map(
+    Join.interval(stamped, rows([row(13)]), { on: "id", before: 1, after: 1 }),
+    ({ time }) => time
+  )
+  const windows = Stream.map(Window.tumbling(stamped, 10, { aggregate: { n: Aggregate.count } }), ({ n }) => n)
+  return everywhere(() =>
+    Effect.map(
+      Stream.runCollect(Stream.concat(pairs, windows)),
+      (all) => expect(all.sort((a, b) => a - b)).toEqual([1, 2, 13, 14])
+    )
+  )
+})
+
 it.each(["window", "interval"])("%s sends a huge product only as fast as it is taken", async (name) => {
   const same = rows(Array.from({ length: 2000 }, () => row(1)))
   let made = 0
@@ -119,7 +136,8 @@ it("refuses what could only be a mistake", async () => {
     [Join.window(a, b, { on: "id", size: "1 hour", slide: 1 }), /more than 1000 windows/],
     [Join.asOf(a, b, { on: "id", time: { left: ({ at }) => at - 5 } }), /before the record's timestamp/],
     [Join.asOf(a, b, { on: "id", time: { left: () => NaN } }), /an event time/],
-    [Join.during(a, b, { on: "id", until: () => NaN, aggregate: {} }), /an event time/]
+    [Join.during(a, b, { on: "id", until: () => NaN, aggregate: {} }), /`until` to give an event time/],
+    [Join.asOf(a, b, { on: "id", time: { left: Window.timestamp } }), /on the left, .*only lower bounds/]
   ]
   for (const [stream, message] of refused) expect(await refusal(stream)).toMatch(message)
 })

@@ -34,7 +34,7 @@ it("notices silences, and its results go on into a window", () =>
 
 it("gives results at their own timestamps when it goes by timestamps", () =>
   everywhere(() =>
-    Keyed.process(pings(1, 2), {
+    Keyed.process(Stream.map(pings(1, 2), (ping) => ping, { schema: Ping }), {
       ...common,
       time: Window.timestamp,
       onRecord: (cell) => cell.setTimer(cell.time + 5),

@@ -64,6 +64,7 @@ it("is fed and read through handles, one complete time after another", () =>
       yield* inputs.input.send(rows[0], { time: 5 })
       yield* inputs.input.advanceTo(1)
       yield* outputs.sizes.awaitPast(0)
+      expect(String(yield* Effect.flip(outputs.sizes.awaitPast(NaN)))).toMatch(/NaN is not a time/)
       expect(yield* outputs.sizes.takeEpochs).toEqual([{ time: 0, records: [200] }])
       yield* inputs.input.close
       yield* end

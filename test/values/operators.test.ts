@@ -1,6 +1,7 @@
 import { Effect, Queue, Schema } from "effect"
 import { Aggregate, Dataflow, Key, Stream, Timestamp, Value } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
+import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, expectTypeOf, it } from "vitest"
 import { deployment, everywhere } from "../support/deployments.ts"
 import { random } from "../support/random.ts"
@@ -185,6 +186,32 @@ describe("aggregate", () => {
     )
     expect(await Effect.runPromise(Effect.provide(Stream.runCollect(rows), deployment("columnar", 2))))
       .toEqual([{ n: 2, keys }])
+  })
+
+  it.each<[string, Schema.Schema<unknown>, (n: number) => unknown]>([
+    ["short strings", Schema.String, (n) => "\0z\x7f~abcd".slice(0, n % 9).replace(/.$/s, "0123456789"[n % 10])],
+    ["other strings", Schema.String, (n) => n % 17 === 0 ? pick(["é", "a longer key"]) : `k${n}`],
+    ["numbers", Schema.Number, (n) => [-0, 0, NaN, 0.5, 2 ** 40][n] ?? n]
+  ])("is the same where %s repeat too seldom to be combined", async (_, key, keyOf) => {
+    const Row = Schema.Struct({ time: Schema.Int, key, value: Schema.Number })
+    const rows = Array.from({ length: 600 }, (_, i) => ({ time: i >> 7, key: keyOf(below(90)), value: below(64) / 4 }))
+    const totals = Stream.aggregate(spread(rows, Row, ({ time }) => time), {
+      key: "key",
+      aggregate: { time: Aggregate.max("time"), n: Aggregate.count, sum: Aggregate.sum("value") }
+    })
+    const expected = groupBy(rows, ({ key, time }) => [String(key), time]).map((group) => ({
+      key: group[0].key === 0 ? 0 : group[0].key,
+      time: group[0].time,
+      n: group.length,
+      sum: group.reduce((sum, { value }) => sum + value, 0)
+    }))
+    await gives(totals, expected)
+    for (let seed = 0; seed < 12; seed++) {
+      const layer = Testing.layerSimulator({ seed, workers: 2 + seed % 3, batchSize: 1 + seed })
+      expect(sorted(await Effect.runPromise(Effect.provide(Stream.runCollect(totals), layer)))).toEqual(
+        sorted(expected)
+      )
+    }
   })
 
   it("says what is wrong, on one worker too", async () => {

@@ -85,7 +85,7 @@ const parcels = (schema: Schema.Schema<States>, width: number, options: Containe
       return parcel
     },
     retain: (parcel) => parcel instanceof Rows ? parcel.lease.retain() : undefined,
-    release: (parcel) => void (parcel instanceof Rows && parcel.lease.release())
+    release: (parcel) => parcel instanceof Rows ? void parcel.lease.release() : undefined
   }
 }
 

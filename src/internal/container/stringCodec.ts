@@ -58,7 +58,8 @@ interface Decoded {
 /** A sender repeats its dictionary with every batch, so the last few of each column are recognised by their bytes. */
 const recentOf = cached<Leaf, Array<Decoded>>(() => [])
 const mostRecent = 8
-const mostRememberedBytes = 1 << 16
+/** For each column, in all. */
+const mostRememberedBytes = 1 << 21
 
 export const readDictionary = (reader: Wire.Reader, leaf: Leaf): ReadonlyArray<string> => {
   const bytes = reader.bytes(reader.u32())
@@ -67,16 +68,19 @@ export const readDictionary = (reader: Wire.Reader, leaf: Leaf): ReadonlyArray<s
   const inner = new Wire.Reader(bytes)
   const dictionary = readStrings(inner, inner.count(1))
   if (inner.remaining > 0) throw reader.error("a dictionary is followed by stray bytes")
-  if (
-    bytes.length <= mostRememberedBytes && recent.unshift({ bytes: new Uint8Array(bytes), dictionary }) > mostRecent
-  ) {
+  if (bytes.length <= mostRememberedBytes) recent.unshift({ bytes: new Uint8Array(bytes), dictionary })
+  while (recent.length > mostRecent || recent.reduce((sum, { bytes }) => sum + bytes.length, 0) > mostRememberedBytes) {
     recent.pop()
   }
   return dictionary
 }
 
 const sameBytes = (a: Uint8Array, b: Uint8Array): boolean => {
-  if (a.length !== b.length) return false
-  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false
+  const { length } = a
+  if (length !== b.length) return false
+  const [x, y] = [new DataView(a.buffer, a.byteOffset, length), new DataView(b.buffer, b.byteOffset, length)]
+  let at = 0
+  for (; at + 4 <= length; at += 4) if (x.getInt32(at, true) !== y.getInt32(at, true)) return false
+  for (; at < length; at++) if (a[at] !== b[at]) return false
   return true
 }

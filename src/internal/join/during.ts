@@ -19,7 +19,6 @@ import {
   type Batch,
   batchesOf,
   batchOf,
-  checkedTime,
   inPieces,
   Loans,
   rangeOf,
@@ -28,6 +27,8 @@ import {
 } from "../keyed/batch.ts"
 import { drive, type Emit, type Work } from "../keyed/drive.ts"
 import { type Event, eventAt, eventFields } from "../keyed/waiting.ts"
+import { expectedTime, isTime, millisOf } from "../time/millis.ts"
+import { misfit } from "../value/plain.ts"
 import { eventTimes, timestamp } from "../window/eventTimes.ts"
 import { Heap } from "../window/heap.ts"
 import { timeOf } from "../window/stages.ts"
@@ -107,7 +108,8 @@ class During {
     const { keys, times } = batch
     const [ends, spans] = [new Float64Array(times.length), new Int32Array(times.length)]
     for (let i = 0; i < times.length; i++) {
-      const end = checkedTime(untils[i])
+      const end = millisOf(untils[i])
+      if (!isTime(end)) throw misfit(`\`until\` to give an event time, which is ${expectedTime}`, untils[i])
       const isSpan = end > times[i] && !isMissing(keys[i])
       ends[i] = isSpan ? end : times[i]
       // Adding zero turns -0 into 0.
@@ -239,7 +241,7 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
       Effect.map(Loans.make, (loans) => {
         const read = readerOf(sides.left, left, loans)
         const during = new During(joining, aggregates, ends, context)
-        return drive(context, output, false, (emit) => {
+        return drive(context, output, { exact: false, checked: true }, (emit) => {
           left.forEach((message) => {
             const batch = read(message)
             during.lefts.push(batch.least, batch)

@@ -133,7 +133,7 @@ export const joined = (
         const readers = both((hand) => readerOf(sides[hand], inputs[hand], loans))
         const matcher = make(context)
         context.reportSize(() => matcher.size())
-        return drive(context, output, exact, (emit) => {
+        return drive(context, output, { exact, checked: false }, (emit) => {
           for (const hand of hands) inputs[hand].forEach((message) => matcher.add(hand, readers[hand](message)))
           return matcher.run(both((hand) => timeOf(inputs[hand])), emit)
         })

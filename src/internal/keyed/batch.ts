@@ -13,7 +13,7 @@ import type { AnyKey } from "../aggregate/column.ts"
 import { expectedTime, isTime, millisOf } from "../time/millis.ts"
 import { misfit } from "../value/plain.ts"
 import { shapeOf } from "../value/shape.ts"
-import { type AnyTime, eventTimes } from "../window/eventTimes.ts"
+import { type AnyTime, eventTimes, remedy } from "../window/eventTimes.ts"
 
 export type AnyStream = Stream<unknown, unknown, unknown>
 
@@ -82,7 +82,7 @@ export const rangeOf = (times: Float64Array, timestamp: number): Pick<Batch, "le
   }
   if (least < timestamp) {
     throw new Error(
-      `the event time ${least} is before the record's timestamp, ${timestamp}, so time may have passed it`
+      `the event time ${least} is before the record's timestamp, ${timestamp}, so time may have passed it; ${remedy}`
     )
   }
   return { least, greatest }

@@ -5,6 +5,7 @@
 import * as Schema from "effect/Schema"
 import * as Key from "../../Key.ts"
 import type { Context } from "../../Operator.ts"
+import type { Instant } from "../time/millis.ts"
 import { Heap } from "../window/heap.ts"
 import { checkedTime } from "./batch.ts"
 import type { Emit } from "./drive.ts"
@@ -18,9 +19,9 @@ export interface Cell<K, S, B> {
   state: S
   emit(record: B): void
   /** Asks for `onTimer` at an event time, once however often it is set. A time that has come fires after this record. */
-  setTimer(time: number | Date): void
+  setTimer(time: Instant): void
   /** Cancels the timer at this time, or else all of them. */
-  clearTimer(time?: number | Date): void
+  clearTimer(time?: Instant): void
   /** Forgets the key's state and timers when this call returns. */
   forget(): void
 }
@@ -65,7 +66,7 @@ class KeyCell implements AnyCell {
     this.cells.emit(this.time, record)
   }
 
-  setTimer(when: number | Date): void {
+  setTimer(when: Instant): void {
     this.checkInUse()
     const { cells, timers } = this
     const time = Math.max(checkedTime(when), this.time)
@@ -80,7 +81,7 @@ class KeyCell implements AnyCell {
     if (at < 0 || timers[at] !== time) timers.splice(at + 1, 0, time)
   }
 
-  clearTimer(when?: number | Date): void {
+  clearTimer(when?: Instant): void {
     this.checkInUse()
     const at = when === undefined ? -1 : this.timers.indexOf(checkedTime(when))
     if (when === undefined) this.timers = []

@@ -99,7 +99,7 @@ export const processed = (
         const cells = new Cells(behaviour, context)
         const events = new Waiting(context, "waiting", side)
         context.reportSize(() => cells.size + events.size)
-        return drive(context, output, side.timeOf === undefined, (emit) => {
+        return drive(context, output, { exact: side.timeOf === undefined, checked: true }, (emit) => {
           cells.emit = guarded(emit)
           input.forEach((message) => events.push(read(message)))
           return run(cells, events, order, timeOf(input))

@@ -5,9 +5,10 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
-import type { DataflowError } from "../../DataflowError.ts"
+import { type DataflowError, OperatorError } from "../../DataflowError.ts"
 import { hasPassed } from "../../Frontier.ts"
 import type { Context, Input } from "../graph/handles.ts"
+import { timeProblem } from "../progress/checkTime.ts"
 import { Waiters } from "./waiters.ts"
 
 /** All the records of one time. */
@@ -75,8 +76,13 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
 
   readonly frontier: Effect.Effect<ReadonlyArray<unknown>> = Effect.sync(() => this.times)
 
-  readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> =>
-    this.waiters.until(() => hasPassed(this.context.timestamp, this.times, time))
+  readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> => {
+    const { name, timestamp } = this.context
+    const problem = timeProblem(timestamp, time)
+    return problem === undefined
+      ? this.waiters.until(() => hasPassed(timestamp, this.times, time))
+      : Effect.fail(new OperatorError({ operator: name, worker: 0, time: undefined, cause: new Error(problem) }))
+  }
 
   readonly takeEpochs: Effect.Effect<Array<Batch>, unknown> = Effect.suspend(() => {
     const epochs = this.completeEpochs()

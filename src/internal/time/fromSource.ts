@@ -10,14 +10,14 @@ import { revivable } from "../runtime/failure.ts"
 import { describeShape, shapeOf } from "../value/shape.ts"
 import { deliveries, Mark, type Timing } from "./delivery.ts"
 import { gate, type GatePorts } from "./gate.ts"
-import { durationOf, reachOf } from "./millis.ts"
+import { durationOf, type Instant, reachOf } from "./millis.ts"
 import { reader, type ReaderOutputs } from "./reader.ts"
 
 revivable.set("RowError", RowError)
 
-/** The fields of `A` that can hold an event time: milliseconds since the epoch, or a Date. */
+/** The fields of `A` that can hold an event time: milliseconds since the epoch, a Date or a DateTime. */
 export type TimeField<A> = {
-  [K in keyof A & string]: NonNullable<A[K]> extends number | Date ? K : never
+  [K in keyof A & string]: NonNullable<A[K]> extends Instant ? K : never
 }[keyof A & string]
 
 /** Where a source's records get their time. With neither kind, all are at time 0. */
@@ -44,7 +44,7 @@ const checkTimeField = <A>(source: Source<A, unknown, unknown>, field: string): 
   const shape = shapeOf(Key.resolve(field as keyof A & string, source.schema).schema)
   const members = shape._tag === "Union" ? shape.members : [shape]
   if (members.some(({ _tag }) => _tag === "Number" || _tag === "Date" || _tag === "Opaque")) return
-  throw new Error(`the event time "${field}" must be a number or a Date, but it is ${describeShape(shape)}`)
+  throw new Error(`the event time "${field}" must be a number, a Date or a DateTime, but it is ${describeShape(shape)}`)
 }
 
 const timingOf = <A>(source: Source<A, unknown, unknown>, options: FromSourceOptions<A>): Timing => {

@@ -1,4 +1,5 @@
 /** Event times and durations, both as milliseconds. Within these limits, sums of whole ones are exact. */
+import * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import { describeValue } from "../value/plain.ts"
@@ -12,11 +13,20 @@ const maxDuration = 1e14
 /** False for `NaN` too. */
 export const isTime = (time: number): boolean => time >= -maxTime && time <= maxTime
 
-export const expectedTime = "a valid Date, or a number of milliseconds within the range of Date"
+export const expectedTime = "a valid Date or DateTime, or a number of milliseconds within the range of Date"
 
-/** `NaN` for anything but a number or a Date. */
+/** A moment of event time. A number is milliseconds since the epoch. */
+export type Instant = number | Date | DateTime.DateTime
+
+/** `NaN` for anything but an `Instant`. */
 export const millisOf = (value: unknown): number =>
-  typeof value === "number" ? value : value instanceof Date ? value.getTime() : NaN
+  typeof value === "number"
+    ? value
+    : value instanceof Date
+    ? value.getTime()
+    : DateTime.isDateTime(value)
+    ? DateTime.toEpochMillis(value)
+    : NaN
 
 /** The milliseconds of an option. Throws unless they are whole and at least `least`. */
 export const durationOf = (option: string, input: Duration.Input, least: number = -maxDuration): number => {

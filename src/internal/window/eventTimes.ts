@@ -43,8 +43,14 @@ export const eventTimes = (option: AnyTime | undefined, records: Aggregate.Recor
   const time = option ?? records.eventTime
   if (time === undefined) {
     throw new Error(
-      "its records have no event time, which a source's `eventTime` gives and a map loses; "
+      "its records have no event time, which a source's `eventTime` gives and an operator such as a map loses; "
         + "set the option `time` to a field, a function, or Window.timestamp for processing time"
+    )
+  }
+  if (time === timestamp && records.eventTime !== undefined) {
+    throw new Error(
+      `its records have the event time "${records.eventTime}", of which timestamps are only lower bounds; `
+        + "leave out the option `time`"
     )
   }
   if (time === timestamp) return { field: undefined, selectors: [], reader: reader(false) }
@@ -56,8 +62,12 @@ export const eventTimes = (option: AnyTime | undefined, records: Aggregate.Recor
   }
 }
 
+export const remedy = "read the records through Stream.fromSource with `eventTime`, and keep late ones out of it"
+
 /** The error for an event time that is invalid, or that the frontier may already have passed. */
 export const badTime = (time: number, stamp: number): Error =>
   isTime(time)
-    ? new Error(`the event time ${time} is before the record's timestamp, ${stamp}, so its window may have closed`)
+    ? new Error(
+      `the event time ${time} is before the record's timestamp, ${stamp}, so its window may have closed; ${remedy}`
+    )
     : misfit(`an event time, which is ${expectedTime}`, time)
