@@ -1,4 +1,4 @@
-import { Effect, Schema } from "effect"
+import { Effect, Layer, Schema } from "effect"
 import { Aggregate, Allocation, Columnar, Container, Stream } from "effect-dataflow"
 import { expect, it } from "vitest"
 import { compileKernel } from "../../src/internal/container/kernel.ts"
@@ -88,9 +88,10 @@ it("filters and selects long batches of columns in place, and gives back every b
     expect(both).toEqual([{ sum: expected.reduce((sum, { n }) => sum + n, 0) }])
     expect(yield* Allocation.counters).toMatchObject({ liveBatches: 0 })
   })
-  const layers = (size: number) =>
-    [Container.layerColumnar, Container.layerBatchSize(size), Allocation.layer({ checking: true })] as const
-  return Effect.runPromise(Effect.forEach([100, 2048], (size) => Effect.provide(check, layers(size))))
+  const layer = Layer.merge(Container.layerColumnar, Allocation.layer({ checking: true }))
+  return Effect.runPromise(
+    Effect.forEach([100, 2048], (size) => Effect.provide(check, [layer, Container.layerBatchSize(size)]))
+  )
 })
 
 it("refuses a non-number in a numeric vector", () => {

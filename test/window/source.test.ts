@@ -196,7 +196,7 @@ it("resumes its in-memory sources from a position", async () => {
 })
 
 it.each([
-  [{ eventTime: "user" }, "must be a number or a Date"],
+  [{ eventTime: "user" }, "must be a number, a Date or a DateTime"],
   [{ eventTime: "when" }, "there is no field \"when\""],
   [{ eventTime: "at", disorder: -1 }, "disorder must be a duration"],
   [{ eventTime: "at", disorder: NaN }, "disorder must be a duration"],
