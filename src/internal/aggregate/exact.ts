@@ -10,7 +10,7 @@ export const roundingError = (a: number, b: number, sum: number): number => {
 const bits = new DataView(new ArrayBuffer(8))
 
 /** A finite float as a count of the least positive one, 2^-1074. */
-export const toUnits = (value: number): bigint => {
+const toUnits = (value: number): bigint => {
   bits.setFloat64(0, Math.abs(value))
   const word = bits.getBigUint64(0)
   const exponent = word >> 52n
@@ -19,7 +19,7 @@ export const toUnits = (value: number): bigint => {
 }
 
 /** The nearest float, ties to even. */
-export const fromUnits = (units: bigint): number => {
+const fromUnits = (units: bigint): number => {
   if (units < 0n) return -fromUnits(-units)
   const dropped = BigInt(Math.max(0, units.toString(2).length - 53))
   let mantissa = units >> dropped

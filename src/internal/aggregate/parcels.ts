@@ -43,7 +43,7 @@ const cellsFor = (length: number, width: number, spelled: boolean): number =>
 
 export type Parcel = States | Rows
 
-export const sizeOf = (parcel: Parcel): number => parcel instanceof Rows ? parcel.length : parcel.states.length
+const sizeOf = (parcel: Parcel): number => parcel instanceof Rows ? parcel.length : parcel.states.length
 
 const Form = { states: 0, numbers: 1, spellings: 2 } as const
 

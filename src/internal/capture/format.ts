@@ -19,7 +19,7 @@ const magic = 0x43464445
 const version = 1
 const Kind = { header: 0, records: 1, frontier: 2 } as const
 
-export const maxEntryBytes: number = 256 * 1024 * 1024
+const maxEntryBytes: number = 256 * 1024 * 1024
 
 export type Entry =
   | { readonly _tag: "Records"; readonly time: unknown; readonly container: unknown }

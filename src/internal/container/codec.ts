@@ -18,7 +18,7 @@ import * as Table from "./table.ts"
 export const Format = { columns: 1, data: 2, count: 3 } as const
 
 /** The most rows that an encoded batch may have. */
-export const mostRows: number = 2 ** 24
+const mostRows: number = 2 ** 24
 
 export const writeHeader = (writer: Wire.Writer, format: number, rows: number): void => {
   if (rows > mostRows) throw new ValueError({ path: "", reason: `a batch has ${rows} rows; the limit is ${mostRows}` })

@@ -1,8 +1,8 @@
 /** Whether a value is already what columns would give back, so that an array may carry it as it is. */
 import { cached } from "../value/ast.ts"
 import { canGenerate, quote } from "../value/codegen.ts"
-import { Program } from "./emit.ts"
 import { type Layout, memberOf, type Node, type Slot } from "./layout.ts"
+import { Program } from "./program.ts"
 
 /** What columns keep as they are, such as instances of classes, is not looked into. */
 export const allConform = (layout: Layout, values: ReadonlyArray<unknown>): boolean => checkerOf(layout)(values)

@@ -2,9 +2,10 @@
 import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
 import { arrayOfLength } from "./arrays.ts"
-import { emitRead, emitWrite, Program } from "./emit.ts"
+import { emitRead, emitWrite } from "./emit.ts"
 import type { Layout } from "./layout.ts"
 import { appendRow, readNode } from "./plainRows.ts"
+import { Program } from "./program.ts"
 import type { Table } from "./table.ts"
 import type { TableWriter } from "./tableWriter.ts"
 

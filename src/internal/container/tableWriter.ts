@@ -125,7 +125,7 @@ export class TableWriter {
 }
 
 /** The allocator's size class for so many rows. */
-export const capacityFor = (rows: number): number => rows <= 8 ? 8 : 1 << 32 - Math.clz32(rows - 1)
+const capacityFor = (rows: number): number => rows <= 8 ? 8 : 1 << 32 - Math.clz32(rows - 1)
 
 /** Moves the first `length` elements to a buffer of another size, and frees the old one. */
 export const resize = <B extends Buffer>(buffer: B, length: number, capacity: number, allocator: Allocator): B => {

@@ -48,7 +48,7 @@ const isNumbers = (values: ArrayLike<unknown>): values is ArrayLike<number> =>
   ArrayBuffer.isView(values) && typeof values[0] === "number"
 
 /** 64-bit integers as numbers, without a bigint for each. `undefined` if one of them would be rounded. */
-export const exactNumbers = (values: BigInt64Array): Float64Array | undefined => {
+const exactNumbers = (values: BigInt64Array): Float64Array | undefined => {
   const halves = new Int32Array(values.buffer, values.byteOffset, 2 * values.length)
   const numbers = new Float64Array(values.length)
   for (let i = 0; i < numbers.length; i++) {

@@ -7,7 +7,7 @@ import type { Timestamp } from "../../Timestamp.ts"
 import type { Level } from "../progress/topology.ts"
 import { type Format, type Node, outputOf, type Pinned, type Port } from "./node.ts"
 
-export const TypeId = "~effect-dataflow/Stream"
+const TypeId = "~effect-dataflow/Stream"
 
 /**
  * A description of records `A` at times `T`. Running it may fail with `E` and needs `R`. `C` is its container if that

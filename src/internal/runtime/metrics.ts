@@ -18,16 +18,16 @@ export const Publishes: Context.Reference<boolean> = Context.Reference<boolean>(
 const counter = (name: string, description: string): Metric.Counter<number> =>
   Metric.counter(name, { description, incremental: true })
 
-export const recordsIn: Metric.Counter<number> = counter("dataflow_records_in", "Records that an operator has read")
-export const recordsOut: Metric.Counter<number> = counter("dataflow_records_out", "Records that an operator has sent")
-export const busyMillis: Metric.Counter<number> = counter("dataflow_busy_milliseconds", "Time spent in an operator")
-export const queueDepth: Metric.Gauge<number> = Metric.gauge("dataflow_queue_depth", {
+const recordsIn: Metric.Counter<number> = counter("dataflow_records_in", "Records that an operator has read")
+const recordsOut: Metric.Counter<number> = counter("dataflow_records_out", "Records that an operator has sent")
+const busyMillis: Metric.Counter<number> = counter("dataflow_busy_milliseconds", "Time spent in an operator")
+const queueDepth: Metric.Gauge<number> = Metric.gauge("dataflow_queue_depth", {
   description: "Batches that wait for an operator"
 })
-export const stateSize: Metric.Gauge<number> = Metric.gauge("dataflow_state_size", {
+const stateSize: Metric.Gauge<number> = Metric.gauge("dataflow_state_size", {
   description: "Entries that an operator holds, such as the updates in an arrangement"
 })
-export const frontier: Metric.Gauge<number> = Metric.gauge("dataflow_frontier", {
+const frontier: Metric.Gauge<number> = Metric.gauge("dataflow_frontier", {
   description: "The earliest outermost time that can still reach an operator"
 })
 

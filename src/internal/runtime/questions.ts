@@ -5,7 +5,7 @@ import { holdings, statistics } from "./inspect.ts"
 import type { Instance } from "./instance.ts"
 import { declarations, type Part, restoreStates } from "./states.ts"
 
-export const questions = {
+const questions = {
   holdings: (instance: Instance) => Effect.sync(() => holdings(instance)),
   statistics: (instance: Instance) => Effect.sync(() => statistics(instance)),
   declarations: (instance: Instance) => Effect.sync(() => declarations(instance)),

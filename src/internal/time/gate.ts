@@ -17,7 +17,7 @@ import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
 import { expectedTime } from "./millis.ts"
 import { judge, Verdict } from "./times.ts"
 
-export const lateRecords: Metric.Counter<number> = Metric.counter("dataflow_late_records", {
+const lateRecords: Metric.Counter<number> = Metric.counter("dataflow_late_records", {
   description: "Records that came after their source's watermark had passed them",
   incremental: true
 })

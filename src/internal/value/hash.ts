@@ -16,12 +16,7 @@ export type Hasher = (value: unknown) => number
 /** Keyed state is split into this many groups, which are dealt out whole to workers. */
 export const keyGroups = 1024
 
-/** The top ten bits, which leaves the low ones independent for hash tables. */
-export const groupOf = (hash: number): number => hash >>> 22
-
-/** Each worker owns a contiguous range of groups. */
-export const workerOfGroup = (group: number, peers: number): number => Math.imul(group, peers) >>> 10
-
+/** A key's group is the top ten bits, which leaves the low ones for hash tables. Each worker owns a range of groups. */
 export const workerOf = (hash: number, peers: number): number => Math.imul(hash >>> 22, peers) >>> 10
 
 /** A bijection of 32-bit integers in which every input bit reaches every output bit (MurmurHash3's finalizer). */
@@ -39,10 +34,10 @@ const absorb = (state: number, word: number): number => {
 /** Keeps apart values of different kinds that are made of the same bits. */
 const salted = (kind: Kind, bits: number): number => mix(bits + Math.imul(kind + 1, 0x632be5ab) | 0)
 
-export const hashUndefined: number = salted(Kind.Undefined, 0)
-export const hashNull: number = salted(Kind.Null, 0)
+const hashUndefined: number = salted(Kind.Undefined, 0)
+const hashNull: number = salted(Kind.Null, 0)
 
-export const hashBoolean = (value: boolean): number => salted(Kind.Boolean, value ? 1 : 0)
+const hashBoolean = (value: boolean): number => salted(Kind.Boolean, value ? 1 : 0)
 
 /** `hashNumber` of a signed 32-bit integer. No two of them collide. */
 export const hashInt32 = (value: number): number => mix(value ^ 0x3c6ef372)
@@ -107,7 +102,7 @@ export const unspell = (head: number, tail: number): string =>
     tail >> 21 & 127
   ).slice(0, (head >>> 28) - 1)
 
-export const hashBigInt = (value: bigint): number => {
+const hashBigInt = (value: bigint): number => {
   const near = Number(value)
   return salted(Kind.BigInt, Number.isSafeInteger(near) ? hashNumber(near) : hashString(value.toString(16)))
 }
@@ -119,9 +114,9 @@ export const hashField = (nameHash: number, valueHash: number): number => mix(va
 
 export const finishStruct = (sum: number): number => salted(Kind.Object, sum)
 
-export const hashItem = (state: number, itemHash: number): number => absorb(state + 0x165667b1 | 0, itemHash)
+const hashItem = (state: number, itemHash: number): number => absorb(state + 0x165667b1 | 0, itemHash)
 
-export const finishList = (state: number): number => salted(Kind.Array, state)
+const finishList = (state: number): number => salted(Kind.Array, state)
 
 /** Throws `ValueError`, with the path, for anything but plain data. */
 export const hashData = (value: unknown): number =>

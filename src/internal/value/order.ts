@@ -7,7 +7,7 @@ import type { Fields } from "./plain.ts"
 import { dataOf } from "./rebuild.ts"
 import type { Field, Shape } from "./shapeTypes.ts"
 
-export { compareData, equalData } from "./dataOrder.ts"
+export { equalData } from "./dataOrder.ts"
 
 export type Comparer = (a: unknown, b: unknown) => Ordering
 export type Equals = (a: unknown, b: unknown) => boolean

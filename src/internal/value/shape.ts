@@ -12,10 +12,10 @@ type Struct = Extract<Shape, { _tag: "Struct" }>
 type Constant = Extract<Shape, { _tag: "Constant" }>
 
 /** Structure below this many levels of a Schema is `Opaque`. Values themselves may nest `maxDepth` levels. */
-export const maxShapeDepth = 32
+const maxShapeDepth = 32
 
 /** The shape of plain data about which nothing more is known. */
-export const dataShape: Opaque = {
+const dataShape: Opaque = {
   _tag: "Opaque",
   description: "data",
   toData: (value) => value,

@@ -7,7 +7,7 @@ const TAB = 0x09
 
 /** How a cell is written. `Escaped` is quoted with doubled quotes inside. */
 export const Bare = 0
-export const Quoted = 1
+const Quoted = 1
 export const Escaped = 2
 
 /** Holds the row that it scanned last. */

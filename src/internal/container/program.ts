@@ -1,0 +1,76 @@
+/** Generated functions. Users' values reach them as bound constants, and field names as quoted strings; nothing else does. */
+import { generate, quote, quoteKey } from "../value/codegen.ts"
+import type { Slot } from "./layout.ts"
+
+/** One function under construction: a prologue of loads that are hoisted out of the loop, and a body. */
+export class Program {
+  private readonly constants: Array<unknown> = []
+  private readonly hoisted: Map<string, string> = new Map()
+  private readonly lines: Array<string> = []
+  private readonly samples: Set<string> = new Set()
+  private names: number = 0
+
+  /** A name for a value that is fixed for the life of the function. */
+  bind(value: unknown): string {
+    if (value === undefined || value === null || typeof value === "boolean") return String(value)
+    if (typeof value === "string") return quote(value)
+    return `k${this.constants.push(value) - 1}`
+  }
+
+  /** A name for an expression that is evaluated once per call. */
+  hoist(expression: string): string {
+    let name = this.hoisted.get(expression)
+    if (name === undefined) this.hoisted.set(expression, name = this.fresh())
+    return name
+  }
+
+  /** A name for an expression that is evaluated here. */
+  local(expression: string): string {
+    const name = this.fresh()
+    this.line(`const ${name} = ${expression};`)
+    return name
+  }
+
+  fresh(): string {
+    return `v${this.names++}`
+  }
+
+  line(text: string): void {
+    this.lines.push(text)
+  }
+
+  /**
+   * The literal passed to `Schema.Struct` has the hidden class of its records, and tells V8 that each field holds a
+   * pointer. Every float would then be boxed, even in a row that is never built. One sample of integers undoes that.
+   */
+  sample(fields: ReadonlyArray<Slot>): void {
+    this.samples.add(`({ ${fields.map(({ name }) => `${quoteKey(name)}: 0`).join(", ")} });`)
+  }
+
+  compile<F>(name: string, params: string): F {
+    return this.link(["return function", name, `(${params}) {`, ...this.loads(), ...this.lines, "};"])
+  }
+
+  /**
+   * The lines become a function of their own, which is passed what is hoisted. So a new shape in the engine's objects does
+   * not deoptimize the loop, after which Node 20 can leave it for good in the slower code of on-stack replacement.
+   */
+  compileLoop<F>(name: string, params: string): F {
+    const all = [params, ...this.hoisted.values()].join(", ")
+    return this.link([
+      `var loop = function ${name}(${all}) {`,
+      ...this.lines,
+      `}; return function prologue(${params}) {`,
+      ...this.loads(),
+      `return loop(${all}); };`
+    ])
+  }
+
+  private loads(): Array<string> {
+    return Array.from(this.hoisted, ([expression, local]) => `const ${local} = ${expression};`)
+  }
+
+  private link<F>(source: ReadonlyArray<string>): F {
+    return generate<F>(this.constants.map((_, at) => `k${at}`), [...this.samples, ...source].join("\n"), this.constants)
+  }
+}
