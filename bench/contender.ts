@@ -5,7 +5,11 @@ import type { Benchmark } from "./harness.ts"
 const [name, contender] = process.argv.slice(2)
 const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchmark }
 const prepared = await benchmark.contenders[contender].prepare()
-process.send!(await prepared.run())
+// One short run is not enough for V8 to optimize what is called only once for each batch.
+const warm = performance.now() + 3000
+do await prepared.run()
+while (performance.now() < warm)
+process.send!("ready")
 for await (const [order] of on(process, "message")) {
   if (order === "stop") break
   process.send!(await prepared.run())

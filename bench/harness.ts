@@ -11,7 +11,7 @@ export interface Sample {
 export interface Contender {
   /** For one so slow that five timed runs would take too long. */
   readonly mostRuns?: number
-  /** Untimed: makes the input and shows the operators some unrelated closures. Then `run` is called six times. */
+  /** Untimed: makes the input and shows the operators some unrelated closures. */
   prepare(): Promise<{ run(): Promise<Sample>; close?(): Promise<void> }>
 }
 
