@@ -12,6 +12,7 @@ import { type Benchmark, type Contender, scale, timed } from "./harness.ts"
 const Reading = Schema.Struct({ at: Schema.Int, sensor: Schema.String, value: Schema.Number })
 
 const contender = (megabytes: number): Contender => ({
+  mostRuns: 1,
   async prepare() {
     const folder = mkdtempSync(join(tmpdir(), "bench-files-"))
     const file = join(folder, "readings.csv")
@@ -27,10 +28,12 @@ const contender = (megabytes: number): Contender => ({
       EffectStream.runFold(() => 0, (sum, window) => sum + window.rows),
       Effect.provide(Container.layerColumnar)
     )
+    // The peak after the first reading, so that it is that of one pass over the file.
+    let memory: number | undefined
     return {
       async run() {
         const { figures, result } = await timed(rows, async () => await Effect.runPromise(counted) / rows)
-        return { result, figures: { ...figures, memory: process.resourceUsage().maxRSS / 1000 } }
+        return { result, figures: { ...figures, memory: memory ??= process.resourceUsage().maxRSS / 1000 } }
       },
       close: async () => rmSync(folder, { recursive: true })
     }

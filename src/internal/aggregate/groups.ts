@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import * as Aggregate from "../../Aggregate.ts"
 import type { Selector, Vectors } from "../../Vectors.ts"
-import { canGenerate, generateOnce, quote, quoteKey } from "../value/codegen.ts"
+import { canGenerate, generateOnce, quote, recordMaker } from "../value/codegen.ts"
 import { fieldSchema } from "../value/field.ts"
 import { workerOf } from "../value/hash.ts"
 import { KeyIndex } from "../value/keyIndex.ts"
@@ -68,14 +68,12 @@ const rowMaker = (
       ...table.result(group) as Fields
     })
   }
-  const properties = [
-    ...headerNames.map((name) => `${quoteKey(name)}: header[${quote(name)}]`),
-    ...keyNames.map((name) => `${quoteKey(name)}: ${spread ? `key[${quote(name)}]` : "key"}`),
-    ...resultNames.map((name) => `${quoteKey(name)}: results[${quote(name)}]`)
-  ]
-  return generateOnce(
-    `return (key, table, group, header) => { const results = table.result(group); return { ${properties.join(", ")} } }`
-  )
+  const from = (source: string) => (name: string): [string, string] => [name, `${source}[${quote(name)}]`]
+  return generateOnce(recordMaker("key, table, group, header", "const results = table.result(group)", [
+    ...headerNames.map(from("header")),
+    ...keyNames.map(spread ? from("key") : (name): [string, string] => [name, "key"]),
+    ...resultNames.map(from("results"))
+  ]))
 }
 
 const noIds: Int32Array = new Int32Array(0)

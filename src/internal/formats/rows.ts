@@ -1,6 +1,6 @@
 /** Decodes rows by a Schema, field by field where it can, and finds its fields among a file's columns. */
 import * as SchemaAST from "effect/SchemaAST"
-import { canGenerate, generate, quoteKey } from "../value/codegen.ts"
+import { canGenerate, generate, recordMaker } from "../value/codegen.ts"
 import { ABSENT, assign, type Convert, converterOf, decoderOf, looseName, type Spelling } from "./convert.ts"
 import { encodedNode, filtersOf, idOf, membersOf, propertiesOf, type Scalar, scalarOf } from "./dataType.ts"
 import { FileError, Problem, show } from "./errors.ts"
@@ -55,8 +55,7 @@ type Build = (values: ReadonlyArray<unknown>) => unknown
 
 const builderOf = (fields: ReadonlyArray<Field>): Build => {
   if (canGenerate && !fields.some((field) => field.optional)) {
-    const entries = fields.map((field, i) => `${quoteKey(field.name)}: values[${i}]`)
-    return generate<Build>([], `return (values) => ({ ${entries.join(", ")} })`, [])
+    return generate<Build>([], recordMaker("values", "", fields.map(({ name }, i) => [name, `values[${i}]`])), [])
   }
   return (values) => {
     const record: Record<string, unknown> = {}

@@ -65,3 +65,22 @@ export const quote = (name: string): string => JSON.stringify(name)
 
 /** `name` as the key of an own property in an object literal. */
 export const quoteKey = (name: string): string => name === "__proto__" ? `[${quote(name)}]` : quote(name)
+
+/**
+ * Source for a function that gives a plain object of these fields. It uses a constructor where it can: if V8 once finds a
+ * whole batch of a literal's objects alive, it makes all later ones in the old generation, where they pile up.
+ */
+export const recordMaker = (
+  params: string,
+  statements: string,
+  fields: ReadonlyArray<readonly [name: string, value: string]>
+): string => {
+  if (fields.some(([name]) => name in Object.prototype)) {
+    const entries = fields.map(([name, value]) => `${quoteKey(name)}: ${value}`)
+    return `return (${params}) => { ${statements}; return { ${entries.join(", ")} } }`
+  }
+  const stores = fields.map(([name, value]) => `this[${quote(name)}] = ${value};`)
+  return `function Plain(${params}) { ${statements}; ${stores.join(" ")} }
+    Plain.prototype = Object.prototype
+    return (${params}) => new Plain(${params})`
+}
