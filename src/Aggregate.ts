@@ -5,7 +5,7 @@
  * workers. As in SQL, `null` and `undefined` are skipped, and an aggregate of no values is `null`.
  */
 import { hasProperty } from "effect/Predicate"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import type { Contravariant, Covariant } from "effect/Types"
 import { all as allPlans } from "./internal/aggregate/all.ts"
 import { type AnyKey, columnOf, type IsOmitted, rankOf, wholeRecord } from "./internal/aggregate/column.ts"
@@ -168,7 +168,15 @@ export interface Definition<A, S, B> {
 
 /** Makes an aggregate of one's own. */
 export const make = <A, S, B>(definition: Definition<A, S, B>): Aggregate<A, B> => {
-  const { add, initial, merge, remove, result, schema, state } = definition
+  const { add, initial, remove, result, schema, state } = definition
+  const isState = Schema.is(state)
+  const forgotten = (step: string): Error =>
+    new Error(`an aggregate's \`${step}\` returned nothing; it must return the state`)
+  const merge = (state: S, other: S): S => {
+    const merged = definition.merge(state, other)
+    if (merged === undefined && !isState(undefined)) throw forgotten("merge")
+    return merged
+  }
   const copy = (state: S): S => merge(initial(), state)
   return define((records) =>
     plans.folding<S, B, S>(
@@ -179,7 +187,10 @@ export const make = <A, S, B>(definition: Definition<A, S, B>): Aggregate<A, B> 
         add: (state, batch, i, weight) => {
           const step = weight > 0 ? add : remove!
           let next = state
-          for (let left = Math.abs(weight); left > 0; left--) next = step(next, batch[0][i] as A)
+          for (let left = Math.abs(weight); left > 0; left--) {
+            next = step(next, batch[0][i] as A)
+            if (next === undefined && !isState(undefined)) throw forgotten(weight > 0 ? "add" : "remove")
+          }
           return next
         },
         invertible: remove !== undefined,

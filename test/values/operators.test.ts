@@ -298,3 +298,17 @@ describe("stateMachine", () => {
       })
     ))
 })
+
+it.each(["add", "merge"])("says that an aggregate's %s has not returned the state", async (step) => {
+  const lists = Aggregate.make({
+    state: Schema.mutable(Schema.Array(Schema.Int)),
+    schema: Schema.Int,
+    initial: () => [],
+    add: (list, n: number) => [...list, n],
+    merge: (list, other) => [...list, ...other],
+    result: (list) => list.length,
+    [step]: () => {}
+  })
+  const counted = Stream.aggregate(Stream.fromIterable([1, 2], { schema: Schema.Int }), { aggregate: { lists } })
+  await expect(Effect.runPromise(Stream.runCollect(counted))).rejects.toThrow(`\`${step}\` returned nothing`)
+})
