@@ -44,6 +44,10 @@ export interface Options<A> {
 
 const followed = new WeakSet<object>()
 
+const tooLate: Effect.Effect<never> = Effect.suspend(() =>
+  Effect.die(new Error("this view has closed; read it within the scopes of View.make and Dataflow.start"))
+)
+
 /** Follows a dataflow's output, from its start, until the scope closes. Nothing else may read that output's records. */
 export const make = <A, T, E>(
   output: OutputHandle<Update<A>, T, E>,
@@ -81,7 +85,7 @@ class LiveView<A, T, E> implements View<A, T, E> {
 
   /** Takes in every complete time. Taking and applying are one step, so that times stay in order whoever asks. */
   private readonly refresh: Effect.Effect<void, E> = Effect.suspend(() => {
-    if (this.outcome !== undefined) return this.outcome
+    if (this.outcome !== undefined) return this.isClosed ? tooLate : this.outcome
     const taken = Effect.runSyncExit(this.output.takeEpochs)
     if (Exit.isFailure(taken)) return Effect.failCause(taken.cause)
     for (const epoch of taken.value) this.contents.add(epoch)
@@ -96,7 +100,8 @@ class LiveView<A, T, E> implements View<A, T, E> {
     (entries) => entries.flatMap(([record, count]) => Array.from({ length: count }, () => record))
   )
 
-  readonly awaitPast = (time: T): Effect.Effect<void, E> => this.output.awaitPast(time)
+  readonly awaitPast = (time: T): Effect.Effect<void, E> =>
+    Effect.suspend(() => this.isClosed ? tooLate : this.output.awaitPast(time))
 
   readonly changes: EffectStream.Stream<Epoch<Update<A>, T>, E> = EffectStream.unwrap(
     Effect.acquireRelease(
@@ -128,6 +133,10 @@ class LiveView<A, T, E> implements View<A, T, E> {
         this.outcome = exit
         for (const { news } of this.subscribers) news.openUnsafe()
       }))
+  }
+
+  private get isClosed(): boolean {
+    return this.outcome?._tag === "Failure" && Cause.hasInterruptsOnly(this.outcome.cause)
   }
 
   private tell(epochs: ReadonlyArray<Epoch<Update<A>, T>>): void {

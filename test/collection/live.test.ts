@@ -11,6 +11,17 @@ describe("a view", () => {
   const numbers = Collection.input({ schema: Schema.Int })
   const dataflow = Dataflow.make({ inputs: { numbers }, outputs: { numbers } })
 
+  it("says that it has closed, when it is read after its scope", async () => {
+    const view = await Dataflow.start(dataflow).pipe(
+      Effect.flatMap(({ outputs }) => View.make(outputs.numbers)),
+      Effect.scoped,
+      Effect.runPromise
+    )
+    for (const read of [view.records, view.awaitPast(0), EffectStream.runDrain(view.changes)]) {
+      await expect(Effect.runPromise(Effect.asVoid(read))).rejects.toThrow("this view has closed")
+    }
+  })
+
   it("shows whole times only, and tells subscribers of each", () =>
     everywhere(() =>
       Effect.gen(function*() {
