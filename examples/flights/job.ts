@@ -2,6 +2,7 @@
 import { Aggregate, Dataflow, Job, Stream, Window, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Files from "effect-dataflow/node/Files"
+import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
 import * as Schema from "effect/Schema"
 import { Format, open, Spelling } from "./formats.ts"
@@ -36,6 +37,7 @@ const Args = Schema.Struct({
   file: Schema.String,
   format: Format,
   disorderMinutes: Schema.Int,
+  skipBadRows: Schema.optionalKey(Schema.Boolean),
   spelling: Schema.optionalKey(Spelling)
 })
 export type Args = typeof Args.Type
@@ -43,19 +45,26 @@ export type Args = typeof Args.Type
 const read = ({ disorderMinutes, file, format, spelling }: Args) =>
   Stream.fromSource(open(file, format, Flight, spelling), { eventTime: "date", disorder: `${disorderMinutes} minutes` })
 
+/** Reading the rejected rows is what keeps them from failing the run. */
+const rank = (flights: ReturnType<typeof read>, { skipBadRows }: Args) => {
+  if (!skipBadRows) return worstOrigins(flights)
+  const skipped = Stream.tap(flights.rejected, ({ message }) => Effect.logWarning(`skipped ${message}`))
+  return Stream.concat(worstOrigins(flights), Stream.drain(skipped))
+}
+
 /** The ranks, with counts for a progress bar. */
 export const job = Job.make("flights", {
   args: Args,
   dataflow: (args) => {
     const flights = read(args)
     return Dataflow.make({
-      outputs: { ranks: worstOrigins(flights), read: Stream.count(flights), late: Stream.count(flights.late) }
+      outputs: { ranks: rank(flights, args), read: Stream.count(flights), late: Stream.count(flights.late) }
     })
   }
 })
 
 /** The ranks alone, for a sink. The last window has no key, so one worker sends them all, in order of day. */
-export const ranksJob = Job.make("ranks", { args: Args, dataflow: (args) => worstOrigins(read(args)) })
+export const ranksJob = Job.make("ranks", { args: Args, dataflow: (args) => rank(read(args), args) })
 
 /** Notes and warnings go to standard error, a line each. */
 export const logging = Logger.layer([Logger.make(({ message }) => console.error(String(message)))])

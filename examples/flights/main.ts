@@ -55,6 +55,10 @@ const flags = {
     Flag.withDescription("How many minutes out of order a row may be"),
     Flag.withDefault(0)
   ),
+  skipBadRows: Flag.Boolean("skip-bad-rows").pipe(
+    Flag.withDescription("Report each row that cannot be read on standard error, and go on without it"),
+    Flag.withDefault(false)
+  ),
   container: Flag.Literals("container", ["array", "columnar", "arrow"]).pipe(
     Flag.withDescription("What carries the records"),
     Flag.withDefault("columnar")
@@ -126,11 +130,21 @@ const deployment = (processes: number, workers: number | undefined) => {
     : Network.layerLocal({ entry, processes, threads })
 }
 
+const withAdvice = ({ _tag, message }: { readonly _tag: string; readonly message: string }) => ({
+  message: _tag === "RowError" ? `${message} (--skip-bad-rows goes on without such rows)` : message
+})
+
 Command.make(
   "flights",
   flags,
-  ({ container, disorder, every, file, format, json, processes, spelling, ...optional }) => {
-    const args = { file, format: Option.getOrElse(format, () => formatOf(file)), disorderMinutes: disorder, spelling }
+  ({ container, disorder, every, file, format, json, processes, skipBadRows, spelling, ...optional }) => {
+    const args = {
+      file,
+      format: Option.getOrElse(format, () => formatOf(file)),
+      disorderMinutes: disorder,
+      skipBadRows,
+      spelling
+    }
     const [out, checkpoint] = [Option.getOrUndefined(optional.out), Option.getOrUndefined(optional.checkpoint)]
     if (every !== undefined && checkpoint === undefined) {
       return Effect.fail({ message: "--checkpoint-every needs --checkpoint DIR" })
@@ -145,7 +159,7 @@ Command.make(
       deployment(processes, Option.getOrUndefined(optional.workers)),
       checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every: every ?? 1000 }),
       logging
-    ])
+    ]).pipe(Effect.mapError(withAdvice))
   }
 ).pipe(
   Command.withDescription("For each day, the three airports with the most flights delayed by over 15 minutes"),

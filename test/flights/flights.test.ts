@@ -66,6 +66,21 @@ it("says in one line that a column is missing", async () => {
   })
 })
 
+it("stops at a bad row, unless it is told to skip and report them", async () => {
+  const csv = join(folder, "blank.csv")
+  writeFileSync(csv, "date,delay,origin\n2001-01-01,,SFO\n2001-01-01,20,LAX\n")
+  expect(await start(csv, "--json", "--workers", "1")).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringMatching(/^.*blank\.csv:2: delay: .*--skip-bad-rows.*\n$/)
+  })
+  expect(await start(csv, "--json", "--workers", "2", "--skip-bad-rows")).toEqual({
+    code: 0,
+    stdout: `{"day":"2001-01-01","origin":"LAX","late":1,"minutes":20}\n`,
+    stderr: expect.stringMatching(/^skipped .*blank\.csv:2: delay: .*\n$/)
+  })
+})
+
 it("has flags that settle an ambiguous date and an encoding", async () => {
   const csv = join(folder, "ambiguous.csv")
   writeFileSync(csv, "date,delay,origin\n03/04/2001,20,Zürich\n", "latin1")
