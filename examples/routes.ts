@@ -1,6 +1,6 @@
 /** Keeps the fewest flights from one airport to each other up to date, as routes open and close. */
-import { Data, Effect, Schema, Stream as EffectStream } from "effect"
-import { Aggregate, Collection, Job, Stream, Worker } from "effect-dataflow"
+import { Effect, Schema, Stream as EffectStream } from "effect"
+import { Aggregate, Collection, Columnar, Job, Source, Stream, Worker } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
@@ -14,24 +14,35 @@ const Change = Schema.Struct({
 })
 const Reached = Schema.Struct({ airport: Schema.String, hops: Schema.Int })
 
-class OutOfOrder extends Data.TaggedError("OutOfOrder")<{ readonly message: string }> {}
+/** Fails at the first change that is earlier than the one before it. Only the source knows its line. */
+const inOrder = <E>(source: Source.Source<typeof Change.Type, E>) =>
+  Source.make({
+    ...source,
+    read: (partition, options) => {
+      let latest = 0
+      return EffectStream.tap(source.read(partition, options), (chunk) => {
+        for (const [i, change] of ("records" in chunk ? chunk.records : Columnar.toRecords(chunk.columns)).entries()) {
+          if (change.time < latest) {
+            const text = JSON.stringify(change)
+            const reason = `${text} is not in time order`
+            return Effect.fail(new Source.RowError({ ...chunk.locate!(i), field: undefined, reason, text }))
+          }
+          latest = change.time
+        }
+        return Effect.void
+      })
+    }
+  })
 
 /** The routes that are open: those that have been added more often than removed. */
-const readRoutes = (file: string) => {
-  const changes = Stream.fromSource(Files.ndjson(file, Change), { eventTime: "time" })
-  const refused = Stream.mapEffect(
-    changes.late,
-    (change) => Effect.fail(new OutOfOrder({ message: `${file}: ${JSON.stringify(change)} is not in time order` }))
-  )
-  return changes.pipe(
-    Stream.concat(refused),
+const readRoutes = (file: string) =>
+  Stream.fromSource(inOrder(Files.ndjson(file, Change)), { eventTime: "time" }).pipe(
     Stream.delay((change) => change.time),
     Stream.map(({ destination, diff, origin }) => [{ origin, destination }, diff] as const, {
       schema: Collection.updateSchema(Route)
     }),
     Collection.distinct()
   )
-}
 
 const routes = Job.make("routes", {
   args: Schema.Struct({ file: Schema.String, from: Schema.String }),

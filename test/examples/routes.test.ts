@@ -52,5 +52,8 @@ it("agrees with a search from scratch at every time, on threads", async () => {
 it("refuses a file that is out of time order, in one line", async () => {
   const route = { origin: "A0", destination: "A1", diff: 1 }
   await expect(routes([{ time: 2, ...route }, { time: 1, ...route }]))
-    .rejects.toMatchObject({ code: 1, stderr: expect.stringMatching(/^.*"time":1.* is not in time order\n$/) })
+    .rejects.toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/^.*routes\.ndjson:2: .*"time":1.* is not in time order\n$/)
+    })
 })
