@@ -59,6 +59,15 @@ export class PeerError extends Schema.TaggedError<PeerError>()("PeerError", {
   }
 }
 
+/** Threads, processes or a cluster were given options that cannot work. Raised before any worker starts. */
+export class DeploymentError extends Schema.TaggedError<DeploymentError>()("DeploymentError", {
+  reason: Schema.String
+}) {
+  override get message(): string {
+    return this.reason
+  }
+}
+
 /** A run under `Checkpoint.layer` cannot start from its location, or cannot store a checkpoint there. */
 export class CheckpointError extends Schema.TaggedError<CheckpointError>()("CheckpointError", {
   location: Schema.String,

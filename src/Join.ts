@@ -45,8 +45,8 @@ export interface Pair<A, B, K extends Kind = "inner"> {
   readonly right: K extends "left" | "full" ? B | null : B
 }
 
-/** A join with the further options `O`, of the kinds `Kinds`, whose results have the further fields `F`. */
-export interface Join<O, Kinds extends Kind, F> {
+/** The signature of `window`, `interval` and `asOf`: their own options `O`, their `Kinds`, and fields `F` beside a pair. */
+export interface PairingJoin<O, Kinds extends Kind, F> {
   <A, B, E2, R2, K extends Kinds | "inner" = "inner">(
     right: Stream<B, E2, R2>,
     options: Options<NoInfer<A>, NoInfer<B>> & O & { readonly kind?: K }
@@ -59,7 +59,7 @@ export interface Join<O, Kinds extends Kind, F> {
 }
 
 /** The windows of `Window.tumbling`, or with a `slide` those of `Window.sliding`. */
-export interface WindowOptions extends Window.Aligned {
+export interface WindowOptions extends Window.OffsetOptions {
   readonly size: Duration.Input
   readonly slide?: Duration.Input | undefined
 }
@@ -68,7 +68,7 @@ export interface WindowOptions extends Window.Aligned {
 const mostOverlapping = 1000
 
 /** Pairs the records of each window `[start, end)` when it closes. A pair's timestamp and event time are its `start`. */
-export const window: Join<WindowOptions, Kind, { readonly start: number; readonly end: number }> = dual(
+export const window: PairingJoin<WindowOptions, Kind, { readonly start: number; readonly end: number }> = dual(
   3,
   (left: AnyStream, right: AnyStream, options: AnyOptions & WindowOptions): AnyStream =>
     describeJoin("window join", kinds, { left, right }, options, (joining) => {
@@ -89,7 +89,7 @@ export interface IntervalOptions {
  * Pairs records that are near in time, as soon as both have come. `time`, the event time, is the later of theirs. A
  * record that matches nothing comes out, at its own time, once the other frontier is out of its reach.
  */
-export const interval: Join<IntervalOptions, Kind, { readonly time: number }> = dual(
+export const interval: PairingJoin<IntervalOptions, Kind, { readonly time: number }> = dual(
   3,
   (left: AnyStream, right: AnyStream, options: AnyOptions & IntervalOptions): AnyStream =>
     describeJoin("interval join", kinds, { left, right }, options, (joining) => {
@@ -99,7 +99,7 @@ export const interval: Join<IntervalOptions, Kind, { readonly time: number }> = 
     })
 )
 
-/** For the as-of join. */
+/** How far back `asOf` looks. */
 export interface AsOfOptions {
   /** How much older than the left record the right one may be. Without it, every key's latest is kept for ever. */
   readonly within?: Duration.Input | undefined
@@ -109,7 +109,7 @@ export interface AsOfOptions {
  * Pairs each left record with the latest right one that is not after it, and of several with the greatest, once both
  * frontiers have passed it. `time`, the event time, is the left record's.
  */
-export const asOf: Join<AsOfOptions, "left", { readonly time: number }> = dual(
+export const asOf: PairingJoin<AsOfOptions, "left", { readonly time: number }> = dual(
   3,
   (left: AnyStream, right: AnyStream, options: AnyOptions & AsOfOptions): AnyStream =>
     describeJoin(
@@ -121,7 +121,7 @@ export const asOf: Join<AsOfOptions, "left", { readonly time: number }> = dual(
     )
 )
 
-/** For `during`. */
+/** The span of each left record, and what to aggregate of the right records in it. */
 export interface DuringOptions<A, B, G> extends Options<A, B> {
   /** When a left record's span ends. A span that does not end after it starts is empty. */
   readonly until: TimeField<Known<A>> | ((record: A) => Window.Instant)

@@ -32,16 +32,22 @@ export interface Options<A, K, G> extends AggregateOptions<A, K, G> {
   readonly time?: Time<A> | undefined
 }
 
-/** For windows in time. */
-export interface Early<I> {
+/** The option of tumbling, sliding and session windows for results before they close. */
+export interface EarlyOptions<I> {
   /** Also gives the rows that have changed, at this interval on the Clock. All rows then have the field `final`. */
   readonly early?: I
 }
 
-/** For windows that are aligned to the epoch. */
-export interface Aligned {
+/** Where tumbling and sliding windows start. Without an offset, one starts at the epoch. */
+export interface OffsetOptions {
   /** Moves every window later, or earlier if it is negative. */
   readonly offset?: Duration.Input | undefined
+}
+
+/** Where sliding windows start. */
+export interface SlidingOptions extends OffsetOptions {
+  /** From the start of one window to the start of the next. */
+  readonly slide: Duration.Input
 }
 
 /** A window's bounds in milliseconds, the key's fields and the aggregates' results. */
@@ -54,11 +60,11 @@ export type Row<A, K, G, I = undefined> = Simplify<
   & Aggregate.Results<G>
 >
 
-/** A kind of window in time, whose options beyond the common ones are `O`. */
-export interface InTime<O> {
+/** The signature of `tumbling`, `sliding` and `session`, whose own options are `O`. */
+export interface TimeWindow<O> {
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>, I extends Duration.Input | undefined = undefined>(
     duration: Duration.Input,
-    options: Options<NoInfer<A>, K, G> & Early<I> & O
+    options: Options<NoInfer<A>, K, G> & EarlyOptions<I> & O
   ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G, I>, E, R>
   <
     A,
@@ -70,13 +76,13 @@ export interface InTime<O> {
   >(
     self: Stream<A, E, R>,
     duration: Duration.Input,
-    options: Options<NoInfer<A>, K, G> & Early<I> & O
+    options: Options<NoInfer<A>, K, G> & EarlyOptions<I> & O
   ): Stream<Row<A, K, G, I>, E, R>
 }
 
 type AnyStream = Stream<unknown, unknown, unknown>
 
-interface AnyOptions extends Aligned, Early<Duration.Input | undefined> {
+interface AnyOptions extends OffsetOptions, EarlyOptions<Duration.Input | undefined> {
   readonly name?: string | undefined
   readonly key?: AnyKey
   readonly aggregate: Aggregate.Fields<unknown>
@@ -114,7 +120,12 @@ const describe = (
   })
 }
 
-const aligned = (common: Common, size: Duration.Input, slide: Duration.Input, { offset = 0 }: Aligned): Windowing => {
+const aligned = (
+  common: Common,
+  size: Duration.Input,
+  slide: Duration.Input,
+  { offset = 0 }: OffsetOptions
+): Windowing => {
   const grid = new Grid(durationOf("the size", size, 1), durationOf("slide", slide, 1), durationOf("offset", offset))
   checkOverlap(grid.size, grid.slide)
   return {
@@ -126,21 +137,21 @@ const aligned = (common: Common, size: Duration.Input, slide: Duration.Input, { 
 }
 
 /** Windows `[start, end)` of one size, end to end. A row's timestamp and event time are its `start`. */
-export const tumbling: InTime<Aligned> = dual(
+export const tumbling: TimeWindow<OffsetOptions> = dual(
   3,
   (self: AnyStream, size: Duration.Input, options: AnyOptions): AnyStream =>
     describe("tumbling window", self, options, (common) => windowed(self, aligned(common, size, size, options)))
 )
 
 /** Windows `[start, end)` of one size, one starting every `slide`. A row's timestamp and event time are its `start`. */
-export const sliding: InTime<Aligned & { readonly slide: Duration.Input }> = dual(
+export const sliding: TimeWindow<SlidingOptions> = dual(
   3,
-  (self: AnyStream, size: Duration.Input, options: AnyOptions & { readonly slide: Duration.Input }): AnyStream =>
+  (self: AnyStream, size: Duration.Input, options: AnyOptions & SlidingOptions): AnyStream =>
     describe("sliding window", self, options, (common) => windowed(self, aligned(common, size, options.slide, options)))
 )
 
 /** Each key's bursts of records less than a gap apart. A row's event time is its `end`, a gap after its last record. */
-export const session: InTime<unknown> = dual(
+export const session: TimeWindow<unknown> = dual(
   3,
   (self: AnyStream, duration: Duration.Input, options: AnyOptions): AnyStream =>
     describe("session window", self, options, (common) => {
@@ -154,8 +165,8 @@ export const session: InTime<unknown> = dual(
     })
 )
 
-/** For count windows. */
-export interface Counted {
+/** How count windows overlap, and whether the last may be short. */
+export interface CountOptions {
   /** A window closes at every `slide`th record, and holds up to the last `size`. By default `size`. */
   readonly slide?: number | undefined
   /**
@@ -172,16 +183,16 @@ export interface Counted {
 export const count: {
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
     size: number,
-    options: Options<NoInfer<A>, K, G> & Counted
+    options: Options<NoInfer<A>, K, G> & CountOptions
   ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G>, E, R>
   <A, E, R, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
     self: Stream<A, E, R>,
     size: number,
-    options: Options<NoInfer<A>, K, G> & Counted
+    options: Options<NoInfer<A>, K, G> & CountOptions
   ): Stream<Row<A, K, G>, E, R>
 } = dual(
   3,
-  (self: AnyStream, size: number, options: AnyOptions & Counted): AnyStream =>
+  (self: AnyStream, size: number, options: AnyOptions & CountOptions): AnyStream =>
     describe("count window", self, options, (common) => {
       const { partial = true, slide = size } = options
       if (!Number.isSafeInteger(size) || size < 1) throw new Error(`the size must be a positive integer, not ${size}`)

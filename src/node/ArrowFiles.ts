@@ -1,7 +1,7 @@
 /** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
 import type * as Schema from "effect/Schema"
 import { arrowEncoding } from "../internal/formats/arrow/encode.ts"
-import { checkChoice, type FileError } from "../internal/formats/errors.ts"
+import { checkChoice, FileError } from "../internal/formats/errors.ts"
 import type { SpellingOptions } from "../internal/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
@@ -9,6 +9,8 @@ import { ArrowPosition, readArrow } from "./internal/files/arrowReader.ts"
 import type { Paths } from "./internal/files/paths.ts"
 import { checkCount, fileSink, isGzip } from "./internal/files/sink.ts"
 import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
+
+export { FileError }
 
 /** How to read Arrow files. The spellings apply to columns of text. */
 export interface SourceOptions extends FileSourceOptions, SpellingOptions {}

@@ -20,7 +20,7 @@ import type { SocketServerError } from "effect/socket/SocketServer"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type * as Checkpoint from "../Checkpoint.ts"
-import { PeerError } from "../DataflowError.ts"
+import { type DeploymentError, PeerError } from "../DataflowError.ts"
 import { type ConnectorError, fail } from "../internal/connector/error.ts"
 import { connect, isStorable } from "../internal/sql/database.ts"
 import { Board, ensureBoard } from "./internal/cluster/board.ts"
@@ -72,7 +72,7 @@ export const layer = (
 
 const enrol = Effect.fnUntraced(function*(
   options: Options
-): Effect.fn.Return<Runner, PeerError | ConnectorError, ShardingConfig.ShardingConfig | SqlClient> {
+): Effect.fn.Return<Runner, DeploymentError | ConnectorError, ShardingConfig.ShardingConfig | SqlClient> {
   const job = options.name
   const target = `job ${JSON.stringify(job)}`
   const { runnerAddress, runnerListenAddress } = yield* ShardingConfig.ShardingConfig
@@ -80,7 +80,7 @@ const enrol = Effect.fnUntraced(function*(
   if (Option.isNone(runnerAddress)) return yield* fail(target, "Invalid", "this process is a client, not a runner")
   const address = formatAddress(runnerAddress.value)
   const listen = formatAddress(Option.getOrElse(runnerListenAddress, () => runnerAddress.value))
-  const settingsFor = (addresses: ReadonlyArray<string>, session: string): Effect.Effect<Settings, PeerError> =>
+  const settingsFor = (addresses: ReadonlyArray<string>, session: string): Effect.Effect<Settings, DeploymentError> =>
     Check.checked(() => {
       const settings = settingsOf({ ...options, addresses, process: addresses.indexOf(address), listen, session })
       return {
@@ -100,7 +100,9 @@ const enrol = Effect.fnUntraced(function*(
     bygone: found?.ended ? found.session : undefined,
     patienceMillis: startMillis,
     busy: Semaphore.makeUnsafe(1),
-    settings: ({ runners, session }) => settingsFor(runners, session)
+    // This runner's own options have passed, so another's address is at fault, and a later attempt may go without it.
+    settings: ({ runners, session }) =>
+      Effect.mapError(settingsFor(runners, session), ({ reason }) => new PeerError({ worker: 0, reason }))
   }
 })
 
@@ -112,7 +114,7 @@ const enrol = Effect.fnUntraced(function*(
 export const run = <E, R>(
   program: Effect.Effect<void, E, R>,
   options: Options
-): Effect.Effect<void, E | PeerError | ConnectorError, R | Services | SqlClient> =>
+): Effect.Effect<void, E | DeploymentError | PeerError | ConnectorError, R | Services | SqlClient> =>
   Effect.scoped(Effect.gen(function*() {
     const maxRestarts = yield* Check.checked(() =>
       Check.integer("maxRestarts", options.maxRestarts ?? 10, 0, Number.MAX_SAFE_INTEGER)

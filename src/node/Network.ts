@@ -11,7 +11,7 @@ import * as Option from "effect/Option"
 import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomBytes } from "node:crypto"
-import type { PeerError } from "../DataflowError.ts"
+import type { DeploymentError, PeerError } from "../DataflowError.ts"
 import * as Worker from "../Worker.ts"
 import { lead } from "./internal/network/local.ts"
 import { configured, follow, join } from "./internal/network/member.ts"
@@ -34,7 +34,7 @@ export interface LocalOptions extends CommonOptions {
 }
 
 /** Makes this process the leader, process 0. It is ready once every other process has connected. */
-export const layer = (options: Options): Layer.Layer<never, PeerError> =>
+export const layer = (options: Options): Layer.Layer<never, DeploymentError | PeerError> =>
   Worker.layerTransport(Effect.gen(function*() {
     const settings = yield* Check.checked(() => {
       if ((options.process ?? 0) === 0) return settingsOf(options)
@@ -44,7 +44,7 @@ export const layer = (options: Options): Layer.Layer<never, PeerError> =>
   }))
 
 /** Runs the workers of a process other than 0. Succeeds when the leader's Layer is released; fails if a peer is lost. */
-export const serve = (options: Options): Effect.Effect<void, PeerError> =>
+export const serve = (options: Options): Effect.Effect<void, DeploymentError | PeerError> =>
   Effect.gen(function*() {
     const settings = yield* Check.checked(() => {
       if ((options.process ?? 0) !== 0) return settingsOf(options)
@@ -54,7 +54,7 @@ export const serve = (options: Options): Effect.Effect<void, PeerError> =>
   })
 
 /** Makes this process the leader and starts the others as its children, on loopback. They never outlive it. */
-export const layerLocal = (options: LocalOptions): Layer.Layer<never, PeerError> =>
+export const layerLocal = (options: LocalOptions): Layer.Layer<never, DeploymentError | PeerError> =>
   Worker.layerTransport(Effect.flatMap(
     Check.checked((): Settings => {
       const processes = Check.integer("processes", options.processes, 1, MAX_PROCESSES)

@@ -1,8 +1,7 @@
 /** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import type { FileError } from "../internal/formats/errors.ts"
-
+import { FileError } from "../internal/formats/errors.ts"
 import type { SpellingOptions } from "../internal/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
@@ -11,6 +10,8 @@ import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts
 import { unlessDoomed } from "./internal/files/replace.ts"
 import { checkCount, fileSink } from "./internal/files/sink.ts"
 import { errorOf, streamOf } from "./internal/files/system.ts"
+
+export { FileError }
 
 /** How to read Parquet files. The spellings apply to columns of text. */
 export interface SourceOptions extends SpellingOptions {

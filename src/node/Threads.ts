@@ -4,7 +4,7 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import { availableParallelism } from "node:os"
-import type { PeerError } from "../DataflowError.ts"
+import type { DeploymentError, PeerError } from "../DataflowError.ts"
 import * as Worker from "../Worker.ts"
 import { entryUrl } from "./internal/threads/entry.ts"
 import { openLinks } from "./internal/threads/link.ts"
@@ -27,7 +27,7 @@ export interface Options {
  * Makes the calling thread worker 0 and starts a thread for each other worker. The threads serve every job that runs
  * under the Layer, and are gone once it is released.
  */
-export const layer = (options: Options): Layer.Layer<never, PeerError> =>
+export const layer = (options: Options): Layer.Layer<never, DeploymentError | PeerError> =>
   Worker.layerTransport(Effect.gen(function*() {
     const { entry, mesh, startMillis } = yield* Check.checked(() => {
       const cores = Math.min(availableParallelism(), Check.MAX_THREADS)

@@ -61,11 +61,18 @@ it("fails with the cause when the entry module throws", async () => {
   })
 })
 
+it("blames no worker for a bad option", async () => {
+  const error = await startFailure({ entry, workers: 0 })
+  expect([error._tag, error.message]).toEqual([
+    "DeploymentError",
+    "workers must be a whole number from 1 to 256, not 0"
+  ])
+})
+
 it.each([
   ["exits before the handshake", { entry: broken("exit") }, "worker 1: its thread exited with code 3"],
   ["exports something else", { entry: broken("wrong") }, "is not a Worker.entry"],
   ["never finishes loading", { entry: broken("hang"), startTimeout: 50 }, "its thread did not start within 50 ms"],
-  ["is for no workers", { entry, workers: 0 }, "workers must be a whole number from 1 to 256, not 0"],
   ["has rings of no size", { entry, ringBytes: NaN }, "ringBytes must be a whole number"]
 ])("fails when the entry %s", async (_, options, message) => {
   expect((await startFailure(options)).message).toContain(message)

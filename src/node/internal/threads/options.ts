@@ -2,7 +2,7 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { PeerError } from "../../../DataflowError.ts"
+import { DeploymentError } from "../../../DataflowError.ts"
 import { messageOf } from "./messages.ts"
 import { isSubordinate } from "./subordinate.ts"
 
@@ -25,12 +25,12 @@ export const ringBytes = (value: number | undefined): number | undefined =>
   value === undefined ? undefined : integer("ringBytes", value, 2 ** 6, 2 ** 30)
 
 /** Runs `read`, which throws at a bad option. */
-export const checked = <A>(read: () => A): Effect.Effect<A, PeerError> =>
+export const checked = <A>(read: () => A): Effect.Effect<A, DeploymentError> =>
   Effect.try({
     try: () => {
       // An entry module that also ran the program would start workers without end.
       if (!isSubordinate()) return read()
       throw new Error("a worker cannot start workers of its own: keep the program out of the entry module")
     },
-    catch: (cause) => new PeerError({ worker: 0, reason: messageOf(cause) })
+    catch: (cause) => new DeploymentError({ reason: messageOf(cause) })
   })
