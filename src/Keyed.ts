@@ -10,6 +10,7 @@ import { type AnyStream, sideOf } from "./internal/keyed/batch.ts"
 import type { Cell } from "./internal/keyed/cells.ts"
 import { processed } from "./internal/keyed/process.ts"
 import { isTime, reachOf } from "./internal/time/millis.ts"
+import type { Known } from "./internal/value/commonFields.ts"
 import * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 import type { MapOptions, Named, Stream, TimeField } from "./Stream.ts"
@@ -52,7 +53,7 @@ export const process: {
   <A, const K extends Key.Key<A>, S, B>(
     options: ProcessOptions<NoInfer<A>, K, S, B>
   ): <E, R>(self: Stream<A, E, R>) => Stream<B, E, R>
-  <A, E, R, const K extends Key.Key<A>, S, B>(
+  <A, E, R, const K extends Key.Key<A> | (keyof Known<A> & string) | ReadonlyArray<keyof Known<A> & string>, S, B>(
     self: Stream<A, E, R>,
     options: ProcessOptions<NoInfer<A>, K, S, B>
   ): Stream<B, E, R>
