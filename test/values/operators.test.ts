@@ -1,5 +1,5 @@
 import { Effect, Queue, Schema } from "effect"
-import { Aggregate, Dataflow, Key, Stream, Timestamp, Value } from "effect-dataflow"
+import { Aggregate, Allocation, Dataflow, Key, Stream, Timestamp, Value } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, expectTypeOf, it } from "vitest"
@@ -212,6 +212,16 @@ describe("aggregate", () => {
         sorted(expected)
       )
     }
+  })
+
+  it.each([1, 2])("keeps to a small budget where keys seldom repeat, on %i workers", async (workers) => {
+    const records = Array.from({ length: 8000 }, (_, key) => ({ key }))
+    const keys = Stream.fromBatches(() => [0, 1].map((time) => ({ time, records })), {
+      schema: Schema.Struct({ key: Schema.Int })
+    })
+    const rows = Stream.runCollect(Stream.aggregate(keys, { key: "key", aggregate: counted }))
+    const layers = [deployment("array", workers, 64), Allocation.layerBudget(16_000)] as const
+    expect(await Effect.runPromise(Effect.provide(rows, layers))).toHaveLength(2 * records.length)
   })
 
   it("says what is wrong, on one worker too", async () => {

@@ -49,6 +49,8 @@ const Form = { states: 0, numbers: 1, spellings: 2 } as const
 
 /** The container, which also makes empty rows from its worker's pool. */
 export interface Parcels extends Container.Minimal<States, Parcel> {
+  /** Rows wait in pooled buffers until their time is complete, which a budget may not have room for. */
+  readonly isBudgeted: boolean
   rows(owner: number, length: number, spelled: boolean): Rows
 }
 
@@ -58,6 +60,7 @@ const parcels = (schema: Schema.Schema<States>, width: number, options: Containe
   return {
     name: "parcels",
     count: sizeOf,
+    isBudgeted: options.allocator.policy.budget < Infinity,
     rows,
     encode(parcel: Parcel, writer: Wire.Writer): void {
       writer.u8(

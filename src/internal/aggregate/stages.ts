@@ -99,8 +99,9 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
     capability: undefined,
     records: 0
   }))
-  const forwarder = peers > 1 && grouping.selectors.length > grouping.plan.columns.length
-    ? new Forwarder(worker, peers, partials.containerType as Parcels)
+  const parcels = partials.containerType as Parcels
+  const forwarder = peers > 1 && grouping.selectors.length > grouping.plan.columns.length && !parcels.isBudgeted
+    ? new Forwarder(worker, peers, parcels)
     : undefined
   let forwards = false
   let rehearsed = false
