@@ -1,3 +1,6 @@
+import { Schema } from "effect"
+import { Container } from "effect-dataflow"
+import { throws } from "node:assert"
 import { canGenerate } from "../../src/internal/value/codegen.ts"
 import { kernelAgrees, lawsHold, routersAgree } from "./properties.ts"
 
@@ -6,4 +9,9 @@ for (let seed = 0; seed < 40; seed++) {
   kernelAgrees(seed)
   routersAgree(seed)
 }
+const lists = Container.array(Schema.Array(Schema.Number), Container.makeOptions()).builder()
+throws(() => {
+  lists.push(Object.assign([], { 1: 1 }))
+  lists.finish()
+}, /number/)
 console.log(`passed, canGenerate: ${canGenerate}`)

@@ -8,7 +8,8 @@ import { Program } from "./program.ts"
 export const allConform = (layout: Layout, values: ReadonlyArray<unknown>): boolean => checkerOf(layout)(values)
 
 const checkerOf = cached((layout: Layout): (values: ReadonlyArray<unknown>) => boolean => {
-  if (!canGenerate) return (values) => values.every((value) => conforms(layout.root, value))
+  // `every` would pass over the holes of a sparse array.
+  if (!canGenerate) return (values) => values.findIndex((value) => !conforms(layout.root, value)) < 0
   const program = new Program()
   program.line("for (let i = 0; i < values.length; i++) {")
   emitCheck(program, layout.root, program.local("values[i]"))
