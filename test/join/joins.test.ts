@@ -1,5 +1,5 @@
 import { DateTime, Effect, Schema, Stream as EffectStream } from "effect"
-import { Aggregate, Container, Join, Operator, Source, Stream, Window } from "effect-dataflow"
+import { Aggregate, Allocation, Container, Join, Operator, Source, Stream, Window } from "effect-dataflow"
 import { describe, expect, it } from "vitest"
 import { multiset } from "../simulation/scenario.ts"
 import { deployment, everywhere } from "../support/deployments.ts"
@@ -54,6 +54,26 @@ describe.each(Object.keys(joins))("%s", (name) => {
     )
     expect(long.length).toBeGreaterThan(20)
     expect(multiset(long)).toEqual(multiset(single))
+  })
+})
+
+const far = 1e6
+const all = { n: Aggregate.count }
+const holders: typeof joins = {
+  interval: (left, right) => Join.interval(left, right, { on: "id", before: far, after: far }),
+  during: (left, right) => Join.during(left, right, { on: "id", until: ({ at }) => at + far, aggregate: all })
+}
+
+describe.each(["interval", "during"])("%s, given records one at a time,", (name) => {
+  it("does not keep a batch for each", async () => {
+    const left = timed(Row, Array.from({ length: 2000 }, (_, at) => row(at, at)))
+    const right = timed(
+      Row,
+      Array.from({ length: 2000 }, (_, at) => row(at + 1, at === 1500 ? 7 : at === 1999 ? at : -1))
+    )
+    const layers = [deployment("columnar", 1), Allocation.layer({ budget: 100_000, checking: true })] as const
+    const results = await Effect.runPromise(Effect.provide(Stream.runCollect(holders[name](left, right)), layers))
+    expect(results).toMatchObject([{ left: row(7, 7) }, { left: row(1999, 1999) }])
   })
 })
 

@@ -12,7 +12,7 @@ import * as Stream from "../../Stream.ts"
 import { isMissing } from "../aggregate/cells.ts"
 import { type AnyKey, columnOf, typesOf } from "../aggregate/column.ts"
 import { type Grouping, grouping } from "../aggregate/groups.ts"
-import { Backlog, type Run } from "../keyed/backlog.ts"
+import { Backlog, Crowd, type Run } from "../keyed/backlog.ts"
 import {
   type AnyStream,
   asRows,
@@ -55,6 +55,7 @@ class During {
   readonly lefts: Heap<Batch> = new Heap()
   readonly rights: Heap<Pending> = new Heap()
   private readonly closing: Backlog<Opened> = new Backlog()
+  private readonly crowd: Crowd = new Crowd()
   private readonly spans: Spans
   private readonly side: Side
   private readonly row: Grouping["row"]
@@ -92,6 +93,7 @@ class During {
     const frontier = Math.min(frontiers.left, frontiers.right)
     this.openUpTo(frontier)
     yield* this.closeUpTo(frontier, emit)
+    this.compact()
     return Math.min(frontiers.left, lefts.earliest, this.closing.earliest)
   }
 
@@ -156,6 +158,25 @@ class During {
       least: ends[0]
     })
     batch.release()
+  }
+
+  /** Moves the left records of small batches into large ones. */
+  private compact(): void {
+    const { closing, lefts, side } = this
+    const waiting = this.crowd.takeSmall(lefts, ({ times }) => times.length).flatMap((batch) => {
+      const events = Array.from(batch.times, (_, row) => eventAt(batch, row))
+      batch.release()
+      return events
+    })
+    for (const [batch] of batchesOf(side, waiting)) lefts.push(batch.least, batch)
+    const opened = closing.takeSmall(
+      ({ batch, spans, times }, row) => ({ ...eventAt(batch, row), span: spans[row], end: times[row] }),
+      ({ batch }) => batch.release()
+    )
+    for (const [batch, piece] of batchesOf(side, opened)) {
+      const [spans, ends] = [Int32Array.from(piece, ({ span }) => span), Float64Array.from(piece, ({ end }) => end)]
+      closing.push({ batch, spans, times: ends, least: rangeOf(ends, -Infinity).least })
+    }
   }
 
   private declareSpans(context: Operator.Context<number>, side: Side, plan: Aggregate.Plan<unknown, unknown>): void {

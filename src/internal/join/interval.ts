@@ -31,6 +31,7 @@ const pair = (hand: Hand, time: number, own: unknown, other: unknown): unknown =
 
 class Intervals implements Matcher {
   private readonly outer: Both<boolean>
+  private readonly sides: Both<Side>
   /** How much later than a record of each side its match may be. */
   private readonly reach: Both<number>
   /** Of both sides, so that each record is looked up once. */
@@ -43,6 +44,7 @@ class Intervals implements Matcher {
 
   constructor({ keySchema, outer, sides }: Joining, reach: Both<number>, context: Context<number>) {
     this.outer = outer
+    this.sides = sides
     this.reach = reach
     this.keys = Key.index(keySchema)
     for (const hand of hands) {
@@ -76,6 +78,7 @@ class Intervals implements Matcher {
       }
     }
     for (const hand of hands) yield* this.expire(hand, frontiers[otherHand(hand)], emit)
+    for (const hand of hands) this.held[hand].compact(this.sides[hand])
     const unmatched = hands.map((hand) => this.outer[hand] ? this.held[hand].backlog.earliest : Infinity)
     return Math.min(frontiers.left, frontiers.right, ...unmatched)
   }

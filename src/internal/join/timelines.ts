@@ -1,6 +1,6 @@
 /** The records that one side of an interval join holds, by key and time. They stay in their batches. */
 import { Backlog, type Run } from "../keyed/backlog.ts"
-import type { Batch } from "../keyed/batch.ts"
+import { type Batch, batchesOf, type Side } from "../keyed/batch.ts"
 
 /** A batch, with the entry of each row or -1. */
 export interface Held extends Run {
@@ -99,6 +99,22 @@ export class Timelines {
     if (count === 0) return
     if (typeof line === "number" || count === line.length) this.lines[id] = noLine
     else line.splice(0, count)
+  }
+
+  /** Moves the entries of small batches into large ones. Every row must have been inserted, or else swept. */
+  compact(side: Side): void {
+    const rows = this.backlog.takeSmall(
+      ({ batch, entries, times }, row) => ({ time: times[row], record: batch.recordAt(row), entry: entries[row] }),
+      ({ batch }) => batch.release()
+    )
+    for (const [batch, piece] of batchesOf(side, rows.filter(({ entry }) => entry >= 0))) {
+      const entries = Int32Array.from(piece, ({ entry }) => entry)
+      this.backlog.push({ batch, times: batch.times, least: batch.least, entries })
+      entries.forEach((entry, row) => {
+        this.batches[entry] = batch
+        this.cells[2 * entry] = row
+      })
+    }
   }
 
   clear(): void {

@@ -18,6 +18,24 @@ interface Cursor<R> {
 const rowsLeft = ({ order, run, taken }: Cursor<Run>): Array<number> =>
   Array.from({ length: run.times.length - taken }, (_, at) => order?.[taken + at] ?? taken + at)
 
+const leastCrowd = 256
+const fewRows = 32
+
+/**
+ * A batch costs a few kilobytes however few its rows, and a live input may send them one by one. This finds the small
+ * ones in a heap, to be made into one, each time that the heap has doubled.
+ */
+export class Crowd {
+  private most: number = leastCrowd
+
+  takeSmall<A>(heap: Heap<A>, rowsOf: (item: A) => number): Array<A> {
+    if (heap.all.length <= this.most) return []
+    const small = heap.extract((item) => rowsOf(item) < fewRows)
+    this.most = 2 * heap.all.length + leastCrowd
+    return small
+  }
+}
+
 export class Backlog<R extends Run> {
   /** In rows. */
   size: number = 0
@@ -25,6 +43,7 @@ export class Backlog<R extends Run> {
   /** The time of the current run's next row. */
   private next: number = Infinity
   private readonly others: Heap<Cursor<R>> = new Heap()
+  private readonly crowd: Crowd = new Crowd()
 
   /** `Infinity` if it is empty. */
   get earliest(): number {
@@ -64,6 +83,16 @@ export class Backlog<R extends Run> {
     this.current = undefined
     this.next = Infinity
     return rows
+  }
+
+  /** Once runs are many, takes those with few rows left. It gives something for each row, and then releases the run. */
+  takeSmall<A>(f: (run: R, row: number) => A, release: (run: R) => void): Array<A> {
+    return this.crowd.takeSmall(this.others, ({ run, taken }) => run.times.length - taken).flatMap((cursor) => {
+      const taken = rowsLeft(cursor).map((row) => f(cursor.run, row))
+      this.size -= taken.length
+      release(cursor.run)
+      return taken
+    })
   }
 
   /** Each run that has rows left, in no fixed order. */

@@ -105,7 +105,7 @@ export const batchOf = (
 
 /** Restored entries in pieces, in order of time. */
 export const inPieces = <A extends { readonly time: number }>(entries: ReadonlyArray<A>): Array<Array<A>> =>
-  chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
+  entries.length === 0 ? [] : chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
 
 /** Restored records as batches, each with the entries that it was made from. */
 export const batchesOf = <A extends { readonly time: number; readonly record: unknown }>(

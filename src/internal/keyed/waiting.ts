@@ -25,8 +25,11 @@ export const eventAt = (batch: Batch, row: number): Event => ({
 
 /** Records that wait for the frontier to pass them, as declared state. */
 export class Waiting extends Backlog<Batch> {
+  private readonly side: Side
+
   constructor(context: Context<number>, name: string, side: Side) {
     super()
+    this.side = side
     context.state<Event>({
       name,
       schema: Schema.Struct(eventFields(side)),
@@ -34,6 +37,12 @@ export class Waiting extends Backlog<Batch> {
       save: () => this.map(eventAt),
       restore: (events) => batchesOf(side, events).forEach(([batch]) => this.push(batch))
     })
+  }
+
+  override push(batch: Batch): void {
+    super.push(batch)
+    const events = this.takeSmall(eventAt, (small) => small.release())
+    for (const [merged] of batchesOf(this.side, events)) super.push(merged)
   }
 
   /** The earliest. */

@@ -37,6 +37,14 @@ export class Heap<A> {
     return first
   }
 
+  /** Takes out the items that pass a test, in no fixed order. */
+  extract(test: (item: A) => boolean): Array<A> {
+    const [times, items] = [this.times.splice(0), this.items.splice(0)]
+    const taken: Array<A> = []
+    items.forEach((item, at) => test(item) ? taken.push(item) : this.push(times[at], item))
+    return taken
+  }
+
   private rise(from: number, time: number, item: A): void {
     const { items, times } = this
     let at = from
