@@ -1,4 +1,4 @@
-import { Effect, Queue, Schema } from "effect"
+import { Effect, Metric, Queue, Schema } from "effect"
 import { Aggregate, Allocation, Dataflow, Key, Stream, Timestamp, Value } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Testing from "effect-dataflow/Testing"
@@ -222,6 +222,28 @@ describe("aggregate", () => {
     const rows = Stream.runCollect(Stream.aggregate(keys, { key: "key", aggregate: counted }))
     const layers = [deployment("array", workers, 64), Allocation.layerBudget(16_000)] as const
     expect(await Effect.runPromise(Effect.provide(rows, layers))).toHaveLength(2 * records.length)
+  })
+
+  it("combines again once one key has all the records", async () => {
+    const batches = Array.from({ length: 40 }, (_, time) => ({
+      time,
+      records: Array.from({ length: 1000 }, (_, i) => ({ key: time === 0 ? i : 0 }))
+    }))
+    const keys = Stream.fromBatches(() => batches, { schema: Schema.Struct({ key: Schema.Int }) })
+    const metrics = await Stream.runDrain(Stream.aggregate(keys, { name: "keys", key: "key", aggregate: counted }))
+      .pipe(
+        Effect.andThen(Metric.snapshot),
+        Effect.provide(deployment("array", 2, 128)),
+        Effect.provideService(Metric.MetricRegistry, new Map()),
+        Effect.runPromise
+      )
+    const received = metrics.flatMap((metric) =>
+      metric.type === "Counter" && metric.id === "dataflow_records_in" && metric.attributes?.operator === "keys"
+        ? [Number(metric.state.count)]
+        : []
+    )
+    expect(Math.max(...received)).toBeGreaterThan(0)
+    expect(Math.max(...received)).toBeLessThan(5000)
   })
 
   it("says what is wrong, on one worker too", async () => {

@@ -22,6 +22,8 @@ const mostCombined = 1 << 18
 const mostSpare = 4
 /** Combining pays from about this many records for each key. */
 const leastRepeats = 4
+/** A worker's share of a batch says little about its keys if it is fewer records than this. */
+const leastShare = 32
 
 /** A table counts as its keys, so that backpressure knows its size. */
 export const tableFormat: Operator.OutputFormat<never, Groups> = {
@@ -162,7 +164,13 @@ export const combine = (grouping: Grouping, { context, input, partials, tables }
       if (last !== undefined && last !== state) judge(last)
       last = state
       if (state.groups !== undefined && state.records >= leastRepeats * state.groups.keys.size) forwards = false
-      if (forwards && forward(message, state)) return
+      const before = state.records
+      if (forwards && forward(message, state)) {
+        // A hot key of another worker's shows only in how little of a batch stays here.
+        const share = message.count / peers
+        if (share >= leastShare && state.records - before < share / 2) forwards = false
+        return
+      }
       if (peers > 1) state.capability ??= partials.retain(message)
       state.records += message.count
       state.groups ??= local.take()
