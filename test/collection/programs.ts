@@ -222,6 +222,9 @@ const reduceShared = (at: number): Program => ({
   model: (scope) => bag(perKey(scope[at], reducer))
 })
 
+/** Negative counts can make even a monotone body swing for ever. */
+class NoFixedPoint extends Error {}
+
 /** One variable for each seed. The result is the first. */
 export const loop = (
   seeds: ReadonlyArray<Program>,
@@ -238,6 +241,7 @@ export const loop = (
   model(scope) {
     let current = seeds.map((seed) => seed.model(scope))
     for (let round = 0; round < (rounds ?? Infinity); round++) {
+      if (round === 1000) throw new NoFixedPoint()
       const next = bodies.map((body) => body.model([...scope, ...current]))
       if (JSON.stringify(next) === JSON.stringify(current)) break
       current = next
@@ -306,6 +310,16 @@ type Pace = "shuffled" | "gradual" | "lingering"
 
 /** Two inputs of insertions and retractions, and what the program should hold at every time. */
 export const generateCase = (random: Random, program: Program, partial: boolean, pace: Pace = "shuffled") => {
+  for (let tries = 1;; tries++) {
+    try {
+      return drawCase(random, program, partial, pace)
+    } catch (error) {
+      if (!(error instanceof NoFixedPoint) || tries === 100) throw error
+    }
+  }
+}
+
+const drawCase = (random: Random, program: Program, partial: boolean, pace: Pace) => {
   const { times, timestamp } = clocks[Number(partial)]
   const inputs = [0, 1].map((): Timed => {
     const inserted: Array<Row> = []
