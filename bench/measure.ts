@@ -9,9 +9,12 @@ export interface Measurement {
   readonly peakBytes: number
 }
 
+/** A process that waits for its turn must not collect garbage, which takes a core and discards its warm-up. */
+const flags = ["--expose-gc", "--max-old-space-size=16000", "--no-memory-reducer"]
+
 const start = async (name: string, contender: string, profile: boolean) => {
   const child = fork(new URL("./contender.js", import.meta.url), [name, contender], {
-    execArgv: [...process.execArgv, "--expose-gc", "--max-old-space-size=16000", ...profile ? ["--cpu-prof"] : []],
+    execArgv: [...process.execArgv, ...flags, ...profile ? ["--cpu-prof"] : []],
     serialization: "advanced"
   })
   const closed = once(child, "close")
