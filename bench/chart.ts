@@ -27,7 +27,7 @@ const bars = rows.map(({ label, target, value }, index) => {
   const [x, color] = length < 0 ? [middle + length, "#d95f02"] : [middle, "#1b7f9e"]
   return text(350, y + 12, "end", label)
     + `<rect x="${x.toFixed(0)}" y="${y}" width="${Math.abs(length).toFixed(0)}" height="15" fill="${color}"/>`
-    + text(middle + Math.max(0, length) + 6, y + 12, "start", `${Number(value.toPrecision(2))} of ${target}`)
+    + text(middle + Math.max(0, length) + 6, y + 12, "start", `${Number(value.toPrecision(3))} of ${target}`)
 })
 
 console.log([
