@@ -72,7 +72,7 @@ describe.each(["interval", "during"])("%s, given records one at a time,", (name)
       Array.from({ length: 2000 }, (_, at) => row(at + 1, at === 1500 ? 7 : at === 1999 ? at : -1))
     )
     const layers = [deployment("columnar", 1), Allocation.layer({ budget: 100_000, checking: true })] as const
-    const results = await Effect.runPromise(Effect.provide(Stream.runCollect(holders[name](left, right)), layers))
+    const results = await Effect.runPromise(Effect.provide(Stream.runCollect(holders[name](left, right)), [...layers]))
     expect(results).toMatchObject([{ left: row(7, 7) }, { left: row(1999, 1999) }])
   })
 })

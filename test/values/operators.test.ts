@@ -221,7 +221,7 @@ describe("aggregate", () => {
     })
     const rows = Stream.runCollect(Stream.aggregate(keys, { key: "key", aggregate: counted }))
     const layers = [deployment("array", workers, 64), Allocation.layerBudget(16_000)] as const
-    expect(await Effect.runPromise(Effect.provide(rows, layers))).toHaveLength(2 * records.length)
+    expect(await Effect.runPromise(Effect.provide(rows, [...layers]))).toHaveLength(2 * records.length)
   })
 
   it("combines again once one key has all the records", async () => {
