@@ -1,7 +1,7 @@
 /** Source text for reading and writing rows inline. */
-import { quote, quoteKey } from "../value/codegen.ts"
+import { isInherited, quote, quoteKey } from "../value/codegen.ts"
 import { setField } from "../value/plain.ts"
-import { isInherited, type Layout, type Leaf, type MemberTest, type Node, type Slot, type UnionLeaf } from "./layout.ts"
+import { type Layout, type Leaf, type MemberTest, type Node, type Slot, type UnionLeaf } from "./layout.ts"
 import { failMisfit } from "./plainRows.ts"
 import type { Program } from "./program.ts"
 

@@ -3,11 +3,11 @@
  * then sees that the row built for it never escapes and does not allocate it.
  */
 import type { Key } from "../../Key.ts"
-import { quote, quoteKey } from "../value/codegen.ts"
+import { isInherited, quote, quoteKey } from "../value/codegen.ts"
 import { RecordsBuilder } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
 import { emitRead, emitWrite } from "./emit.ts"
-import { fieldNode, isInherited, type Layout } from "./layout.ts"
+import { fieldNode, type Layout } from "./layout.ts"
 import { Program } from "./program.ts"
 import { type Loop, openIterable, type Step } from "./steps.ts"
 import type { Table } from "./table.ts"

@@ -4,6 +4,7 @@
  */
 import type * as Schema from "effect/Schema"
 import { cached } from "../value/ast.ts"
+import { isInherited } from "../value/codegen.ts"
 import { isObject } from "../value/plain.ts"
 import { describeShape, shapeOf } from "../value/shape.ts"
 import type { Opaque, Shape } from "../value/shapeTypes.ts"
@@ -136,9 +137,6 @@ const testOf = (shape: Shape, member: number, discriminant: string | undefined):
       return { _tag: "TypeOf", member, type: shape._tag.toLowerCase() }
   }
 }
-
-/** What every object inherits, such as `__proto__`, counts as a field only when it is the record's own. */
-export const isInherited = (name: string): boolean => name in Object.prototype
 
 export const hasField = (record: object, name: string): boolean =>
   isInherited(name) ? Object.hasOwn(record, name) : name in record

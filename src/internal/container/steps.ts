@@ -1,7 +1,7 @@
 /** The record operators that a kernel fuses, and where a kernel is between two calls. */
 import type { Key } from "../../Key.ts"
+import { isInherited } from "../value/codegen.ts"
 import { setField } from "../value/plain.ts"
-import { isInherited } from "./layout.ts"
 import type { Selector } from "./vectors.ts"
 
 export type Step =

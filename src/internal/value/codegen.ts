@@ -1,5 +1,8 @@
 /** Compiles functions from source text. Every caller also has a plain path, for where that is forbidden. */
 
+/** What every object inherits, such as `__proto__`, counts as a field only when it is the record's own. */
+export const isInherited = (name: string): boolean => name in Object.prototype
+
 const probe = (): boolean => {
   try {
     // oxlint-disable-next-line typescript/no-implied-eval
@@ -75,7 +78,7 @@ export const recordMaker = (
   statements: string,
   fields: ReadonlyArray<readonly [name: string, value: string]>
 ): string => {
-  if (fields.some(([name]) => name in Object.prototype)) {
+  if (fields.some(([name]) => isInherited(name))) {
     const entries = fields.map(([name, value]) => `${quoteKey(name)}: ${value}`)
     return `return (${params}) => { ${statements}; return { ${entries.join(", ")} } }`
   }

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { classFields, describeAst, schemaOf } from "./ast.ts"
-import { canGenerate, generate, quote, quoteKey } from "./codegen.ts"
+import { canGenerate, generate, isInherited, quote, quoteKey } from "./codegen.ts"
 import { type Fields, refuse, setField } from "./plain.ts"
 
 /** The Schema of `record[name]`. Throws `ValueError` if records of this Schema have no such field. */
@@ -29,9 +29,6 @@ const fieldOf = (ast: AST.AST, name: string): AST.AST => {
 
 /** An absent field reads as `undefined`. */
 const orUndefined = (ast: AST.AST): AST.AST => AST.isOptional(ast) ? Schema.UndefinedOr(schemaOf(ast)).ast : ast
-
-/** An absent field called `constructor`, say, must not read as what every object inherits. */
-const isInherited = (name: string): boolean => name in Object.prototype
 
 const read = (name: string): string =>
   isInherited(name)
