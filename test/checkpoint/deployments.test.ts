@@ -3,7 +3,7 @@ import { Container, Stream, Worker } from "effect-dataflow"
 import * as Network from "effect-dataflow/node/Network"
 import * as Threads from "effect-dataflow/node/Threads"
 import { expect, it } from "vitest"
-import { faulty, inputOf, named } from "./entry.ts"
+import { endless, faulty, inputOf, named } from "./entry.ts"
 import { multiset, programs } from "./programs.ts"
 import { everyTurns, makeDisk, silently, survives } from "./support.ts"
 
@@ -26,6 +26,7 @@ it("moves runs from threads to processes to fibers", async () => {
       Effect.flip
     ))
 
+  endless.isOn = true
   const [onThreads, errors] = await Effect.all([attempt(9), faults]).pipe(
     Effect.provide([Threads.layer({ entry, workers: 3 }), Container.layerColumnar]),
     Effect.runPromise
@@ -38,6 +39,7 @@ it("moves runs from threads to processes to fibers", async () => {
     { _tag: "OperatorError", operator: "faulty", worker: 2 }
   ])
   const onProcesses = await Effect.runPromise(Effect.provide(attempt(8), Network.layerLocal({ entry, processes: 2 })))
+  endless.isOn = false
   const onFibers = await Effect.runPromise(Effect.provide(attempt(Infinity), Worker.layerFibers(4)))
 
   expect([onThreads, onProcesses, onFibers]).toEqual([[false, false], [false, false], [true, true]])

@@ -1,13 +1,23 @@
 import { Schema } from "effect"
-import { Job, Operator, Worker } from "effect-dataflow"
+import { Job, Operator, type Stream, Worker } from "effect-dataflow"
 import { random } from "../support/random.ts"
 import { Event, events, programs, sources } from "./programs.ts"
 
 export const inputOf = (seed: number) => events(random(seed), 400, 400)
 
+/** While this is set on worker 0's thread, no run ends, so none can finish before the checkpoint that is to stop it. */
+export const endless = { isOn: false }
+
+const lingering = (stream: Stream.Stream<unknown, unknown>) =>
+  Operator.unary(stream, { name: "lingering", output: stream }, ({ context, input, output }) => {
+    context.state({ name: "none", schema: Schema.Int, placement: "anywhere", save: () => [], restore: () => {} })
+    if (endless.isOn) output.initial(Number.MAX_SAFE_INTEGER)
+    return () => input.forEach((message) => output.session(message).giveContainer(message.container))
+  })
+
 export const named = Job.make("named", {
   args: Schema.Struct({ source: Schema.String, program: Schema.String, seed: Schema.Int }),
-  dataflow: ({ program, seed, source }) => programs[program].build(sources[source](inputOf(seed)))
+  dataflow: ({ program, seed, source }) => lingering(programs[program].build(sources[source](inputOf(seed))))
 })
 
 /** An operator that goes wrong on the last worker only. */
@@ -15,7 +25,7 @@ export const faulty = Job.make("faulty", {
   args: Schema.Literals(["undeclared", "save"]),
   dataflow: (fault) =>
     Operator.unary(
-      sources.array(inputOf(1)),
+      lingering(sources.array(inputOf(1))),
       { name: "faulty", stateless: true, output: { schema: Event } },
       ({ context, input }) => {
         const last = context.worker === context.peers - 1

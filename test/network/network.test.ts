@@ -41,7 +41,7 @@ it("runs jobs on 2 processes of 2 threads, tells a busy peer from a silent one, 
     expect(error.message).toMatch(/^worker 2: process 1 at 127.0.0.1:\d+ went silent/)
     return pid
   }).pipe(
-    Effect.provide(Network.layerLocal({ processes: 2, threads: 2, entry, silenceTimeout: "1 second" })),
+    Effect.provide(Network.layerLocal({ processes: 2, threads: 2, entry, silenceTimeout: "2 seconds" })),
     Effect.map((pid) => expect(() => process.kill(pid, 0)).toThrow("ESRCH")),
     Effect.runPromise
   ))

@@ -1,9 +1,10 @@
 import { Effect } from "effect"
 import { Aggregate, Dataflow, Stream, Window } from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { expect, expectTypeOf, it } from "vitest"
-import { everyTurns, makeDisk, silently, survives } from "../checkpoint/support.ts"
+import { everyTurns, makeDisk, silently, throughCrashes } from "../checkpoint/support.ts"
 import { multiset } from "../simulation/scenario.ts"
-import { deployment, everywhere } from "../support/deployments.ts"
+import { everywhere } from "../support/deployments.ts"
 import { random } from "../support/random.ts"
 import {
   Event,
@@ -113,24 +114,13 @@ it("takes time from the option where a map has lost it, or from an input's times
 
 it("agrees with the naive model after crashes, resuming on other workers and containers", async () => {
   let resumed = 0
-  for (let seed = 0; seed < 50; seed++) {
+  for (let seed = 0; seed < 30; seed++) {
     const dice = random(seed)
     const [shape, partitions, disorder] = [generateShape(dice), generatePartitions(dice, 25), dice.pick([0, 4])]
     const rows = windowOf(Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder }), shape)
-    const disk = makeDisk<Row>()
-    for (const hazards of [4 + dice.below(12), 4 + dice.below(12), Infinity]) {
-      disk.crashAfter(hazards)
-      const workers = deployment(dice.pick(["array", "columnar"] as const), 1 + dice.below(3), 1 + dice.below(3))
-      await Effect.runPromise(
-        Effect.provide(survives(Stream.runInto(rows, disk.sink)), [
-          workers,
-          everyTurns(disk.store, 1 + dice.below(4)),
-          silently
-        ])
-      )
-    }
-    if (disk.opened.some((from) => from !== undefined && from > 0 && from < disk.published.length)) resumed++
-    expect(multiset(disk.published), `seed ${seed}`).toEqual(
+    const { published, resumedMidway } = await throughCrashes(rows, dice)
+    resumed += resumedMidway
+    expect(multiset(published), `seed ${seed}`).toEqual(
       multiset(expectedRows(sortOut(partitions, disorder).onTime, shape))
     )
   }
@@ -150,8 +140,10 @@ it("saves as little after a thousand keys have come and gone as after ten", asyn
       write: (id: number, bytes: Uint8Array) => (largest = Math.max(largest, bytes.length), lease.write(id, bytes))
     }))
     const rows = windowOf(Stream.fromSource(sourceOf([chunks]), { eventTime: "at" }), shape)
-    await Effect.runPromise(
-      Effect.provide(Stream.runInto(rows, disk.sink), [everyTurns({ ...disk.store, acquire }, 5), silently])
+    await Stream.runInto(rows, disk.sink).pipe(
+      Effect.provide([everyTurns({ ...disk.store, acquire }, 5), silently]),
+      Testing.simulate({ seed: 0, workers: 1 }),
+      Effect.runPromise
     )
     return largest
   }

@@ -38,7 +38,7 @@ const acts = {
     for (let line = 0; line < 3; line++) console.error(`last words ${line}`)
     process.exit(7)
   },
-  busy: () => block(1500),
+  busy: () => block(3000),
   stuck: () => {
     console.error(`stuck in ${process.pid}`)
     block(Infinity)
