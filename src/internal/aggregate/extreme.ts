@@ -19,7 +19,7 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
 
   addTo(group: number, batch: Batch, length: number): void {
     const values = batch[0]
-    if (values instanceof Float64Array) { for (let i = 0; i < length; i++) this.offer(group, values[i]) }
+    if (values instanceof Float64Array) this.addFloatsTo(group, values, length)
     else for (let i = 0; i < length; i++) this.mergePartial(group, values[i])
   }
 
@@ -54,6 +54,16 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
     for (let i = 0; i < length; i++) {
       const at = 2 * groups[i]
       if (!(sign * values[i] <= sign * cells[at]) || cells[at + 1] === 0) this.offer(groups[i], values[i])
+    }
+  }
+
+  private addFloatsTo(group: number, values: Float64Array, length: number): void {
+    const sign = this.greatest ? 1 : -1
+    let best = NaN
+    for (let i = 0; i < length; i++) {
+      if (sign * values[i] <= best) continue
+      this.offer(group, values[i])
+      best = sign * this.cells[2 * group]
     }
   }
 

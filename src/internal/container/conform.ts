@@ -17,12 +17,17 @@ const checkerOf = cached((layout: Layout): (values: ReadonlyArray<unknown>) => b
   return program.compile("allConform", "values")
 })
 
-/** Numbers, strings and structs of required fields are checked inline, where a number need not be boxed. */
+/** Primitives, tuples and structs of required fields are checked inline, where a number need not be boxed. */
 const emitCheck = (program: Program, node: Node, value: string): void => {
   const require = (condition: string): void => program.line(`if (!(${condition})) return false;`)
   if (node._tag === "Int") return require(`Number.isSafeInteger(${value})`)
-  if (node._tag === "Number" || node._tag === "String") {
+  if (node._tag === "Number" || node._tag === "String" || node._tag === "Boolean") {
     return require(`typeof ${value} === "${node._tag.toLowerCase()}"`)
+  }
+  if (node._tag === "Opaque") return
+  if (node._tag === "Tuple") {
+    require(`Array.isArray(${value}) && ${value}.length === ${node.elements.length}`)
+    return node.elements.forEach((element, at) => emitCheck(program, element, program.local(`${value}[${at}]`)))
   }
   if (node._tag !== "Struct" || node.fields.some((field) => field.optional)) {
     return require(`${program.bind(conforms)}(${program.bind(node)}, ${value})`)

@@ -5,6 +5,7 @@
 import type { Key } from "../../Key.ts"
 import { isInherited, quote, quoteKey } from "../value/codegen.ts"
 import { RecordsBuilder } from "./batcher.ts"
+import { areLight, projection } from "./closures.ts"
 import { ColumnsBuilder } from "./columnar.ts"
 import { emitRead, emitWrite } from "./emit.ts"
 import { fieldNode, type Layout } from "./layout.ts"
@@ -17,12 +18,15 @@ import { failNotNumeric, type Selector, VectorsBuilder } from "./vectors.ts"
 export interface Operand {
   whole(): string
   field(name: string): string
+  /** As much of it as this closure can read. */
+  seenBy(f: (record: never) => unknown): string
   /** The names of its elements, when it is a tuple of selections. */
   readonly elements?: ReadonlyArray<string>
 }
 
 const operandOf = (whole: () => string): Operand => ({
   whole,
+  seenBy: whole,
   field: (name) =>
     isInherited(name)
       ? `(Object.hasOwn(${whole()}, ${quote(name)}) ? ${whole()}[${quote(name)}] : undefined)`
@@ -46,6 +50,10 @@ export const sourceOperand = (program: Program, layout: Layout | undefined): Ope
   }))
   return {
     whole: row.whole,
+    seenBy: (f) => {
+      const part = built ? layout.root : projection(layout.root, f)
+      return part === layout.root ? row.whole() : emitRead(program, part, "source", "i")
+    },
     field: (name) => {
       const node = built ? undefined : fieldNode(layout.root, name)
       return node === undefined ? row.field(name) : emitRead(program, node, "source", "i")
@@ -53,10 +61,13 @@ export const sourceOperand = (program: Program, layout: Layout | undefined): Ope
   }
 }
 
+const emitCall = (program: Program, f: (record: never) => unknown, record: Operand): string =>
+  `${program.bind(f)}(${record.seenBy(f)})`
+
 export const emitSelection = (program: Program, key: Key<never>, record: Operand): string =>
   program.local(
     typeof key === "function"
-      ? `${program.bind(key)}(${record.whole()})`
+      ? emitCall(program, key, record)
       : typeof key === "string"
       ? record.field(key)
       : `{ ${key.map((name: string) => `${quoteKey(name)}: ${record.field(name)}`).join(", ")} }`
@@ -90,7 +101,7 @@ const emitSegment = (program: Program, steps: ReadonlyArray<Step>, from: number,
       record = { ...operandOf(lazily(program, () => `[${elements.join(", ")}]`)), elements }
       continue
     }
-    const call = `${program.bind(step.f)}(${record.whole()})`
+    const call = emitCall(program, step.f, record)
     if (step._tag === "Map") record = named(program.local(call))
     else if (step._tag === "Filter") emitFilter(program, call, record, steps.slice(at + 1), sink)
     else if (step._tag === "Inspect") program.line(`${call};`)
@@ -170,6 +181,11 @@ const remembered = <F>(layout: Layout | undefined, steps: ReadonlyArray<Step>, s
   return (entry.loop ??= make()) as F
 }
 
+const copiesOf = (steps: ReadonlyArray<Step>): number => {
+  const keys = steps.flatMap((step) => step._tag === "Select" ? step.selectors.map(({ select }) => select) : step.f)
+  return areLight(keys.filter((key) => typeof key === "function")) ? 4 : 1
+}
+
 /** Lists the rows of a range that pass every filter, and counts them. */
 export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array) => number
 
@@ -177,10 +193,13 @@ export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array)
 export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
   remembered(layout, filters, marks.Sieve, () => {
     const program = new Program()
-    program.line("let n = 0; for (let i = from | 0; i < to; i = i + 1 | 0) {")
-    const record = sourceOperand(program, layout).whole()
-    const calls = filters.flatMap((step) => step._tag === "Filter" ? [`${program.bind(step.f)}(${record})`] : [])
-    program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ")}) | 0) | 0; } return n;`)
+    program.line("let n = 0;")
+    program.range("from", "to", copiesOf(filters), () => {
+      const record = sourceOperand(program, layout)
+      const calls = filters.flatMap((step) => step._tag === "Filter" ? [emitCall(program, step.f, record)] : [])
+      program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ")}) | 0) | 0;`)
+    })
+    program.line("return n;")
     return program.compileLoop("sieve", "source, from, to, rows")
   })
 
@@ -204,9 +223,10 @@ const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, bu
   }
   program.line("try {")
   if (flatMaps.length === 0) {
-    program.line("const end = Math.min(count, next + work) | 0; for (let i = next; i < end; i = i + 1 | 0) {")
-    emitSegment(program, steps, 0, sourceOperand(program, layout), sink)
-    program.line("} next = end; return end === count;")
+    program.line("const end = Math.min(count, next + work) | 0;")
+    const copies = layout !== undefined && sink.toVectors ? copiesOf(steps) : 1
+    program.range("next", "end", copies, () => emitSegment(program, steps, 0, sourceOperand(program, layout), sink))
+    program.line("next = end; return end === count;")
   } else {
     program.line("for (; work > 0; work--) {")
     for (const at of flatMaps.toReversed()) {

@@ -14,7 +14,7 @@ let scratch: Uint32Array = new Uint32Array(0)
 /** Sorts rows by target. The result is valid until the next call. */
 export const groupRows = (targets: Uint16Array, length: number, parts: number): Grouping => {
   if (targets.length < length) throw new RangeError(`${length} records have only ${targets.length} targets`)
-  if (scratch.length < length) scratch = new Uint32Array(2 * length)
+  if (scratch.length < 2 * length) scratch = new Uint32Array(4 * length)
   const rows = scratch
   const starts = new Uint32Array(parts + 2)
   if (parts === 2 && splitInTwo(targets, length, rows, starts)) return { rows, starts }
@@ -28,24 +28,20 @@ export const groupRows = (targets: Uint16Array, length: number, parts: number): 
   return { rows, starts }
 }
 
-/** With two parts the cursors fit in registers. False if a target is out of range. */
+/** Writes each row to both parts, and moves on in one of them. False if a target is out of range. */
 const splitInTwo = (targets: Uint16Array, length: number, rows: Uint32Array, starts: Uint32Array): boolean => {
   let ones = 0
   let bits = 0
   for (let i = 0; i < length; i++) {
-    ones = (ones + targets[i]) | 0
-    bits |= targets[i]
+    const target = targets[i]
+    rows[i - ones | 0] = rows[length + ones | 0] = i
+    ones = ones + (target & 1) | 0
+    bits |= target
   }
   if (bits > 1) return false
-  let first = 0
-  let second = starts[1] = length - ones
+  rows.copyWithin(length - ones, length, length + ones)
+  starts[1] = length - ones
   starts[2] = length
-  for (let i = 0; i < length; i++) {
-    const target = targets[i]
-    rows[first + ((second - first) & -target)] = i
-    first += 1 - target
-    second += target
-  }
   return true
 }
 

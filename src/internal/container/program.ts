@@ -40,6 +40,20 @@ export class Program {
   }
 
   /**
+   * A loop over rows `i`, whose code may end early with `continue`. V8 checks and reloads every typed array on each turn,
+   * which is half the work of a light loop, so a turn can take several rows.
+   */
+  range(from: string, to: string, rowsInTurn: number, emitRow: () => void): void {
+    this.line(`for (let i = ${from} | 0;;) {`)
+    for (let row = 0; row < rowsInTurn; row++) {
+      this.line(`if (i >= ${to}) break; do {`)
+      emitRow()
+      this.line("} while (false); i = i + 1 | 0;")
+    }
+    this.line("}")
+  }
+
+  /**
    * The literal passed to `Schema.Struct` has the hidden class of its records, and tells V8 that each field holds a
    * pointer. Every float would then be boxed, even in a row that is never built. One sample of integers undoes that.
    */
@@ -71,6 +85,8 @@ export class Program {
   }
 
   private link<F>(source: ReadonlyArray<string>): F {
-    return generate<F>(this.constants.map((_, at) => `k${at}`), [...this.samples, ...source].join("\n"), this.constants)
+    // V8 folds a `const` into the code, where it would load and check a parameter at every use.
+    const constants = this.constants.map((_, at) => `const k${at} = constants[${at}];`)
+    return generate<F>(["constants"], [...constants, ...this.samples, ...source].join("\n"), [this.constants])
   }
 }

@@ -71,6 +71,33 @@ const cut = (grid: Grid, { greatest, least, times }: Batch): Map<number, Array<n
   return windows
 }
 
+const fewestSkipped = 256
+
+/**
+ * Only the rows of a slice whose keys are between two numbers, if those are few. That is so where the other side is a
+ * summary of this one, such as its highest price.
+ */
+const narrowed = (slice: Slice, low: number, high: number): Slice => {
+  const { keys } = slice.batch
+  if (slice.rows !== undefined || !(keys instanceof Float64Array) || keys.length < fewestSkipped) return slice
+  const rows: Array<number> = []
+  for (let row = firstBetween(keys, 0, low, high); row < keys.length; row = firstBetween(keys, row + 1, low, high)) {
+    if (rows.push(row) > 16 + (row >> 4)) return slice
+  }
+  return { ...slice, rows }
+}
+
+/** `NaN` counts as between any two. Four at a time share V8's checks on the array. */
+const firstBetween = (keys: Float64Array, from: number, low: number, high: number): number => {
+  let i = from
+  for (; i + 4 <= keys.length; i += 4) {
+    const a = keys[i], b = keys[i + 1], c = keys[i + 2], d = keys[i + 3]
+    if (!((a < low || a > high) && (b < low || b > high) && (c < low || c > high) && (d < low || d > high))) break
+  }
+  while (i < keys.length && (keys[i] < low || keys[i] > high)) i++
+  return i
+}
+
 class Windows implements Matcher {
   private readonly grid: Grid
   private readonly outer: Both<boolean>
@@ -137,13 +164,17 @@ class Windows implements Matcher {
       ? (left, right) => emit(start, { start, end, left, right })
       : (right, left) => emit(start, { start, end, left, right })
     const groups: Array<Group> = []
+    let [low, high] = [Infinity, -Infinity]
     forEachRecord(window, indexed, (key, record) => {
       if (isMissing(key)) return this.outer[indexed] ? give(record, null) : undefined
+      if (typeof key === "number" && key < low) low = key
+      if (typeof key === "number" && key > high) high = key
       const id = this.keys.intern(key)
       if (id === groups.length) groups.push({ records: [record], matched: false })
       else groups[id].records.push(record)
     })
-    for (const slice of window[probing]) {
+    for (const whole of window[probing]) {
+      const slice = this.outer[probing] ? whole : narrowed(whole, low, high)
       this.lookUp(slice)
       for (let at = 0; at < lengthOf(slice); yield) {
         at = this.probe(window, slice, at, groups, this.outer[probing], give)

@@ -11,6 +11,7 @@ import { pin, type Stream } from "../../Stream.ts"
 import * as Value from "../../Value.ts"
 import type { AnyKey } from "../aggregate/column.ts"
 import { expectedTime, isTime, millisOf } from "../time/millis.ts"
+import { survey } from "../time/times.ts"
 import { misfit } from "../value/plain.ts"
 import { shapeOf } from "../value/shape.ts"
 import { type AnyTime, eventTimes, remedy } from "../window/eventTimes.ts"
@@ -73,13 +74,8 @@ export const checkedTime = (value: unknown): number => {
 
 /** The least and greatest of some event times. Throws for one that is invalid, or that the frontier may have passed. */
 export const rangeOf = (times: Float64Array, timestamp: number): Pick<Batch, "least" | "greatest"> => {
-  let least = Infinity
-  let greatest = -Infinity
-  // Times mostly rise, so looking for the greatest from the end makes each branch one that is seldom taken.
-  for (let i = 0, j = times.length - 1; j >= 0; i++, j--) {
-    if (!(times[i] >= least)) least = checkedTime(times[i])
-    if (times[j] > greatest) greatest = checkedTime(times[j])
-  }
+  const { greatest, least, orderly } = survey(times, Infinity)
+  if (!orderly) times.forEach(checkedTime)
   if (least < timestamp) {
     throw new Error(
       `the event time ${least} is before the record's timestamp, ${timestamp}, so time may have passed it; ${remedy}`

@@ -21,6 +21,10 @@ const leastToFetch = 1 << 15
 const mostRecent = 1 << 15
 const noPacked = new Int32Array(0)
 
+/** Numbers that come in a plain array are copied here, to be taken as a column is. */
+let numbers: Float64Array = new Float64Array(0)
+const leastToCopy = 64
+
 /** The first slot that has this hash, or the empty one where it would go. */
 const locateHash = (slots: Int32Array, mask: number, hash: number): number => {
   let at = hash << 1 & mask
@@ -116,6 +120,7 @@ export class KeyIndex<K> {
     let i = 0
     if (keys instanceof Float64Array && this.takesInt32) i = this.internInt32s(keys, length, out)
     else if (this.takesStrings) i = this.internStrings(keys, length, out)
+    if (i === 0 && this.takesInt32 && length >= leastToCopy) i = this.internNumbers(keys, length, out)
     for (; i < length; i++) out[i] = this.intern(keys[i])
   }
 
@@ -228,10 +233,18 @@ export class KeyIndex<K> {
     return id
   }
 
+  private internNumbers(keys: ArrayLike<unknown>, length: number, out: Int32Array): number {
+    const column = numbers.length < length ? numbers = new Float64Array(length) : numbers
+    let count = 0
+    for (; count < length && typeof keys[count] === "number"; count++) column[count] = keys[count] as number
+    return count === 0 ? 0 : this.internInt32s(column, count, out)
+  }
+
   /** Like `findInt32s`, it stops at the first key that is not a 32-bit integer, and gives its position. */
   private internInt32s(keys: Float64Array, length: number, out: Int32Array): number {
     const recent = this.recentFor(length)
     const mask = recent.length - 2
+    if (this.size > mostRecent) this.fetchInt32s(keys, length)
     for (let i = 0; i < length; i++) {
       const key = keys[i] | 0
       if (key !== keys[i]) return i
@@ -243,6 +256,14 @@ export class KeyIndex<K> {
       out[i] = recent[at + 1] - 1
     }
     return length
+  }
+
+  /** Like `fetch`, for a table with more keys than `recent` can hold. */
+  private fetchInt32s(keys: Float64Array, length: number): void {
+    const { mask, slots } = this
+    let seen = 0
+    for (let i = 0; i < length; i++) seen |= slots[hashInt32(keys[i] | 0) << 1 & mask]
+    spellings[3 * stride] = seen
   }
 
   private findInt32s(keys: Float64Array, length: number, out: Int32Array): number {

@@ -39,6 +39,11 @@ export class Accumulators {
     if (this.changed !== undefined) { for (let i = 0; i < length; i++) this.noteChange(groups[i]) }
   }
 
+  addTo(group: number, batch: Aggregate.Batch, length: number): void {
+    this.table.addTo(group, batch, length)
+    this.noteChange(group)
+  }
+
   mergePartial(group: number, partial: unknown): void {
     this.table.mergePartial(group, partial)
     this.noteChange(group)

@@ -4,6 +4,7 @@ import * as Key from "../../Key.ts"
 import type { Session } from "../../Operator.ts"
 import type { Vectors } from "../../Vectors.ts"
 import { isTime } from "../time/millis.ts"
+import { allBetween } from "../time/times.ts"
 import { badTime } from "./eventTimes.ts"
 import type { Grid } from "./grid.ts"
 import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stages.ts"
@@ -56,6 +57,8 @@ export class Panes implements Store {
     const { accumulators, grouping } = this.parts
     const { length } = batch
     const keys = keysOf(grouping, batch)
+    const only = keys === undefined ? this.onlyPane(times, length, timestamp) : undefined
+    if (only !== undefined) return accumulators.addTo(this.groupOf(only, null), batch.columns, length)
     const groups = accumulators.groupsFor(length)
     if (keys === undefined) this.assignRuns(times, length, timestamp, groups)
     else this.assign(keys, times, length, timestamp, groups)
@@ -133,6 +136,12 @@ export class Panes implements Store {
         if (group !== none) yield { key: keys.keyAt(id), start, end, state: table.partial(group) }
       }
     }
+  }
+
+  /** The pane that holds all of these times, unless one is outside it or past its last whole millisecond. */
+  private onlyPane(times: Float64Array, length: number, timestamp: number): Pane | undefined {
+    const pane = this.cached(times[0], timestamp)
+    return allBetween(times, 0, length, pane.start, pane.end - 1) ? pane : undefined
   }
 
   /** Without keys, a pane has one group. */
