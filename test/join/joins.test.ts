@@ -57,6 +57,36 @@ describe.each(Object.keys(joins))("%s", (name) => {
   })
 })
 
+it.each(["inner", "left", "right"] as const)(
+  "finds a few keys among long columns in a %s window join",
+  async (kind) => {
+    const Priced = Schema.Struct({ at: Schema.Number, price: Schema.Number })
+    const odd = [NaN, Infinity, -Infinity, -0, 0.5]
+    for (let seed = 0; seed < 12; seed++) {
+      const rng = random(seed)
+      const price = () => rng.below(100) === 0 ? rng.pick(odd) : rng.below(500)
+      const many = Array.from({ length: 1500 + seed }, (_, i) => ({ at: i / 100, price: price() }))
+      const few = [1, 2, 11].map((at) => ({ at, price: seed % 2 === 0 ? rng.pick(odd) : rng.pick(many).price }))
+      few.push({ ...many[many.length - 1] })
+      const [left, right] = [many, few].map((records) =>
+        Stream.fromSource(Source.fromIterable(records, { schema: Priced }), { eventTime: "at" })
+      )
+      const found = await Join.window(left, right, { on: "price", size: 10, kind }).pipe(
+        Stream.map(({ left, right }) => `${left?.at} ${right?.at}`),
+        Stream.runCollect,
+        Effect.provide(deployment("columnar", 1)),
+        Effect.runPromise
+      )
+      const match = (a: typeof Priced.Type, b: typeof a) => a.at < 10 === b.at < 10 && [a.price].includes(b.price)
+      expect(found.sort(), `seed ${seed}`).toEqual([
+        ...many.flatMap((a) => few.filter((b) => match(a, b)).map((b) => `${a.at} ${b.at}`)),
+        ...many.filter((a) => kind === "left" && !few.some((b) => match(a, b))).map((a) => `${a.at} undefined`),
+        ...few.filter((b) => kind === "right" && !many.some((a) => match(a, b))).map((b) => `undefined ${b.at}`)
+      ].sort())
+    }
+  }
+)
+
 const far = 1e6
 const all = { n: Aggregate.count }
 const holders: typeof joins = {

@@ -8,9 +8,9 @@ it("finds and interns columns of numbers as a Map does, through removals and cle
     const rng = random(seed)
     const [index, model] = [Key.index(Schema.Number), new Map<number, number>()]
     const odd = [0, -0, -(2 ** 31), 2 ** 31 - 1, ...seed % 2 === 0 ? [] : [0.5, 2 ** 32, NaN]]
-    const key = () => rng.below(30) === 0 ? rng.pick(odd) : (rng.below(40) - 10) * rng.pick([1, 1, 64])
+    const key = () => rng.below(30) === 0 ? rng.pick(odd) : (rng.below(40) - 10) * rng.pick([1, 1, 64, 4096])
     for (let step = 0; step < 40; step++) {
-      const keys = Float64Array.from(rng.list(30, key))
+      const keys = rng.below(4) === 0 ? rng.list(150, key) : Float64Array.from(rng.list(30, key))
       const ids = new Int32Array(keys.length)
       index.findAll(keys, keys.length, ids)
       expect([...ids]).toEqual([...keys].map((key) => model.get(key) ?? -1))

@@ -1,5 +1,5 @@
 /** Source text for reading and writing rows inline. */
-import { isInherited, quote, quoteKey } from "../value/codegen.ts"
+import { isInherited, quote } from "../value/codegen.ts"
 import { setField } from "../value/plain.ts"
 import { type Layout, type Leaf, type MemberTest, type Node, type Slot, type UnionLeaf } from "./layout.ts"
 import { failMisfit } from "./plainRows.ts"
@@ -22,9 +22,8 @@ export const emitRead = (program: Program, node: Node, table: string, row: strin
 const emitReadStruct = (program: Program, fields: ReadonlyArray<Slot>, table: string, row: string): string => {
   const firstOptional = fields.findIndex((field) => field.optional)
   const literal = firstOptional < 0 ? fields : fields.slice(0, firstOptional)
-  const entries = literal.map((field) => `${quoteKey(field.name)}: ${emitRead(program, field.node, table, row)}`)
   program.sample(literal)
-  const record = program.local(`{ ${entries.join(", ")} }`)
+  const record = program.record(literal.map((field) => [field.name, emitRead(program, field.node, table, row)]))
   for (const field of fields.slice(literal.length)) {
     program.line(field.optional ? `if (${columnPart(program, table, field.node, "tags")}[${row}] === 1) {` : "{")
     const value = field.optional

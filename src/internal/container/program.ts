@@ -1,5 +1,5 @@
 /** Generated functions. Users' values reach them as bound constants, and field names as quoted strings; nothing else does. */
-import { generate, quote, quoteKey } from "../value/codegen.ts"
+import { generate, generateOnce, quote, quoteKey, recordMaker } from "../value/codegen.ts"
 import type { Slot } from "./layout.ts"
 
 /** One function under construction: a prologue of loads that are hoisted out of the loop, and a body. */
@@ -9,6 +9,11 @@ export class Program {
   private readonly lines: Array<string> = []
   private readonly samples: Set<string> = new Set()
   private names: number = 0
+  private readonly returnsRecords: boolean
+
+  constructor({ returnsRecords = false }: { readonly returnsRecords?: boolean } = {}) {
+    this.returnsRecords = returnsRecords
+  }
 
   /** A name for a value that is fixed for the life of the function. */
   bind(value: unknown): string {
@@ -29,6 +34,16 @@ export class Program {
     const name = this.fresh()
     this.line(`const ${name} = ${expression};`)
     return name
+  }
+
+  /** A name for a new plain object. One that may never be built is a literal, which V8 sees through most easily. */
+  record(fields: ReadonlyArray<readonly [name: string, value: string]>): string {
+    if (!this.returnsRecords) {
+      return this.local(`{ ${fields.map(([name, value]) => `${quoteKey(name)}: ${value}`).join(", ")} }`)
+    }
+    const params = fields.map((_, at) => `p${at}`)
+    const make = generateOnce(recordMaker(params.join(), "", fields.map(([name], at) => [name, params[at]])))
+    return this.local(`${this.bind(make)}(${fields.map(([, value]) => value).join(", ")})`)
   }
 
   fresh(): string {

@@ -21,7 +21,7 @@ const readerOf = cached((layout: Layout): ReadRows => {
   if (!canGenerate) {
     return (table) => Array.from({ length: table.length }, (_, row) => readNode(layout.root, table, row))
   }
-  const program = new Program()
+  const program = new Program({ returnsRecords: true })
   program.line(`const count = table.length, rows = ${program.bind(arrayOfLength)}(count);`)
   program.line("for (let i = 0; i < count; i++) {")
   program.line(`rows[i] = ${emitRead(program, layout.root, "table", "i")}; } return rows;`)
@@ -31,7 +31,7 @@ const readerOf = cached((layout: Layout): ReadRows => {
 /** Reads one row of a table, as a fresh value. */
 export const rowReaderOf: (layout: Layout) => ReadRow = cached((layout): ReadRow => {
   if (!canGenerate) return (table, row) => readNode(layout.root, table, row)
-  const program = new Program()
+  const program = new Program({ returnsRecords: true })
   program.line(`return ${emitRead(program, layout.root, "table", "row")};`)
   return program.compile("readRow", "table, row")
 })

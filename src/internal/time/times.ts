@@ -24,7 +24,9 @@ export const allBetween = (times: Float64Array, from: number, to: number, low: n
   let i = from
   for (; i + 4 <= to; i += 4) {
     const a = times[i], b = times[i + 1], c = times[i + 2], d = times[i + 3]
-    if (!(a >= low && a <= high && b >= low && b <= high && c >= low && c <= high && d >= low && d <= high)) return false
+    if (!(a >= low && a <= high && b >= low && b <= high && c >= low && c <= high && d >= low && d <= high)) {
+      return false
+    }
   }
   while (i < to && times[i] >= low && times[i] <= high) i++
   return i === to
