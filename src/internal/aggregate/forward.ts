@@ -4,13 +4,9 @@
  * It takes only batches of numbers, whose keys are numbers or short strings.
  */
 import type { Vectors } from "../../Vectors.ts"
-import { gatherValues, groupRows } from "../container/gather.ts"
+import { gatherF64, gatherValues, groupRows } from "../container/gather.ts"
 import { hashNumber, spell, workerOf } from "../value/hash.ts"
 import type { Parcels, Rows } from "./parcels.ts"
-
-const pick = (source: Float64Array, rows: Uint32Array, from: number, target: Float64Array): void => {
-  for (let i = 0; i < target.length; i++) target[i] = source[rows[from + i]]
-}
 
 const pickSpellings = (source: Int32Array, rows: Uint32Array, from: number, target: Int32Array): void => {
   for (let at = 0, i = from; at < target.length; at += 3, i++) {
@@ -47,9 +43,9 @@ export class Forwarder {
       const [from, count] = [starts[owner], starts[owner + 1] - starts[owner]]
       if (count === 0) continue
       const part = this.parcels.rows(owner, count, spelled)
-      values.forEach((column, at) => pick(column, rows, from, part.columns[at]))
+      values.forEach((column, at) => gatherF64(column, rows, from, count, part.columns[at]))
       if (spelled) pickSpellings(this.spellings, rows, from, part.keys as Int32Array)
-      else pick(keys, rows, from, part.keys as Float64Array)
+      else gatherF64(keys, rows, from, count, part.keys as Float64Array)
       try {
         deliver(part, spelled && owner === this.worker ? gatherValues(keys, rows, from, count) : undefined)
       } finally {

@@ -83,7 +83,7 @@ export const gather = (table: Table, rows: Uint32Array, from: number, length: nu
 const gatherColumn = (column: Column, rows: Uint32Array, from: number, length: number, lease: Lease): Column => {
   switch (column._tag) {
     case "Numbers":
-      return { _tag: "Numbers", values: gatherF64(column.values, rows, from, length, lease) }
+      return { _tag: "Numbers", values: gatherF64(column.values, rows, from, length, lease.take(Float64Array, length)) }
     case "Flags":
       return { _tag: "Flags", values: gatherU8(column.values, rows, from, length, lease) }
     case "Coded":
@@ -97,14 +97,14 @@ const gatherColumn = (column: Column, rows: Uint32Array, from: number, length: n
   }
 }
 
-const gatherF64 = (
+/** Fills the first `length` of `target`, and gives it back. */
+export const gatherF64 = (
   source: Float64Array,
   rows: Uint32Array,
   from: number,
   length: number,
-  lease: Lease
+  target: Float64Array
 ): Float64Array => {
-  const target = lease.take(Float64Array, length)
   let i = 0
   // V8 reloads each array's address and length on every turn of a loop, and does not unroll.
   for (let at = from; i + 4 <= length; i += 4, at += 4) {
@@ -130,7 +130,7 @@ const gatherU8 = (source: Uint8Array, rows: Uint32Array, from: number, length: n
 }
 
 export const gatherValues = <A>(
-  source: ReadonlyArray<A>,
+  source: ArrayLike<A>,
   rows: Uint32Array,
   from: number,
   length: number

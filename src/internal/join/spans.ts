@@ -2,6 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type * as Aggregate from "../../Aggregate.ts"
 import * as Key from "../../Key.ts"
+import { gatherF64, gatherValues } from "../container/gather.ts"
 import { Accumulators } from "../window/accumulators.ts"
 
 /** A batch of right records. */
@@ -34,7 +35,7 @@ export class Spans {
   private lasts: Int32Array = new Int32Array(0)
   private readonly keys: Key.Index<unknown>
   /** The matches that are still to be added: each one's row of the batch, and its span. */
-  private readonly rows: Int32Array = new Int32Array(gatheredAtOnce)
+  private readonly rows: Uint32Array = new Uint32Array(gatheredAtOnce)
   private readonly groups: Int32Array = new Int32Array(gatheredAtOnce)
   private readonly numbers: ReadonlyArray<Float64Array>
 
@@ -107,10 +108,8 @@ export class Spans {
   private addGathered(columns: Aggregate.Batch, count: number): void {
     const { rows } = this
     const gathered = columns.map((column, at) => {
-      if (!(column instanceof Float64Array)) return Array.from(rows.subarray(0, count), (row) => column[row])
-      const numbers = this.numbers[at]
-      for (let i = 0; i < count; i++) numbers[i] = column[rows[i]]
-      return numbers
+      if (!(column instanceof Float64Array)) return gatherValues(column, rows, 0, count)
+      return gatherF64(column, rows, 0, count, this.numbers[at])
     })
     this.accumulators.add(this.groups, gathered, count)
   }

@@ -1,4 +1,5 @@
 /** Sorts finite times by dealing them into as many equal buckets as there are times, and then tidying each bucket. */
+import { survey } from "../time/times.ts"
 
 const mostInserted = 24
 
@@ -28,12 +29,7 @@ export const orderOf = (times: Float64Array): Uint32Array | undefined => {
 /** Leaves each bucket's end in `starts`, and gives the size of the largest. */
 const deal = (times: Float64Array, order: Uint32Array): number => {
   const { length } = times
-  let least = Infinity
-  let greatest = -Infinity
-  for (let i = 0, j = length - 1; j >= 0; i++, j--) {
-    if (times[i] < least) least = times[i]
-    if (times[j] > greatest) greatest = times[j]
-  }
+  const { greatest, least } = survey(times, Infinity)
   const scale = (length - 1) / Math.max(greatest - least, 1e-9)
   const cursors = starts = starts.length > length ? starts.fill(0, 0, length + 1) : new Uint32Array(length + 1)
   for (let i = 0; i < length; i++) cursors[((times[i] - least) * scale | 0) + 1]++

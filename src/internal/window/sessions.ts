@@ -16,6 +16,15 @@ import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stag
 const gone = -1
 const closedAtOnce = 1024
 
+const pair = new Float64Array(2)
+
+/** `Math.max` with no branch, since whether a record is its session's latest cannot be predicted. */
+const later = (a: number, b: number): number => {
+  pair[0] = a
+  pair[1] = b
+  return pair[+(b > a)]
+}
+
 export class Sessions implements Store {
   private readonly gap: number
   private readonly parts: Parts
@@ -120,11 +129,12 @@ export class Sessions implements Store {
     for (let i = 0; i < length; i++) {
       const time = times[i]
       if (!(time >= timestamp && isTime(time))) throw badTime(time, timestamp)
-      const session = ids[i] < latest.length ? latest[ids[i]] : gone
+      const id = ids[i]
+      const session = id < latest.length ? latest[id] : gone
       if (session !== gone && time >= starts[session] && time < ends[session]) {
-        if (time + gap > ends[session]) ends[session] = time + gap
+        ends[session] = later(ends[session], time + gap)
         ids[i] = session
-      } else ids[i] = this.cover(ids[i], time, time + gap)
+      } else ids[i] = this.cover(id, time, time + gap)
     }
   }
 
