@@ -16,12 +16,15 @@ const lastChange = (folder) =>
     )
   )
 
-/** A build appears whole, by a rename, so several runs may start at once. */
+const day = 24 * 60 * 60 * 1000
+
+/** A build appears whole, by a rename, so several runs may start at once. An older one may still be running. */
 const compile = (version) => {
   const draft = join(builds, `${version}.${process.pid}`)
   mkdirSync(builds, { recursive: true })
   for (const name of readdirSync(builds)) {
-    if (!name.startsWith(version)) rmSync(join(builds, name), { recursive: true, force: true })
+    const built = statSync(join(builds, name), { throwIfNoEntry: false })?.mtimeMs
+    if (built < Date.now() - day) rmSync(join(builds, name), { recursive: true, force: true })
   }
   const tsc = [join(root, "node_modules/typescript/bin/tsc"), "-p", "tsconfig.run.json", "--outDir", draft]
   execFileSync(process.execPath, tsc, { cwd: root, stdio: ["ignore", 2, 2] })
@@ -37,7 +40,10 @@ const compile = (version) => {
   }
 }
 
-const version = Math.max(...["src", "examples", "bench"].map((folder) => lastChange(join(root, folder)))).toFixed()
+const version = Math.max(
+  ...["src", "examples", "bench"].map((folder) => lastChange(join(root, folder))),
+  ...["tsconfig.json", "tsconfig.run.json"].map((file) => statSync(join(root, file)).mtimeMs)
+).toFixed()
 if (!existsSync(join(builds, version))) compile(version)
 const [module] = process.argv.splice(2, 1)
 await import(pathToFileURL(join(builds, version, `${module}.js`)).href)
