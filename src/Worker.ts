@@ -28,7 +28,7 @@ const EntryTypeId = "~effect-dataflow/Entry"
 
 /** What a thread or process can run: the default export of an entry module. */
 export interface Entry {
-  readonly [EntryTypeId]: typeof EntryTypeId
+  readonly [EntryTypeId]: typeof serve
   readonly jobs: ReadonlyArray<Job<never, Description>>
   readonly layer: Layer.Layer<never, unknown>
   readonly containers: ReadonlyArray<Layer.Layer<never>>
@@ -48,7 +48,7 @@ export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>
     }
     & NoInfer<[Needs<ReturnType<Jobs[number]>>] extends [never] ? unknown : { readonly layer: unknown }>
 ): Entry => ({
-  [EntryTypeId]: EntryTypeId,
+  [EntryTypeId]: serveHere,
   jobs: options.jobs,
   layer: options.layer ?? Layer.empty,
   containers: options.containers ?? []
@@ -65,6 +65,13 @@ const known = (job: Job<never, Description>): KnownJob => ({
 
 /** Runs a worker other than 0, until the Layer of worker 0 is released. */
 export const serve = (entry: Entry, transport: Transport): Effect.Effect<void, PeerError> =>
+  entry[EntryTypeId](entry, transport)
+
+/**
+ * An entry is served by the copy of this library that made it, as containers and operators know only their own classes.
+ * A thread has a second copy if its entry module is loaded as CommonJS, or finds the library through an alias.
+ */
+const serveHere: typeof serve = (entry, transport) =>
   Effect.scoped(Effect.gen(function*() {
     const refuse = (reason: string, cause?: unknown): PeerError =>
       new PeerError({ worker: transport.index, reason, cause })

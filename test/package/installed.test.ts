@@ -1,6 +1,6 @@
 /** The library as a user gets it: installed outside the checkout, with no optional peer. */
 import { execFileSync } from "node:child_process"
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
@@ -56,6 +56,13 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
   it("runs the README's first program", () => expect(run(app, "npx", "tsx", "first.ts")).toBe(first.output))
 
   it("runs the tutorial's threaded program", () => expect(run(app, "npx", "tsx", "threaded.ts")).toBe(threaded.output))
+
+  it.runIf(origin === "packed")("runs columns on threads and processes from a CommonJS project", () => {
+    cpSync(join(import.meta.dirname, "commonjs"), join(app, "commonjs"), { recursive: true })
+    writeFileSync(join(app, "commonjs/package.json"), JSON.stringify({ type: "commonjs" }))
+    const lines = ["0,250,500,750", "OperatorError: boom", "PeerError: its thread exited with code 5"]
+    expect(run(app, "npx", "tsx", "commonjs/main.ts").trim().split("\n")).toEqual([...lines, ...lines])
+  })
 
   it("has types that a strict project accepts", () => {
     const flags = [

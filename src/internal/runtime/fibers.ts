@@ -5,7 +5,7 @@ import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "../../DataflowError.ts"
 import type { Core } from "./core.ts"
-import type { Link } from "./link.ts"
+import { isPeerError, type Link } from "./link.ts"
 
 /**
  * Takes turns while there is work, and sleeps when there is none. It yields after waking too, so that whoever woke it
@@ -49,7 +49,7 @@ export const drive = (core: Core): Effect.Effect<void, never, Scope.Scope> =>
 
     const failure = (worker: number, cause: Cause.Cause<PeerError>): PeerError => {
       const error = Cause.squash(cause)
-      if (error instanceof PeerError) return error
+      if (isPeerError(error)) return error
       return new PeerError({ worker, reason: `its runtime failed: ${String(error)}`, cause: error })
     }
     // These two go on after a defect, since they are what carries the failure to whoever waits.

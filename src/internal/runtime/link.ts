@@ -1,5 +1,6 @@
 /** What carries bytes between workers that do not share a heap. Threads, sockets and the simulator implement it. */
 import type * as Effect from "effect/Effect"
+import { isTagged } from "effect/Predicate"
 import type { PeerError } from "../../DataflowError.ts"
 
 /** A reliable, ordered, two-way connection to one other worker. Frames arrive whole, whatever their size. */
@@ -29,3 +30,6 @@ export interface Transport {
   /** A link for each worker, with `undefined` at `index`. */
   readonly links: ReadonlyArray<Link | undefined>
 }
+
+/** By its tag, since a link and the worker that uses it may be from two copies of this library. */
+export const isPeerError = (error: unknown): error is PeerError => isTagged(error, "PeerError") && "reason" in error

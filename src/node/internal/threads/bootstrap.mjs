@@ -15,6 +15,7 @@ if (launch.tsx !== undefined) {
     new URL(require("./package.json").exports["./esm/api"].import.default, launch.tsx).href
   )
   register()
+  Object.assign(globalThis, { [Symbol.for("effect-dataflow/tsx")]: true })
 }
 
 const { main } = await import(launch.module)

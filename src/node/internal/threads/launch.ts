@@ -31,13 +31,18 @@ const runningTsx = (): string | undefined => {
   return flag?.replace(/^--[a-z-]+=/, "")
 }
 
+/** Any program that a test starts inherits the variable, but only vitest's own workers and ours run its modules. */
+const isUnderVitest = (): boolean =>
+  process.env.VITEST !== undefined &&
+  ("__vitest_worker__" in globalThis || Symbol.for("effect-dataflow/tsx") in globalThis)
+
 /**
  * Threads inherit neither tsx's hooks nor vitest's, so tsx stands in for both. Where Node strips types itself, tsx
  * stays out even if it is installed: it follows tsconfig paths, and could find another copy of this library.
  */
 const chooseTsx = (module: string, entry: string | undefined): string | undefined => {
   const running = runningTsx()
-  const transformed = running !== undefined || process.env.VITEST !== undefined
+  const transformed = running !== undefined || isUnderVitest()
   // Under either tool, `entry.js` may be the name of `entry.ts`.
   const needed = isTypeScript(module) || (entry !== undefined && (transformed || isTypeScript(entry)))
   const stripsTypes = "typescript" in process.features && Boolean(process.features.typescript)

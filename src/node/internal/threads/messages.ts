@@ -1,6 +1,7 @@
 /** What a supervisor and the thread or process that it started say to each other. Dataflow traffic goes elsewhere. */
 import * as Cause from "effect/Cause"
 import { PeerError } from "../../../DataflowError.ts"
+import { isPeerError } from "../../../internal/runtime/link.ts"
 
 export type Command =
   /** Where every process listens. */
@@ -31,7 +32,7 @@ export const messageOf = (cause: unknown): string =>
 export const toPeerError = (cause: Cause.Cause<unknown>, worker: number): PeerError => {
   if (Cause.hasInterruptsOnly(cause)) return new PeerError({ worker, reason: "it was interrupted" })
   const error = Cause.squash(cause)
-  return error instanceof PeerError ? error : new PeerError({ worker, reason: messageOf(error), cause: error })
+  return isPeerError(error) ? error : new PeerError({ worker, reason: messageOf(error), cause: error })
 }
 
 export const toFailure = (error: PeerError): Failure => {

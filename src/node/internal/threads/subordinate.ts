@@ -16,10 +16,11 @@ export interface Supervisor {
   readonly dismissed: Effect.Effect<never, PeerError>
 }
 
-let subordinate = false
+/** A global, since an entry module may load a second copy of this library. */
+const subordinate = Symbol.for("effect-dataflow/subordinate")
 
 /** Whether this library started the current thread or process. */
-export const isSubordinate = (): boolean => subordinate
+export const isSubordinate = (): boolean => subordinate in globalThis
 
 const report = (report: Report): void => {
   if (parentPort !== null) parentPort.postMessage(report)
@@ -44,7 +45,7 @@ const flushOutput = (stream: "stdout" | "stderr"): Effect.Effect<void> =>
 
 /** The whole life of a subordinate. Defects are blamed on `worker`. */
 export const obey = (worker: number, work: (supervisor: Supervisor) => Effect.Effect<void, PeerError>): void => {
-  subordinate = true
+  Object.assign(globalThis, { [subordinate]: true })
   const ports = Deferred.makeUnsafe<ReadonlyArray<number>>()
   const stop = Deferred.makeUnsafe<Failure | undefined>()
   const stopped = Deferred.await(stop)
