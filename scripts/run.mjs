@@ -1,7 +1,17 @@
 // `node scripts/run.mjs MODULE …` runs an example or a benchmark as compiled JavaScript, as the published library is.
 // Through a TypeScript loader it would start several times later, and pay to name every closure that it makes.
 import { execFileSync } from "node:child_process"
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs"
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync
+} from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath, pathToFileURL } from "node:url"
 
@@ -23,8 +33,8 @@ const compile = (version) => {
   const draft = join(builds, `${version}.${process.pid}`)
   mkdirSync(builds, { recursive: true })
   for (const name of readdirSync(builds)) {
-    const built = statSync(join(builds, name), { throwIfNoEntry: false })?.mtimeMs
-    if (built < Date.now() - day) rmSync(join(builds, name), { recursive: true, force: true })
+    const used = statSync(join(builds, name), { throwIfNoEntry: false })?.mtimeMs
+    if (used < Date.now() - day) rmSync(join(builds, name), { recursive: true, force: true })
   }
   const tsc = [join(root, "node_modules/typescript/bin/tsc"), "-p", "tsconfig.run.json", "--outDir", draft]
   execFileSync(process.execPath, tsc, { cwd: root, stdio: ["ignore", 2, 2] })
@@ -44,6 +54,7 @@ const version = Math.max(
   ...["src", "examples", "bench"].map((folder) => lastChange(join(root, folder))),
   ...["tsconfig.json", "tsconfig.run.json"].map((file) => statSync(join(root, file)).mtimeMs)
 ).toFixed()
-if (!existsSync(join(builds, version))) compile(version)
+if (existsSync(join(builds, version))) utimesSync(join(builds, version), new Date(), new Date())
+else compile(version)
 const [module] = process.argv.splice(2, 1)
 await import(pathToFileURL(join(builds, version, `${module}.js`)).href)

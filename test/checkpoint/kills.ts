@@ -85,7 +85,7 @@ const sequence = async (folder: string, rng: Random, { deployments, expected, in
 /** One run to the end through at least one kill in the midst of its output. Gives the number of kills. */
 export const killAndResume = async (seed: number, subject: Subject): Promise<number> => {
   const rng = random(seed)
-  for (let tries = 0; tries < 6; tries++) {
+  for (let tries = 0; tries < 12; tries++) {
     const folder = mkdtempSync(join(tmpdir(), "crashes-"))
     const kills = await sequence(folder, rng, subject).catch((error) => {
       throw new Error(`Seed ${seed}, whose files are in ${folder}: ${error.message}`)

@@ -46,6 +46,8 @@ const closures: ReadonlyArray<readonly [source: string, fields: ReadonlyArray<st
   ["(row) => row.a = 4", whole],
   ["(row) => row.a >>= 1", whole],
   ["(row) => ++row.a", whole],
+  ["(row) => [() => row.a].length", whole],
+  ["(row) => [{ get a() { return row.a } }].length", whole],
   ["(row) => { for (row.a of [2]); return 1 }", whole],
   ["function ({ a }) { return a + arguments[0].b }", whole],
   ["((row) => row.a).bind()", whole]

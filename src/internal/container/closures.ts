@@ -12,6 +12,8 @@ const destructures = new RegExp(String.raw`^\(\s*\{((?:\s*${name}(?:\s*:\s*${nam
 const takesOne = new RegExp(String.raw`^(?:\(\s*(${name})\s*\)|(${name}))\s*=>`)
 /** All that could write to a field, or name the record without spelling it. */
 const mayWrite = /(?<![=!<>])=(?![=>])|<<=|>>=|\+\+|--|\\|\b(?:delete|eval|for)\b/
+/** All that could keep the record, and read it after a later step has changed it. */
+const mayKeep = /=>|\)\s*\{|\b(?:function|class)\b/
 /** A word, and the one that follows it after a dot, which ends as JavaScript's own names do. */
 const words = new RegExp(String.raw`(${name})(?=\.(${name})(?![\w$\u0080-\uffff])|)`, "g")
 
@@ -19,9 +21,10 @@ const namesRead = (source: string): ReadonlyArray<string | undefined> | undefine
   const pattern = destructures.exec(source)?.[1]
   if (pattern !== undefined) return pattern.split(",").map((entry) => entry.split(":")[0].trim()).filter(Boolean)
   const head = takesOne.exec(source)
-  if (head === null || mayWrite.test(source)) return undefined
-  const record = head[1] ?? head[2]
-  return [...source.slice(head[0].length).matchAll(words)].filter((word) => word[1] === record).map((word) => word[2])
+  if (head === null) return undefined
+  const [record, body] = [head[1] ?? head[2], source.slice(head[0].length)]
+  if (mayWrite.test(body) || mayKeep.test(body)) return undefined
+  return [...body.matchAll(words)].filter((word) => word[1] === record).map((word) => word[2])
 }
 
 /** Such a value is the same however often it is read, and cannot be changed for the steps that follow. */

@@ -2,7 +2,7 @@
 import { Heap } from "../window/heap.ts"
 import { orderOf } from "./order.ts"
 
-/** It has at least one row, and its times are finite. */
+/** It has at least one row, and its times are valid event times. */
 export interface Run {
   readonly times: Float64Array
   readonly least: number

@@ -1,4 +1,4 @@
-/** Sorts finite times by dealing them into as many equal buckets as there are times, and then tidying each bucket. */
+/** Sorts valid event times by dealing them into as many equal buckets as there are times, and then tidying each bucket. */
 import { survey } from "../time/times.ts"
 
 const mostInserted = 24
