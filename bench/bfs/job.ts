@@ -28,6 +28,44 @@ const narrow = (column: Float64Array): Uint32Array => {
   return copy
 }
 
+class Search {
+  private readonly visited: Uint8Array
+  private readonly proposed: Uint8Array
+  private readonly proposals: Uint32Array
+  private count: number = 0
+
+  constructor(nodes: number) {
+    this.visited = new Uint8Array(nodes)
+    this.proposed = new Uint8Array(nodes)
+    this.proposals = new Uint32Array(nodes)
+  }
+
+  /** Gives how many of these nodes are new. */
+  visit({ starts, targets }: Adjacency, nodes: Uint32Array): number {
+    const { proposals, proposed, visited } = this
+    let reached = 0
+    for (let i = 0; i < nodes.length; i++) {
+      const node = nodes[i]
+      if (visited[node] === 1) continue
+      visited[node] = 1
+      reached++
+      for (let edge = starts[node]; edge < starts[node + 1]; edge++) {
+        const target = targets[edge]
+        if (proposed[target] === 1) continue
+        proposed[target] = 1
+        proposals[this.count++] = target
+      }
+    }
+    return reached
+  }
+
+  takeProposals(): Float64Array {
+    const taken = new Float64Array(this.proposals.subarray(0, this.count))
+    this.count = 0
+    return taken
+  }
+}
+
 /** Each round, a worker visits those of its nodes that are new, and proposes each of their targets once. */
 export const bfs = Job.make("bfs", {
   args: Schema.Int,
@@ -45,7 +83,7 @@ export const bfs = Job.make("bfs", {
         outputs: { next: proposed, result: { schema: Level } }
       }, ({ context, inputs, outputs }) => {
         const arrived: Array<Edges> = []
-        const [visited, sent] = [new Uint8Array(nodes), new Uint8Array(nodes)]
+        const search = new Search(nodes)
         const rounds = Operator.notificator(
           context,
           [inputs.proposed, inputs.edges],
@@ -55,26 +93,6 @@ export const bfs = Job.make("bfs", {
         const levels = outputs.result.initial()
         let graph: Adjacency | undefined
 
-        const visit = (
-          { starts, targets }: Adjacency,
-          batch: Uint32Array,
-          next: Operator.Session<typeof Node.Type, never>
-        ): number => {
-          let reached = 0
-          for (let i = 0; i < batch.length; i++) {
-            const node = batch[i]
-            if (visited[node] === 1) continue
-            visited[node] = 1
-            reached++
-            for (let edge = starts[node]; edge < starts[node + 1]; edge++) {
-              const target = targets[edge]
-              if (sent[target] === 1) continue
-              sent[target] = 1
-              next.give({ node: target })
-            }
-          }
-          return reached
-        }
         return () => {
           inputs.edges.forEach(({ container }) =>
             arrived.push({
@@ -88,7 +106,11 @@ export const bfs = Job.make("bfs", {
           if (inputs.edges.frontier.isEmpty) graph ??= adjacency(nodes, arrived.splice(0))
           rounds.forEach((capability, batches) => {
             const next = outputs.next.session(capability)
-            const reached = batches.reduce((sum, batch) => sum + visit(graph!, batch, next), 0)
+            let reached = 0
+            for (const batch of batches) {
+              reached += search.visit(graph!, batch)
+              next.giveContainer(Columnar.make(Node, { node: search.takeProposals() }))
+            }
             outputs.result.session(levels).give({ depth: capability.time[1], reached })
           })
           if (inputs.proposed.frontier.isEmpty && rounds.size === 0) levels.drop()

@@ -1,4 +1,5 @@
 /** The records that one side of an interval join holds, by key and time. They stay in their batches. */
+import { youngArray } from "../container/arrays.ts"
 import { Backlog, type Run } from "../keyed/backlog.ts"
 import { type Batch, batchesOf, type Side } from "../keyed/batch.ts"
 
@@ -23,10 +24,10 @@ export class Timelines {
   times: Float64Array = new Float64Array(0)
   /** Two integers for each entry: its row, and 1 once it has matched. */
   private cells: Int32Array = new Int32Array(0)
-  private batches: Array<Batch | undefined> = []
+  private batches: Array<Batch | undefined> = youngArray()
   private free: Array<number> = []
   /** By the id of each key. */
-  private lines: Array<Line> = []
+  private lines: Array<Line> = youngArray()
 
   get size(): number {
     return this.batches.length - this.free.length
@@ -64,7 +65,7 @@ export class Timelines {
 
   insert(id: number, held: Held, row: number, matched: boolean): void {
     const { lines, times } = this
-    const entry = held.entries[row] = this.free.length > 0 ? this.free.pop()! : this.batches.length
+    const entry = held.entries[row] = this.free.length > 0 ? this.free.pop()! : this.batches.push(undefined) - 1
     const time = times[entry] = held.times[row]
     this.batches[entry] = held.batch
     this.cells[2 * entry] = row
