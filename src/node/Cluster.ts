@@ -16,7 +16,6 @@ import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as Schedule from "effect/Schedule"
 import * as Semaphore from "effect/Semaphore"
-import type { SocketServerError } from "effect/socket/SocketServer"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type * as Checkpoint from "../Checkpoint.ts"
@@ -28,6 +27,7 @@ import { lead } from "./internal/cluster/leader.ts"
 import { type Runner, serve } from "./internal/cluster/runner.ts"
 import { type Options as NetworkOptions, settingsOf } from "./internal/network/options.ts"
 import { formatAddress, type Settings } from "./internal/network/settings.ts"
+import { messageOf } from "./internal/threads/messages.ts"
 import * as Check from "./internal/threads/options.ts"
 
 export { ConnectorError } from "../internal/connector/error.ts"
@@ -53,7 +53,7 @@ export interface Options extends Omit<NetworkOptions, "addresses" | "process" | 
  */
 export const layer = (
   config?: Partial<ShardingConfig.ShardingConfig["Service"]>
-): Layer.Layer<Services, ConnectorError | SqlError | SocketServerError | ConfigError, SqlClient> => {
+): Layer.Layer<Services, ConnectorError | SqlError | ConfigError, SqlClient> => {
   const storage = Effect.gen(function*() {
     yield* ensureBoard(yield* connect("the cluster"))
     // Runners that start together on a new database race to make its tables, and the losers die.
@@ -64,6 +64,11 @@ export const layer = (
     )
   })
   return NodeClusterSocket.layer({ storage: "byo", shardingConfig: config }).pipe(
+    Layer.catchTag(
+      "SocketServerError",
+      ({ reason }) =>
+        Layer.effect(Sharding, fail("the cluster", "Invalid", `this runner cannot listen: ${messageOf(reason.cause)}`))
+    ),
     Layer.provide(MessageStorage.layerNoop),
     Layer.provideMerge(Layer.effect(RunnerStorage, storage)),
     Layer.provideMerge(ShardingConfig.layerFromEnv(config))

@@ -3,21 +3,16 @@ import { Stream } from "effect-dataflow"
 import * as Network from "effect-dataflow/node/Network"
 import { spawn } from "node:child_process"
 import { once } from "node:events"
-import { type AddressInfo, connect, createServer } from "node:net"
+import { connect } from "node:net"
 import { connect as connectTls } from "node:tls"
 import { fileURLToPath } from "node:url"
 import { expect, it } from "vitest"
+import { freePort } from "../support/ports.ts"
 import { checkRouting, entry } from "../threads/checks.ts"
 import { act, route } from "../threads/entries/jobs.ts"
 import { selfSigned } from "./certificate.ts"
 
-const freePorts = async (count: number) => {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"))
-  await Promise.all(servers.map((server) => once(server, "listening")))
-  const ports = servers.map((server) => String((server.address() as AddressInfo).port))
-  await Promise.all(servers.map((server) => once(server.close(), "close")))
-  return ports
-}
+const freePorts = (count: number) => Promise.all(Array.from({ length: count }, async () => String(await freePort())))
 
 /** Sends bytes to the leader under test, and waits for it to hang up. */
 const babble = (port: string, bytes: Uint8Array) =>

@@ -4,9 +4,10 @@ import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { setTimeout } from "node:timers/promises"
 import { expect, it, onTestFinished } from "vitest"
+import { freePort } from "../support/ports.ts"
 import type { Extra } from "./child.ts"
 import { expectedTotals, postgresAt } from "./entry.ts"
-import { freePort, host, startPostgres } from "./servers.ts"
+import { host, startPostgres } from "./servers.ts"
 import { makeDatabase, scratch, startChild, until } from "./support.ts"
 
 /** The job crawls until it is told to finish, so that every fault falls in the middle of it. */
@@ -15,7 +16,7 @@ const makeCluster = async (postgres?: number) => {
   const args = { count: 30_000, pause: 100, hurry: join(scratch(), "hurry") }
   const all: Array<ReturnType<typeof startChild> & { address: string }> = []
   const logs = () => all.map(({ address, output }) => `--- ${address}\n${output}`).join("\n")
-  const add = async (extra?: Extra) => {
+  const add = async (extra?: Extra & { port?: number }) => {
     const port = await freePort()
     const child = startChild({ mode: "runner", postgres: database.port, database: database.name, args, port, ...extra })
     all.push(Object.assign(child, { address: `${host}:${port}` }))
@@ -129,6 +130,15 @@ it("refuses a sink that cannot fence", async () => {
   const runner = await (await makeCluster()).add({ file: join(scratch(), "out.ndjson") })
   expect(await runner.exited).toBe(1)
   expect(runner.output).toMatch(/out\.ndjson" cannot fence a stale runner.*Postgres\.sink or Nats\.sink/)
+})
+
+it("names its address when it cannot listen there", async () => {
+  const { add, database } = await makeCluster()
+  const runner = await add({ port: database.port })
+  expect(await runner.exited).toBe(1)
+  expect(runner.output).toMatch(
+    `this runner cannot listen: listen EADDRINUSE: address already in use ${host}:${database.port}`
+  )
 })
 
 it("fails when PostgreSQL is not there", async () => {

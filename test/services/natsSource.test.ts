@@ -3,8 +3,9 @@ import { Effect, Schema, Stream as EffectStream } from "effect"
 import { type Source, Stream, Worker } from "effect-dataflow"
 import * as Nats from "effect-dataflow/node/Nats"
 import { expect, it, onTestFinished } from "vitest"
+import { freePort } from "../support/ports.ts"
 import { makeStream, range, sorted } from "./jetstream.ts"
-import { freePort, host, startNats } from "./servers.ts"
+import { host, startNats } from "./servers.ts"
 import { until } from "./support.ts"
 
 const once = { follow: false }

@@ -5,8 +5,8 @@ import * as Postgres from "effect-dataflow/Postgres"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
+import { freePort } from "../support/ports.ts"
 import { expectedTotals, postgresAt, Total, totals } from "./entry.ts"
-import { freePort } from "./servers.ts"
 import { makeDatabase, sabotage, scratch, startChild, survives, until } from "./support.ts"
 
 const sink = Postgres.sink("totals", Total)

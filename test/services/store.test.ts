@@ -5,8 +5,9 @@ import { once } from "node:events"
 import { type AddressInfo, createServer } from "node:net"
 import { expect, it, onTestFinished } from "vitest"
 import { sqlStore } from "../../src/internal/sql/store.ts"
+import { freePort } from "../support/ports.ts"
 import { postgresAt } from "./entry.ts"
-import { freePort, host } from "./servers.ts"
+import { host } from "./servers.ts"
 import { makeDatabase } from "./support.ts"
 
 it("keeps bytes of any size, apart by name, from one lease to the next", async () => {
