@@ -99,8 +99,8 @@ export class KeyIndex<K> {
   internAll(keys: ArrayLike<K>, length: number, out: Int32Array): void {
     let i = 0
     if (keys instanceof Float64Array && this.takesInt32) i = this.integers.internAll(keys, length, out)
+    else if (length >= leastToCopy && this.isInt32(keys[0])) i = this.internNumbers(keys, length, out)
     else if (this.takesStrings) i = this.internStrings(keys, length, out)
-    if (i === 0 && this.takesInt32 && length >= leastToCopy) i = this.internNumbers(keys, length, out)
     for (; i < length; i++) out[i] = this.intern(keys[i])
   }
 
@@ -216,7 +216,7 @@ export class KeyIndex<K> {
     const column = numbers.length < length ? numbers = new Float64Array(length) : numbers
     let count = 0
     for (; count < length && typeof keys[count] === "number"; count++) column[count] = keys[count] as number
-    return count === 0 ? 0 : this.integers.internAll(column, count, out)
+    return this.integers.internAll(column, count, out)
   }
 
   private internAny(key: K): number {
