@@ -114,7 +114,7 @@ it("takes time from the option where a map has lost it, or from an input's times
 
 it("agrees with the naive model after crashes, resuming on other workers and containers", async () => {
   let resumed = 0
-  for (let seed = 0; seed < 30; seed++) {
+  for (let seed = 0; seed < 50; seed++) {
     const dice = random(seed)
     const [shape, partitions, disorder] = [generateShape(dice), generatePartitions(dice, 25), dice.pick([0, 4])]
     const rows = windowOf(Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder }), shape)
