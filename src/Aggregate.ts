@@ -7,14 +7,14 @@
 import { hasProperty } from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Contravariant, Covariant } from "effect/Types"
-import { all as allPlans } from "./internal/aggregate/all.ts"
-import { type AnyKey, columnOf, type IsOmitted, rankOf, wholeRecord } from "./internal/aggregate/column.ts"
-import * as plans from "./internal/aggregate/plans.ts"
-import type { Column, Plan, Records } from "./internal/aggregate/types.ts"
+import { all as allPlans } from "./internal/operators/aggregate/all.ts"
+import { type AnyKey, columnOf, type IsOmitted, rankOf, wholeRecord } from "./internal/operators/aggregate/column.ts"
+import * as plans from "./internal/operators/aggregate/plans.ts"
+import type { Column, Plan, Records } from "./internal/operators/aggregate/types.ts"
 import { describeValue, refuse, within } from "./internal/value/plain.ts"
 import type * as Key from "./Key.ts"
 
-export type { Batch, Column, Plan, Records, Table } from "./internal/aggregate/types.ts"
+export type { Batch, Column, Plan, Records, Table } from "./internal/operators/aggregate/types.ts"
 
 const TypeId = "~effect-dataflow/Aggregate"
 

@@ -1,19 +1,19 @@
 /** Indexes of collections. One arrangement serves any number of joins and reductions, in its own dataflow or in others. */
 import { dual } from "effect/Function"
-import { arrange, type Arranged, type Arrangement } from "./internal/collection/arrange.ts"
-import { flatten } from "./internal/collection/scan.ts"
+import { arrange, type Arranged, type Arrangement } from "./internal/operators/collection/arrange.ts"
+import { flatten } from "./internal/operators/collection/scan.ts"
 import {
   type AnyCollection,
   type AnyKey,
   type Collection,
   groupingOf,
   isDataFirst
-} from "./internal/collection/update.ts"
+} from "./internal/operators/collection/update.ts"
 import type * as Key from "./Key.ts"
 import type { Named } from "./Stream.ts"
 
 export type { Arrangement }
-export { attach, publish, type Shared, shared } from "./internal/collection/share.ts"
+export { attach, publish, type Shared, shared } from "./internal/operators/collection/share.ts"
 
 /** Indexes a collection by a key. */
 export const make: {

@@ -3,11 +3,11 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
-import { recovery } from "./internal/checkpoint/run.ts"
-import type { Store } from "./internal/checkpoint/store.ts"
-import { CurrentRecovery } from "./internal/run/recovery.ts"
+import { recovery } from "./internal/driver/checkpoint/run.ts"
+import { CurrentRecovery } from "./internal/driver/recovery.ts"
+import type { Store } from "./internal/state/store.ts"
 
-export { type Lease, memoryStore, type Store } from "./internal/checkpoint/store.ts"
+export { type Lease, memoryStore, type Store } from "./internal/state/store.ts"
 
 /** How often checkpoints are taken, and how many are kept. */
 export interface Options {

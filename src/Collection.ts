@@ -17,8 +17,8 @@ export {
   type Upsert,
   upsertInput,
   upsertSchema
-} from "./internal/collection/inputs.ts"
-export { type Enter, iterate, iterateAll, type IterateOptions } from "./internal/collection/iterate.ts"
+} from "./internal/operators/collection/inputs.ts"
+export { type Enter, iterate, iterateAll, type IterateOptions } from "./internal/operators/collection/iterate.ts"
 export {
   antiJoin,
   type FilteringJoin,
@@ -27,8 +27,8 @@ export {
   type JoinKeys,
   type JoinOptions,
   semiJoin
-} from "./internal/collection/joins.ts"
-export { concat, consolidate, filter, flatMap, map, negate } from "./internal/collection/linear.ts"
+} from "./internal/operators/collection/joins.ts"
+export { concat, consolidate, filter, flatMap, map, negate } from "./internal/operators/collection/linear.ts"
 export {
   aggregate,
   count,
@@ -38,5 +38,5 @@ export {
   threshold,
   topK,
   type TopKOptions
-} from "./internal/collection/reductions.ts"
-export { type Collection, type Update, updateSchema } from "./internal/collection/update.ts"
+} from "./internal/operators/collection/reductions.ts"
+export { type Collection, type Update, updateSchema } from "./internal/operators/collection/update.ts"

@@ -3,12 +3,12 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { DataflowError } from "./DataflowError.ts"
-import type { ErrorOf, ServicesOf, Stream } from "./internal/graph/stream.ts"
-import type { Dataflow, Inputs, Streams } from "./internal/run/dataflow.ts"
-import type { Explanation } from "./internal/run/explain.ts"
-import type { InputHandle } from "./internal/run/inlet.ts"
-import type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
-import { start as startDescription } from "./internal/run/start.ts"
+import type { Dataflow, Inputs, Streams } from "./internal/driver/dataflow.ts"
+import type { Explanation } from "./internal/driver/explain.ts"
+import type { InputHandle } from "./internal/driver/inlet.ts"
+import type { OutputHandle, ProbeHandle } from "./internal/driver/outlet.ts"
+import { start as startDescription } from "./internal/driver/start.ts"
+import type { ErrorOf, ServicesOf, Stream } from "./internal/engine/graph/stream.ts"
 
 export {
   type Dataflow,
@@ -18,9 +18,9 @@ export {
   type Inputs,
   make,
   type Streams
-} from "./internal/run/dataflow.ts"
-export type { InputHandle, SendOptions } from "./internal/run/inlet.ts"
-export type { OutputHandle, ProbeHandle } from "./internal/run/outlet.ts"
+} from "./internal/driver/dataflow.ts"
+export type { InputHandle, SendOptions } from "./internal/driver/inlet.ts"
+export type { OutputHandle, ProbeHandle } from "./internal/driver/outlet.ts"
 
 /** The handles of a running dataflow, which all fail with `E` if it does. */
 export interface Running<I extends Inputs, O extends Streams, P extends Streams, E = DataflowError> {

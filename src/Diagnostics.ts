@@ -4,15 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type { GraphError } from "./DataflowError.ts"
 import { acquireOptions, Provider } from "./internal/container/provider.ts"
-import { orRefuse } from "./internal/graph/check.ts"
-import { makePlan } from "./internal/graph/plan.ts"
-import { dot, mermaid, render } from "./internal/graph/render.ts"
-import { type Description, prepare } from "./internal/run/dataflow.ts"
-import { StallTime } from "./internal/run/explain.ts"
-import { containerTypes } from "./internal/runtime/assemble.ts"
-import { orGraphError } from "./internal/runtime/open.ts"
+import { type Description, prepare } from "./internal/driver/dataflow.ts"
+import { StallTime } from "./internal/driver/explain.ts"
+import { orRefuse } from "./internal/engine/graph/check.ts"
+import { makePlan } from "./internal/engine/graph/plan.ts"
+import { dot, mermaid, render } from "./internal/engine/graph/render.ts"
+import { containerTypes } from "./internal/engine/runtime/assemble.ts"
+import { orGraphError } from "./internal/engine/runtime/open.ts"
 
-export type { Explanation, Holder } from "./internal/run/explain.ts"
+export type { Explanation, Holder } from "./internal/driver/explain.ts"
 
 const draw = (description: Description, syntax: typeof mermaid): Effect.Effect<string, GraphError> =>
   Effect.scoped(Effect.gen(function*() {

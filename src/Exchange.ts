@@ -1,10 +1,10 @@
 /** Which worker gets each record, and what carries it there. */
 import type { Contravariant } from "effect/Types"
-import { type Distributor, pipeline as pipelineRoute, type Route } from "./internal/graph/node.ts"
+import { type Distributor, pipeline as pipelineRoute, type Route } from "./internal/engine/graph/node.ts"
 import type { Key } from "./Key.ts"
 
-export type { Distributor } from "./internal/graph/node.ts"
-export type { Link, Transport } from "./internal/runtime/link.ts"
+export type { Distributor } from "./internal/engine/graph/node.ts"
+export type { Link, Transport } from "./internal/engine/runtime/link.ts"
 
 /** How an input's records are routed. Every contract but `pipeline` needs the stream to have a Schema. */
 export interface Contract<in A, in C = unknown> {

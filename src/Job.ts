@@ -1,6 +1,6 @@
 /** Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name. */
 import type * as Schema from "effect/Schema"
-import { type Description, jobCalls } from "./internal/run/dataflow.ts"
+import { type Description, jobCalls } from "./internal/driver/dataflow.ts"
 
 /** A function from arguments to a stream or a dataflow, which every worker can call. */
 export interface Job<in Args, out D extends Description> {

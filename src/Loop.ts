@@ -1,11 +1,11 @@
 /** Cycles, and the nested scopes that count their rounds. `iterate` is all that most programs need. */
 import { dual } from "effect/Function"
-import { makeNode, type Node, pipeline } from "./internal/graph/node.ts"
-import { type AnyStream, formatOf, levelOf, portOf, type Stream, streamOf } from "./internal/graph/stream.ts"
-import { checked } from "./internal/operators/builder.ts"
-import { isDataFirst, type Named, reformat } from "./internal/operators/record.ts"
-import { forwarded } from "./internal/operators/routing.ts"
-import type { Level } from "./internal/progress/topology.ts"
+import { makeNode, type Node, pipeline } from "./internal/engine/graph/node.ts"
+import { type AnyStream, formatOf, levelOf, portOf, type Stream, streamOf } from "./internal/engine/graph/stream.ts"
+import type { Level } from "./internal/engine/progress/topology.ts"
+import { checked } from "./internal/operators/record/builder.ts"
+import { isDataFirst, type Named, reformat } from "./internal/operators/record/record.ts"
+import { forwarded } from "./internal/operators/record/routing.ts"
 import * as Timestamp from "./Timestamp.ts"
 
 /** A scope nested in one with times `T`. Inside it, a time has a second coordinate. */

@@ -9,7 +9,7 @@ export type {
   Permit,
   Session,
   State
-} from "./internal/graph/handles.ts"
+} from "./internal/engine/graph/handles.ts"
 export {
   binary,
   type Built,
@@ -23,6 +23,6 @@ export {
   unary,
   type UnaryOptions,
   type UnaryPorts
-} from "./internal/operators/builder.ts"
-export { type CapabilitySet, capabilitySet } from "./internal/operators/capabilitySet.ts"
-export { type Notificator, notificator } from "./internal/operators/notificator.ts"
+} from "./internal/operators/record/builder.ts"
+export { type CapabilitySet, capabilitySet } from "./internal/operators/record/capabilitySet.ts"
+export { type Notificator, notificator } from "./internal/operators/record/notificator.ts"

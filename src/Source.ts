@@ -3,8 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Columns } from "./Columnar.ts"
-import { fromTheStart } from "./internal/operators/iterator.ts"
-import { sequenceOf, Sequences } from "./internal/time/sequences.ts"
+import { sequenceOf, Sequences } from "./internal/io/source/sequences.ts"
+import { fromTheStart } from "./internal/operators/record/iterator.ts"
 
 /** A row that could not be decoded. It fails the run, or is diverted. */
 export class RowError extends Schema.TaggedError<RowError>()("RowError", {

@@ -1,5 +1,18 @@
 /** Descriptions of records at logical times, the operators on them, and the ways to run one. */
-export type { Format } from "./internal/graph/node.ts"
+export type { Epoch } from "./internal/driver/outlet.ts"
+export {
+  run,
+  runCollect,
+  runCollectEpochs,
+  runDrain,
+  runForEach,
+  runIntoQueue,
+  toAsyncIterableEffect,
+  toEffectStream,
+  toEpochs
+} from "./internal/driver/run.ts"
+export { runInto } from "./internal/driver/runInto.ts"
+export type { Format } from "./internal/engine/graph/node.ts"
 export {
   type AnyStream as Any,
   type ErrorOf as Error,
@@ -7,7 +20,13 @@ export {
   type ServicesOf as Services,
   type Stream,
   type SuccessOf as Success
-} from "./internal/graph/stream.ts"
+} from "./internal/engine/graph/stream.ts"
+export {
+  fromSource,
+  type FromSourceOptions,
+  type SourceStream,
+  type TimeField
+} from "./internal/io/source/fromSource.ts"
 export {
   accumulate,
   type AccumulateOptions,
@@ -16,9 +35,16 @@ export {
   count,
   distinct,
   type KeyFields
-} from "./internal/operators/aggregate.ts"
-export { inspectBatch, inspectFrontier, mapBatch, type MapBatchOptions } from "./internal/operators/batch.ts"
-export { type ConcurrencyOptions, filterEffect, flatMapEffect, mapEffect, tap } from "./internal/operators/effects.ts"
+} from "./internal/operators/aggregate/perTime.ts"
+export { stateMachine, type StateMachineOptions } from "./internal/operators/keyed/stateMachine.ts"
+export { inspectBatch, inspectFrontier, mapBatch, type MapBatchOptions } from "./internal/operators/record/batch.ts"
+export {
+  type ConcurrencyOptions,
+  filterEffect,
+  flatMapEffect,
+  mapEffect,
+  tap
+} from "./internal/operators/record/effects.ts"
 export {
   drain,
   filter,
@@ -31,8 +57,8 @@ export {
   select,
   unpin,
   withSchema
-} from "./internal/operators/record.ts"
-export { broadcast, concat, concatAll, exchange, gather, region } from "./internal/operators/routing.ts"
+} from "./internal/operators/record/record.ts"
+export { broadcast, concat, concatAll, exchange, gather, region } from "./internal/operators/record/routing.ts"
 export {
   type Batch,
   empty,
@@ -43,7 +69,7 @@ export {
   fromQueue,
   type RecordSourceOptions,
   type SourceOptions
-} from "./internal/operators/sources.ts"
+} from "./internal/operators/record/sources.ts"
 export {
   branch,
   type Branches,
@@ -57,20 +83,5 @@ export {
   type SplitOptions,
   splitResults,
   tryMap
-} from "./internal/operators/split.ts"
-export { stateMachine, type StateMachineOptions } from "./internal/operators/stateMachine.ts"
-export { delay, delayBatch, reclock, type Timed, withTime } from "./internal/operators/time.ts"
-export type { Epoch } from "./internal/run/outlet.ts"
-export {
-  run,
-  runCollect,
-  runCollectEpochs,
-  runDrain,
-  runForEach,
-  runIntoQueue,
-  toAsyncIterableEffect,
-  toEffectStream,
-  toEpochs
-} from "./internal/run/run.ts"
-export { runInto } from "./internal/run/runInto.ts"
-export { fromSource, type FromSourceOptions, type SourceStream, type TimeField } from "./internal/time/fromSource.ts"
+} from "./internal/operators/record/split.ts"
+export { delay, delayBatch, reclock, type Timed, withTime } from "./internal/operators/record/time.ts"

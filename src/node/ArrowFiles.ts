@@ -1,8 +1,8 @@
 /** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
 import type * as Schema from "effect/Schema"
-import { arrowEncoding } from "../internal/formats/arrow/encode.ts"
-import { checkChoice, FileError } from "../internal/formats/errors.ts"
-import type { SpellingOptions } from "../internal/formats/spelling.ts"
+import { arrowEncoding } from "../internal/io/formats/arrow/encode.ts"
+import { checkChoice, FileError } from "../internal/io/formats/errors.ts"
+import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
 import { ArrowPosition, readArrow } from "./internal/files/arrowReader.ts"

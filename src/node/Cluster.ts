@@ -20,8 +20,8 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type * as Checkpoint from "../Checkpoint.ts"
 import { type DeploymentError, PeerError } from "../DataflowError.ts"
-import { type ConnectorError, fail } from "../internal/connector/error.ts"
-import { connect, isStorable } from "../internal/sql/database.ts"
+import { type ConnectorError, fail } from "../internal/io/connector/error.ts"
+import { connect, isStorable } from "../internal/io/sql/database.ts"
 import { Board, ensureBoard } from "./internal/cluster/board.ts"
 import { lead } from "./internal/cluster/leader.ts"
 import { type Runner, serve } from "./internal/cluster/runner.ts"
@@ -30,7 +30,7 @@ import { formatAddress, type Settings } from "./internal/network/settings.ts"
 import { messageOf } from "./internal/threads/messages.ts"
 import * as Check from "./internal/threads/options.ts"
 
-export { ConnectorError } from "../internal/connector/error.ts"
+export { ConnectorError } from "../internal/io/connector/error.ts"
 
 /** The parts of Effect Cluster that `run` uses. */
 export type Services = Sharding | RunnerStorage | ShardingConfig.ShardingConfig

@@ -1,8 +1,8 @@
 /** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { FileError } from "../internal/formats/errors.ts"
-import type { SpellingOptions } from "../internal/formats/spelling.ts"
+import { FileError } from "../internal/io/formats/errors.ts"
+import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
@@ -74,7 +74,7 @@ export const sink = <A>(
   return fileSink(
     path,
     async (path, state) => {
-      const { parquetEncoding } = await import("../internal/formats/parquet/encode.ts")
+      const { parquetEncoding } = await import("../internal/io/formats/parquet/encode.ts")
       return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path))(path, state)
     },
     false

@@ -3,7 +3,7 @@ import { Checkpoint, Exchange, Job, Operator, Stream, Worker } from "effect-data
 import { readFileSync } from "node:fs"
 import { crc32 } from "node:zlib"
 import { expect, it } from "vitest"
-import { decode, encode, type Snapshot } from "../../src/internal/checkpoint/format.ts"
+import { decode, encode, type Snapshot } from "../../src/internal/state/format.ts"
 import { makeDisk, silently } from "./support.ts"
 
 /** Checkpoint 7 of the job below on two workers, whose entries are in the first test. */

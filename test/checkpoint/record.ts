@@ -7,7 +7,7 @@ import { Checkpoint, Stream } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { decode, type Snapshot } from "../../src/internal/checkpoint/format.ts"
+import { decode, type Snapshot } from "../../src/internal/state/format.ts"
 import { folder, inputs, listSink, programs } from "./stored.ts"
 
 /** The first checkpoint of a run that has come to rest in the middle of its input. */

@@ -6,7 +6,7 @@ import * as Parquet from "effect-dataflow/node/Parquet"
 import { readFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
-import { readHybrid } from "../../src/internal/formats/parquet/hybrid.ts"
+import { readHybrid } from "../../src/internal/io/formats/parquet/hybrid.ts"
 import { random } from "../support/random.ts"
 import { chunksOf, failure, fixture, read, recordsOf, scratch, write } from "./support.ts"
 

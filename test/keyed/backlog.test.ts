@@ -1,5 +1,5 @@
 import { expect, it } from "vitest"
-import { Backlog, type Run } from "../../src/internal/keyed/backlog.ts"
+import { Backlog, type Run } from "../../src/internal/operators/keyed/backlog.ts"
 import { random } from "../support/random.ts"
 
 it("gives every row once, in order of time, however times are spread", () => {

@@ -2,8 +2,8 @@
 import { readFileSync } from "node:fs"
 import { resolve } from "node:path"
 import { expect, it } from "vitest"
-import { findStuckCycle } from "../../src/internal/progress/cycles.ts"
-import { Tracker } from "../../src/internal/progress/tracker.ts"
+import { findStuckCycle } from "../../src/internal/engine/progress/cycles.ts"
+import { Tracker } from "../../src/internal/engine/progress/tracker.ts"
 import { flatten, load } from "../progress/graph.ts"
 
 const cases = (file: string) => {

@@ -1,8 +1,8 @@
 import { Timestamp } from "effect-dataflow"
 import { expect, it } from "vitest"
-import { findStuckCycle } from "../../src/internal/progress/cycles.ts"
-import type { Arc, Level, Topology } from "../../src/internal/progress/topology.ts"
-import { Tracker } from "../../src/internal/progress/tracker.ts"
+import { findStuckCycle } from "../../src/internal/engine/progress/cycles.ts"
+import type { Arc, Level, Topology } from "../../src/internal/engine/progress/topology.ts"
+import { Tracker } from "../../src/internal/engine/progress/tracker.ts"
 import { type Random, random } from "../support/random.ts"
 import { flatten } from "./graph.ts"
 

@@ -5,7 +5,7 @@ import * as Arrow from "effect-dataflow/Arrow"
 import * as Testing from "effect-dataflow/Testing"
 import { readdirSync } from "node:fs"
 import { inspect, isDeepStrictEqual } from "node:util"
-import { Publishes } from "../../src/internal/runtime/metrics.ts"
+import { Publishes } from "../../src/internal/engine/runtime/metrics.ts"
 import { choices, shrink, type Tape } from "./choices.ts"
 import type { Scenario } from "./scenario.ts"
 

@@ -2,7 +2,7 @@ import { Schema } from "effect"
 import { Container, DataflowError, Timestamp, Wire } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import { describe, expect, it } from "vitest"
-import { Core } from "../../src/internal/runtime/core.ts"
+import { Core } from "../../src/internal/engine/runtime/core.ts"
 import {
   type Codecs,
   Kind,
@@ -10,10 +10,10 @@ import {
   readTraffic,
   writeControl,
   writeTraffic
-} from "../../src/internal/runtime/frames.ts"
-import type { Link } from "../../src/internal/runtime/link.ts"
-import type { Traffic } from "../../src/internal/runtime/messages.ts"
-import { RealTime } from "../../src/internal/runtime/pacing.ts"
+} from "../../src/internal/engine/runtime/frames.ts"
+import type { Link } from "../../src/internal/engine/runtime/link.ts"
+import type { Traffic } from "../../src/internal/engine/runtime/messages.ts"
+import { RealTime } from "../../src/internal/engine/runtime/pacing.ts"
 import { codecOf } from "../../src/internal/value/codec.ts"
 import { random } from "../support/random.ts"
 

@@ -2,9 +2,9 @@ import { Cause, Clock, Effect, Exit, Fiber, Latch, Scheduler, Schema } from "eff
 import { Container, Exchange, Operator, Stream } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
-import { Waiters } from "../../src/internal/run/waiters.ts"
-import { Kind } from "../../src/internal/runtime/frames.ts"
-import type { Link } from "../../src/internal/runtime/link.ts"
+import { Waiters } from "../../src/internal/driver/waiters.ts"
+import { Kind } from "../../src/internal/engine/runtime/frames.ts"
+import type { Link } from "../../src/internal/engine/runtime/link.ts"
 import { simulateWith } from "../../src/internal/testing/simulator.ts"
 
 const range = (length: number) => Array.from({ length }, (_, i) => i)

@@ -3,10 +3,10 @@
  * of them at once. Each check gives the first violation, in words.
  */
 import { hasPassed } from "../../Frontier.ts"
-import { Counts } from "../progress/counts.ts"
-import { formatTime } from "../progress/format.ts"
-import { holdings } from "../runtime/inspect.ts"
-import type { Instance } from "../runtime/instance.ts"
+import { Counts } from "../engine/progress/counts.ts"
+import { formatTime } from "../engine/progress/format.ts"
+import { holdings } from "../engine/runtime/inspect.ts"
+import type { Instance } from "../engine/runtime/instance.ts"
 
 const formatFrontier = (times: ReadonlyArray<unknown>): string => `[${times.map(formatTime).join(", ")}]`
 

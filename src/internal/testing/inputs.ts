@@ -2,10 +2,10 @@
 import * as Arbitrary from "effect/Arbitrary"
 import * as Schema from "effect/Schema"
 import { antichain } from "../../Frontier.ts"
-import type { Stream } from "../graph/stream.ts"
-import { source } from "../operators/builder.ts"
-import { capabilitySet } from "../operators/capabilitySet.ts"
-import type { SourceOptions } from "../operators/sources.ts"
+import type { Stream } from "../engine/graph/stream.ts"
+import { source } from "../operators/record/builder.ts"
+import { capabilitySet } from "../operators/record/capabilitySet.ts"
+import type { SourceOptions } from "../operators/record/sources.ts"
 
 /** Batches in the order in which they arrive. Their times may repeat, and go back. */
 export type TimedInput<A, T = number> = ReadonlyArray<{ readonly time: T; readonly records: ReadonlyArray<A> }>

@@ -1,7 +1,7 @@
 /** Links that carry real frames, each direction with a seeded delay. */
 import * as Effect from "effect/Effect"
-import { Fifo } from "../runtime/fifo.ts"
-import type { Link } from "../runtime/link.ts"
+import { Fifo } from "../engine/runtime/fifo.ts"
+import type { Link } from "../engine/runtime/link.ts"
 import type { World } from "./world.ts"
 
 /** One direction of a link. */

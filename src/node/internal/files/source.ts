@@ -1,7 +1,7 @@
 /** A source whose partitions are whole files, read from start to end. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { FileError } from "../../../internal/formats/errors.ts"
+import { FileError } from "../../../internal/io/formats/errors.ts"
 import * as Source from "../../../Source.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
 import { unlessDoomed } from "./replace.ts"

@@ -14,8 +14,8 @@ import {
   LF,
   Progress,
   type TextFormat
-} from "../../../internal/formats/text.ts"
-import { concat } from "../../../internal/formats/utf8.ts"
+} from "../../../internal/io/formats/text.ts"
+import { concat } from "../../../internal/io/formats/utf8.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { Bytes } from "./bytes.ts"
 import { changed, checksumAfter } from "./system.ts"

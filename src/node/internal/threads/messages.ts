@@ -1,7 +1,7 @@
 /** What a supervisor and the thread or process that it started say to each other. Dataflow traffic goes elsewhere. */
 import * as Cause from "effect/Cause"
 import { PeerError } from "../../../DataflowError.ts"
-import { isPeerError } from "../../../internal/runtime/link.ts"
+import { isPeerError } from "../../../internal/engine/runtime/link.ts"
 
 export type Command =
   /** Where every process listens. */

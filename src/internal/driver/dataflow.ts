@@ -1,0 +1,112 @@
+/** Dataflows with named inputs and outputs, and the graphs that they and lone streams are run as. */
+import { type Pipeable, pipeArguments } from "effect/Pipeable"
+import type { Contract } from "../../Exchange.ts"
+import type { Route } from "../engine/graph/node.ts"
+import { type AnyStream, isStream, portOf, type Stream } from "../engine/graph/stream.ts"
+import type { JobCall, Runnable } from "../engine/runtime/execution.ts"
+import { sink, source } from "../operators/record/builder.ts"
+import type { SourceOptions } from "../operators/record/sources.ts"
+import { Inlet } from "./inlet.ts"
+import { Outlet } from "./outlet.ts"
+
+const InputTypeId = "~effect-dataflow/Input"
+
+/** A stream that the program feeds while the dataflow runs. */
+export interface Input<out A, out T = number, out C = unknown> extends Stream<A, never, never, T, C> {
+  readonly [InputTypeId]: typeof InputTypeId
+}
+
+/** Inputs by name. */
+export type Inputs = Readonly<Record<string, Input<unknown, unknown>>>
+
+/** Streams by name. */
+export type Streams = Readonly<Record<string, AnyStream>>
+
+/** Streams that run together, under the names that their handles will have. */
+export interface Dataflow<out I extends Inputs, out O extends Streams, out P extends Streams> extends Pipeable {
+  readonly name: string | undefined
+  readonly inputs: I
+  readonly outputs: O
+  readonly probes: P
+}
+
+/** Anything that can be run. */
+export type Description = AnyStream | Dataflow<Inputs, Streams, Streams>
+
+/** An input. Its records enter on worker 0, from where an exchange can spread them. */
+export const input = <A, T = number, C = unknown>(
+  options: SourceOptions<A, T, C> & {
+    /** The time that it starts at, if not the initial one. */
+    readonly start?: NoInfer<T> | undefined
+  } = {}
+): Input<A, T, C> => {
+  const { container, name = "input", schema, start, timestamp } = options
+  const stream: AnyStream = source(
+    { name, timestamp, output: { schema, container } },
+    ({ context, output }) =>
+      context.worker === 0 ? context.local(stream, () => new Inlet(context, output as never, start)).run : () => {}
+  )
+  return Object.assign(stream, { [InputTypeId]: InputTypeId }) as Input<A, T, C>
+}
+
+/** Names what a dataflow is fed by, what is read from it, and what is only watched. */
+export const make = <I extends Inputs = {}, O extends Streams = {}, P extends Streams = {}>(parts: {
+  readonly name?: string
+  readonly inputs?: I
+  /** Their records are brought to the program. */
+  readonly outputs?: O
+  /** They are run, and only their frontiers are brought to the program. */
+  readonly probes?: P
+}): Dataflow<I, O, P> => ({
+  name: parts.name,
+  inputs: parts.inputs ?? {} as I,
+  outputs: parts.outputs ?? {} as O,
+  probes: parts.probes ?? {} as P,
+  pipe() {
+    return pipeArguments(this, arguments)
+  }
+})
+
+/** The job that each description came from, if it came from one. */
+export const jobCalls: WeakMap<Description, JobCall> = new WeakMap()
+
+/** Whether a lone stream's records are wanted. A dataflow says so itself. */
+export type Terminal = "output" | "probe"
+
+/** A dataflow ready to run. Worker 0 keeps the handle of each input, output and probe under its stream here. */
+export interface Prepared extends Runnable {
+  readonly inputs: Streams
+  readonly outputs: Streams
+  readonly probes: Streams
+}
+
+const toProgram: Route = { _tag: "Gather", plain: true }
+
+const terminate = (streams: Streams, keepsRecords: boolean): Streams =>
+  Object.fromEntries(
+    Object.entries(streams).map(([name, stream]) => {
+      const contract = keepsRecords ? toProgram as Contract<unknown> : undefined
+      const end: AnyStream = sink(
+        stream,
+        { name, contract, stateless: true },
+        ({ context, input }) =>
+          context.worker === 0
+            ? context.local(end, () => new Outlet(context, input, keepsRecords, stream.schema)).run
+            : () => input.forEach(() => {})
+      )
+      return [name, end]
+    })
+  )
+
+export const prepare = (description: Description, terminal: Terminal): Prepared => {
+  const dataflow: Dataflow<Inputs, Streams, Streams> = !isStream(description)
+    ? description
+    : make(terminal === "output" ? { outputs: { output: description } } : { probes: { probe: description } })
+  const { inputs } = dataflow
+  const [outputs, probes] = [terminate(dataflow.outputs, true), terminate(dataflow.probes, false)]
+  const job = jobCalls.get(description)
+  const roots = [inputs, outputs, probes].flatMap((streams) =>
+    Object.values(streams).map((stream) => portOf(stream).node)
+  )
+  return { name: dataflow.name ?? job?.name ?? "dataflow", job, terminal, roots, inputs, outputs, probes }
+}

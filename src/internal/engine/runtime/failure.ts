@@ -1,0 +1,77 @@
+/** Failures as plain data, so that the leader can fail with what happened on another thread. */
+import * as Cause from "effect/Cause"
+import * as Schema from "effect/Schema"
+import { DecodeError, GraphError, OperatorError, PeerError, ValueError } from "../../../DataflowError.ts"
+import * as Wire from "../../../Wire.ts"
+import { BudgetError } from "../../container/allocator.ts"
+import { codecOf } from "../../value/codec.ts"
+import { writeData } from "../../value/data.ts"
+
+type Packed =
+  | { readonly as: "data"; readonly value: unknown }
+  | { readonly as: "schema"; readonly bytes: Uint8Array }
+  | {
+    readonly as: "error"
+    readonly name: string
+    readonly message: string
+    readonly stack: string | undefined
+    readonly fields: ReadonlyArray<readonly [string, Packed]>
+  }
+
+/** The failure of a run, and whether it was expected. */
+export interface PackedCause {
+  readonly expected: boolean
+  readonly error: Packed
+}
+
+const maxDepth = 8
+
+/** Classes whose instances come back as themselves without a Schema, by tag. Other modules add theirs. */
+export const revivable: Map<string, new(fields: never) => Error> = new Map(
+  Object.entries({ GraphError, OperatorError, ValueError, DecodeError, PeerError, BudgetError })
+)
+
+const builtIn: ReadonlyArray<ErrorConstructor> = [TypeError, RangeError, SyntaxError, ReferenceError, URIError]
+
+const isData = (value: unknown): boolean => {
+  try {
+    writeData(new Wire.Writer(), value)
+    return true
+  } catch {
+    return false
+  }
+}
+
+const pack = (value: unknown, depth: number): Packed => {
+  if (!(value instanceof Error) || depth > maxDepth) return { as: "data", value: isData(value) ? value : String(value) }
+  const own = value as unknown as Record<string, unknown>
+  const names = new Set([...Object.keys(value), ...["_tag", "cause"].filter((name) => name in value)])
+  const fields = [...names].map((name) => [name, pack(own[name], depth + 1)] as const)
+  return { as: "error", name: value.name, message: value.message, stack: value.stack, fields }
+}
+
+const unpack = (packed: Packed, schema: Schema.Top | undefined): unknown => {
+  if (packed.as === "data") return packed.value
+  if (packed.as === "schema") return codecOf(schema).read(new Wire.Reader(packed.bytes))
+  const fields = Object.fromEntries(packed.fields.map(([name, field]) => [name, unpack(field, undefined)]))
+  const Known = revivable.get(packed.name)
+  const Plain = builtIn.find(({ name }) => name === packed.name) ?? Error
+  const error = Known !== undefined && fields._tag === packed.name
+    ? new Known(fields as never)
+    : Object.assign(new Plain(packed.message), { name: packed.name }, fields)
+  if (packed.stack !== undefined) error.stack = packed.stack
+  return error
+}
+
+/** An error that fits `schema` keeps its class. Any other keeps its name, message, stack, tag and plain fields. */
+export const packCause = (cause: Cause.Cause<unknown>, schema: Schema.Top | undefined): PackedCause => {
+  const error = Cause.squash(cause)
+  const expected = Cause.hasFails(cause)
+  if (schema === undefined || !Schema.is(schema)(error)) return { expected, error: pack(error, 0) }
+  const writer = new Wire.Writer()
+  codecOf(schema).write(writer, error)
+  return { expected, error: { as: "schema", bytes: writer.written() } }
+}
+
+export const unpackCause = ({ error, expected }: PackedCause, schema: Schema.Top | undefined): Cause.Cause<unknown> =>
+  expected ? Cause.fail(unpack(error, schema)) : Cause.die(unpack(error, schema))

@@ -1,0 +1,250 @@
+/**
+ * One dataflow on one worker: the synchronous core that runs its operators and tracks its progress.
+ *
+ * Every worker starts by assuming that each peer holds a capability for the minimum time on every output. After that it
+ * learns of changes only in whole batches, made between activations and after every builder has been flushed. So the
+ * loss of a capability is never seen without the records that were sent under it.
+ */
+import * as Cause from "effect/Cause"
+import * as Exit from "effect/Exit"
+import { OperatorError } from "../../../DataflowError.ts"
+import type { Plan } from "../graph/plan.ts"
+import { ChangeBatch } from "../progress/changes.ts"
+import { formatTime } from "../progress/format.ts"
+import { Sweep } from "../progress/sweep.ts"
+import { SummaryError, Tracker } from "../progress/tracker.ts"
+import { assemble, type Containers } from "./assemble.ts"
+import { RouteError } from "./channel.ts"
+import type { Codecs } from "./frames.ts"
+import type { InputPort } from "./input.ts"
+import type { Traffic } from "./messages.ts"
+import type { Operator } from "./operator.ts"
+import type { Pacing } from "./pacing.ts"
+import type { Host, Slot } from "./slot.ts"
+
+/** The worker, as its dataflows see it. */
+export interface Home {
+  readonly index: number
+  readonly peers: number
+  readonly pacing: Pacing
+  /** Calls `step` soon. */
+  enqueue(instance: Instance): void
+  send(worker: number, instance: Instance, traffic: Traffic): void
+  later(f: () => void): void
+}
+
+export class Instance implements Host {
+  readonly id: number
+  readonly plan: Plan
+  readonly worker: number
+  readonly peers: number
+  readonly batchSize: number
+  readonly pacing: Pacing
+  readonly changes: ChangeBatch
+  readonly tracker: Tracker
+  readonly operators: ReadonlyArray<Operator>
+  /** By channel. */
+  readonly inputs: ReadonlyArray<InputPort>
+  readonly codecs: Codecs
+  readonly locals: Map<object, unknown> = new Map()
+  building: boolean = true
+  closed: boolean = false
+  /** Called once, after the turn in which it next does anything. */
+  onActivity: (() => void) | undefined = undefined
+  /** The same, for a cut that waits for this worker to come to rest. */
+  onStep: (() => void) | undefined = undefined
+  /** Batches of records and of progress, by the worker at the other end. */
+  readonly sent: Float64Array
+  readonly received: Float64Array
+  private readonly home: Home
+  private readonly onEnd: (exit: Exit.Exit<void, unknown>) => void
+  /** A batch goes through a whole pipeline, warm in the cache, before progress is next worked out. */
+  private readonly activations: Sweep
+  private readonly inputAt: ReadonlyArray<InputPort | undefined>
+  private readonly unflushed: Array<{ readonly slot: Slot; flush(): void }> = []
+  /** It is in the worker's queue, or in `step`, or not yet started. */
+  private scheduled: boolean = true
+  /** The tracker has updates to propagate. */
+  private updated: boolean = false
+  /** Who is to blame for a throw. */
+  private running: Slot
+
+  /** Throws `GraphError`. */
+  constructor(home: Home, id: number, plan: Plan, containers: Containers, onEnd: Instance["onEnd"]) {
+    this.home = home
+    this.id = id
+    this.plan = plan
+    this.onEnd = onEnd
+    this.worker = home.index
+    this.peers = home.peers
+    this.pacing = home.pacing
+    this.sent = new Float64Array(home.peers)
+    this.received = new Float64Array(home.peers)
+    this.batchSize = containers.options.batchSize
+    this.changes = new ChangeBatch(plan.topology.levels)
+    this.tracker = new Tracker(plan.topology)
+    this.activations = new Sweep(plan.operators.length)
+    const assembly = assemble(plan, this, containers, (location) => this.tracker.frontier(location))
+    this.operators = assembly.operators
+    this.inputs = assembly.inputs
+    this.codecs = assembly.codecs
+    this.running = this.operators[0].slot
+    const inputAt = plan.topology.levels.map((): InputPort | undefined => undefined)
+    for (const input of this.inputs) inputAt[input.channel.edge.location] = input
+    this.inputAt = inputAt
+    for (const { location, timestamp } of this.operators.flatMap((operator) => operator.outputs)) {
+      this.tracker.update(location, timestamp.minimum, this.peers)
+      this.changes.update(location, timestamp.minimum, -1)
+    }
+    this.guard(() => this.tracker.propagate(this.onMoved))
+  }
+
+  /** Nothing is left to do until something arrives or is activated from outside. */
+  get isIdle(): boolean {
+    return !this.scheduled
+  }
+
+  /** Ends the building: every operator gets its first activation. */
+  start(): void {
+    this.building = false
+    this.scheduled = false
+    for (const { slot } of this.operators) this.activate(slot.index)
+  }
+
+  activate(operator: number): void {
+    this.activations.add(operator)
+    this.schedule()
+  }
+
+  schedule(): void {
+    if (this.scheduled || this.closed) return
+    this.scheduled = true
+    this.home.enqueue(this)
+  }
+
+  flushSoon(output: { readonly slot: Slot; flush(): void }): void {
+    this.unflushed.push(output)
+    this.schedule()
+  }
+
+  send(worker: number, traffic: Traffic): void {
+    if (traffic._tag !== "Credit") this.sent[worker]++
+    this.home.send(worker, this, traffic)
+  }
+
+  receive(sender: number, traffic: Traffic): void {
+    if (traffic._tag !== "Credit" && sender !== this.worker) this.received[sender]++
+    switch (traffic._tag) {
+      case "Data":
+        return this.inputs[traffic.channel].channel.receive(sender, traffic)
+      case "Credit":
+        return this.inputs[traffic.channel].channel.credit(sender, traffic.amount)
+      case "Progress":
+        for (const { delta, location, time } of traffic.updates) this.tracker.update(location, time, delta)
+        this.updated = true
+        return this.schedule()
+    }
+  }
+
+  /** One pass over the operators that have work, or as much of it as the turn allows. */
+  step(): void {
+    if (this.closed) return
+    this.guard(this.pass)
+    this.scheduled = false
+    if (this.onActivity !== undefined) this.home.later(this.onActivity)
+    if (this.onStep !== undefined) this.home.later(this.onStep)
+    this.onActivity = this.onStep = undefined
+    if (this.activations.size > 0) this.schedule()
+    else if (this.tracker.isDrained) this.end(Exit.void)
+  }
+
+  /** The first call decides the outcome. */
+  end(exit: Exit.Exit<void, unknown>): void {
+    if (this.closed) return
+    this.closed = true
+    this.home.later(() => this.onEnd(exit))
+  }
+
+  /** Throws become `OperatorError`s; the failures of the operator's effects stay as they are. */
+  blame(slot: Slot, cause: Cause.Cause<unknown>): Cause.Cause<unknown> {
+    if (Cause.hasFails(cause)) return cause
+    const thrown = Cause.squash(cause)
+    if (thrown instanceof RouteError) return this.blame(thrown.reader, Cause.die(thrown.cause))
+    const time = slot.time === undefined ? undefined : formatTime(slot.time)
+    return Cause.fail(new OperatorError({ operator: slot.name, worker: this.worker, time, cause: thrown }))
+  }
+
+  /** Runs an operator's code between activations. A throw ends the dataflow. */
+  attempt(slot: Slot, work: () => void): void {
+    this.running = slot
+    this.guard(work)
+  }
+
+  /** Gives back every container that the engine still holds. */
+  release(): void {
+    for (const input of this.inputs) input.close()
+    for (const { outputs } of this.operators) for (const output of outputs) output.close()
+  }
+
+  private guard(work: () => void): void {
+    try {
+      work()
+    } catch (error) {
+      const slot = error instanceof SummaryError ? this.operators[this.plan.owners[error.location]].slot : this.running
+      this.end(Exit.failCause(this.blame(slot, Cause.die(error))))
+    }
+  }
+
+  private readonly pass = (): void => {
+    this.exchangeProgress()
+    let started = performance.now()
+    for (let index = this.activations.take(); index >= 0 && !this.closed; index = this.activations.take()) {
+      const operator = this.operators[index]
+      const { slot } = operator
+      if (slot.blocked > 0) slot.deferred = true
+      else if (this.pacing.postpones()) this.activations.add(index)
+      else {
+        this.run(operator)
+        const now = performance.now()
+        slot.busyMillis += now - started
+        started = now
+        if (this.pacing.turnIsOver(now)) break
+      }
+    }
+    this.exchangeProgress()
+  }
+
+  private run({ inputs, logic, slot }: Operator): void {
+    this.running = slot
+    slot.hasRead = slot.wantsMore = false
+    slot.time = undefined
+    logic()
+    for (let i = 0; i < inputs.length; i++) inputs[i].settle()
+    this.flush()
+  }
+
+  private flush(): void {
+    for (let output = this.unflushed.pop(); output !== undefined; output = this.unflushed.pop()) {
+      this.running = output.slot
+      output.flush()
+    }
+  }
+
+  private exchangeProgress(): void {
+    this.flush()
+    const updates = this.changes.isEmpty ? undefined : this.changes.drain()
+    if (updates !== undefined && updates.length > 0) {
+      const progress: Traffic = { _tag: "Progress", updates }
+      for (let peer = 0; peer < this.peers; peer++) if (peer !== this.worker) this.send(peer, progress)
+      this.receive(this.worker, progress)
+    }
+    if (!this.updated) return
+    this.updated = false
+    this.tracker.propagate(this.onMoved)
+  }
+
+  private readonly onMoved = (location: number): void => {
+    const input = this.inputAt[location]
+    if (input !== undefined && input.watched) this.activations.add(input.slot.index)
+  }
+}

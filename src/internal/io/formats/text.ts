@@ -1,0 +1,101 @@
+/**
+ * What the text formats share: bytes go in as they come, and whole records come out with a position to resume from.
+ *
+ * Effect's CSV, NDJSON and JSON array decoders are not used. They give no byte offset to resume from, and their first
+ * bad record ends the stream, where ours must be diverted and the rest read.
+ */
+import type { RowError } from "../../../Source.ts"
+import { FileError, Problem } from "./errors.ts"
+import type { SpellingOptions } from "./spelling.ts"
+import { lenient } from "./utf8.ts"
+
+/** How much of a file's start is searched for its header and for proof of its spellings. */
+export const HEAD_BYTES = 1 << 18
+
+/** How many records of it are. */
+export const HEAD_RECORDS = 1000
+
+export interface DecodeOptions extends SpellingOptions {
+  /** The longest line, row or array element. A longer one fails the run. 4 MiB by default. */
+  readonly maxRecordBytes?: number | undefined
+}
+
+/** A place between two records, and the records passed on the way there. */
+export class Progress<A> {
+  readonly path: string
+  readonly limit: number
+  /** In the bytes being decoded. */
+  at: number = 0
+  line: number = 1
+  /** Whatever else the format must know to go on from here. */
+  state: number = 0
+  records: Array<A> = []
+  /** The line of each of the records. */
+  lines: Array<number> = []
+  rejected: Array<RowError> = []
+
+  constructor(path: string, options: DecodeOptions) {
+    this.path = path
+    this.limit = options.maxRecordBytes ?? 1 << 22
+    if (this.limit >= 1) return
+    throw new FileError({
+      path,
+      kind: "Invalid",
+      reason: `the maxRecordBytes option must be positive, not ${this.limit}`
+    })
+  }
+
+  /** Takes the record, or the problem, of the bytes from `at` to `end`. */
+  add(record: A | Problem, bytes: Uint8Array, end: number): void {
+    if (record instanceof Problem) {
+      this.rejected.push(record.at(this.path, this.line, lenient.decode(bytes.subarray(this.at, end))))
+    } else {
+      this.records.push(record)
+      this.lines.push(this.line)
+    }
+  }
+
+  /** Refuses a record that runs from `at` to `end` or further, if that is too long. */
+  checkLength(end: number): void {
+    if (end - this.at <= this.limit) return
+    const reason = `a record is longer than ${this.limit} bytes; close its quote, or raise the maxRecordBytes option`
+    throw new FileError({ path: this.path, line: this.line, kind: "TooLarge", reason })
+  }
+
+  /** The error for a fault after which no record can be found. */
+  malformed(reason: string): FileError {
+    return new FileError({ path: this.path, line: this.line, kind: "Malformed", reason })
+  }
+}
+
+/** Moves `progress` past every whole record of `bytes`. With `final`, no more bytes will come. */
+export type Decode<A> = (bytes: Uint8Array, final: boolean, progress: Progress<A>) => void
+
+/** Whether a head is all of its file, all that there is for now, or only the start. */
+export type HeadEnd = "final" | "idle" | "cut"
+
+export interface TextFormat<A> {
+  readonly name: string
+  /** Records end with their lines. */
+  readonly lines: boolean
+  /**
+   * Learns how to decode a file from its start, and moves `progress` to its first record. Gives `undefined` to wait for
+   * more of an idle file.
+   */
+  open(head: Uint8Array, end: HeadEnd, progress: Progress<A>): Decode<A> | undefined
+}
+
+export const LF = 0x0a
+export const CR = 0x0d
+export const QUOTE = 0x22
+
+/** Where the next line starts, given where this one ends. -1 if that depends on bytes still to come. */
+export const nextLine = (bytes: Uint8Array, end: number, final: boolean): number => {
+  if (end === bytes.length) return final ? end : -1
+  if (bytes[end] === LF) return end + 1
+  return end + 1 === bytes.length ? (final ? end + 1 : -1) : bytes[end + 1] === LF ? end + 2 : end + 1
+}
+
+/** Whether a line ends at `at`. Of CR LF, only the LF counts. */
+export const endsLine = (bytes: Uint8Array, at: number): boolean =>
+  bytes[at] === LF || (bytes[at] === CR && bytes[at + 1] !== LF)

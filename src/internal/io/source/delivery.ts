@@ -1,0 +1,62 @@
+/** What passes from the operator that reads a source to the one that gives its records their timestamps. */
+import * as Schema from "effect/Schema"
+import type { Chunk } from "../../../Source.ts"
+import type { Minimal } from "../../container/types.ts"
+
+/** Where a source's time comes from. */
+export type Timing =
+  | { readonly _tag: "None" }
+  | { readonly _tag: "Processing"; readonly tick: number }
+  | { readonly _tag: "Event"; readonly field: string; readonly disorder: number; readonly idle: number | undefined }
+
+/** How far one worker's partitions have got. */
+export const Mark = Schema.Struct({
+  /** The least watermark of those that are neither idle nor finished, or `Infinity` if there are none. */
+  least: Schema.Number,
+  /** The greatest watermark that any has had. */
+  greatest: Schema.Number,
+  finished: Schema.Boolean
+})
+
+export type Mark = typeof Mark.Type
+
+/** A chunk on its way, and what is needed to tell which of its records are late. */
+export interface Parcel<A> {
+  readonly chunk: Chunk<A, unknown>
+  readonly partition: string
+  /** How many records the partition had before these. */
+  readonly offset: number
+  /** The partition's watermark before them. */
+  readonly watermark: number
+  /** With event time. */
+  readonly times: Times | undefined
+}
+
+/** The event times of a chunk's records. */
+export interface Times {
+  readonly values: Float64Array
+  /** Whether all are valid and none is late by the chunk's own order. */
+  readonly orderly: boolean
+  /** These three are of the valid ones. */
+  readonly first: number
+  readonly least: number
+  readonly greatest: number
+}
+
+/** The mark holds for everything after this delivery. */
+export interface Delivery<A> {
+  readonly parcel: Parcel<A> | undefined
+  readonly mark: Mark
+}
+
+export const sizeOf = (chunk: Chunk<unknown, unknown>): number =>
+  "records" in chunk ? chunk.records.length : chunk.columns.length
+
+/** What a chunk counts for in backpressure. It is never zero, as even an empty one has a position. */
+export const weightOf = (chunk: Chunk<unknown, unknown>): number => sizeOf(chunk) + (chunk.rejected?.length ?? 0) + 1
+
+/** Each delivery is a container of its own, which weighs as much as its records. */
+export const deliveries = <A>(): Minimal<never, Delivery<A>> => ({
+  name: "chunks",
+  count: ({ parcel }) => parcel === undefined ? 1 : weightOf(parcel.chunk)
+})

@@ -1,0 +1,143 @@
+/**
+ * Checkpoints in two tables. Every change locks the lease's row for sharing and checks its epoch, and taking the lease
+ * updates that row: so once it has been taken, each earlier change has either happened or never will.
+ */
+import type * as Duration from "effect/Duration"
+import * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { SqlClient } from "effect/sql/SqlClient"
+import { CheckpointError } from "../../../DataflowError.ts"
+import type { Lease, Store } from "../../state/store.ts"
+import { type ConnectorError, fail } from "../connector/error.ts"
+import { connect, type Database, ensure, isStorable } from "./database.ts"
+
+const TABLES = `
+  CREATE TABLE IF NOT EXISTS dataflow_leases (name text PRIMARY KEY, epoch integer NOT NULL, held_until timestamptz);
+  CREATE TABLE IF NOT EXISTS dataflow_checkpoints (
+    name text REFERENCES dataflow_leases ON DELETE CASCADE, id bigint, bytes bytea NOT NULL, PRIMARY KEY (name, id)
+  );
+  ALTER TABLE dataflow_checkpoints ALTER bytes SET STORAGE EXTERNAL;`
+
+const HELD_UNTIL = "clock_timestamp() + interval '5 seconds'"
+const HEARTBEAT = "1 second"
+const WATCH = "250 millis"
+const HOLDING = "lease AS (SELECT name FROM dataflow_leases WHERE name = $1 AND epoch = $2 FOR SHARE)"
+
+/** Half of what PostgreSQL takes in one value. */
+const MAX_BYTES = 2 ** 29
+/** The client refuses rows past 16 MiB, so a checkpoint is read in slices. */
+const SLICE_BYTES = 2 ** 22
+
+const storageError = (location: string) => (cause: ConnectorError): CheckpointError =>
+  new CheckpointError({
+    location,
+    kind: cause.kind === "Invalid" ? "Unsupported" : "Storage",
+    reason: cause.reason,
+    cause
+  })
+
+/** The new epoch, or `undefined` once the holder has shown that it is alive. */
+const take = Effect.fnUntraced(function*(
+  { query }: Database,
+  name: string,
+  takeOver: boolean
+): Effect.fn.Return<number | undefined, ConnectorError> {
+  let before: string | undefined = undefined
+  while (true) {
+    const [taken] = yield* query<{ epoch: number }>(
+      `INSERT INTO dataflow_leases AS lease VALUES ($1, 1, ${HELD_UNTIL})
+       ON CONFLICT (name) DO UPDATE SET epoch = lease.epoch + 1, held_until = ${HELD_UNTIL}
+       WHERE $2 OR lease.held_until IS NULL OR lease.held_until < clock_timestamp() RETURNING epoch`,
+      name,
+      takeOver
+    )
+    if (taken !== undefined) return taken.epoch
+    const [held] = yield* query<{ until: string }>(
+      "SELECT extract(epoch FROM held_until)::text AS until FROM dataflow_leases WHERE name = $1 AND held_until IS NOT NULL",
+      name
+    )
+    if (held !== undefined && (before ??= held.until) !== held.until) return undefined
+    yield* Effect.sleep(WATCH)
+  }
+})
+
+const leaseOf = ({ query, target: location }: Database, name: string, epoch: number): Lease => {
+  const stored = Effect.mapError(storageError(location))
+  const refuse = (kind: CheckpointError["kind"], reason: string): Effect.Effect<never, CheckpointError> =>
+    Effect.fail(new CheckpointError({ location, kind, reason }))
+  const change = (statement: string, ...parameters: ReadonlyArray<unknown>): Effect.Effect<void, CheckpointError> =>
+    Effect.flatMap(
+      stored(query(`WITH ${HOLDING}, change AS (${statement}) SELECT FROM lease`, name, epoch, ...parameters)),
+      (held) => held.length > 0 ? Effect.void : refuse("Fenced", "another run has taken over")
+    )
+  const read = Effect.fnUntraced(function*(id: number): Effect.fn.Return<Uint8Array, CheckpointError> {
+    let whole: Uint8Array | undefined = undefined
+    for (let at = 0; whole === undefined || at < whole.length; at += SLICE_BYTES) {
+      const [row] = yield* stored(query<{ size: number; slice: Uint8Array }>(
+        `SELECT length(bytes) AS size, substring(bytes FROM $3 FOR ${SLICE_BYTES}) AS slice
+         FROM dataflow_checkpoints WHERE name = $1 AND id = $2`,
+        name,
+        id,
+        at + 1
+      ))
+      if (row === undefined) return yield* refuse("Storage", `there is no checkpoint ${id}`)
+      whole ??= new Uint8Array(row.size)
+      whole.set(row.slice, at)
+    }
+    return whole
+  })
+  return {
+    epoch,
+    list: Effect.map(
+      stored(query<{ id: number }>("SELECT id::float8 FROM dataflow_checkpoints WHERE name = $1", name)),
+      (rows) => rows.map(({ id }) => id)
+    ),
+    read,
+    write: (id, bytes) =>
+      bytes.length > MAX_BYTES
+        ? refuse("Unsupported", `checkpoint ${id} has ${bytes.length} bytes, and this store takes up to ${MAX_BYTES}`)
+        : change("INSERT INTO dataflow_checkpoints SELECT name, $3, $4 FROM lease", id, bytes),
+    remove: (id) => change("DELETE FROM dataflow_checkpoints WHERE name IN (SELECT name FROM lease) AND id = $3", id)
+  }
+}
+
+const acquire = Effect.fnUntraced(function*(
+  database: Database,
+  name: string,
+  takeOver: boolean
+): Effect.fn.Return<Lease, CheckpointError, Scope.Scope> {
+  const location = database.target
+  const epoch = yield* ensure(database, "dataflow_checkpoints", TABLES).pipe(
+    Effect.andThen(take(database, name, takeOver)),
+    Effect.mapError(storageError(location))
+  )
+  if (epoch === undefined) {
+    return yield* new CheckpointError({ location, kind: "Locked", reason: "another run is using them" })
+  }
+  // Neither a missed beat nor a missed release is a failure: at worst this run is fenced, or the next one waits.
+  const hold = (until: string): Effect.Effect<void> =>
+    Effect.ignore(
+      database.query(`UPDATE dataflow_leases SET held_until = ${until} WHERE name = $1 AND epoch = $2`, name, epoch)
+    )
+  yield* Effect.addFinalizer(() => Effect.timeoutOption(hold("NULL"), HEARTBEAT))
+  yield* Effect.forkScoped(Effect.forever(Effect.delay(hold(HELD_UNTIL), HEARTBEAT)))
+  return leaseOf(database, name, epoch)
+})
+
+/** With `takeOver` it fences a run that is still alive, which is safe only if the sink fences too. */
+export const sqlStore = (name: string, options: {
+  readonly takeOver: boolean
+  readonly statementTimeout?: Duration.Input | undefined
+}): Store<SqlClient> => {
+  const location = `PostgreSQL under ${JSON.stringify(name)}`
+  const database = isStorable(name)
+    ? connect(location, options.statementTimeout)
+    : fail(location, "Invalid", "PostgreSQL cannot hold that name")
+  return {
+    location,
+    acquire: Effect.flatMap(
+      Effect.mapError(database, storageError(location)),
+      (database) => acquire(database, name, options.takeOver)
+    )
+  }
+}

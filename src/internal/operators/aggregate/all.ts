@@ -1,0 +1,114 @@
+/** Several aggregates side by side, as one whose results and states are structs. */
+import * as Schema from "effect/Schema"
+import { mapSteadily } from "../../container/arrays.ts"
+import { canGenerate, generateOnce, quote, quoteKey } from "../../value/codegen.ts"
+import type { Fields } from "../../value/plain.ts"
+import type { AnyPlan } from "./plans.ts"
+import type { Batch, Column, Table } from "./types.ts"
+
+type Tables = ReadonlyArray<Table<unknown>>
+
+/** What is done once for each group, and so is worth compiling. */
+interface PerGroup {
+  result(tables: Tables, group: number): Fields
+  partial(tables: Tables, group: number): Fields
+  mergePartial(tables: Tables, group: number, partial: Fields): void
+  merge(tables: Tables, group: number, sources: Tables, sourceGroup: number): void
+}
+
+const interpreted = (names: ReadonlyArray<string>): PerGroup => ({
+  result: (tables, group) => Object.fromEntries(names.map((name, i) => [name, tables[i].result(group)])),
+  partial: (tables, group) => Object.fromEntries(names.map((name, i) => [name, tables[i].partial(group)])),
+  mergePartial: (tables, group, partial) => names.forEach((name, i) => tables[i].mergePartial(group, partial[name])),
+  merge: (tables, group, sources, from) => tables.forEach((table, i) => table.merge(group, sources[i], from))
+})
+
+const compiled = (names: ReadonlyArray<string>): PerGroup => {
+  const each = (code: (name: string, i: number) => string): string => names.map(code).join("\n")
+  return generateOnce(
+    `return {
+       result: (t, group) => ({ ${each((name, i) => `${quoteKey(name)}: t[${i}].result(group),`)} }),
+       partial: (t, group) => ({ ${each((name, i) => `${quoteKey(name)}: t[${i}].partial(group),`)} }),
+       mergePartial: (t, group, p) => { ${each((name, i) => `t[${i}].mergePartial(group, p[${quote(name)}]);`)} },
+       merge: (t, group, s, from) => { ${each((_, i) => `t[${i}].merge(group, s[${i}], from);`)} }
+     }`
+  )
+}
+
+class AllTable implements Table<Fields, Fields> {
+  declare private readonly tables: Tables
+  /** For each table, where its columns are in the whole batch. */
+  declare private readonly positions: ReadonlyArray<ReadonlyArray<number>>
+  declare private readonly perGroup: PerGroup
+
+  constructor(tables: Tables, positions: ReadonlyArray<ReadonlyArray<number>>, perGroup: PerGroup) {
+    this.tables = tables
+    this.positions = positions
+    this.perGroup = perGroup
+  }
+
+  reserve(limit: number): void {
+    for (const table of this.tables) table.reserve(limit)
+  }
+
+  add(groups: Int32Array, batch: Batch, length: number): void {
+    this.tables.forEach((table, i) => table.add(groups, this.share(i, batch), length))
+  }
+
+  addTo(group: number, batch: Batch, length: number): void {
+    this.tables.forEach((table, i) => table.addTo(group, this.share(i, batch), length))
+  }
+
+  addWeighted(groups: Int32Array, batch: Batch, weights: ArrayLike<number>, length: number): void {
+    this.tables.forEach((table, i) => table.addWeighted(groups, this.share(i, batch), weights, length))
+  }
+
+  merge(group: number, source: AllTable, sourceGroup: number): void {
+    this.perGroup.merge(this.tables, group, source.tables, sourceGroup)
+  }
+
+  partial(group: number): Fields {
+    return this.perGroup.partial(this.tables, group)
+  }
+
+  mergePartial(group: number, partial: Fields): void {
+    this.perGroup.mergePartial(this.tables, group, partial)
+  }
+
+  result(group: number): Fields {
+    return this.perGroup.result(this.tables, group)
+  }
+
+  reset(group: number): void {
+    for (const table of this.tables) table.reset(group)
+  }
+
+  clear(): void {
+    for (const table of this.tables) table.clear()
+  }
+
+  private share(table: number, batch: Batch): Batch {
+    return mapSteadily(this.positions[table], (position) => batch[position])
+  }
+}
+
+export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>): AnyPlan => {
+  const columns: Array<Column<unknown>> = []
+  const place = (column: Column<unknown>): number => {
+    const known = columns.findIndex(({ field, get }) =>
+      field === undefined ? get === column.get : field === column.field
+    )
+    return known >= 0 ? known : columns.push(column) - 1
+  }
+  const positions = plans.map(([, plan]) => plan.columns.map(place))
+  const perGroup = (canGenerate ? compiled : interpreted)(plans.map(([name]) => name))
+  const struct = (part: "schema" | "partial"): Schema.Schema<unknown> =>
+    Schema.Struct(Object.fromEntries(plans.map(([name, plan]) => [name, plan[part]])))
+  return {
+    columns,
+    schema: struct("schema"),
+    partial: struct("partial"),
+    invertible: plans.every(([, plan]) => plan.invertible),
+    table: () => new AllTable(plans.map(([, plan]) => plan.table()), positions, perGroup)
+  }
+}

@@ -1,0 +1,145 @@
+/** Operators whose output for a key depends on all of that key's records. Their updates are consolidated key by key. */
+import { dual } from "effect/Function"
+import * as Schema from "effect/Schema"
+import type { Simplify } from "effect/Types"
+import type * as Aggregate from "../../../Aggregate.ts"
+import type * as Key from "../../../Key.ts"
+import * as Operator from "../../../Operator.ts"
+import type * as Stream from "../../../Stream.ts"
+import type { AggregateOptions, KeyFields } from "../../../Stream.ts"
+import * as Value from "../../../Value.ts"
+import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
+import { markQuiet } from "./linear.ts"
+import { reduceArranged, type Reducer } from "./reduce.ts"
+import * as Summaries from "./summaries.ts"
+import {
+  type AnyCollection,
+  type AnyKey,
+  checkDiff,
+  type Collection,
+  groupingOf,
+  isDataFirst,
+  recordSchema,
+  type Update
+} from "./update.ts"
+
+const define = (self: AnyCollection, name: string, describe: (name: string) => AnyCollection): AnyCollection =>
+  markQuiet(Operator.checked(name, self, () => describe(name)))
+
+/** Gives each record the count that `f` makes of its own. `f` is never asked about a count of zero. */
+export const threshold: {
+  <A>(
+    f: (count: number, record: NoInfer<A>) => number,
+    options?: Stream.Named
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
+  <A, E, R, T>(
+    self: Collection<A, E, R, T>,
+    f: (count: number, record: A) => number,
+    options?: Stream.Named
+  ): Collection<A, E, R, T>
+} = dual(
+  isDataFirst,
+  (self: AnyCollection, f: (count: number, record: unknown) => number, options?: Stream.Named): AnyCollection =>
+    define(
+      self,
+      options?.name ?? "threshold",
+      (name) => Summaries.byCount(self, name, recordSchema(self), (record, n) => [record, checkDiff(f(n, record))])
+    )
+)
+
+/** One copy of each record whose count is positive. */
+export const distinct: {
+  (options?: Stream.Named): <A, E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
+  <A, E, R, T>(self: Collection<A, E, R, T>, options?: Stream.Named): Collection<A, E, R, T>
+} = dual(
+  isDataFirst,
+  (self: AnyCollection, options?: Stream.Named): AnyCollection =>
+    threshold(self, (count) => count > 0 ? 1 : 0, { name: options?.name ?? "distinct" })
+)
+
+/** Each record whose count is not zero, paired with that count. */
+export const count: {
+  (options?: Stream.Named): <A, E, R, T>(self: Collection<A, E, R, T>) => Collection<readonly [A, number], E, R, T>
+  <A, E, R, T>(self: Collection<A, E, R, T>, options?: Stream.Named): Collection<readonly [A, number], E, R, T>
+} = dual(isDataFirst, (self: AnyCollection, options?: Stream.Named): AnyCollection =>
+  define(
+    self,
+    options?.name ?? "count",
+    (name) =>
+      Summaries.byCount(self, name, Schema.Tuple([recordSchema(self), Schema.Int]), (record, n) => [[record, n], 1])
+  ))
+
+/** One row for each key that has records: the key's fields and the aggregates' results. */
+export const aggregate: {
+  <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+    options: AggregateOptions<NoInfer<A>, K, G>
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
+  <A, E, R, T, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+    self: Collection<A, E, R, T>,
+    options: AggregateOptions<NoInfer<A>, K, G>
+  ): Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
+} = dual(
+  2,
+  (self: AnyCollection, options: AggregateOptions<unknown, AnyKey, unknown>): AnyCollection =>
+    define(self, options.name ?? "aggregate", (name) => Summaries.aggregate(self, name, options.key, options.aggregate))
+)
+
+/** Which records `topK` keeps. */
+export interface TopKOptions<A> extends Stream.Named {
+  /** Without a key, all records are ranked together. */
+  readonly key?: Key.Key<A> | undefined
+  /** Of several fields, the first matters most. Ties go to the lesser record by `Value.order`. */
+  readonly by: Key.Key<A>
+  /** For all of `by`, or for each of its fields. */
+  readonly descending?: boolean | ReadonlyArray<boolean> | undefined
+  readonly offset?: number | undefined
+  /** Each copy of a record takes a place. */
+  readonly limit: number
+}
+
+/** A page of each key's records, least first unless `descending`. */
+export const topK: {
+  <A>(options: TopKOptions<NoInfer<A>>): <E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
+  <A, E, R, T>(self: Collection<A, E, R, T>, options: TopKOptions<NoInfer<A>>): Collection<A, E, R, T>
+} = dual(
+  2,
+  (self: AnyCollection, options: Summaries.Ranking & Stream.Named): AnyCollection =>
+    define(self, options.name ?? "topK", (name) => Summaries.topK(self, name, options))
+)
+
+/** How `reduce` makes a key's output. */
+export interface ReduceOptions<A, K, B> extends Stream.MapOptions<B> {
+  /** `records` is never empty. It has each of the key's records once, with its count, sorted by `Value.order`. */
+  readonly reduce: (key: K, records: ReadonlyArray<Update<A>>) => Iterable<Update<B>>
+}
+
+/** Any function of each key's records. It is called again, with all of them, whenever one changes. */
+export const reduce: {
+  <A, const K extends Key.Key<A>, B>(
+    options: { readonly key: K } & ReduceOptions<NoInfer<A>, Key.Of<NoInfer<A>, K>, B>
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
+  <A, K, B>(
+    options: ReduceOptions<NoInfer<A>, NoInfer<K>, B>
+  ): <E, R, T>(self: Arrangement<A, K, E, R, T>) => Collection<B, E, R, T>
+  <A, E, R, T, const K extends Key.Key<A>, B>(
+    self: Collection<A, E, R, T>,
+    options: { readonly key: K } & ReduceOptions<NoInfer<A>, Key.Of<NoInfer<A>, K>, B>
+  ): Collection<B, E, R, T>
+  <A, K, E, R, T, B>(
+    self: Arrangement<A, K, E, R, T>,
+    options: ReduceOptions<NoInfer<A>, NoInfer<K>, B>
+  ): Collection<B, E, R, T>
+} = dual(2, (
+  self: AnyCollection | Arranged,
+  options: { readonly key: AnyKey; readonly reduce: Reducer } & Stream.MapOptions<unknown>
+): AnyCollection => {
+  const { key, name = "reduce", reduce, schema = Value.Data } = options
+  const arranged = isArranged(self) ? self : arrange(self, `${name} (input)`, (record) => groupingOf(key, record))
+  const { present } = arranged.origin.grouping
+  return markQuiet(Operator.checked(name, arranged.stream, () => {
+    if (arranged === self && key !== undefined) {
+      throw new Error("it reads an arrangement, which has a key already; leave out `key`")
+    }
+    return reduceArranged(arranged, name, schema, () => (key, records) => reduce(present(key), records))
+  }))
+})

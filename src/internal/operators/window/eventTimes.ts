@@ -1,0 +1,73 @@
+/** How an operator learns the event time of each record that it reads through `Stream.select`. */
+import type * as Aggregate from "../../../Aggregate.ts"
+import * as Key from "../../../Key.ts"
+import type { Message } from "../../../Operator.ts"
+import type { Selector, Vectors } from "../../../Vectors.ts"
+import { misfit } from "../../value/plain.ts"
+import { shapeOf } from "../../value/shape.ts"
+import { expectedTime, isTime, millisOf } from "../record/millis.ts"
+
+/** As the option `time`: each record's time is its timestamp, as with processing time or an input's epochs. */
+export const timestamp: unique symbol = Symbol.for("effect-dataflow/Window/timestamp")
+
+export type AnyTime = string | ((record: never) => unknown) | typeof timestamp
+
+export type Selected = Message<ReadonlyArray<unknown>, number, Vectors>
+
+export interface EventTimes {
+  /** The field that holds them, if one does. */
+  readonly field: string | undefined
+  /** To go after all other selectors. */
+  readonly selectors: ReadonlyArray<Selector>
+  /** Gives a function for one worker, whose result lasts until its next call and may be longer than the batch. */
+  reader(): (message: Selected) => Float64Array
+}
+
+const reader = (selected: boolean) => (): (message: Selected) => Float64Array => {
+  let buffer = new Float64Array(0)
+  return ({ container: { columns, length }, time }) => {
+    const column = selected ? columns[columns.length - 1] : undefined
+    if (column instanceof Float64Array) return column
+    if (buffer.length < length) buffer = new Float64Array(length)
+    if (column === undefined) return buffer.fill(time, 0, length)
+    for (let i = 0; i < length; i++) {
+      buffer[i] = millisOf(column[i])
+      if (Number.isNaN(buffer[i])) throw misfit(`an event time, which is ${expectedTime}`, column[i])
+    }
+    return buffer
+  }
+}
+
+/** Throws if neither the option nor the stream says where event time is. */
+export const eventTimes = (option: AnyTime | undefined, records: Aggregate.Records<unknown>): EventTimes => {
+  const time = option ?? records.eventTime
+  if (time === undefined) {
+    throw new Error(
+      "its records have no event time, which a source's `eventTime` gives and an operator such as a map loses; "
+        + "set the option `time` to a field, a function, or Window.timestamp for processing time"
+    )
+  }
+  if (time === timestamp && records.eventTime !== undefined) {
+    throw new Error(
+      `its records have the event time "${records.eventTime}", of which timestamps are only lower bounds; `
+        + "leave out the option `time`"
+    )
+  }
+  if (time === timestamp) return { field: undefined, selectors: [], reader: reader(false) }
+  const { schema } = Key.resolve(time as (record: unknown) => unknown, records.schema)
+  return {
+    field: typeof time === "string" ? time : undefined,
+    selectors: [{ select: time, numeric: shapeOf(schema)._tag === "Number" }],
+    reader: reader(true)
+  }
+}
+
+export const remedy = "read the records through Stream.fromSource with `eventTime`, and keep late ones out of it"
+
+/** The error for an event time that is invalid, or that the frontier may already have passed. */
+export const badTime = (time: number, stamp: number): Error =>
+  isTime(time)
+    ? new Error(
+      `the event time ${time} is before the record's timestamp, ${stamp}, so its window may have closed; ${remedy}`
+    )
+    : misfit(`an event time, which is ${expectedTime}`, time)
