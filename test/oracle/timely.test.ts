@@ -4,7 +4,7 @@ import { resolve } from "node:path"
 import { expect, it } from "vitest"
 import { findStuckCycle } from "../../src/internal/engine/progress/cycles.ts"
 import { Tracker } from "../../src/internal/engine/progress/tracker.ts"
-import { flatten, load } from "../progress/graph.ts"
+import { flatten, load } from "../engine/progress/graph.ts"
 
 const cases = (file: string) => {
   const folder = process.env.PROGRESS_ORACLE

@@ -1,7 +1,7 @@
 /** Programs over collections, with nested and mutually recursive loops, against recomputation at every time. */
 import { Effect } from "effect"
 import { Stream } from "effect-dataflow"
-import { generateCase, generateProgram } from "../../collection/programs.ts"
+import { generateCase, generateProgram } from "../../operators/collection/programs.ts"
 import type { Scenario } from "../scenario.ts"
 
 export default {

@@ -2,8 +2,8 @@
 import { Effect } from "effect"
 import { Stream } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
-import { events, multiset, programs, sources } from "../../checkpoint/programs.ts"
-import { everyTurns, makeDisk, silently, survives } from "../../checkpoint/support.ts"
+import { events, multiset, programs, sources } from "../../driver/programs.ts"
+import { everyTurns, makeDisk, silently, survives } from "../../driver/support.ts"
 import { flatten, type Random, type Scenario, timedInput } from "../scenario.ts"
 import { generateDataflow, Row, row } from "../stages.ts"
 

@@ -1,7 +1,7 @@
 /** Joins and keyed operators. No result's timestamp may be after its event time, or a window could miss it. */
 import { Effect } from "effect"
 import { Stream } from "effect-dataflow"
-import { cases } from "../../join/cases.ts"
+import { cases } from "../../operators/join/cases.ts"
 import { flatten, multiset, type Scenario } from "../scenario.ts"
 
 export default {

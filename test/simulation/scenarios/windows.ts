@@ -1,7 +1,14 @@
 /** A source with disorder into a window of any kind, against the naive model. Early results leave final ones alone. */
 import { Effect } from "effect"
 import { Stream } from "effect-dataflow"
-import { expectedRows, generatePartitions, generateShape, sortOut, sourceOf, windowOf } from "../../window/oracle.ts"
+import {
+  expectedRows,
+  generatePartitions,
+  generateShape,
+  sortOut,
+  sourceOf,
+  windowOf
+} from "../../operators/window/oracle.ts"
 import { multiset, type Scenario } from "../scenario.ts"
 
 export default {

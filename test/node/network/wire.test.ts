@@ -1,0 +1,130 @@
+import { Effect, Queue } from "effect"
+import { readFileSync } from "node:fs"
+import { describe, expect, it } from "vitest"
+import { DecodeError } from "../../../src/DataflowError.ts"
+import { type Channel, ConnectionError } from "../../../src/node/internal/network/channel.ts"
+import { farewellFrame } from "../../../src/node/internal/network/connection.ts"
+import { type Frame, FrameReader, FrameWriter } from "../../../src/node/internal/network/frames.ts"
+import { answer, compare, type Hello, introduce } from "../../../src/node/internal/network/handshake.ts"
+import { type Random, random } from "../../support/random.ts"
+
+const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex")
+const noise = (rng: Random, most: number) => Uint8Array.from(rng.list(most, () => rng.below(256)))
+
+describe("frames", () => {
+  it("come back as they were written, wherever the stream is cut", () => {
+    for (let seed = 0; seed < 200; seed++) {
+      const rng = random(seed)
+      const payload = () => rng.below(100) === 0 ? Buffer.alloc(300_001, seed) : noise(rng, 50)
+      const sent = rng.list(12, () => ({ from: rng.below(65536), to: rng.below(65536), payload: payload() }))
+      const writer = new FrameWriter()
+      const chunks = sent.flatMap((frame) => {
+        writer.write(frame.from, frame.to, frame.payload)
+        return rng.below(2) === 0 ? writer.take() : []
+      })
+      const stream = Buffer.concat([...chunks, ...writer.take()])
+      const reader = new FrameReader()
+      const received = []
+      for (let at = 0; at < stream.length;) {
+        reader.push(stream.subarray(at, at += 1 + rng.below(rng.pick([3, 40, 9000]))))
+        for (let frame = reader.next(2 ** 20); frame; frame = reader.next(2 ** 20)) received.push(frame)
+      }
+      const show = (frames: Array<Frame>) => frames.map((frame) => `${frame.from} ${frame.to} ${hex(frame.payload)}`)
+      expect(show(received), `seed ${seed}`).toEqual(show(sent))
+    }
+  })
+
+  it("are refused from the header alone when they are too large", () => {
+    const reader = new FrameReader()
+    reader.push(Buffer.from("ffffffff00000100", "hex"))
+    expect(() => reader.next(1024)).toThrow(DecodeError)
+  })
+})
+
+describe("the handshake", () => {
+  const fixture = JSON.parse(readFileSync(new URL("../../fixtures/handshake-v1.json", import.meta.url), "utf8"))
+  const [dialer, listener] = [Buffer.from(fixture.dialer, "hex"), Buffer.from(fixture.listener, "hex")]
+  const hello: Hello = {
+    session: "one",
+    process: 0,
+    processes: 2,
+    threads: 2,
+    maxFrameBytes: 65536,
+    silenceMillis: 500
+  }
+  const secret = "sixteen characters or more"
+  const listen = (channel: Channel, nonce = 2, key = secret) =>
+    answer(channel, { hello, secret: key }, Buffer.alloc(32, nonce))
+  const dial = (channel: Channel, key = secret) =>
+    introduce(channel, { hello: { ...hello, process: 1 }, secret: key }, Buffer.alloc(32, 1))
+
+  const channel = (pull: Effect.Effect<Uint8Array, ConnectionError>, push: (chunk: Uint8Array) => void): Channel => {
+    const frames = new FrameReader()
+    const failure = (cause: unknown) => new ConnectionError({ reason: String(cause), final: false })
+    const read: Channel["read"] = (parse) =>
+      Effect.flatMap(
+        Effect.try({ try: () => parse(frames), catch: failure }),
+        (parsed) => parsed ? Effect.succeed(parsed) : Effect.flatMap(pull, (chunk) => (frames.push(chunk), read(parse)))
+      )
+    return { read, write: (...chunks) => Effect.sync(() => chunks.forEach(push)), arrivals: () => 0 }
+  }
+
+  /** Plays `input` to one side, and gives its outcome and what it wrote. */
+  const replay = (side: (channel: Channel) => Effect.Effect<Hello, ConnectionError>, input: Uint8Array) => {
+    const [pending, written]: Array<Array<Uint8Array>> = [[input], []]
+    const closed = new ConnectionError({ reason: "closed", final: false })
+    const pull = Effect.suspend(() => pending.length > 0 ? Effect.succeed(pending.pop()!) : Effect.fail(closed))
+    const outcome = side(channel(pull, (chunk) => written.push(chunk))).pipe(
+      Effect.match({ onFailure: (error) => error.reason, onSuccess: (hello) => hello }),
+      Effect.runSync
+    )
+    return { outcome, written: Buffer.concat(written) }
+  }
+
+  it("is as the fixture has it, and never carries the secret", () => {
+    expect(replay(listen, dialer)).toEqual({ outcome: { ...hello, process: 1 }, written: listener })
+    expect(replay(dial, listener)).toEqual({ outcome: hello, written: dialer })
+    expect(hex(farewellFrame(undefined))).toBe(fixture.farewell)
+    expect(Buffer.concat([dialer, listener]).includes(secret)).toBe(false)
+  })
+
+  it("fails on both sides when the secrets differ", () =>
+    Effect.gen(function*() {
+      const [there, back] = [yield* Queue.unbounded<Uint8Array>(), yield* Queue.unbounded<Uint8Array>()]
+      const errors = yield* Effect.all([
+        Effect.flip(dial(channel(Queue.take(back), (chunk) => Queue.offerUnsafe(there, chunk)), "another")),
+        Effect.flip(listen(channel(Queue.take(there), (chunk) => Queue.offerUnsafe(back, chunk))))
+      ], { concurrency: 2 })
+      expect(errors.map((error) => error.reason)).toEqual(["the secrets differ", "the secrets differ"])
+    }).pipe(Effect.runPromise))
+
+  it("cannot be replayed or reflected, and tells a stranger nothing", () => {
+    const replayed = replay((channel) => listen(channel, 3), dialer)
+    expect(replayed.outcome).toBe("the secrets differ")
+    expect(replayed.written.includes("session")).toBe(false)
+    const reflected = Buffer.concat([listener.subarray(0, 40), dialer.subarray(40)])
+    expect(replay(dial, reflected).outcome).toBe("the secrets differ")
+  })
+
+  it("is refused if any byte is changed or missing", () => {
+    const rng = random(1)
+    for (const [side, input] of [[listen, dialer], [dial, listener]] as const) {
+      for (let at = 0; at < input.length; at++) {
+        const changed = Buffer.from(input)
+        changed[at] ^= 1 << rng.below(8)
+        expect(replay(side, changed).outcome, `byte ${at}`).toBeTypeOf("string")
+        expect(replay(side, input.subarray(0, at)).outcome, `${at} bytes`).toBe("closed")
+      }
+    }
+  })
+
+  it("says what differs", () => {
+    const later = Buffer.from(listener)
+    later[4] = 2
+    expect(replay(dial, later).outcome).toBe("the protocol version is 2 there and 1 here")
+    const difference = (change: Partial<Hello>) => Effect.runSync(Effect.flip(compare(hello, { ...hello, ...change })))
+    expect(difference({ processes: 3, threads: 1 }).reason)
+      .toBe("the number of processes is 3 there and 2 here; the number of threads is 1 there and 2 here")
+    expect(difference({ session: "two" }).reason).toBe(`the session is "two" there and "one" here`)
+  })
+})

@@ -1,0 +1,193 @@
+import { DateTime, Effect, Schema, Stream as EffectStream } from "effect"
+import { Aggregate, Allocation, Container, Join, Operator, Source, Stream, Window } from "effect-dataflow"
+import { describe, expect, it } from "vitest"
+import { multiset } from "../../simulation/scenario.ts"
+import { deployment, everywhere } from "../../support/deployments.ts"
+import { random } from "../../support/random.ts"
+import { atRest, timed } from "./support.ts"
+
+const Row = Schema.Struct({ at: Schema.Number, id: Schema.Int, name: Schema.String })
+type Row = typeof Row.Type
+
+const row = (at: number, id = 0): Row => ({ at, id, name: `n${id}` })
+const rows = (records: ReadonlyArray<Row>, disorder = 0) =>
+  Stream.fromSource(Source.fromIterable(records, { schema: Row }), { eventTime: "at", disorder })
+
+const refusal = async (stream: Stream.Stream<unknown, unknown>) =>
+  String(await Effect.runPromise(Effect.flip(Stream.runDrain(stream))))
+
+const joins: Record<
+  string,
+  <E>(left: Stream.Stream<Row, E>, right: Stream.Stream<Row, E>) => Stream.Stream<unknown, E>
+> = {
+  window: (left, right) => Join.window(left, right, { on: "id", size: 10, kind: "full" }),
+  interval: (left, right) => Join.interval(left, right, { on: "id", before: 5, after: 5, kind: "full" }),
+  asOf: (left, right) => Join.asOf(left, right, { on: "id", within: 5 }),
+  during: (left, right) =>
+    Join.during(left, right, { on: "id", until: ({ at }) => at + 5, aggregate: { n: Aggregate.count } })
+}
+
+describe.each(Object.keys(joins))("%s", (name) => {
+  it("gives results, and frees its state, while the inputs go on", async () => {
+    const input = timed(Row, Array.from({ length: 300 }, (_, at) => row(at, at >> 1)), { ends: false })
+    const { held, results } = await atRest(joins[name](input, input))
+    expect(results).toBeGreaterThan(280)
+    expect(held).toBeGreaterThan(0)
+    expect(held).toBeLessThan(30)
+  })
+
+  it("gives the same from long columns as from single records", async () => {
+    const rng = random(1)
+    const many = (length: number) =>
+      rows(
+        Array.from(
+          { length },
+          (_, i) => row(Math.floor(30 * i / length) + rng.below(4), rng.below(900) * (i % 3 === 0 ? -1024 : 1))
+        ),
+        4
+      )
+    const stream = joins[name](many(150), many(2500))
+    const [long, single] = await Promise.all(
+      [deployment("columnar", 1), deployment("array", 1, 7)].map((layer) =>
+        Effect.runPromise(Effect.provide(Stream.runCollect(stream), layer))
+      )
+    )
+    expect(long.length).toBeGreaterThan(20)
+    expect(multiset(long)).toEqual(multiset(single))
+  })
+})
+
+it.each(["inner", "left", "right"] as const)(
+  "finds a few keys among long columns in a %s window join",
+  async (kind) => {
+    const Priced = Schema.Struct({ at: Schema.Number, price: Schema.Number })
+    const odd = [NaN, Infinity, -Infinity, -0, 0.5]
+    for (let seed = 0; seed < 12; seed++) {
+      const rng = random(seed)
+      const price = () => rng.below(100) === 0 ? rng.pick(odd) : rng.below(500)
+      const many = Array.from({ length: 1500 + seed }, (_, i) => ({ at: i / 100, price: price() }))
+      const few = [1, 2, 11].map((at) => ({ at, price: seed % 2 === 0 ? rng.pick(odd) : rng.pick(many).price }))
+      few.push({ ...many[many.length - 1] })
+      const [left, right] = [many, few].map((records) =>
+        Stream.fromSource(Source.fromIterable(records, { schema: Priced }), { eventTime: "at" })
+      )
+      const found = await Join.window(left, right, { on: "price", size: 10, kind }).pipe(
+        Stream.map(({ left, right }) => `${left?.at} ${right?.at}`),
+        Stream.runCollect,
+        Effect.provide(deployment("columnar", 1)),
+        Effect.runPromise
+      )
+      const match = (a: typeof Priced.Type, b: typeof a) => a.at < 10 === b.at < 10 && [a.price].includes(b.price)
+      expect(found.sort(), `seed ${seed}`).toEqual([
+        ...many.flatMap((a) => few.filter((b) => match(a, b)).map((b) => `${a.at} ${b.at}`)),
+        ...many.filter((a) => kind === "left" && !few.some((b) => match(a, b))).map((a) => `${a.at} undefined`),
+        ...few.filter((b) => kind === "right" && !many.some((a) => match(a, b))).map((b) => `undefined ${b.at}`)
+      ].sort())
+    }
+  }
+)
+
+const far = 1e6
+const all = { n: Aggregate.count }
+const holders: typeof joins = {
+  interval: (left, right) => Join.interval(left, right, { on: "id", before: far, after: far }),
+  during: (left, right) => Join.during(left, right, { on: "id", until: ({ at }) => at + far, aggregate: all })
+}
+
+describe.each(["interval", "during"])("%s, given records one at a time,", (name) => {
+  it("does not keep a batch for each", async () => {
+    const left = timed(Row, Array.from({ length: 2000 }, (_, at) => row(at, at)))
+    const right = timed(
+      Row,
+      Array.from({ length: 2000 }, (_, at) => row(at + 1, at === 1500 ? 7 : at === 1999 ? at : -1))
+    )
+    const layers = [deployment("columnar", 1), Allocation.layer({ budget: 100_000, checking: true })] as const
+    const results = await Effect.runPromise(Effect.provide(Stream.runCollect(holders[name](left, right)), [...layers]))
+    expect(results).toMatchObject([{ left: row(7, 7) }, { left: row(1999, 1999) }])
+  })
+})
+
+it("chains with a window, which counts the orders that were not paid", () =>
+  everywhere(() =>
+    rows([row(1, 1), row(2, 2), row(9, 3), row(12, 4)]).pipe(
+      Join.interval(Stream.filter(rows([row(4, 1), row(30, 3)]), ({ id }) => id > 0), {
+        on: "id",
+        before: 0,
+        after: 15,
+        kind: "left"
+      }),
+      Stream.filter(({ right }) => right === null),
+      Window.tumbling(10, { aggregate: { unpaid: Aggregate.count } }),
+      Stream.runCollect,
+      Effect.map((windows) =>
+        expect(windows.map(({ start, unpaid }) => [start, unpaid]).sort(([a], [b]) => a - b)).toEqual([[0, 2], [10, 1]])
+      )
+    )
+  ))
+
+it("takes times from Dates, and from timestamps", () => {
+  const Dated = Schema.Struct({ id: Schema.Int, on: Schema.Date })
+  const dated = Stream.fromSource(Source.fromIterable([{ id: 0, on: new Date(7) }], { schema: Dated }), {
+    eventTime: "on"
+  })
+  const table = Stream.fromIterable([row(99)], { schema: Row })
+  return everywhere(() =>
+    Effect.map(
+      Stream.runCollect(Join.asOf(dated, table, { on: "id", time: { right: Window.timestamp } })),
+      (pairs) => expect(pairs).toEqual([{ time: 7, left: { id: 0, on: new Date(7) }, right: row(99) }])
+    )
+  )
+})
+
+it("takes times from Effect's DateTime, as windows do", () => {
+  const Stamped = Schema.Struct({ id: Schema.Int, at: Schema.DateTimeUtc })
+  const records = [3, 14, 12].map((at) => ({ id: 0, at: DateTime.makeUnsafe(at) }))
+  const stamped = Stream.fromSource(Source.fromIterable(records, { schema: Stamped }), { eventTime: "at", disorder: 5 })
+  const pairs = Stream.map(
+    Join.interval(stamped, rows([row(13)]), { on: "id", before: 1, after: 1 }),
+    ({ time }) => time
+  )
+  const windows = Stream.map(Window.tumbling(stamped, 10, { aggregate: { n: Aggregate.count } }), ({ n }) => n)
+  return everywhere(() =>
+    Effect.map(
+      Stream.runCollect(Stream.concat(pairs, windows)),
+      (all) => expect(all.sort((a, b) => a - b)).toEqual([1, 2, 13, 14])
+    )
+  )
+})
+
+it.each(["window", "interval"])("%s sends a huge product only as fast as it is taken", async (name) => {
+  const same = rows(Array.from({ length: 2000 }, () => row(1)))
+  let made = 0
+  const counted = Stream.inspect(joins[name](same, same), () => made++)
+  const taken = EffectStream.runCollect(EffectStream.take(Stream.toEffectStream(counted), 10))
+  expect(await Effect.runPromise(Effect.provide(taken, Container.layerColumnar))).toHaveLength(10)
+  expect(made).toBeLessThan(400_000)
+})
+
+it("refuses what could only be a mistake", async () => {
+  const [a, b] = [rows([row(1)]), rows([row(1)])]
+  const near = { before: 1, after: 1 }
+  const broken = Operator.checked<typeof b>("earlier", b, () => {
+    throw new Error("the cause")
+  })
+  const refused: Array<[Stream.Stream<unknown, unknown>, RegExp]> = [
+    [Join.interval(a, b, { on: { left: "id", right: "name" }, ...near }), /number on the left, string on the right/],
+    [Join.interval(a, b, { on: { left: ["id", "at"], right: "id" }, ...near }), /2 parts/],
+    [Join.interval(a, b, { on: { left: "id", right: "nope" as "id" }, ...near }), /on the right, .*no field "nope"/],
+    [Join.interval(a, b, { on: "id", before: -3, after: 2 }), /is empty/],
+    [
+      Join.interval(a, Stream.map(b, (r) => r, { schema: Row }), { on: "id", ...near }),
+      /on the right, .*no event time/
+    ],
+    [Join.interval(a, broken, { on: "id", ...near }), /the cause/],
+    [Join.asOf(a, b, { on: "id", kind: "full" as "left" }), /kind must be one of inner, left/],
+    [Join.window(a, b, { on: "id", size: 0 }), /size must be/],
+    [Join.window(a, b, { on: "id", size: "1 hour", slide: 1 }), /more than 1000 windows/],
+    [Join.asOf(a, b, { on: "id", time: { left: ({ at }) => at - 5 } }), /before the record's timestamp/],
+    [Join.asOf(a, b, { on: "id", time: { left: () => NaN } }), /an event time/],
+    [Join.during(a, b, { on: "id", until: () => NaN, aggregate: {} }), /`until` to give an event time/],
+    [Join.asOf(a, b, { on: "id", time: { left: Window.timestamp } }), /on the left, .*only lower bounds/]
+  ]
+  for (const [stream, message] of refused) expect(await refusal(stream)).toMatch(message)
+})

@@ -1,0 +1,88 @@
+import { Effect, Schema } from "effect"
+import { Checkpoint, Exchange, Job, Operator, Stream, Worker } from "effect-dataflow"
+import { readFileSync } from "node:fs"
+import { crc32 } from "node:zlib"
+import { expect, it } from "vitest"
+import { decode, encode, type Snapshot } from "../../src/internal/state/format.ts"
+import { makeDisk, silently } from "../driver/support.ts"
+
+/** Checkpoint 7 of the job below on two workers, whose entries are in the first test. */
+const fixture = new Uint8Array(readFileSync(new URL("../fixtures/checkpoint-v1.bin", import.meta.url)))
+
+const Count = Schema.Struct({ word: Schema.String, count: Schema.Int })
+
+/** Sends what each worker restores, and for comparison where an exchange takes each word. */
+const job = Job.make("fixture", {
+  args: Schema.Struct({ limit: Schema.Int }),
+  dataflow: () =>
+    Operator.unary(
+      Stream.empty({ schema: Schema.String }),
+      { name: "counts", contract: Exchange.byKey((word: string) => word), output: Operator.records<unknown>() },
+      ({ context, output }) => {
+        const restore = (state: string) => (entries: ReadonlyArray<unknown>) => {
+          const capability = output.initial()
+          output.session(capability).giveAll(entries.map((entry) => ({ state, entry, worker: context.worker })))
+          capability.drop()
+        }
+        const save = () => []
+        context.state<typeof Count.Type>({
+          name: "keyed",
+          schema: Count,
+          placement: { key: "word" },
+          save,
+          restore: restore("keyed")
+        })
+        context.state({ name: "loose", schema: Schema.Int, placement: "anywhere", save, restore: restore("loose") })
+        context.state({ name: "shared", schema: Schema.Int, placement: "everywhere", save, restore: restore("shared") })
+        return () => {}
+      }
+    )
+})
+
+const resume = (bytes: Uint8Array, workers: number) =>
+  Effect.gen(function*() {
+    const disk = makeDisk<unknown>()
+    yield* Effect.scoped(Effect.flatMap(disk.memory.acquire, (lease) => lease.write(7, bytes)))
+    yield* Effect.provide(Stream.runInto(job({ limit: 3 }), disk.sink), Checkpoint.layer(disk.store))
+    return disk.published as Array<{ state: string; entry: unknown; worker: number }>
+  }).pipe(Effect.provide([Worker.layerFibers(workers), silently]))
+
+it.each([1, 2, 3, 7])("restores a checkpoint of version 1 on %i workers", async (workers) => {
+  const restored = await Effect.runPromise(resume(fixture, workers))
+  const of = (name: string) => restored.filter(({ state }) => state === name)
+  const counts = ["a", "b", "c", "é\ud800"].map((word, i) => ({ word, count: i + 1 }))
+  const routed = await Operator.unary(
+    Stream.fromIterable(counts, { schema: Count }),
+    { name: "where", contract: Exchange.byKey("word"), output: Operator.records<unknown>() },
+    ({ context, input, output }) => () =>
+      input.forEach((message) =>
+        output.session(message).giveAll(
+          message.records.map((entry) => ({ state: "keyed", entry, worker: context.worker }))
+        )
+      )
+  ).pipe(Stream.runCollect, Effect.provide(Worker.layerFibers(workers)), Effect.runPromise)
+  expect(new Set(of("keyed"))).toEqual(new Set(routed))
+  expect(of("loose").map(({ entry }) => Number(entry)).sort((a, b) => a - b)).toEqual([10, 20, 30])
+  // One worker saved 5, 5, 6 and the other 5, 7.
+  for (let worker = 0; worker < workers; worker++) {
+    expect(of("shared").filter((own) => own.worker === worker).map(({ entry }) => entry)).toEqual([5, 5, 6, 7])
+  }
+})
+
+it("writes the same bytes again", () => {
+  expect(encode(decode(fixture) as Snapshot)).toEqual(fixture)
+})
+
+it("notices every truncation and every changed byte", () => {
+  for (let at = 0; at < fixture.length; at++) {
+    expect(() => decode(fixture.subarray(0, at))).toThrow(/byte/)
+    expect(() => decode(fixture.with(at, fixture[at] ^ 16))).toThrow(/byte/)
+  }
+})
+
+it("refuses a whole checkpoint of another version, and does not fall back", async () => {
+  const later = Buffer.from(fixture.with(4, 2))
+  later.writeUint32LE(crc32(later.subarray(0, -4)), later.length - 4)
+  const error = await Effect.runPromise(Effect.flip(resume(later, 1)))
+  expect(error).toMatchObject({ kind: "Mismatch", reason: expect.stringContaining("version 2 of the format") })
+})

@@ -1,0 +1,56 @@
+/** Checkpoints that version 1 wrote must resume for good. If a test here fails, change the code and not the fixture. */
+import { Effect, Schema } from "effect"
+import { Source, Stream, Worker } from "effect-dataflow"
+import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
+import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
+import * as Files from "effect-dataflow/node/Files"
+import * as Nats from "effect-dataflow/node/Nats"
+import * as Parquet from "effect-dataflow/node/Parquet"
+import * as Postgres from "effect-dataflow/Postgres"
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { basename, join } from "node:path"
+import { expect, it, onTestFinished } from "vitest"
+import { describeShape, shapeOf } from "../../src/internal/value/shape.ts"
+import { silently } from "../driver/support.ts"
+import { containers } from "../support/deployments.ts"
+import { folder, inputs, listSink, middle, programs } from "./stored.ts"
+
+it.each(readdirSync(folder).map((file) => basename(file, ".bin")))("resumes %s from version 1", async (name) => {
+  const reads: Array<number> = []
+  const outputs: Array<ReadonlyArray<string>> = []
+  const stream = programs[name](inputs(false, (from) => reads.push(from)))
+  const run = Stream.runInto(stream, listSink((lines) => outputs.push(lines)))
+  await Effect.runPromise(run)
+  for (const [index, container] of Object.values(containers).entries()) {
+    const directory = mkdtempSync(join(tmpdir(), "stored-"))
+    onTestFinished(() => rmSync(directory, { recursive: true }))
+    copyFileSync(join(folder, `${name}.bin`), join(directory, "checkpoint-000000001"))
+    await Effect.runPromise(
+      Effect.provide(run, [CheckpointDirectory.layer(directory), Worker.layerFibers(index + 1), container, silently])
+    )
+    expect(outputs[index + 1]).toEqual(outputs[0])
+  }
+  expect(reads.slice(1).filter((from) => from !== middle)).toEqual([])
+})
+
+it("describes each position and sink state as version 1 did", () => {
+  const Row = Schema.Struct({ a: Schema.Int })
+  const schemas = {
+    "Files.csv": Files.csv("a", Row).position,
+    "Files.ndjson": Files.ndjson("a", Row).position,
+    "Files.json": Files.json("a", Row).position,
+    "Files.lines": Files.lines("a", Row, { pattern: /(?<a>.*)/ }).position,
+    "Parquet.source": Parquet.source("a", Row).position,
+    "ArrowFiles.source": ArrowFiles.source("a", Row).position,
+    "Nats.source": Nats.source("a", Row).position,
+    "Source.fromIterable": Source.fromIterable([], { schema: Row }).position,
+    "Source.fromColumns": Source.fromColumns([], { schema: Row }).position,
+    "Source.merge": Source.merge([Source.fromIterable([], { schema: Row }), Files.csv("a", Row)]).position,
+    "Files.csvSink": Files.csvSink("a", Row).state,
+    "Nats.sink": Nats.sink("a", Row).state,
+    "Postgres.sink": Postgres.sink("a", Row).state
+  }
+  const shapes = Object.entries(schemas).map(([name, schema]) => [name, describeShape(shapeOf(schema))])
+  expect(Object.fromEntries(shapes)).toEqual(JSON.parse(readFileSync(join(folder, "../shapes-v1.json"), "utf8")))
+})
