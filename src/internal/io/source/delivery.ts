@@ -2,6 +2,7 @@
 import * as Schema from "effect/Schema"
 import type { Chunk } from "../../../Source.ts"
 import type { Minimal } from "../../container/types.ts"
+import type { Times } from "../../operators/record/survey.ts"
 
 /** Where a source's time comes from. */
 export type Timing =
@@ -30,17 +31,6 @@ export interface Parcel<A> {
   readonly watermark: number
   /** With event time. */
   readonly times: Times | undefined
-}
-
-/** The event times of a chunk's records. */
-export interface Times {
-  readonly values: Float64Array
-  /** Whether all are valid and none is late by the chunk's own order. */
-  readonly orderly: boolean
-  /** These three are of the valid ones. */
-  readonly first: number
-  readonly least: number
-  readonly greatest: number
 }
 
 /** The mark holds for everything after this delivery. */

@@ -4,7 +4,8 @@ import * as Latch from "effect/Latch"
 import * as EffectStream from "effect/Stream"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
-import { type Parcel, sizeOf, type Times, weightOf } from "./delivery.ts"
+import type { Times } from "../../operators/record/survey.ts"
+import { type Parcel, sizeOf, weightOf } from "./delivery.ts"
 
 /** How many batches a partition reads ahead. */
 const readAhead = 4

@@ -7,7 +7,7 @@ import { isMissing } from "../aggregate/cells.ts"
 import { type AnyStream, type Batch, inRows } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
 import { type Event, eventFields, Waiting } from "../keyed/waiting.ts"
-import { Heap } from "../window/heap.ts"
+import { Heap } from "../record/heap.ts"
 import { type Both, both, type Hand, joined, type Joining, type Matcher, pairFields } from "./sides.ts"
 
 class Versions implements Matcher {

@@ -28,10 +28,10 @@ import {
 } from "../keyed/batch.ts"
 import { drive, type Emit, type Work } from "../keyed/drive.ts"
 import { type Event, eventAt, eventFields } from "../keyed/waiting.ts"
+import { eventTimes, timestamp } from "../record/eventTimes.ts"
+import { timeOf } from "../record/frontiers.ts"
+import { Heap } from "../record/heap.ts"
 import { expectedTime, isTime, millisOf } from "../record/millis.ts"
-import { eventTimes, timestamp } from "../window/eventTimes.ts"
-import { Heap } from "../window/heap.ts"
-import { timeOf } from "../window/stages.ts"
 import { type Both, contractOf, type Joining } from "./sides.ts"
 import { Spans, type Vectors } from "./spans.ts"
 

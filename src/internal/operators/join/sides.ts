@@ -10,8 +10,8 @@ import { isMissing } from "../aggregate/cells.ts"
 import { type AnyKey, columnOf, rankOf, typesOf } from "../aggregate/column.ts"
 import { type AnyStream, asRows, type Batch, Loans, readerOf, type Side, sideOf } from "../keyed/batch.ts"
 import { drive, type Emit, type Work } from "../keyed/drive.ts"
-import type { AnyTime } from "../window/eventTimes.ts"
-import { timeOf } from "../window/stages.ts"
+import type { AnyTime } from "../record/eventTimes.ts"
+import { timeOf } from "../record/frontiers.ts"
 
 export interface Both<A> {
   readonly left: A

@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import { gatherF64, gatherValues } from "../../container/gather.ts"
-import { Accumulators } from "../window/accumulators.ts"
+import { Accumulators } from "../aggregate/accumulators.ts"
 
 /** A batch of right records. */
 export interface Vectors {

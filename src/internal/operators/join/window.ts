@@ -8,9 +8,9 @@ import type { Context } from "../../../Operator.ts"
 import { isMissing } from "../aggregate/cells.ts"
 import { type AnyStream, type Batch, batchOf, type Side } from "../keyed/batch.ts"
 import { type Emit, Pace, type Work } from "../keyed/drive.ts"
+import type { Grid } from "../record/grid.ts"
+import { Heap } from "../record/heap.ts"
 import { isTime, maxTime } from "../record/millis.ts"
-import type { Grid } from "../window/grid.ts"
-import { Heap } from "../window/heap.ts"
 import { type Both, type Hand, hands, joined, type Joining, type Matcher, otherHand, pairFields } from "./sides.ts"
 
 /** The records of a batch that are in one window. */

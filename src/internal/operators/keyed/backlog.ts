@@ -1,5 +1,5 @@
 /** The rows of many batches, taken in order of time. A batch is sorted once, and only when its turn comes. */
-import { Heap } from "../window/heap.ts"
+import { Heap } from "../record/heap.ts"
 import { orderOf } from "./order.ts"
 
 /** It has at least one row, and its times are valid event times. */

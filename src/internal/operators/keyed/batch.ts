@@ -9,12 +9,12 @@ import * as Key from "../../../Key.ts"
 import type { Input, Message, OutputFormat } from "../../../Operator.ts"
 import { pin, type Stream } from "../../../Stream.ts"
 import * as Value from "../../../Value.ts"
-import { survey } from "../../io/source/times.ts"
 import { misfit } from "../../value/plain.ts"
 import { shapeOf } from "../../value/shape.ts"
 import type { AnyKey } from "../aggregate/column.ts"
+import { type AnyTime, eventTimes, remedy } from "../record/eventTimes.ts"
 import { expectedTime, isTime, millisOf } from "../record/millis.ts"
-import { type AnyTime, eventTimes, remedy } from "../window/eventTimes.ts"
+import { survey } from "../record/survey.ts"
 
 export type AnyStream = Stream<unknown, unknown, unknown>
 

@@ -1,7 +1,7 @@
 /** The logic that keyed operators and joins share: read, do what the frontiers allow, and then let time go on. */
 import type { Context, Logic, Output, Session } from "../../../Operator.ts"
 import { youngArray } from "../../container/arrays.ts"
-import { advance } from "../window/stages.ts"
+import { advance } from "../record/frontiers.ts"
 
 /** Sends a result whose event time is given. */
 export type Emit = (time: number, record: unknown) => void

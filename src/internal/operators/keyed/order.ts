@@ -1,5 +1,5 @@
 /** Sorts valid event times by dealing them into as many equal buckets as there are times, and then tidying each bucket. */
-import { survey } from "../../io/source/times.ts"
+import { survey } from "../record/survey.ts"
 
 const mostInserted = 24
 

@@ -8,12 +8,13 @@ import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import * as Stream from "../../../Stream.ts"
 import * as Value from "../../../Value.ts"
+import { Accumulators } from "../aggregate/accumulators.ts"
 import type { Grouping } from "../aggregate/groups.ts"
+import { badTime, type EventTimes } from "../record/eventTimes.ts"
+import { advance, timeOf } from "../record/frontiers.ts"
+import { Heap } from "../record/heap.ts"
 import { isTime } from "../record/millis.ts"
-import { Accumulators } from "./accumulators.ts"
-import { badTime, type EventTimes } from "./eventTimes.ts"
-import { Heap } from "./heap.ts"
-import { advance, keysOf, timeOf } from "./stages.ts"
+import { keysOf } from "./stages.ts"
 
 export interface Counting {
   readonly name: string

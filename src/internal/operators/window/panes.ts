@@ -3,10 +3,10 @@ import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import type { Session } from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import { allBetween } from "../../io/source/times.ts"
+import { badTime } from "../record/eventTimes.ts"
+import type { Grid } from "../record/grid.ts"
 import { isTime } from "../record/millis.ts"
-import { badTime } from "./eventTimes.ts"
-import type { Grid } from "./grid.ts"
+import { allBetween } from "../record/survey.ts"
 import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stages.ts"
 
 interface Pane {

@@ -7,9 +7,9 @@
 import * as Key from "../../../Key.ts"
 import type { Session } from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
+import { badTime } from "../record/eventTimes.ts"
+import { Heap } from "../record/heap.ts"
 import { isTime } from "../record/millis.ts"
-import { badTime } from "./eventTimes.ts"
-import { Heap } from "./heap.ts"
 import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stages.ts"
 
 /** In place of the key of a session that has been absorbed or sent away. */

@@ -12,9 +12,10 @@ import * as Operator from "../../../Operator.ts"
 import * as Stream from "../../../Stream.ts"
 import * as Value from "../../../Value.ts"
 import type { Vectors } from "../../../Vectors.ts"
+import { Accumulators } from "../aggregate/accumulators.ts"
 import type { Grouping } from "../aggregate/groups.ts"
-import { Accumulators } from "./accumulators.ts"
-import type { EventTimes } from "./eventTimes.ts"
+import type { EventTimes } from "../record/eventTimes.ts"
+import { advance, timeOf } from "../record/frontiers.ts"
 
 /** One key's state for a stretch of time, as it is exchanged and saved. */
 export interface Entry {
@@ -106,15 +107,6 @@ const pacer = (context: Operator.Context<number>, interval: number | undefined):
     if (due !== Infinity) context.activateAfter(due - now)
     return due === Infinity
   }
-}
-
-/** The one time of a frontier of numbers, or `Infinity` once it is empty. */
-export const timeOf = (input: Pick<Operator.Input<unknown, number, unknown>, "frontier">): number =>
-  input.frontier.elements[0] ?? Infinity
-
-export const advance = (capability: Operator.Capability<number>, time: number): void => {
-  if (time === Infinity) capability.drop()
-  else if (time > capability.time) capability.downgrade(time)
 }
 
 const combine = (

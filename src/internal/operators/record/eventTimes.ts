@@ -1,11 +1,11 @@
 /** How an operator learns the event time of each record that it reads through `Stream.select`. */
-import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
-import type { Message } from "../../../Operator.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
+import type { Message } from "../../engine/graph/handles.ts"
+import type { Format } from "../../engine/graph/node.ts"
 import { misfit } from "../../value/plain.ts"
 import { shapeOf } from "../../value/shape.ts"
-import { expectedTime, isTime, millisOf } from "../record/millis.ts"
+import { expectedTime, isTime, millisOf } from "./millis.ts"
 
 /** As the option `time`: each record's time is its timestamp, as with processing time or an input's epochs. */
 export const timestamp: unique symbol = Symbol.for("effect-dataflow/Window/timestamp")
@@ -39,7 +39,10 @@ const reader = (selected: boolean) => (): (message: Selected) => Float64Array =>
 }
 
 /** Throws if neither the option nor the stream says where event time is. */
-export const eventTimes = (option: AnyTime | undefined, records: Aggregate.Records<unknown>): EventTimes => {
+export const eventTimes = (
+  option: AnyTime | undefined,
+  records: Pick<Format<unknown>, "schema" | "eventTime">
+): EventTimes => {
   const time = option ?? records.eventTime
   if (time === undefined) {
     throw new Error(
