@@ -26,3 +26,4 @@ export {
 } from "./internal/operators/record/builder.ts"
 export { type CapabilitySet, capabilitySet } from "./internal/operators/record/capabilitySet.ts"
 export { type Notificator, notificator } from "./internal/operators/record/notificator.ts"
+export { type Pace, pace, pausable, type Work } from "./internal/operators/record/work.ts"

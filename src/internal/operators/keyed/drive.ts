@@ -2,6 +2,7 @@
 import type { Context, Logic, Output, Session } from "../../../Operator.ts"
 import { youngArray } from "../../container/arrays.ts"
 import { advance } from "../record/frontiers.ts"
+import { pausable } from "../record/work.ts"
 
 /** Sends a result whose event time is given. */
 export type Emit = (time: number, record: unknown) => void
@@ -30,7 +31,6 @@ export const drive = (
   let session: Session<unknown, unknown> | undefined
   let sessionTime = NaN
   let records: Array<unknown> = youngArray()
-  let work: Work | undefined
   const flush = (): void => {
     if (records.length === 0) return
     if (checked) session!.giveAll(records)
@@ -44,16 +44,15 @@ export const drive = (
     }
     if (records.push(record) >= context.batchSize) flush()
   }
-  return () => {
-    // Messages may have come during a pause.
-    if (work !== undefined) context.activate()
-    work ??= start(emit)
-    let step = work.next()
-    while (step.done !== true && !context.shouldYield()) step = work.next()
+  const logic = pausable(context, function*() {
+    const next = yield* start(emit)
     flush()
-    if (step.done !== true) return context.activate()
-    work = session = undefined
-    advance(capability, step.value)
+    session = undefined
+    advance(capability, next)
+  })
+  return () => {
+    logic()
+    flush()
   }
 }
 

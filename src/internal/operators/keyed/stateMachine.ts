@@ -9,8 +9,8 @@ import * as Value from "../../../Value.ts"
 import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
 import { type AnyKey, rankOf } from "../aggregate/column.ts"
 import type { UnaryPorts } from "../record/builder.ts"
-import { finishes, type Work } from "../record/notificator.ts"
 import type { MapOptions } from "../record/record.ts"
+import { finishes, type Work } from "../record/work.ts"
 
 /** A state for each key, and how a record changes it. */
 export interface StateMachineOptions<A, K, S, B> extends MapOptions<B> {

@@ -1,5 +1,6 @@
 import type { Frontier } from "../../../Frontier.ts"
 import type { Capability, Context, Output, Permit } from "../../engine/graph/handles.ts"
+import { finishes, isWork, type Work } from "./work.ts"
 
 /** The times that an operator is waiting for, each with a capability and whatever it has gathered for that time. */
 export interface Notificator<T, S> {
@@ -24,22 +25,6 @@ interface Request<T, S> {
   readonly capability: Capability<T>
   readonly state: S
   delivered: boolean
-}
-
-/** Work that yields wherever it may pause. */
-export type Work = Generator<void, void>
-
-const isWork = (value: unknown): value is Work =>
-  value !== undefined && Object.prototype.toString.call(value) === "[object Generator]"
-
-/** Whether the work got to its end. If not, the operator stays active, so no checkpoint is taken in the middle. */
-export const finishes = (context: Pick<Context<unknown>, "activate" | "shouldYield">, work: Work): boolean => {
-  while (work.next().done !== true) {
-    if (!context.shouldYield()) continue
-    context.activate()
-    return false
-  }
-  return true
 }
 
 /** Notifications on the inputs' frontiers, holding capabilities on the output. `initial` makes a time's state. */
