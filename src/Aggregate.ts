@@ -8,7 +8,14 @@ import { hasProperty } from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Contravariant, Covariant } from "effect/Types"
 import { all as allPlans } from "./internal/operators/aggregate/all.ts"
-import { type AnyKey, columnOf, type IsOmitted, rankOf, wholeRecord } from "./internal/operators/aggregate/column.ts"
+import {
+  type AnyKey,
+  columnOf,
+  describeKey,
+  type IsOmitted,
+  rankOf,
+  wholeRecord
+} from "./internal/operators/aggregate/column.ts"
 import * as plans from "./internal/operators/aggregate/plans.ts"
 import type { Column, Plan, Records } from "./internal/operators/aggregate/types.ts"
 import { describeValue, refuse, within } from "./internal/value/plain.ts"
@@ -44,6 +51,16 @@ type Planner = (records: Records<unknown>) => plans.AnyPlan
 
 const define = <A, B>(planner: Planner): Aggregate<A, B> => ({ [TypeId]: planner }) as unknown as Aggregate<A, B>
 
+/** A plan, with the words by which a checkpoint knows what it computes. */
+const meaning = (words: string, plan: plans.AnyPlan): plans.AnyPlan => ({ ...plan, meaning: { "": words } })
+
+const reading =
+  (name: string, planner: (column: Column<unknown>) => plans.AnyPlan) => (value: AnyKey): Aggregate<unknown, never> =>
+    define((records) => {
+      const column = columnOf(value, records)
+      return meaning(`${name}(${describeKey(value)})`, planner(column))
+    })
+
 /** Makes an aggregate ready to run, for an operator's use. Throws `ValueError` if it does not suit the records. */
 export const plan = <A, B>(aggregate: Aggregate<A, B>, records: Records<A>): Plan<A, B> => {
   if (!hasProperty(aggregate, TypeId)) throw refuse(`expected an aggregate, got ${describeValue(aggregate)}`)
@@ -65,51 +82,49 @@ export const all = <A, G extends Fields<A>>(fields: G & Fields<A>): Aggregate<A,
   )
 
 /** How many records there are. Invertible. */
-export const count: Aggregate<unknown, number> = define(() => plans.count())
+export const count: Aggregate<unknown, number> = define(() => meaning("count", plans.count()))
 
 /** How many records have a value. Invertible. */
 export const countOf = <A>(value: NoInfer<keyof A & string> | ((record: A) => unknown)): Aggregate<A, number> =>
-  define((records) => plans.count(columnOf(value, records)))
+  reading("countOf", plans.count)(value)
 
 /** How many different values there are, exactly. Invertible. */
 export const countDistinct = <A>(
   value: NoInfer<(keyof A & string) | ReadonlyArray<keyof A & string>> | ((record: A) => unknown)
-): Aggregate<A, number> => define((records) => plans.countDistinct(columnOf(value, records)))
+): Aggregate<A, number> => reading("countDistinct", plans.countDistinct)(value)
 
 type Addable = number | bigint | null | undefined
 
 /** The sum of values `V`. */
 export type Total<V> = OrNull<V, NonNullable<V> extends bigint ? bigint : number>
 
-const reading = (planner: (column: Column<unknown>) => plans.AnyPlan) => (value: AnyKey): Aggregate<unknown, never> =>
-  define((records) => planner(columnOf(value, records)))
-
 /** The sum of bigints, or the number nearest to the exact sum of numbers. Invertible. */
 export const sum: {
   <A, V extends Addable>(value: (record: A) => V): Aggregate<A, Total<V>>
   <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, Total<A[Name]>>
-} = reading(plans.sum)
+} = reading("sum", plans.sum)
 
 /** `sum` divided by `countOf`. Invertible. */
 export const mean: {
   <A, V extends Addable>(value: (record: A) => V): Aggregate<A, OrNull<V, number>>
   <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, OrNull<A[Name], number>>
-} = reading(plans.mean)
+} = reading("mean", plans.mean)
 
 /** The least value by `Value.order`. */
 export const min: {
   <A, V>(value: (record: A) => V): Aggregate<A, OneOf<V>>
   <A, const Name extends keyof A & string>(field: Name): Aggregate<A, OneOf<A[Name]>>
-} = reading((column) => plans.extreme(column, false))
+} = reading("min", (column) => plans.extreme(column, false))
 
 /** The greatest value by `Value.order`, in which `NaN` is above every number. */
-export const max: typeof min = reading((column) => plans.extreme(column, true))
+export const max: typeof min = reading("max", (column) => plans.extreme(column, true))
 
 const end = (last: boolean) => (value: AnyKey, options?: { readonly by?: AnyKey }): Aggregate<unknown, never> =>
   define((records) => {
     const by = options?.by ?? records.eventTime
     if (by === undefined) throw refuse("the records have no event time, so first and last need the option `by`")
-    return plans.end(rankOf(by, records), columnOf(value, records), last)
+    const plan = plans.end(rankOf(by, records), columnOf(value, records), last)
+    return meaning(`${last ? "last" : "first"}(${describeKey(value)}, by ${describeKey(by)})`, plan)
   })
 
 /** The value of the record that is earliest by `by`, or else by event time. Of several, the least. */
@@ -133,9 +148,12 @@ export interface RankOptions<A, S> {
 export type Ranked<A, S> = ReadonlyArray<NonNullable<IsOmitted<S> extends true ? A : Key.Of<A, S>>>
 
 const ranked = <A, B>(limit: number, { by, value }: { by: AnyKey; value?: AnyKey }, top: boolean): Aggregate<A, B> =>
-  define((records) =>
-    plans.top(limit, rankOf(by, records), value === undefined ? wholeRecord(records) : columnOf(value, records), top)
-  )
+  define((records) => {
+    const kept = value === undefined ? wholeRecord(records) : columnOf(value, records)
+    const plan = plans.top(limit, rankOf(by, records), kept, top)
+    const of = value === undefined ? "" : `, of ${describeKey(value)}`
+    return meaning(`${top ? "top" : "bottom"}(${limit}, by ${describeKey(by)}${of})`, plan)
+  })
 
 /** Up to `limit` records that rank highest, the highest first. */
 export const top = <A, const S extends Key.Key<A>>(
@@ -179,26 +197,29 @@ export const make = <A, S, B>(definition: Definition<A, S, B>): Aggregate<A, B> 
   }
   const copy = (state: S): S => merge(initial(), state)
   return define((records) =>
-    plans.folding<S, B, S>(
-      [wholeRecord(records)],
-      { schema, partial: state },
-      {
-        initial,
-        add: (state, batch, i, weight) => {
-          const step = weight > 0 ? add : remove!
-          let next = state
-          for (let left = Math.abs(weight); left > 0; left--) {
-            next = step(next, batch[0][i] as A)
-            if (next === undefined && !isState(undefined)) throw forgotten(weight > 0 ? "add" : "remove")
-          }
-          return next
-        },
-        invertible: remove !== undefined,
-        partial: copy,
-        merge,
-        // The result may be the state itself, which goes on changing.
-        result: (state) => result(copy(state))
-      }
+    meaning(
+      "a custom aggregate",
+      plans.folding<S, B, S>(
+        [wholeRecord(records)],
+        { schema, partial: state },
+        {
+          initial,
+          add: (state, batch, i, weight) => {
+            const step = weight > 0 ? add : remove!
+            let next = state
+            for (let left = Math.abs(weight); left > 0; left--) {
+              next = step(next, batch[0][i] as A)
+              if (next === undefined && !isState(undefined)) throw forgotten(weight > 0 ? "add" : "remove")
+            }
+            return next
+          },
+          invertible: remove !== undefined,
+          partial: copy,
+          merge,
+          // The result may be the state itself, which goes on changing.
+          result: (state) => result(copy(state))
+        }
+      )
     )
   )
 }

@@ -1,4 +1,5 @@
 /** Several aggregates side by side, as one whose results and states are structs. */
+import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { mapSteadily } from "../../container/arrays.ts"
 import { canGenerate, generateOnce, quote, quoteKey } from "../../value/codegen.ts"
@@ -92,6 +93,19 @@ class AllTable implements Table<Fields, Fields> {
   }
 }
 
+export const emptyPartial = (plan: AnyPlan): unknown => {
+  const table = plan.table()
+  table.reserve(1)
+  return table.partial(0)
+}
+
+/** With the default, a state that was stored before this aggregate was added can be read. */
+const emptyByDefault = (plan: AnyPlan): Schema.Schema<unknown> =>
+  Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(() => emptyPartial(plan)))(plan.partial as Schema.Unknown)
+
+const inWords = ({ meaning = {} }: AnyPlan): string =>
+  meaning[""] ?? `all(${Object.keys(meaning).sort().map((name) => `${name}: ${meaning[name]}`).join(", ")})`
+
 export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>): AnyPlan => {
   const columns: Array<Column<unknown>> = []
   const place = (column: Column<unknown>): number => {
@@ -102,12 +116,13 @@ export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>
   }
   const positions = plans.map(([, plan]) => plan.columns.map(place))
   const perGroup = (canGenerate ? compiled : interpreted)(plans.map(([name]) => name))
-  const struct = (part: "schema" | "partial"): Schema.Schema<unknown> =>
-    Schema.Struct(Object.fromEntries(plans.map(([name, plan]) => [name, plan[part]])))
+  const byName = <B>(f: (plan: AnyPlan) => B): Record<string, B> =>
+    Object.fromEntries(plans.map(([name, plan]) => [name, f(plan)]))
   return {
     columns,
-    schema: struct("schema"),
-    partial: struct("partial"),
+    schema: Schema.Struct(byName((plan) => plan.schema)),
+    partial: Schema.Struct(byName(emptyByDefault)),
+    meaning: byName(inWords),
     invertible: plans.every(([, plan]) => plan.invertible),
     table: () => new AllTable(plans.map(([, plan]) => plan.table()), positions, perGroup)
   }

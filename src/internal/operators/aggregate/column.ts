@@ -13,6 +13,10 @@ export type AnyKey = string | ReadonlyArray<string> | ((record: never) => unknow
 /** Whether an optional key was left out, in which case TypeScript infers `K` to be every kind of key at once. */
 export type IsOmitted<K> = [() => never, readonly []] extends [K, K] ? true : false
 
+/** A key in words, for the meaning of a state. Functions cannot be told apart. */
+export const describeKey = (key: AnyKey | undefined): string =>
+  key === undefined ? "none" : typeof key === "function" ? "a function" : JSON.stringify(key)
+
 export const columnOf = (key: AnyKey, records: Records<unknown>): Column<unknown> => {
   const { get, schema } = Key.resolve(key as (record: unknown) => unknown, records.schema)
   return { field: typeof key === "string" ? key : undefined, get, schema, numeric: shapeOf(schema)._tag === "Number" }

@@ -29,6 +29,11 @@ export interface Plan<A, B, P = unknown> {
   readonly partial: Schema.Schema<P>
   /** Whether its tables take negative weights. */
   readonly invertible: boolean
+  /**
+   * What it computes, in words such as `min("price")`, for a state's `aggregates`. The plan of `Aggregate.all` has an
+   * entry for each name, and any other has one entry, named `""`.
+   */
+  readonly meaning?: Readonly<Record<string, string>> | undefined
   table(): Table<B, P>
 }
 
