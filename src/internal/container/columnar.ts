@@ -7,7 +7,7 @@ import { gather, partitionBatch } from "./gather.ts"
 import { type Layout, layoutOfSchema, sameLayout } from "./layout.ts"
 import { makeOptions, type Options } from "./options.ts"
 import { readRows, rowReaderOf, rowWriterOf, writeRows } from "./rows.ts"
-import { Batch, open } from "./table.ts"
+import { ColumnBatch, open } from "./table.ts"
 import { TableWriter } from "./tableWriter.ts"
 import type { Columns, Container } from "./types.ts"
 
@@ -26,13 +26,13 @@ export const columnar = <A>(schema: Schema.Schema<A> | undefined, options: Optio
     partition: (columns, targets, parts) => partitionBatch(open(columns), targets, parts, allocator),
     encode: (columns, writer) => encodeTable(layout(), conform(open(columns), layout()), writer),
     decode: (reader) =>
-      Lease.use(allocator, (lease) => new Batch(layout(), decodeTable(layout(), reader, lease), lease)),
+      Lease.use(allocator, (lease) => new ColumnBatch(layout(), decodeTable(layout(), reader, lease), lease)),
     retain: retainColumns,
     release: releaseColumns
   }
 }
 
-const itself = (batch: Batch): Batch => batch
+const itself = (batch: ColumnBatch): ColumnBatch => batch
 const countOf = (columns: Columns<unknown>): number => open(columns).length
 const retainColumns = (columns: Columns<unknown>): void => retainLeased(open(columns))
 const releaseColumns = (columns: Columns<unknown>): void => releaseLeased(open(columns))
@@ -43,15 +43,15 @@ export const toRecords = <A>(columns: Columns<A>): Array<A> => {
 }
 
 /** A batch that is never recycled. */
-export const batchOfRecords = (layout: Layout, records: ReadonlyArray<unknown>): Batch => {
+export const batchOfRecords = (layout: Layout, records: ReadonlyArray<unknown>): ColumnBatch => {
   const { allocator } = makeOptions()
   const writer = new TableWriter(layout, allocator)
   writeRows(writer, records)
-  return new Batch(layout, writer.seal(new Lease(allocator)), undefined)
+  return new ColumnBatch(layout, writer.seal(new Lease(allocator)), undefined)
 }
 
 /** Two Schemas of one type may order their fields differently. */
-export const conform = (batch: Batch, layout: Layout): Batch =>
+export const conform = (batch: ColumnBatch, layout: Layout): ColumnBatch =>
   sameLayout(batch.layout, layout) ? batch : batchOfRecords(layout, toRecords(batch))
 
 /** Fewer rows than this are not worth a batch of their own. */
@@ -61,11 +61,11 @@ const fewestGathered = 32
 export class ColumnsBuilder<A, C> extends Batcher<A, C> {
   readonly writer: TableWriter
   private readonly options: Options
-  private readonly close: (batch: Batch) => C
+  private readonly close: (batch: ColumnBatch) => C
   protected readonly discard: (container: C) => void
   private write: ((writer: TableWriter, record: A) => void) | undefined = undefined
 
-  constructor(layout: Layout, options: Options, close: (batch: Batch) => C, discard: (container: C) => void) {
+  constructor(layout: Layout, options: Options, close: (batch: ColumnBatch) => C, discard: (container: C) => void) {
     super(options.batchSize)
     this.writer = new TableWriter(layout, options.allocator)
     this.options = options
@@ -91,7 +91,7 @@ export class ColumnsBuilder<A, C> extends Batcher<A, C> {
   }
 
   /** Adds the rows that `choose` lists, from a batch of the same layout. It is given room for `most`. */
-  pushRows(batch: Batch, most: number, choose: (rows: Uint32Array) => number): void {
+  pushRows(batch: ColumnBatch, most: number, choose: (rows: Uint32Array) => number): void {
     const { allocator } = this.options
     allocator.withIndices(most, (rows) => {
       const count = choose(rows)
@@ -100,15 +100,17 @@ export class ColumnsBuilder<A, C> extends Batcher<A, C> {
         for (let i = 0; i < count; i++) this.push(read(batch, rows[i]) as A)
         return
       }
-      const gathered = (lease: Lease): Batch =>
-        new Batch(this.writer.layout, gather(batch, rows, 0, count, lease), lease)
+      const gathered = (lease: Lease): ColumnBatch =>
+        new ColumnBatch(this.writer.layout, gather(batch, rows, 0, count, lease), lease)
       this.append(() => this.close(Lease.use(allocator, gathered)))
     })
   }
 
   protected seal(): C {
     const writer = this.writer
-    return this.close(Lease.use(this.options.allocator, (lease) => new Batch(writer.layout, writer.seal(lease), lease)))
+    return this.close(
+      Lease.use(this.options.allocator, (lease) => new ColumnBatch(writer.layout, writer.seal(lease), lease))
+    )
   }
 
   protected discardOpen(): void {

@@ -1,5 +1,6 @@
 /** Containers and builders that are made from a few functions. */
 import type * as Schema from "effect/Schema"
+import type { Definition } from "../../Container.ts"
 import * as Key from "../../Key.ts"
 import { misfit } from "../value/plain.ts"
 import { partitionRecords, recordsCodec } from "./array.ts"
@@ -8,19 +9,8 @@ import { Format, readHeader, writeHeader } from "./codec.ts"
 import { groupRows } from "./gather.ts"
 import { compileKernel } from "./kernel.ts"
 import type { Options } from "./options.ts"
-import type { Buildable, Builder, Container, Countable, Encodable, Minimal, Readable } from "./types.ts"
+import type { Buildable, Builder, Container, Countable, Encodable, Minimal } from "./types.ts"
 
-/** A container type's own parts. Whatever else it gives replaces what `make` would derive. */
-export type Definition<A, C> =
-  & Countable<C>
-  & Readable<A, C>
-  & Partial<Container<A, C>>
-  & (Buildable<A, C> | { readonly fromRecords: (records: ReadonlyArray<A>) => C })
-
-/**
- * Derives a container type from a way to read it and a way to build it. Partitioning and encoding then go through
- * records, and memory is left to the garbage collector.
- */
 export const make = <A, C>(
   schema: Schema.Schema<A> | undefined,
   options: Options,
@@ -65,7 +55,6 @@ const throughBuilder = <A, C>(definition: Countable<C> & Buildable<A, C>) => (re
   return batch
 }
 
-/** The records of `batch` in containers of another type, which the caller owns. */
 export const convert = <A, C, D>(from: Minimal<A, C>, to: Countable<D> & Buildable<A, D>): (batch: C) => Array<D> => {
   const kernel = compileKernel(from, [], to)
   return (batch) => {
@@ -81,7 +70,6 @@ export const convert = <A, C, D>(from: Minimal<A, C>, to: Countable<D> & Buildab
   }
 }
 
-/** Keeps only the number of records, for streams whose records nobody reads. */
 export const counted = <A>(
   _schema: Schema.Schema<A> | undefined,
   options: Options
@@ -128,10 +116,6 @@ class CountBuilder extends Batcher<unknown, number> {
   protected discard(): void {}
 }
 
-/**
- * Wraps a builder of `[record, diff]` updates so that equal records are summed, and those that cancel are dropped. It
- * holds up to `capacity` distinct records at a time. It changes the count, so exchange does not accept it.
- */
 export const consolidating = <A, C>(
   inner: Builder<readonly [A, number], C>,
   options?: { readonly schema?: Schema.Schema<A> | undefined; readonly capacity?: number | undefined }

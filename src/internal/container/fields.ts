@@ -7,7 +7,7 @@ import { firstNonInteger } from "./codec.ts"
 import { batchOfRecords } from "./columnar.ts"
 import { fieldNode, type Layout, layoutOf, type Leaf } from "./layout.ts"
 import { readNode } from "./plainRows.ts"
-import { Batch, type Column } from "./table.ts"
+import { type Column, ColumnBatch } from "./table.ts"
 
 /** Row `i` holds `dictionary[codes[i]]`. Entries may repeat or go unused. */
 export interface Coded<out A> {
@@ -26,7 +26,7 @@ export const batchOfFields = (
   layout: Layout,
   cellsOf: (field: Field) => Cells | undefined,
   length?: number
-): Batch => {
+): ColumnBatch => {
   if (layout.shape._tag !== "Struct") throw refuse("only a Struct can be built from columns")
   const given = layout.shape.fields.map(cellsOf)
   const rows = length ?? lengthOf(given.find((cells) => cells !== undefined) ?? [])
@@ -40,7 +40,7 @@ export const batchOfFields = (
     const shared = field.optional ? undefined : share(field, cells)
     return shared === undefined ? copy(field, cells, rows) : [shared]
   })
-  return new Batch(layout, { length: rows, columns }, undefined)
+  return new ColumnBatch(layout, { length: rows, columns }, undefined)
 }
 
 const checkCodes = (field: Field, { codes, dictionary }: Coded<unknown>): void => {
@@ -75,7 +75,7 @@ const copy = (field: Field, cells: Cells, length: number): ReadonlyArray<Column>
 }
 
 /** The column of a required field, if its leaf is of one of these kinds. */
-export const columnOf = (batch: Batch, name: string, kinds: ReadonlyArray<Leaf["_tag"]>): Column => {
+export const columnOf = (batch: ColumnBatch, name: string, kinds: ReadonlyArray<Leaf["_tag"]>): Column => {
   const node = fieldNode(batch.layout.root, name)
   if (node === undefined || !("index" in node) || !kinds.includes(node._tag)) {
     throw new ValueError({
@@ -87,7 +87,7 @@ export const columnOf = (batch: Batch, name: string, kinds: ReadonlyArray<Leaf["
 }
 
 /** A field of each record; `undefined` where it is absent. */
-export const valuesOf = (batch: Batch, name: string): Array<unknown> => {
+export const valuesOf = (batch: ColumnBatch, name: string): Array<unknown> => {
   const root = batch.layout.root
   const field = root._tag === "Struct" ? root.fields.find((field) => field.name === name) : undefined
   if (field === undefined) throw new ValueError({ path: name, reason: "there is no such column" })

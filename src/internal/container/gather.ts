@@ -1,7 +1,7 @@
 /** Splitting batches. Each loop here sees one type of array, which keeps it a plain copy. */
 import { type Allocator, Lease } from "./allocator.ts"
 import { arrayOfLength, mapSteadily } from "./arrays.ts"
-import { Batch, type Column, fillPositions, type List, startOf, type Table, type Union } from "./table.ts"
+import { type Column, ColumnBatch, fillPositions, type List, startOf, type Table, type Union } from "./table.ts"
 
 /** The rows of each part, in order: those of part `p` are `rows[starts[p]]` up to `rows[starts[p + 1]]`. */
 export interface Grouping {
@@ -46,13 +46,13 @@ const splitInTwo = (targets: Uint16Array, length: number, rows: Uint32Array, sta
 }
 
 export const partitionBatch = (
-  batch: Batch,
+  batch: ColumnBatch,
   targets: Uint16Array,
   parts: number,
   allocator: Allocator
-): Array<Batch | undefined> => {
+): Array<ColumnBatch | undefined> => {
   const { rows, starts } = groupRows(targets, batch.length, parts)
-  const result: Array<Batch | undefined> = []
+  const result: Array<ColumnBatch | undefined> = []
   try {
     for (let part = 0; part < parts; part++) {
       const from = starts[part]
@@ -63,7 +63,10 @@ export const partitionBatch = (
         result.push(batch)
       } else {
         result.push(
-          Lease.use(allocator, (lease) => new Batch(batch.layout, gather(batch, rows, from, length, lease), lease))
+          Lease.use(
+            allocator,
+            (lease) => new ColumnBatch(batch.layout, gather(batch, rows, from, length, lease), lease)
+          )
         )
       }
     }

@@ -5,7 +5,7 @@ import { ColumnsBuilder } from "./columnar.ts"
 import { loopOf, type Sieve, sieveOf } from "./emitLoop.ts"
 import { fieldNode, type Layout, sameLayout } from "./layout.ts"
 import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
-import { type Batch, type Numbers, open } from "./table.ts"
+import { type ColumnBatch, type Numbers, open } from "./table.ts"
 import type { Builder, Minimal } from "./types.ts"
 import { VectorsBuilder } from "./vectors.ts"
 
@@ -50,7 +50,7 @@ class FusedKernel implements Kernel {
   private readonly cursor: Cursor = new Cursor()
   private readonly compiled: Array<Compiled> = []
   /** The input in hand, as columns or as records. */
-  private source: Batch | ReadonlyArray<unknown> | undefined = undefined
+  private source: ColumnBatch | ReadonlyArray<unknown> | undefined = undefined
   private layout: Layout | undefined = undefined
 
   constructor(from: Minimal<unknown, unknown>, steps: ReadonlyArray<Step>) {
@@ -82,7 +82,7 @@ class FusedKernel implements Kernel {
     this.cursor.reset()
   }
 
-  private load(input: unknown): Batch | ReadonlyArray<unknown> {
+  private load(input: unknown): ColumnBatch | ReadonlyArray<unknown> {
     const from = this.from
     if (from.view !== undefined && canGenerate) {
       const batch = open(from.view(input))
@@ -94,10 +94,14 @@ class FusedKernel implements Kernel {
   }
 
   /** Each turn takes no more records than the open container has room for, so the loop needs no check of its own. */
-  private advance(input: unknown, source: Batch | ReadonlyArray<unknown>, builder: Builder<never, unknown>): boolean {
+  private advance(
+    input: unknown,
+    source: ColumnBatch | ReadonlyArray<unknown>,
+    builder: Builder<never, unknown>
+  ): boolean {
     const { cursor } = this
     if (builder instanceof VectorsBuilder && this.shared(input, source, builder)) return true
-    if (builder instanceof ColumnsBuilder && this.keepsLayout(builder)) return this.sift(source as Batch, builder)
+    if (builder instanceof ColumnsBuilder && this.keepsLayout(builder)) return this.sift(source as ColumnBatch, builder)
     const loop = this.loopFor(builder)
     const count = source.length
     if (!(builder instanceof Batcher) || !canGenerate) return loop(source, count, cursor, builder, leastWork)
@@ -122,7 +126,7 @@ class FusedKernel implements Kernel {
   }
 
   /** Selecting fields that are columns of numbers already takes no work. False if these steps do more than that. */
-  private shared(input: unknown, source: Batch | ReadonlyArray<unknown>, builder: VectorsBuilder): boolean {
+  private shared(input: unknown, source: ColumnBatch | ReadonlyArray<unknown>, builder: VectorsBuilder): boolean {
     const { from, layout, steps } = this
     if (layout === undefined || steps.length !== 1 || steps[0]._tag !== "Select" || source.length < leastProgress) {
       return false
@@ -131,7 +135,7 @@ class FusedKernel implements Kernel {
     for (const { numeric, select } of steps[0].selectors) {
       const node = typeof select === "string" && numeric ? fieldNode(layout.root, select) : undefined
       if (node?._tag !== "Number" && node?._tag !== "Int") return false
-      columns.push(((source as Batch).columns[node.index] as Numbers).values)
+      columns.push(((source as ColumnBatch).columns[node.index] as Numbers).values)
     }
     builder.share(columns, source.length, () => {
       from.retain?.(input)
@@ -145,7 +149,7 @@ class FusedKernel implements Kernel {
   }
 
   /** Filters from columns to columns only choose rows, so strings keep their codes and no record is written. */
-  private sift(source: Batch, builder: ColumnsBuilder<never, unknown>): boolean {
+  private sift(source: ColumnBatch, builder: ColumnsBuilder<never, unknown>): boolean {
     const { cursor } = this
     const { layout } = source
     if (this.sieve?.layout !== layout) this.sieve = { layout, choose: sieveOf(layout, this.steps) }

@@ -2,10 +2,8 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { Allocator, defaultPolicy, Meter, type Policy } from "./allocator.ts"
-import type { Minimal } from "./types.ts"
 
 const OptionsTypeId = "~effect-dataflow/Container/Options"
 
@@ -18,8 +16,7 @@ export interface Options {
   readonly allocator: Allocator
 }
 
-/** A container type that a stream can pin. Each worker makes its own instance. */
-export type Kind<A, C> = (schema: Schema.Schema<A> | undefined, options: Options) => Minimal<A, C>
+export type { Kind } from "../../Container.ts"
 
 const defaultBatchSize = 2048
 const largestBatchSize = 2 ** 20
@@ -45,7 +42,6 @@ export class Allocation extends Context.Service<Allocation, Metered>()(
   "effect-dataflow/Allocation"
 ) {}
 
-/** Options for use outside a worker, such as preparing batches. Nothing is pooled. */
 export const makeOptions = (settings?: { readonly batchSize?: number }): Options => ({
   [OptionsTypeId]: OptionsTypeId,
   batchSize: checkBatchSize(settings?.batchSize ?? defaultBatchSize),

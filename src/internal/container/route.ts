@@ -8,7 +8,7 @@ import { shapeOf } from "../value/shape.ts"
 import { emitSelection, sourceOperand } from "./emitLoop.ts"
 import { fieldNode, type Layout, type Node } from "./layout.ts"
 import { Program } from "./program.ts"
-import { type Batch, type Coded, open } from "./table.ts"
+import { type Coded, type ColumnBatch, open } from "./table.ts"
 import type { Minimal } from "./types.ts"
 
 /** Fills `targets`, which has room for every record. */
@@ -21,7 +21,9 @@ export const compileRouter = <A, C>(
 ): Router<C> => {
   const hasher = (): Hash.Hasher => hasherOf(schema, key)
   if (container.view !== undefined && canGenerate) {
-    const routerOf = cached((layout: Layout) => byColumn(layout, key) ?? generateRouter<Batch>(layout, key, hasher()))
+    const routerOf = cached((layout: Layout) =>
+      byColumn(layout, key) ?? generateRouter<ColumnBatch>(layout, key, hasher())
+    )
     return (batch, peers, targets) => {
       const table = open(container.view!(batch))
       routerOf(table.layout)(table, peers, targets)
@@ -69,17 +71,17 @@ const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash
 }
 
 /** By the JSON of a key, so that workers and later runs share code that is already optimized. */
-const routersOf = cached<Layout, Map<string, Router<Batch> | undefined>>(() => new Map())
+const routersOf = cached<Layout, Map<string, Router<ColumnBatch> | undefined>>(() => new Map())
 
 /** For keys made of number, string and literal fields, which never need a row. */
-const byColumn = (layout: Layout, key: Key.Key<never>): Router<Batch> | undefined => {
+const byColumn = (layout: Layout, key: Key.Key<never>): Router<ColumnBatch> | undefined => {
   if (typeof key === "function") return undefined
   const [routers, name] = [routersOf(layout), JSON.stringify(key)]
   if (!routers.has(name)) routers.set(name, generateByColumn(layout, key))
   return routers.get(name)
 }
 
-const generateByColumn = (layout: Layout, key: string | ReadonlyArray<string>): Router<Batch> | undefined => {
+const generateByColumn = (layout: Layout, key: string | ReadonlyArray<string>): Router<ColumnBatch> | undefined => {
   const program = new Program()
   const hashOf = (name: string): string | undefined => emitHash(program, fieldNode(layout.root, name))
   let hash: string | undefined

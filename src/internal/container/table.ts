@@ -51,7 +51,7 @@ export interface Union {
 }
 
 /** What every `Columns` is. */
-export class Batch implements Table, Leased {
+export class ColumnBatch implements Table, Leased {
   declare readonly length: number
   declare readonly columns: ReadonlyArray<Column>
   declare readonly layout: Layout
@@ -66,8 +66,8 @@ export class Batch implements Table, Leased {
 }
 
 /** The inside of a batch that is still held. */
-export const open = (columns: Columns<unknown>): Batch => {
-  if (!(columns instanceof Batch)) throw new TypeError("expected a batch of columns, as Columnar.make gives")
+export const open = (columns: Columns<unknown>): ColumnBatch => {
+  if (!(columns instanceof ColumnBatch)) throw new TypeError("expected a batch of columns, as Columnar.make gives")
   columns.lease?.assertHeld()
   return columns
 }

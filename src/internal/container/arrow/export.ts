@@ -7,7 +7,7 @@ import type { Field, Shape } from "../../value/shapeTypes.ts"
 import { toRecords } from "../columnar.ts"
 import { columnOf, valuesOf } from "../fields.ts"
 import { hasField, type Layout } from "../layout.ts"
-import type { Batch, Coded, Numbers } from "../table.ts"
+import type { Coded, ColumnBatch, Numbers } from "../table.ts"
 import { fieldsOf, type Form, formOf, hasColumns, soleColumn } from "./forms.ts"
 
 type Column = Flechette.Column<unknown>
@@ -18,7 +18,7 @@ interface Mapping {
   readonly toCell: (value: unknown) => unknown
 }
 
-export const exportTable = (layout: Layout, batches: ReadonlyArray<Batch>): Flechette.Table => {
+export const exportTable = (layout: Layout, batches: ReadonlyArray<ColumnBatch>): Flechette.Table => {
   const columns = hasColumns(layout.shape)
     ? fieldsOf(layout.shape).map((field): [string, Column] => {
       try {
@@ -34,7 +34,7 @@ export const exportTable = (layout: Layout, batches: ReadonlyArray<Batch>): Flec
 const build = ({ toCell, type }: Mapping, values: ReadonlyArray<unknown>): Column =>
   Flechette.columnFromArray(values.map(toCell), type)
 
-const exportField = ({ name, optional, shape }: Field, batches: ReadonlyArray<Batch>): Column => {
+const exportField = ({ name, optional, shape }: Field, batches: ReadonlyArray<ColumnBatch>): Column => {
   const length = batches.reduce((sum, batch) => sum + batch.length, 0)
   if (length > 0 && !optional && shape._tag === "Number" && !shape.integer) {
     const values = new Float64Array(length)
@@ -50,7 +50,7 @@ const exportField = ({ name, optional, shape }: Field, batches: ReadonlyArray<Ba
 }
 
 /** One dictionary for the whole column, looked up once for each entry that a batch uses. */
-const exportStrings = (name: string, batches: ReadonlyArray<Batch>, length: number): Column => {
+const exportStrings = (name: string, batches: ReadonlyArray<ColumnBatch>, length: number): Column => {
   const merged = new Map<unknown, number>()
   const indices = new Int32Array(length)
   let at = 0

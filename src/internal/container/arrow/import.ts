@@ -10,7 +10,7 @@ import { decodeText } from "../../value/text.ts"
 import { batchOfRecords } from "../columnar.ts"
 import { batchOfFields, type Cells } from "../fields.ts"
 import type { Layout } from "../layout.ts"
-import type { Batch } from "../table.ts"
+import type { ColumnBatch } from "../table.ts"
 import { admitsNull, fieldsOf, type Form, formOf, hasColumns, soleColumn } from "./forms.ts"
 
 /** One column of one record batch, with the parts of it that are read here. */
@@ -41,7 +41,7 @@ export const importBatch = (
   index: number,
   start: number,
   end: number
-): Batch => {
+): ColumnBatch => {
   const cellsOf = (field: Field): Cells | undefined => {
     const chunk = table.children[table.names.indexOf(field.name)]?.data[index] as unknown as Chunk | undefined
     if (chunk === undefined) return undefined

@@ -3,7 +3,7 @@ import type * as Schema from "effect/Schema"
 import type { RowError } from "../../../Source.ts"
 import { batchOfRecords } from "../../container/columnar.ts"
 import { type Layout, layoutOf, layoutOfSchema } from "../../container/layout.ts"
-import { Batch, type Column } from "../../container/table.ts"
+import { type Column, ColumnBatch } from "../../container/table.ts"
 import type { Columns } from "../../container/types.ts"
 import type { Shape } from "../../value/shapeTypes.ts"
 import { MAX_MILLIS } from "./dates.ts"
@@ -212,7 +212,7 @@ export class PageDecoder<A> {
         const table = { length: count, columns: laidOut.flatMap((cursor) => cursor.columns(count)) }
         const start = first + done
         yield {
-          columns: new Batch(this.layout, table, undefined),
+          columns: new ColumnBatch(this.layout, table, undefined),
           end: start + count,
           locate: (index) => ({ source: this.path, line: start + index + 1 })
         }
