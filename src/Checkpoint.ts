@@ -3,8 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
-import { recovery } from "./internal/driver/checkpoint/run.ts"
-import { CurrentRecovery } from "./internal/driver/recovery.ts"
+import { CurrentCheckpointing } from "./internal/driver/checkpointing.ts"
 import type { Store } from "./internal/state/store.ts"
 
 export { type Lease, memoryStore, type Store } from "./internal/state/store.ts"
@@ -34,18 +33,18 @@ export const layer = <R = never>(
   { every = "10 seconds", keep = 3, timeout = "30 seconds" }: Options = {}
 ): Layer.Layer<never, never, Exclude<R, Scope.Scope>> =>
   Layer.effect(
-    CurrentRecovery,
+    CurrentCheckpointing,
     Effect.map(Effect.context<Exclude<R, Scope.Scope>>(), (services) => {
       if (!(Number.isInteger(keep) && keep >= 1)) throw new RangeError(`\`keep\` must be at least 1, not ${keep}`)
       const acquire = Effect.flatMap(
         Effect.scope,
         (scope) => store.acquire.pipe(Scope.provide(scope), Effect.provideContext(services))
       )
-      return recovery({
+      return {
         store: { location: store.location, acquire: acquire as Store["acquire"] },
         every: positive("every", every),
         timeout: positive("timeout", timeout),
         keep
-      })
+      }
     })
   )

@@ -1,13 +1,13 @@
 /** Dataflows that a program feeds, reads and watches while they run. */
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
 import type { DataflowError } from "./DataflowError.ts"
-import type { Dataflow, Inputs, Streams } from "./internal/driver/dataflow.ts"
-import type { Explanation } from "./internal/driver/explain.ts"
+import { type Dataflow, handleOf, type Inputs, prepare, type Streams } from "./internal/driver/dataflow.ts"
+import * as Driver from "./internal/driver/driver.ts"
+import { explain, type Explanation } from "./internal/driver/explain.ts"
 import type { InputHandle } from "./internal/driver/inlet.ts"
 import type { OutputHandle, ProbeHandle } from "./internal/driver/outlet.ts"
-import { start as startDescription } from "./internal/driver/start.ts"
 import type { ErrorOf, ServicesOf, Stream } from "./internal/engine/graph/stream.ts"
 
 export {
@@ -48,10 +48,15 @@ export const start = <I extends Inputs, O extends Streams, P extends Streams>(
   DataflowError | ErrorOf<O[keyof O] | P[keyof P]>,
   Scope.Scope | ServicesOf<O[keyof O] | P[keyof P]>
 > =>
-  Effect.map(startDescription(dataflow, "output"), ({ execution, explain, inputs, outputs, probes }) => ({
-    inputs,
-    outputs,
-    probes,
-    explain,
-    await: Deferred.await(execution.outcome)
-  })) as never
+  Effect.gen(function*() {
+    const prepared = prepare(dataflow, "output")
+    const started = yield* Driver.start(prepared)
+    const handlesOf = (streams: Streams): object => Record.map(streams, (stream) => handleOf(started.execution, stream))
+    return {
+      inputs: handlesOf(prepared.inputs),
+      outputs: handlesOf(prepared.outputs),
+      probes: handlesOf(prepared.probes),
+      explain: explain(started.execution, prepared.ends),
+      await: started.await
+    }
+  }) as never

@@ -1,6 +1,6 @@
 /** Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name. */
 import type * as Schema from "effect/Schema"
-import { type Description, jobCalls } from "./internal/driver/dataflow.ts"
+import { type Description, markAsJob } from "./internal/driver/dataflow.ts"
 
 /** A function from arguments to a stream or a dataflow, which every worker can call. */
 export interface Job<in Args, out D extends Description> {
@@ -10,7 +10,10 @@ export interface Job<in Args, out D extends Description> {
   readonly error: Schema.Top | undefined
 }
 
-/** Run what the job returns as it is: operators added to it afterwards would exist on this thread only. */
+/**
+ * Threads and processes run what the job returns as it is: operators added to it afterwards would exist on this thread
+ * only. A checkpoint knows the job and its arguments either way.
+ */
 export const make = <D extends Description, Args = void>(name: string, options: {
   /** How the arguments reach the other workers. Without it they must be plain data. */
   readonly args?: Schema.Schema<Args>
@@ -21,7 +24,7 @@ export const make = <D extends Description, Args = void>(name: string, options: 
 }): Job<Args, D> => {
   const job = (args: Args): D => {
     const description = options.dataflow(args)
-    jobCalls.set(description, { name, argsSchema: options.args, errorSchema: options.error, args })
+    markAsJob(description, { name, argsSchema: options.args, errorSchema: options.error, args })
     return description
   }
   return Object.assign(Object.defineProperty(job, "name", { value: name }), {

@@ -6,12 +6,12 @@ export {
   runCollectEpochs,
   runDrain,
   runForEach,
+  runInto,
   runIntoQueue,
   toAsyncIterableEffect,
   toEffectStream,
   toEpochs
-} from "./internal/driver/run.ts"
-export { runInto } from "./internal/driver/runInto.ts"
+} from "./internal/driver/streams.ts"
 export type { Format } from "./internal/engine/graph/node.ts"
 export {
   type AnyStream as Any,

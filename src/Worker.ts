@@ -6,10 +6,10 @@ import { hasProperty } from "effect/Predicate"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "./DataflowError.ts"
 import { layerArray, layerColumnar, Provider } from "./internal/container/provider.ts"
-import { type Dataflow, type Description, type Inputs, prepare, type Terminal } from "./internal/driver/dataflow.ts"
+import { type Dataflow, type Description, type Inputs, prepare } from "./internal/driver/dataflow.ts"
+import { follow, type KnownJob } from "./internal/driver/follower.ts"
 import type { ServicesOf } from "./internal/engine/graph/stream.ts"
 import { CurrentCrew, fiberCrew, linkedCrew } from "./internal/engine/runtime/crew.ts"
-import { follow, type KnownJob } from "./internal/engine/runtime/follower.ts"
 import type { Transport } from "./internal/engine/runtime/link.ts"
 import type { Job } from "./Job.ts"
 
@@ -60,7 +60,7 @@ export const isEntry = (value: unknown): value is Entry => hasProperty(value, En
 const known = (job: Job<never, Description>): KnownJob => ({
   argsSchema: job.args,
   errorSchema: job.error,
-  roots: (args, terminal) => prepare(job(args as never), terminal as Terminal).roots
+  roots: (args, terminal) => prepare(job(args as never), terminal).roots
 })
 
 /** Runs a worker other than 0, until the Layer of worker 0 is released. */

@@ -60,7 +60,12 @@ describe.each(Object.entries({ array: Container.array, columnar: Container.colum
     const frames = [
       ...traffic.map((message) => written((writer) => writeTraffic(writer, 0, codecs, message))),
       written((writer) =>
-        writeControl(writer, { _tag: "Answer", dataflow: 1, id: 2, payload: [rows, new Map([[1n, 2]])] })
+        writeControl(writer, {
+          _tag: "Answer",
+          dataflow: 1,
+          id: 2,
+          answer: { _tag: "Holdings", value: [{ location: 1, time: "3", count: 2, waiting: "paused" }] }
+        })
       )
     ]
 

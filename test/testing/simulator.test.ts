@@ -74,7 +74,7 @@ describe("the simulator", () => {
 
 describe("a faulty transport", () => {
   const failures = async (tamper: (link: Link) => Link) => {
-    const results = range(8).map((seed) => simulateWith(Stream.runCollect(shuffled), { seed, workers: 3 }, tamper))
+    const results = range(24).map((seed) => simulateWith(Stream.runCollect(shuffled), { seed, workers: 3 }, tamper))
     return (await run(Effect.forEach(results, Effect.exit))).flatMap((exit) =>
       Exit.isFailure(exit) ? [String(Cause.squash(exit.cause))] : []
     )

@@ -1,11 +1,14 @@
 /** Dataflows with named inputs and outputs, and the graphs that they and lone streams are run as. */
 import { type Pipeable, pipeArguments } from "effect/Pipeable"
 import type { Contract } from "../../Exchange.ts"
+import type { Sink } from "../../Sink.ts"
+import { type JobCall, returnedBy } from "../engine/graph/job.ts"
 import type { Route } from "../engine/graph/node.ts"
 import { type AnyStream, isStream, portOf, type Stream } from "../engine/graph/stream.ts"
-import type { JobCall, Runnable } from "../engine/runtime/execution.ts"
+import type { Terminal } from "../engine/runtime/control.ts"
 import { sink, source } from "../operators/record/builder.ts"
 import type { SourceOptions } from "../operators/record/sources.ts"
+import type { Execution, Runnable } from "./execution.ts"
 import { Inlet } from "./inlet.ts"
 import { Outlet } from "./outlet.ts"
 
@@ -67,18 +70,35 @@ export const make = <I extends Inputs = {}, O extends Streams = {}, P extends St
   }
 })
 
-/** The job that each description came from, if it came from one. */
-export const jobCalls: WeakMap<Description, JobCall> = new WeakMap()
+/** The call that returned each description. Other threads can make only such a description again. */
+const jobCalls: WeakMap<Description, JobCall> = new WeakMap()
 
-/** Whether a lone stream's records are wanted. A dataflow says so itself. */
-export type Terminal = "output" | "probe"
+/** Marks a description, and so whatever is built on its streams, as the result of a job. */
+export const markAsJob = (description: Description, call: JobCall): void => {
+  jobCalls.set(description, call)
+  const streams = isStream(description)
+    ? [description]
+    : Object.values({ ...description.probes, ...description.outputs })
+  for (const stream of streams) returnedBy.set(portOf(stream).node, call)
+}
 
-/** A dataflow ready to run. Worker 0 keeps the handle of each input, output and probe under its stream here. */
+/** A dataflow ready to run. */
 export interface Prepared extends Runnable {
+  readonly description: Description
+  /** It is a dataflow with handles, and not a lone stream. */
+  readonly live: boolean
   readonly inputs: Streams
   readonly outputs: Streams
   readonly probes: Streams
+  /** The names of the outputs and probes. */
+  readonly ends: ReadonlyArray<string>
+  /** By the name of the output that feeds each. The program reads the other outputs. */
+  readonly sinks: ReadonlyMap<string, Sink<unknown, unknown>>
 }
+
+/** The handle that worker 0 keeps for an input, output or probe of a prepared dataflow. */
+export const handleOf = <H extends Inlet | Outlet>({ instances: [leader] }: Execution, stream: AnyStream): H =>
+  leader.locals.get(stream) as H
 
 const toProgram: Route = { _tag: "Gather", plain: true }
 
@@ -98,7 +118,11 @@ const terminate = (streams: Streams, keepsRecords: boolean): Streams =>
     })
   )
 
-export const prepare = (description: Description, terminal: Terminal): Prepared => {
+export const prepare = (
+  description: Description,
+  terminal: Terminal,
+  sinks: Prepared["sinks"] = new Map()
+): Prepared => {
   const dataflow: Dataflow<Inputs, Streams, Streams> = !isStream(description)
     ? description
     : make(terminal === "output" ? { outputs: { output: description } } : { probes: { probe: description } })
@@ -108,5 +132,7 @@ export const prepare = (description: Description, terminal: Terminal): Prepared 
   const roots = [inputs, outputs, probes].flatMap((streams) =>
     Object.values(streams).map((stream) => portOf(stream).node)
   )
-  return { name: dataflow.name ?? job?.name ?? "dataflow", job, terminal, roots, inputs, outputs, probes }
+  const name = dataflow.name ?? job?.name ?? "dataflow"
+  const ends = [...Object.keys(outputs), ...Object.keys(probes)]
+  return { name, description, live: !isStream(description), job, terminal, roots, inputs, outputs, probes, ends, sinks }
 }

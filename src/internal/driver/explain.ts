@@ -5,8 +5,8 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { formatTime } from "../engine/progress/format.ts"
-import type { Execution } from "../engine/runtime/execution.ts"
-import type { Holding } from "../engine/runtime/inspect.ts"
+import type { Holding } from "../engine/runtime/control.ts"
+import type { Execution } from "./execution.ts"
 
 /** Something that holds a frontier back. */
 export interface Holder {
@@ -69,10 +69,9 @@ export const explain = (execution: Execution, names: ReadonlyArray<string>): Eff
     // What the program has only just sent is no cause of a stall, so it gets a few turns to take effect.
     yield* Effect.repeat(Effect.yieldNow, { times: 8 })
     const ask = (worker: number): Effect.Effect<ReadonlyArray<Holding>> =>
-      execution.ask(worker, "holdings").pipe(
+      execution.inquire(worker, { _tag: "Holdings" }).pipe(
         Effect.timeoutOption(patience),
-        Effect.map((answer) => Option.getOrUndefined(answer) ?? []),
-        Effect.orDie
+        Effect.map((answer) => Option.getOrUndefined(answer) ?? [])
       )
     const workers = Array.from({ length: execution.peers }, (_, worker) => worker)
     const holdings = yield* Effect.forEach(workers, ask, { concurrency: "unbounded" })

@@ -96,7 +96,15 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     ...this.takeArrived().map(({ records }) => records)
   ]
 
-  readonly hasRecords = (): boolean => this.arrived.length > 0
+  private readonly hasRecords = (): boolean => this.arrived.length > 0
+
+  /** Waits for records to take. It gives `false` once the stream has ended and all have been taken. */
+  readonly awaitRecords: Effect.Effect<boolean, unknown> = Effect.suspend(() =>
+    Effect.map(
+      this.waiters.until(() => this.hasRecords() || this.times.length === 0),
+      () => this.hasRecords() || this.times.length > 0
+    )
+  )
 
   /** Until the scope closes, records that are not taken slow the dataflow. */
   readonly subscribe: Effect.Effect<unknown, never, Scope.Scope> = Effect.acquireRelease(

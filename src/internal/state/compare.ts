@@ -1,6 +1,6 @@
 /** Whether a checkpoint belongs to this run. Each function gives the first difference in words, or `undefined`. */
 import * as Wire from "../../Wire.ts"
-import type { JobCall } from "../engine/runtime/execution.ts"
+import type { JobCall } from "../engine/graph/job.ts"
 import type { Declaration } from "../engine/runtime/states.ts"
 import { codecOf } from "../value/codec.ts"
 import { equalData, equalsOf } from "../value/order.ts"

@@ -42,7 +42,9 @@ describe("frames", () => {
 })
 
 describe("the handshake", () => {
-  const fixture = JSON.parse(readFileSync(new URL("../../fixtures/handshake-v1.json", import.meta.url), "utf8"))
+  const recorded = (version: number) =>
+    JSON.parse(readFileSync(new URL(`../../fixtures/handshake-v${version}.json`, import.meta.url), "utf8"))
+  const fixture = recorded(2)
   const [dialer, listener] = [Buffer.from(fixture.dialer, "hex"), Buffer.from(fixture.listener, "hex")]
   const hello: Hello = {
     session: "one",
@@ -118,10 +120,17 @@ describe("the handshake", () => {
     }
   })
 
+  it("refuses a process of version 1, and greets it so that it can say why too", () => {
+    const old = recorded(1)
+    const outcome = "the protocol version is 1 there and 2 here"
+    expect(replay(listen, Buffer.from(old.dialer, "hex"))).toEqual({ outcome, written: listener.subarray(0, 40) })
+    expect(replay(dial, Buffer.from(old.listener, "hex"))).toEqual({ outcome, written: dialer.subarray(0, 40) })
+  })
+
   it("says what differs", () => {
     const later = Buffer.from(listener)
-    later[4] = 2
-    expect(replay(dial, later).outcome).toBe("the protocol version is 2 there and 1 here")
+    later[4] = 3
+    expect(replay(dial, later).outcome).toBe("the protocol version is 3 there and 2 here")
     const difference = (change: Partial<Hello>) => Effect.runSync(Effect.flip(compare(hello, { ...hello, ...change })))
     expect(difference({ processes: 3, threads: 1 }).reason)
       .toBe("the number of processes is 3 there and 2 here; the number of threads is 1 there and 2 here")

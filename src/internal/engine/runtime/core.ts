@@ -3,11 +3,12 @@ import * as Exit from "effect/Exit"
 import { PeerError } from "../../../DataflowError.ts"
 import * as Wire from "../../../Wire.ts"
 import type { Minimal } from "../../container/types.ts"
+import type { Control } from "./control.ts"
 import { Fifo } from "./fifo.ts"
 import { Kind, readControl, readTraffic, writeControl, writeTraffic } from "./frames.ts"
 import type { Home, Instance } from "./instance.ts"
 import type { Link } from "./link.ts"
-import type { Control, Traffic } from "./messages.ts"
+import type { Traffic } from "./messages.ts"
 import type { Pacing } from "./pacing.ts"
 
 /** Mail from a worker on the same thread, which needs no encoding. */

@@ -4,10 +4,10 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "../../../DataflowError.ts"
 import { keyGroups } from "../../value/hash.ts"
+import type { Control } from "./control.ts"
 import { Core } from "./core.ts"
 import { drive } from "./fibers.ts"
 import type { Transport } from "./link.ts"
-import type { Control } from "./messages.ts"
 import { type Pacing, RealTime } from "./pacing.ts"
 
 /** What a run hears from the rest of the crew. */

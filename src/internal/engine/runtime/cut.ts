@@ -1,30 +1,22 @@
 /**
  * One worker's side of a consistent cut.
  *
- * Workers save at different moments. Together those are a state that the dataflow could have been in if each worker had
+ * Workers are held at different moments. Together those are a state that the dataflow could have been in if each worker had
  * no work left and had received exactly what the others had sent it: then no record and no news of progress crosses the
  * cut in either direction, and declared state is all there is. Sources are held so that this comes about, and the rest
- * from the moment of saving so that no timer spoils it.
+ * from then until the cut so that no timer spoils it.
  */
 import * as Effect from "effect/Effect"
+import type { Rest } from "./control.ts"
 import type { Instance } from "./instance.ts"
 import type { Operator } from "./operator.ts"
 import type { Slot } from "./slot.ts"
-import { holdsCapability, type Part, saveStates } from "./states.ts"
-
-/** A worker that has no work it can do. */
-export interface Rest {
-  /** Batches of records and of progress, by worker. */
-  readonly sent: ReadonlyArray<number>
-  readonly received: ReadonlyArray<number>
-  /** An operator that has left records unread, which no cut can include. */
-  readonly unread: string | undefined
-}
+import { holdsCapability } from "./states.ts"
 
 const holds: WeakMap<Instance, Set<Slot>> = new WeakMap()
 
 /** A held operator counts as having a full reader: it is not run, and its activations are kept. */
-const hold = (instance: Instance, operators: ReadonlyArray<Operator>): void => {
+const holdAll = (instance: Instance, operators: ReadonlyArray<Operator>): void => {
   const held = holds.get(instance) ?? holds.set(instance, new Set()).get(instance)!
   for (const { slot } of operators) {
     if (!held.has(slot)) slot.blocked++
@@ -62,28 +54,28 @@ const restOf = ({ operators, received, sent, worker }: Instance): Rest => {
 }
 
 /** Holds the sources, and waits until the worker has received this much from each other worker and is at rest. */
-export const settle = (instance: Instance, expected: ReadonlyArray<number>): Effect.Effect<Rest | undefined> =>
+export const settle = (instance: Instance, expected: ReadonlyArray<number>): Effect.Effect<Rest> =>
   Effect.callback((resume) => {
     release(instance, instance.operators.filter((operator) => !isSource(operator)))
-    hold(instance, instance.operators.filter(isSource))
+    holdAll(instance, instance.operators.filter(isSource))
     const look = (): void => {
       const arrived = expected.every((count, sender) => instance.received[sender] >= count)
-      if (instance.closed || holds.get(instance) === undefined) resume(Effect.undefined)
-      else if (arrived && obstacle(instance) === undefined) resume(Effect.succeed(restOf(instance)))
-      else instance.onStep = look
+      if (!holds.has(instance) || (arrived && obstacle(instance) === undefined)) {
+        resume(Effect.succeed(restOf(instance)))
+      } else instance.onStep = look
     }
     look()
   })
 
 const sameCounts = (a: ReadonlyArray<number>, b: ReadonlyArray<number>): boolean => a.every((n, i) => n === b[i])
 
-/** Saves, and holds every operator, unless the worker has stirred since it answered with `rest`. */
-export const save = (instance: Instance, rest: Rest): Array<Part> | undefined => {
+/** Holds every operator, unless the worker has stirred since it answered with `rest`. */
+export const hold = (instance: Instance, rest: Rest): boolean => {
   const { received, sent, unread } = restOf(instance)
   const same = sameCounts(sent, rest.sent) && sameCounts(received, rest.received) && unread === undefined
-  if (!same || obstacle(instance) !== undefined) return undefined
-  hold(instance, instance.operators)
-  return saveStates(instance)
+  if (!same || obstacle(instance) !== undefined) return false
+  holdAll(instance, instance.operators)
+  return true
 }
 
 /** Lets everything run again, and ends any wait in `settle`. */

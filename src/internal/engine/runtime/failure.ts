@@ -5,24 +5,8 @@ import { DecodeError, GraphError, OperatorError, PeerError, ValueError } from ".
 import * as Wire from "../../../Wire.ts"
 import { BudgetError } from "../../container/allocator.ts"
 import { codecOf } from "../../value/codec.ts"
-import { writeData } from "../../value/data.ts"
-
-type Packed =
-  | { readonly as: "data"; readonly value: unknown }
-  | { readonly as: "schema"; readonly bytes: Uint8Array }
-  | {
-    readonly as: "error"
-    readonly name: string
-    readonly message: string
-    readonly stack: string | undefined
-    readonly fields: ReadonlyArray<readonly [string, Packed]>
-  }
-
-/** The failure of a run, and whether it was expected. */
-export interface PackedCause {
-  readonly expected: boolean
-  readonly error: Packed
-}
+import { readData, writeData } from "../../value/data.ts"
+import type { PackedCause, PackedError } from "./control.ts"
 
 const maxDepth = 8
 
@@ -33,26 +17,30 @@ export const revivable: Map<string, new(fields: never) => Error> = new Map(
 
 const builtIn: ReadonlyArray<ErrorConstructor> = [TypeError, RangeError, SyntaxError, ReferenceError, URIError]
 
-const isData = (value: unknown): boolean => {
+/** What is not plain data goes as its text. */
+const packData = (value: unknown): PackedError => {
   try {
-    writeData(new Wire.Writer(), value)
-    return true
+    const writer = new Wire.Writer()
+    writeData(writer, value)
+    return { _tag: "Data", bytes: writer.written() }
   } catch {
-    return false
+    return packData(String(value))
   }
 }
 
-const pack = (value: unknown, depth: number): Packed => {
-  if (!(value instanceof Error) || depth > maxDepth) return { as: "data", value: isData(value) ? value : String(value) }
+const pack = (value: unknown, depth: number): PackedError => {
+  if (!(value instanceof Error) || depth > maxDepth) return packData(value)
   const own = value as unknown as Record<string, unknown>
   const names = new Set([...Object.keys(value), ...["_tag", "cause"].filter((name) => name in value)])
   const fields = [...names].map((name) => [name, pack(own[name], depth + 1)] as const)
-  return { as: "error", name: value.name, message: value.message, stack: value.stack, fields }
+  return { _tag: "Error", name: String(value.name), message: String(value.message), stack: value.stack, fields }
 }
 
-const unpack = (packed: Packed, schema: Schema.Top | undefined): unknown => {
-  if (packed.as === "data") return packed.value
-  if (packed.as === "schema") return codecOf(schema).read(new Wire.Reader(packed.bytes))
+const unpack = (packed: PackedError, schema: Schema.Top | undefined): unknown => {
+  if (packed._tag !== "Error") {
+    const reader = new Wire.Reader(packed.bytes)
+    return packed._tag === "Data" ? readData(reader) : codecOf(schema).read(reader)
+  }
   const fields = Object.fromEntries(packed.fields.map(([name, field]) => [name, unpack(field, undefined)]))
   const Known = revivable.get(packed.name)
   const Plain = builtIn.find(({ name }) => name === packed.name) ?? Error
@@ -70,7 +58,7 @@ export const packCause = (cause: Cause.Cause<unknown>, schema: Schema.Top | unde
   if (schema === undefined || !Schema.is(schema)(error)) return { expected, error: pack(error, 0) }
   const writer = new Wire.Writer()
   codecOf(schema).write(writer, error)
-  return { expected, error: { as: "schema", bytes: writer.written() } }
+  return { expected, error: { _tag: "Typed", bytes: writer.written() } }
 }
 
 export const unpackCause = ({ error, expected }: PackedCause, schema: Schema.Top | undefined): Cause.Cause<unknown> =>

@@ -4,7 +4,8 @@ import type * as Wire from "../../../Wire.ts"
 import type { Encodable, Recyclable } from "../../container/types.ts"
 import { readData, writeData } from "../../value/data.ts"
 import type { Update } from "../progress/changes.ts"
-import { Control, type Traffic } from "./messages.ts"
+import { Control } from "./control.ts"
+import type { Traffic } from "./messages.ts"
 
 export const Kind = { control: 0, data: 1, progress: 2, credit: 3 } as const
 

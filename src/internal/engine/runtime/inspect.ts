@@ -1,16 +1,8 @@
 /** What one worker knows about its own share of a dataflow, as plain data. */
 import { Counts } from "../progress/counts.ts"
 import { formatTime } from "../progress/format.ts"
+import type { Holding, Statistics } from "./control.ts"
 import type { Instance } from "./instance.ts"
-
-/** Capabilities at an output, or records in an input's queue, for one time. */
-export interface Holding {
-  readonly location: number
-  readonly time: string
-  readonly count: number
-  /** Why the operator is not getting on with it, if it is waiting. */
-  readonly waiting: "backpressure" | "paused" | undefined
-}
 
 export const holdings = ({ operators }: Instance): Array<Holding> =>
   operators.flatMap(({ inputs, node, outputs, slot }) => {
@@ -28,16 +20,6 @@ export const holdings = ({ operators }: Instance): Array<Holding> =>
     })
     return [...queued, ...outputs.flatMap(({ held, location }) => list(location, held, false))]
   })
-
-/** One operator's totals so far. */
-export interface Statistics {
-  readonly recordsIn: number
-  readonly recordsOut: number
-  readonly busyMillis: number
-  /** Batches that wait at its inputs. */
-  readonly queued: number
-  readonly stateSize: number
-}
 
 /** By operator. */
 export const statistics = ({ operators }: Instance): Array<Statistics> =>

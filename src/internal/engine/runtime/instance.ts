@@ -49,6 +49,9 @@ export class Instance implements Host {
   readonly locals: Map<object, unknown> = new Map()
   building: boolean = true
   closed: boolean = false
+  /** It does not end when it has drained, but calls `onDrained` and goes on answering questions. */
+  lingers: boolean = false
+  onDrained: () => void = () => {}
   /** Called once, after the turn in which it next does anything. */
   onActivity: (() => void) | undefined = undefined
   /** The same, for a cut that waits for this worker to come to rest. */
@@ -155,7 +158,17 @@ export class Instance implements Host {
     if (this.onStep !== undefined) this.home.later(this.onStep)
     this.onActivity = this.onStep = undefined
     if (this.activations.size > 0) this.schedule()
+    else if (this.tracker.isDrained && this.lingers) this.home.later(this.onDrained)
     else if (this.tracker.isDrained) this.end(Exit.void)
+  }
+
+  stopLingering(): void {
+    this.lingers = false
+    this.schedule()
+  }
+
+  fail(cause: Cause.Cause<unknown>): void {
+    this.end(Exit.failCause(cause))
   }
 
   /** The first call decides the outcome. */
@@ -191,7 +204,7 @@ export class Instance implements Host {
       work()
     } catch (error) {
       const slot = error instanceof SummaryError ? this.operators[this.plan.owners[error.location]].slot : this.running
-      this.end(Exit.failCause(this.blame(slot, Cause.die(error))))
+      this.fail(this.blame(slot, Cause.die(error)))
     }
   }
 

@@ -5,7 +5,7 @@
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
-import type { Statistics } from "./inspect.ts"
+import type { Statistics } from "./control.ts"
 import type { Instance } from "./instance.ts"
 
 const publishEveryMillis = 250

@@ -1,7 +1,7 @@
 /** Brings a plan to life on one worker, for as long as a scope lasts. */
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
-import * as Exit from "effect/Exit"
+import type * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import * as Scope from "effect/Scope"
 import { GraphError } from "../../../DataflowError.ts"
@@ -45,13 +45,12 @@ const buildLogic = (operator: Operator, around: Surroundings): Effect.Effect<Log
   }
 }
 
-/** Builds and starts a dataflow that the worker expects. `onEnd` hears how it ended, unless the scope closes first. */
+/** Builds a dataflow that the worker expects. `onEnd` hears how it ended, unless the scope closes first. */
 export const open = (
   core: Core,
   id: number,
   plan: Plan,
-  onEnd: (exit: Exit.Exit<void, unknown>) => void,
-  suspended: boolean = false
+  onEnd: (exit: Exit.Exit<void, unknown>) => void
 ): Effect.Effect<Instance, unknown, Scope.Scope> =>
   Effect.gen(function*() {
     const containers = { make: (yield* Provider).make, options: yield* acquireOptions }
@@ -75,7 +74,7 @@ export const open = (
       shared: core.shared,
       runFork: (effect) => Fiber.runIn(runFork(effect), scope),
       later: (f) => core.later(f),
-      fail: (slot, cause) => instance.end(Exit.failCause(instance.blame(slot, cause)))
+      fail: (slot, cause) => instance.fail(instance.blame(slot, cause))
     }
     for (const operator of instance.operators) {
       operator.logic = yield* Effect.catchCause(
@@ -84,6 +83,5 @@ export const open = (
       )
     }
     core.admit(instance)
-    if (!suspended) instance.start()
     return instance
   })

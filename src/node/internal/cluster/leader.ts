@@ -12,7 +12,7 @@ import * as Layer from "effect/Layer"
 import type { SqlClient } from "effect/sql/SqlClient"
 import * as Checkpoint from "../../../Checkpoint.ts"
 import { CheckpointError, PeerError } from "../../../DataflowError.ts"
-import { CurrentRecovery } from "../../../internal/driver/recovery.ts"
+import { CurrentCheckpointing } from "../../../internal/driver/checkpointing.ts"
 import { ConnectorError } from "../../../internal/io/connector/error.ts"
 import { sqlStore } from "../../../internal/io/sql/store.ts"
 import * as Worker from "../../../Worker.ts"
@@ -42,16 +42,10 @@ const isTransient = (error: unknown): boolean =>
   (error instanceof ConnectorError && (error.kind === "Fenced" || error.kind === "Unreachable"))
 
 /** Refuses a sink that a frozen leader could still write to when it wakes. */
-const onlyFenced = Effect.updateService(CurrentRecovery, (recovery) =>
-  recovery && {
-    ...recovery,
-    run: (stream, sink) => {
-      if (sink === undefined || sink.fences) return recovery.run(stream, sink)
-      const reason = `the sink "${sink.name}" cannot fence a stale runner, so it cannot be used in a cluster; `
-        + "use one that says `fences: true`, such as Postgres.sink or Nats.sink, or run under Network.layer"
-      return Effect.fail(new CheckpointError({ location: recovery.location, kind: "Unsupported", reason }))
-    }
-  })
+const onlyFenced = Effect.updateService(
+  CurrentCheckpointing,
+  (settings) => settings && { ...settings, sinksMustFence: true }
+)
 
 const execute = <E, R>(
   { checkpoints, program, runner }: Leadership<E, R>,

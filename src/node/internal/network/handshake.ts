@@ -9,7 +9,7 @@ import { createHmac, randomBytes, timingSafeEqual } from "node:crypto"
 import { type Channel, ConnectionError } from "./channel.ts"
 import { CONTROL, controlFrame, Kind } from "./frames.ts"
 
-const PROTOCOL_VERSION = 1
+const PROTOCOL_VERSION = 2
 
 const MAGIC = Buffer.from("EDFL")
 const NONCE_BYTES = 32

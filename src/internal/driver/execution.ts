@@ -2,41 +2,31 @@
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
-import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import { GraphError, type PeerError } from "../../../DataflowError.ts"
-import * as Wire from "../../../Wire.ts"
-import { BatchSize, Provider } from "../../container/provider.ts"
-import { codecOf } from "../../value/codec.ts"
-import { orRefuse } from "../graph/check.ts"
-import { fingerprint } from "../graph/fingerprint.ts"
-import type { Node } from "../graph/node.ts"
-import { makePlan, type Plan } from "../graph/plan.ts"
-import { type Crew, CurrentCrew, fiberCrew, type Listener } from "./crew.ts"
-import { type PackedCause, unpackCause } from "./failure.ts"
-import { type Statistics, statistics } from "./inspect.ts"
-import type { Instance } from "./instance.ts"
-import type { Control } from "./messages.ts"
-import { Publisher, Publishes } from "./metrics.ts"
-import { open, orGraphError } from "./open.ts"
-import { type Answer, respond, type Topic } from "./questions.ts"
-
-/** How a worker without this program's closures can describe the same dataflow. */
-export interface JobCall {
-  readonly name: string
-  readonly argsSchema: Schema.Top | undefined
-  readonly errorSchema: Schema.Top | undefined
-  readonly args: unknown
-}
+import { GraphError, type PeerError } from "../../DataflowError.ts"
+import * as Wire from "../../Wire.ts"
+import { BatchSize, Provider } from "../container/provider.ts"
+import { orRefuse } from "../engine/graph/check.ts"
+import { fingerprint } from "../engine/graph/fingerprint.ts"
+import type { JobCall } from "../engine/graph/job.ts"
+import type { Node } from "../engine/graph/node.ts"
+import { makePlan, type Plan } from "../engine/graph/plan.ts"
+import type { Answer, AnswerTo, Control, Question, Terminal } from "../engine/runtime/control.ts"
+import { type Crew, CurrentCrew, fiberCrew, type Listener } from "../engine/runtime/crew.ts"
+import { unpackCause } from "../engine/runtime/failure.ts"
+import { statistics } from "../engine/runtime/inspect.ts"
+import type { Instance } from "../engine/runtime/instance.ts"
+import { Publisher, Publishes } from "../engine/runtime/metrics.ts"
+import { open, orGraphError } from "../engine/runtime/open.ts"
+import { codecOf } from "../value/codec.ts"
+import { respond } from "./answers.ts"
 
 export interface Runnable {
   readonly name: string
   readonly roots: ReadonlyArray<Node>
   readonly job: JobCall | undefined
   /** How the roots were made from the job's description. */
-  readonly terminal: string
-  /** Each worker builds its operators, and then waits to be asked to `begin`. */
-  readonly suspended?: boolean | undefined
+  readonly terminal: Terminal
 }
 
 export class Execution implements Listener {
@@ -50,10 +40,14 @@ export class Execution implements Listener {
   readonly outcome: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
   /** Set once every worker has ended, or one has failed. */
   readonly ended: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
+  /** Set once no work is left anywhere, which comes before the outcome only if the workers linger. */
+  readonly drained: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
   publisher: Publisher | undefined = undefined
   private readonly job: JobCall | undefined
   private readonly running: Set<number>
-  private readonly asked: Map<number, { readonly worker: number; resume(answer: unknown): void }> = new Map()
+  private readonly asked: Map<number, { readonly worker: number; resume(answer: Answer | undefined): void }> = new Map()
+  private readonly observers: Array<(outcome: Exit.Exit<void, unknown>) => void> = []
+  private result: Exit.Exit<void, unknown> | undefined = undefined
   private questions: number = 0
 
   constructor(runnable: Runnable, plan: Plan, crew: Crew) {
@@ -69,25 +63,51 @@ export class Execution implements Listener {
     return this.crew.locals[0].peers
   }
 
-  /** One worker's answer, or `undefined` if its share of the dataflow has ended. */
-  ask<K extends Topic>(worker: number, topic: K, payload?: unknown): Effect.Effect<Answer<K> | undefined, unknown> {
-    return Effect.suspend((): Effect.Effect<unknown, unknown> => {
-      const local = this.instances.find((instance) => instance.worker === worker)
-      if (local !== undefined) return respond(local, topic, payload)
-      return Effect.callback((resume) => {
-        if (!this.running.has(worker)) return resume(Effect.undefined)
-        const id = this.questions++
-        this.asked.set(id, { worker, resume: (answer) => resume(Effect.succeed(answer)) })
-        this.crew.locals[0].sendControl(worker, { _tag: "Ask", dataflow: this.id, id, topic, payload })
-      })
-    }) as Effect.Effect<Answer<K> | undefined, unknown>
+  /** A worker's answer, or `undefined` if its share of the dataflow has ended. */
+  inquire<const Q extends Question>(worker: number, question: Q): Effect.Effect<AnswerTo<Q> | undefined> {
+    return Effect.map(this.put(worker, question), (answer) => answer?.value as AnswerTo<Q> | undefined)
+  }
+
+  /** The answer of a worker that has not begun or that lingers. It can have ended only by failing, as this then does. */
+  ask<const Q extends Question>(worker: number, question: Q): Effect.Effect<AnswerTo<Q>, unknown> {
+    return Effect.flatMap(this.put(worker, question), (answer) =>
+      answer === undefined
+        ? Effect.andThen(Deferred.await(this.outcome), Effect.interrupt)
+        : Effect.succeed(answer.value as AnswerTo<Q>))
+  }
+
+  /** Asks every worker at once. */
+  askAll<const Q extends Question>(question: (worker: number) => Q): Effect.Effect<Array<AnswerTo<Q>>, unknown> {
+    const workers = Array.from({ length: this.peers }, (_, worker) => worker)
+    return Effect.forEach(workers, (worker) => this.ask(worker, question(worker)), { concurrency: "unbounded" })
+  }
+
+  /** Waits for no other thread. Each worker still hears it before any later question. */
+  tellAll(question: Question): Effect.Effect<void> {
+    return Effect.suspend(() => {
+      for (const worker of this.crew.remotes) if (this.running.has(worker)) this.send(worker, question)
+      return Effect.forEach(this.instances, (instance) => respond(instance, question), { discard: true })
+    })
+  }
+
+  /** Calls `observer` with the outcome, before any fiber that waits for it goes on. */
+  onOutcome(observer: (outcome: Exit.Exit<void, unknown>) => void): void {
+    if (this.result === undefined) this.observers.push(observer)
+    else observer(this.result)
+  }
+
+  conclude(outcome: Exit.Exit<void, unknown>): void {
+    this.result = outcome
+    for (const observer of this.observers.splice(0)) observer(outcome)
+    Deferred.doneUnsafe(this.outcome, outcome)
+    Deferred.doneUnsafe(this.drained, outcome)
   }
 
   onControl(sender: number, control: Control): void {
-    if (control._tag === "Answer") return this.answer(control.id, control.payload)
+    if (control._tag === "Answer") return this.answer(control.id, control.answer)
     if (control._tag !== "Ended") return
-    if (control.statistics !== undefined) this.publisher?.publish(sender, control.statistics as Array<Statistics>)
-    const failure = control.failure as PackedCause | undefined
+    const { failure, statistics } = control
+    if (statistics !== undefined) this.publisher?.publish(sender, statistics)
     this.onEnd(sender, failure === undefined ? Exit.void : Exit.failCause(unpackCause(failure, this.job?.errorSchema)))
   }
 
@@ -112,16 +132,34 @@ export class Execution implements Listener {
     for (const question of this.asked.keys()) this.answer(question, undefined)
   }
 
-  private answer(id: number, payload: unknown): void {
+  private put(worker: number, question: Question): Effect.Effect<Answer | undefined> {
+    const local = this.instances.find((instance) => instance.worker === worker)
+    // A dataflow that ends in the middle of an answer may never finish it.
+    if (local !== undefined) {
+      return Effect.raceFirst(respond(local, question), Effect.as(Effect.exit(Deferred.await(this.outcome)), undefined))
+    }
+    return Effect.callback((resume) => {
+      if (!this.running.has(worker)) return resume(Effect.undefined)
+      this.asked.set(this.send(worker, question), { worker, resume: (answer) => resume(Effect.succeed(answer)) })
+    })
+  }
+
+  private send(worker: number, question: Question): number {
+    const id = this.questions++
+    this.crew.locals[0].sendControl(worker, { _tag: "Ask", dataflow: this.id, id, question })
+    return id
+  }
+
+  private answer(id: number, answer: Answer | undefined): void {
     const question = this.asked.get(id)
     this.asked.delete(id)
-    question?.resume(payload)
+    question?.resume(answer)
   }
 }
 
 const startRemotes = (
   execution: Execution,
-  { job, name, suspended = false, terminal }: Runnable
+  { job, name, terminal }: Runnable
 ): Effect.Effect<void, GraphError> =>
   Effect.gen(function*() {
     const { crew, id, plan } = execution
@@ -143,7 +181,6 @@ const startRemotes = (
       terminal,
       container: (yield* Provider).name,
       batchSize: yield* BatchSize,
-      suspended,
       fingerprint: fingerprint(plan)
     }
     for (const worker of crew.remotes) crew.locals[0].sendControl(worker, start)
@@ -159,7 +196,10 @@ const publishMetrics = (execution: Execution): Effect.Effect<void, never, Scope.
     const remotes = Effect.forEach(
       crew.remotes,
       (worker) =>
-        Effect.map(execution.ask(worker, "statistics"), (totals) => totals && publisher.publish(worker, totals))
+        Effect.map(
+          execution.inquire(worker, { _tag: "Statistics" }),
+          (totals) => totals && publisher.publish(worker, totals)
+        )
     )
     yield* Effect.addFinalizer(() => locals)
     yield* Effect.forkScoped(publisher.follow(Effect.andThen(locals, remotes)), { startImmediately: true })
@@ -175,15 +215,16 @@ const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void)
     yield* startRemotes(execution, runnable)
     for (const core of crew.locals) {
       execution.instances.push(
-        yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit), runnable.suspended)
+        yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit))
       )
     }
+    execution.instances[0].onDrained = () => Deferred.doneUnsafe(execution.drained, Exit.void)
     if (yield* Publishes) yield* publishMetrics(execution)
     onOpen()
     yield* Deferred.await(execution.ended)
   }))
 
-/** Starts a dataflow, which is dropped when the scope closes. The caller's signature gives its errors their type. */
+/** Builds a dataflow on every worker, where it waits for `Begin`. It is dropped when the scope closes. */
 export const execute = (runnable: Runnable): Effect.Effect<Execution, unknown, Scope.Scope> =>
   Effect.gen(function*() {
     const plan = yield* orGraphError(() => makePlan(runnable.roots))
@@ -193,7 +234,7 @@ export const execute = (runnable: Runnable): Effect.Effect<Execution, unknown, S
     const attributes = { dataflow: runnable.name, workers: execution.peers, operators: plan.operators.length }
     yield* supervise(execution, runnable, () => Deferred.doneUnsafe(opened, Exit.void)).pipe(
       Effect.withSpan("dataflow.run", { attributes }, { captureStackTrace: false }),
-      Effect.onExit((exit) => Effect.andThen(Deferred.done(execution.outcome, exit), Deferred.done(opened, exit))),
+      Effect.onExit((exit) => Effect.andThen(Effect.sync(() => execution.conclude(exit)), Deferred.done(opened, exit))),
       Effect.forkScoped({ startImmediately: true, uninterruptible: false })
     )
     yield* Deferred.await(opened)

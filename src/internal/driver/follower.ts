@@ -5,23 +5,23 @@ import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
-import { PeerError } from "../../../DataflowError.ts"
-import * as Wire from "../../../Wire.ts"
-import { BatchSize, Provider } from "../../container/provider.ts"
-import { codecOf } from "../../value/codec.ts"
-import { difference, fingerprint } from "../graph/fingerprint.ts"
-import type { Node } from "../graph/node.ts"
-import { makePlan } from "../graph/plan.ts"
-import { Core } from "./core.ts"
-import { packCause } from "./failure.ts"
-import { drive } from "./fibers.ts"
-import { statistics } from "./inspect.ts"
-import type { Instance } from "./instance.ts"
-import type { Transport } from "./link.ts"
-import type { Control } from "./messages.ts"
-import { open, orGraphError } from "./open.ts"
-import { RealTime } from "./pacing.ts"
-import { respond } from "./questions.ts"
+import { PeerError } from "../../DataflowError.ts"
+import * as Wire from "../../Wire.ts"
+import { BatchSize, Provider } from "../container/provider.ts"
+import { difference, fingerprint } from "../engine/graph/fingerprint.ts"
+import type { Node } from "../engine/graph/node.ts"
+import { makePlan } from "../engine/graph/plan.ts"
+import type { Control, Terminal } from "../engine/runtime/control.ts"
+import { Core } from "../engine/runtime/core.ts"
+import { packCause } from "../engine/runtime/failure.ts"
+import { drive } from "../engine/runtime/fibers.ts"
+import { statistics } from "../engine/runtime/inspect.ts"
+import type { Instance } from "../engine/runtime/instance.ts"
+import type { Transport } from "../engine/runtime/link.ts"
+import { open, orGraphError } from "../engine/runtime/open.ts"
+import { RealTime } from "../engine/runtime/pacing.ts"
+import { codecOf } from "../value/codec.ts"
+import { respond } from "./answers.ts"
 
 type Start = Extract<Control, { readonly _tag: "Start" }>
 type Ask = Extract<Control, { readonly _tag: "Ask" }>
@@ -29,7 +29,7 @@ type Ask = Extract<Control, { readonly _tag: "Ask" }>
 export interface KnownJob {
   readonly argsSchema: Schema.Top | undefined
   readonly errorSchema: Schema.Top | undefined
-  roots(args: unknown, terminal: string): ReadonlyArray<Node>
+  roots(args: unknown, terminal: Terminal): ReadonlyArray<Node>
 }
 
 /** What a follower can be asked to run, and with which containers. */
@@ -64,7 +64,7 @@ const runJob = (
 
     const ended = Deferred.makeUnsafe<void, unknown>()
     const onEnd = (exit: Exit.Exit<void, unknown>): void => void Deferred.doneUnsafe(ended, exit)
-    const instance = yield* open(core, start.dataflow, plan, onEnd, start.suspended).pipe(
+    const instance = yield* open(core, start.dataflow, plan, onEnd).pipe(
       Effect.provideService(Provider, provider),
       Effect.provideService(BatchSize, start.batchSize)
     )
@@ -107,15 +107,15 @@ export const follow = (transport: Transport, repertoire: Repertoire): Effect.Eff
         if (!Deferred.isDoneUnsafe(over)) report(control.dataflow, exit, repertoire.jobs.get(control.job)?.errorSchema)
       })
     }
-    const answer = (question: Ask): void => {
-      const { dataflow, id, payload, topic } = question
-      if (unanswered.has(dataflow)) return void unanswered.get(dataflow)!.push(question)
-      const instance = core.instances.get(dataflow)
-      const reply = instance === undefined ? Effect.undefined : respond(instance, topic, payload)
-      Fiber.runIn(runFork(reply), scope).addObserver((exit) => {
-        if (exit._tag === "Success") core.sendControl(0, { _tag: "Answer", dataflow, id, payload: exit.value })
-        else instance?.end(Exit.failCause(exit.cause))
-      })
+    const answer = (ask: Ask): void => {
+      const { dataflow, id, question } = ask
+      const instance = opened.get(dataflow)
+      if (instance === undefined) return void unanswered.get(dataflow)?.push(ask)
+      const reply = Effect.map(
+        respond(instance, question),
+        (answer) => answer && core.sendControl(0, { _tag: "Answer", dataflow, id, answer })
+      )
+      Fiber.runIn(runFork(reply), scope)
     }
     // Each peer hears why this worker leaves before its link ends, so none blames it.
     const leave = (lastWords: Control, exit: Exit.Exit<void, PeerError>): void => {

@@ -1,22 +1,25 @@
 /** Running one stream to its end. Records from different workers arrive in no fixed order. */
 import type * as Cause from "effect/Cause"
-import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import type * as Queue from "effect/Queue"
 import type * as EffectSink from "effect/Sink"
 import * as EffectStream from "effect/Stream"
 import type { DataflowError } from "../../DataflowError.ts"
+import type { Sink } from "../../Sink.ts"
 import type { AnyStream, Stream } from "../engine/graph/stream.ts"
+import { handleOf, prepare } from "./dataflow.ts"
+import * as Driver from "./driver.ts"
 import type { Epoch, Outlet } from "./outlet.ts"
-import { CurrentRecovery } from "./recovery.ts"
-import { start } from "./start.ts"
 
 const reading = (
   self: AnyStream,
   read: (outlet: Outlet) => EffectStream.Stream<unknown, unknown>
 ): EffectStream.Stream<never> =>
-  EffectStream.unwrap(Effect.map(start(self, "output"), ({ outputs }) => read(outputs.output))) as never
+  EffectStream.unwrap(Effect.suspend(() => {
+    const prepared = prepare(self, "output")
+    return Effect.map(Driver.start(prepared), ({ execution }) => read(handleOf(execution, prepared.outputs.output)))
+  })) as never
 
 /** The records as they arrive. A slow reader slows the dataflow, and one that stops ends it. */
 export const toEffectStream = <A, E, R, T>(self: Stream<A, E, R, T>): EffectStream.Stream<A, E | DataflowError, R> =>
@@ -43,10 +46,22 @@ export const runCollectEpochs = <A, E, R, T>(
 
 /** Runs the stream for what its operators do. Its records stay on their workers, and are discarded. */
 export const runDrain = <E, R, T>(self: Stream<unknown, E, R, T>): Effect.Effect<void, E | DataflowError, R> =>
-  CurrentRecovery.use((recovery) =>
-    recovery?.run(self, undefined)
-      ?? Effect.scoped(Effect.flatMap(start(self, "probe"), ({ execution }) => Deferred.await(execution.outcome)))
-  ) as never
+  Effect.suspend(() => Driver.run(prepare(self, "probe"))) as never
+
+/** Writes every record to a sink, such as a file or a table. Under `Checkpoint.layer`, exactly once. */
+export const runInto: {
+  <A, E2, R2, S>(
+    sink: Sink<A, E2, R2, S>
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Effect.Effect<void, E | E2 | DataflowError, R | R2>
+  <A, E, R, T, E2, R2, S>(
+    self: Stream<A, E, R, T>,
+    sink: Sink<NoInfer<A>, E2, R2, S>
+  ): Effect.Effect<void, E | E2 | DataflowError, R | R2>
+} = dual(
+  2,
+  (self: AnyStream, sink: Sink<unknown>): Effect.Effect<void, unknown> =>
+    Effect.suspend(() => Driver.run(prepare(self, "output", new Map([["output", sink]]))))
+)
 
 /** Runs an effect in the program for each record, one at a time. */
 export const runForEach: {

@@ -1,0 +1,40 @@
+/** How a worker answers each of worker 0's questions about its share of a dataflow. */
+import * as Effect from "effect/Effect"
+import type { Answer, AnswerTo, Question } from "../engine/runtime/control.ts"
+import { hold, obstacle, proceed, settle } from "../engine/runtime/cut.ts"
+import { holdings, statistics } from "../engine/runtime/inspect.ts"
+import type { Instance } from "../engine/runtime/instance.ts"
+import { declarations } from "../engine/runtime/states.ts"
+import { begin, capture, captured, receiveParts } from "./states.ts"
+
+type Answerer<Q extends Question> = (
+  instance: Instance,
+  question: Q
+) => AnswerTo<Q> | Effect.Effect<AnswerTo<Q>, unknown>
+
+const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
+  Begin(instance, { lingers }) {
+    instance.lingers = lingers
+    begin(instance)
+  },
+  Release: (instance) => instance.stopLingering(),
+  Holdings: holdings,
+  Statistics: statistics,
+  Settle: (instance, { expected }) => settle(instance, expected),
+  Obstacle: obstacle,
+  Hold: (instance, { rest }) => hold(instance, rest) && capture(instance),
+  Proceed: proceed,
+  Declarations: declarations,
+  Restore: (instance, { parts }) => receiveParts(instance, parts),
+  Parts: captured
+}
+
+/** There is no answer from a worker whose share has ended. If answering fails, so does the dataflow. */
+export const respond = (instance: Instance, question: Question): Effect.Effect<Answer | undefined> =>
+  Effect.suspend((): Effect.Effect<Answer["value"], unknown> => {
+    const answer = instance.closed ? undefined : (answerers[question._tag] as Answerer<Question>)(instance, question)
+    return Effect.isEffect(answer) ? answer : Effect.succeed(answer)
+  }).pipe(Effect.matchCause({
+    onSuccess: (value) => instance.closed ? undefined : { _tag: question._tag, value },
+    onFailure: (cause) => void instance.fail(cause)
+  }))

@@ -1,0 +1,44 @@
+/**
+ * What takes part in a run beside its operators. The driver knows states, sources, sinks and handles only by these steps:
+ *
+ *     check, restore, (cut, prepare, commit) for each checkpoint and once more at the end, finish
+ *
+ * Every participant has taken one step before any takes the next, and the manifest is stored between `prepare` and
+ * `commit`. So a crash before that leaves nothing published, and after it `restore` repeats the commit.
+ */
+import type * as Effect from "effect/Effect"
+import type * as Scope from "effect/Scope"
+import type { Execution } from "./execution.ts"
+import type { Entries, Journal } from "./journal.ts"
+
+export interface Run {
+  readonly execution: Execution
+  /** Without one, nothing is restored or stored, and the only cut is the last. */
+  readonly journal: Journal | undefined
+}
+
+export interface Participant {
+  /** Why it cannot run under checkpoints. It is asked before their location is taken. */
+  refusal?(): string | undefined
+  /** Refuses a checkpoint that is not its own. The operators are built. It changes nothing. */
+  check?(run: Run): Effect.Effect<void, unknown>
+  /** Takes up where the journal's latest checkpoint left off, or starts afresh. No operator has run yet. */
+  restore?(run: Run): Effect.Effect<Steps, unknown, Scope.Scope>
+}
+
+/** A participant that has been restored. If a step fails, so does the run. */
+export interface Steps {
+  /** Works beside the dataflow, and ends by itself once that has. */
+  readonly work?: Effect.Effect<void, unknown>
+  /**
+   * Marks what belongs to the checkpoint, quickly: every operator on every worker is held at rest meanwhile, or at the
+   * `last` cut has finished. A cut is never taken back.
+   */
+  cut?(last: boolean): Effect.Effect<void, unknown>
+  /** Makes what was cut durable while records flow again, and gives its entries in the manifest. Workers stay for it. */
+  readonly prepare?: Effect.Effect<Partial<Entries>, unknown>
+  /** The manifest is stored: publishes what was prepared, and lets go of what only earlier checkpoints needed. */
+  readonly commit?: Effect.Effect<void, unknown>
+  /** After the last commit, and again whenever a run that has finished is started. */
+  readonly finish?: Effect.Effect<void, unknown>
+}

@@ -1,0 +1,120 @@
+/** Sinks as participants. Each is fed by the outlet of a named node, and has an entry of that name in the manifest. */
+import * as Effect from "effect/Effect"
+import * as Latch from "effect/Latch"
+import type * as Scope from "effect/Scope"
+import * as Semaphore from "effect/Semaphore"
+import { CheckpointError } from "../../DataflowError.ts"
+import type { Sink, Writer } from "../../Sink.ts"
+import * as Wire from "../../Wire.ts"
+import { labelDifference } from "../state/compare.ts"
+import { codecOf } from "../value/codec.ts"
+import { assertSerializable, shapeOf } from "../value/shape.ts"
+import { handleOf, type Prepared } from "./dataflow.ts"
+import { attempt, compare, type Entries, type Journal, label, labelled, messageOf } from "./journal.ts"
+import type { Outlet } from "./outlet.ts"
+import type { Participant, Steps } from "./participant.ts"
+
+type AnySink = Sink<unknown, unknown>
+
+const refusalOf = ({ fences, name, state }: AnySink, mustFence: boolean): string | undefined => {
+  if (mustFence && !fences) {
+    return `the sink "${name}" cannot fence a stale runner, so it cannot be used in a cluster; `
+      + "use one that says `fences: true`, such as Postgres.sink or Nats.sink, or run under Network.layer"
+  }
+  try {
+    if (state === undefined) throw new Error("it has no state Schema, so it cannot resume where it stopped")
+    assertSerializable(shapeOf(state))
+    return undefined
+  } catch (cause) {
+    return `the sink "${name}" cannot be checkpointed: ${messageOf(cause)}`
+  }
+}
+
+const checkFallback = (journal: Journal | undefined, sink: AnySink): Effect.Effect<void, CheckpointError> => {
+  if (journal === undefined || journal.damaged.length === 0 || sink.rewinds) return Effect.void
+  const reason = `checkpoint ${journal.damaged[0]} is damaged, and the sink "${sink.name}" cannot take back what it `
+    + "committed with it; delete the damaged checkpoint to resume from an earlier one, which may repeat output"
+  return Effect.fail(new CheckpointError({ location: journal.location, kind: "Damaged", reason }))
+}
+
+/**
+ * Carries records from an outlet to a writer. A cut takes all that has arrived, and nothing more is taken until the
+ * commit, so what is prepared is exactly what came before the cut.
+ */
+const feed = (
+  outlet: Outlet,
+  writer: Writer<unknown, unknown, unknown>,
+  entriesOf: (state: unknown) => Effect.Effect<Partial<Entries>, unknown>
+): Steps => {
+  const [writing, flowing] = [Semaphore.makeUnsafe(1), Latch.makeUnsafe(true)]
+  let beforeCut: Array<ReadonlyArray<unknown>> = []
+  let prepared: unknown = undefined
+  const write = (take: () => ReadonlyArray<ReadonlyArray<unknown>>): Effect.Effect<void, unknown> =>
+    writing.withPermit(
+      Effect.suspend(() => Effect.forEach(take(), (records) => writer.write(records), { discard: true }))
+    )
+  return {
+    work: Effect.gen(function*() {
+      while (yield* outlet.awaitRecords) {
+        yield* flowing.await
+        yield* write(() => flowing.isOpen() ? outlet.takeRecords() : [])
+      }
+    }),
+    cut: () =>
+      Effect.sync(() => {
+        flowing.closeUnsafe()
+        beforeCut = outlet.takeRecords()
+      }),
+    prepare: Effect.gen(function*() {
+      yield* write(() => beforeCut.splice(0))
+      prepared = yield* writer.prepare
+      return yield* entriesOf(prepared)
+    }),
+    commit: Effect.gen(function*() {
+      yield* writer.commit(prepared)
+      yield* flowing.open
+    }),
+    finish: Effect.suspend(() => writer.finish)
+  }
+}
+
+/** Opens the sink, and repeats the commit of the checkpoint that the run resumes from. */
+const open = Effect.fnUntraced(function*(
+  node: string,
+  sink: AnySink,
+  outlet: Outlet,
+  journal: Journal | undefined
+): Effect.fn.Return<Steps, unknown, Scope.Scope> {
+  yield* outlet.subscribe
+  if (journal === undefined) {
+    return feed(outlet, yield* sink.open({ from: undefined, checkpointed: false }), () => Effect.succeed({}))
+  }
+  const { epoch, latest, location } = journal
+  const subject = `the state of the sink "${sink.name}"`
+  const saved = latest?.sinks.find((saved) => saved.node === node)
+  const from = saved &&
+    (yield* attempt(location, "Mismatch", subject, () => codecOf(sink.state).read(new Wire.Reader(saved.bytes))))
+  const writer = yield* sink.open({ from, checkpointed: true, epoch })
+  if (saved !== undefined) yield* writer.commit(from)
+  const entriesOf = (state: unknown): Partial<Entries> => ({
+    sinks: [{ ...labelled(sink.name, sink.state, state), node }]
+  })
+  return feed(outlet, writer, (state) => attempt(location, "Unsupported", subject, () => entriesOf(state)))
+})
+
+/** One participant for each sink, after one that refuses a checkpoint of other sinks than these. */
+export const sinks = ({ outputs, sinks }: Prepared, mustFence: boolean): Array<Participant> => [
+  {
+    check: ({ journal }) =>
+      compare(journal, (latest) =>
+        [...latest.sinks.map(({ node }) => node), ...sinks.keys()].map((node) => {
+          const [saved, sink] = [latest.sinks.find((saved) => saved.node === node), sinks.get(node)]
+          return labelDifference("sink", "state", saved, sink && label(sink.name, sink.state))
+        }).find((difference) => difference !== undefined))
+  },
+  ...Array.from(sinks, ([node, sink]): Participant => ({
+    refusal: () => refusalOf(sink, mustFence),
+    check: ({ journal }) => checkFallback(journal, sink),
+    restore: ({ execution, journal }) => open(node, sink, handleOf<Outlet>(execution, outputs[node]), journal)
+  }))
+]

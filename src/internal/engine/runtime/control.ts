@@ -1,0 +1,147 @@
+/**
+ * What workers say to each other about dataflows and about themselves: one tagged union, checked as it is read.
+ *
+ * A new question is an entry in `Question` and one in `answers`. The compiler then asks the driver how to answer it.
+ */
+import * as Schema from "effect/Schema"
+
+const Counts = Schema.Array(Schema.Number)
+
+/** Capabilities at an output, or records in an input's queue, for one time. */
+const Holding = Schema.Struct({
+  location: Schema.Int,
+  time: Schema.String,
+  count: Schema.Number,
+  /** Why the operator is not getting on with it, if it is waiting. */
+  waiting: Schema.UndefinedOr(Schema.Literals(["backpressure", "paused"]))
+})
+export type Holding = typeof Holding.Type
+
+/** One operator's totals so far. */
+const Statistics = Schema.Struct({
+  recordsIn: Schema.Number,
+  recordsOut: Schema.Number,
+  busyMillis: Schema.Number,
+  /** Batches that wait at its inputs. */
+  queued: Schema.Number,
+  stateSize: Schema.Number
+})
+export type Statistics = typeof Statistics.Type
+
+/** A worker that has no work it can do. */
+const Rest = Schema.Struct({
+  /** Batches of records and of progress, by worker. */
+  sent: Counts,
+  received: Counts,
+  /** An operator that has left records unread, which no cut can include. */
+  unread: Schema.UndefinedOr(Schema.String)
+})
+export type Rest = typeof Rest.Type
+
+const Declaration = Schema.Struct({
+  operator: Schema.String,
+  occurrence: Schema.Int,
+  state: Schema.String,
+  placement: Schema.String,
+  shape: Schema.String
+})
+
+const Parts = Schema.Array(Schema.Struct({ count: Schema.Int, bytes: Schema.Uint8Array }))
+
+/** What worker 0 can ask any worker about its share of a dataflow. */
+const Question = Schema.Union([
+  /** Lets the operators run. A worker that `lingers` stays, with all its state, from its end until `Release`. */
+  Schema.TaggedStruct("Begin", { lingers: Schema.Boolean }),
+  Schema.TaggedStruct("Release", {}),
+  Schema.TaggedStruct("Holdings", {}),
+  Schema.TaggedStruct("Statistics", {}),
+  /** Holds the sources, and waits to have received so much from each worker and to be at rest. */
+  Schema.TaggedStruct("Settle", { expected: Counts }),
+  /** Why the worker is not at rest. */
+  Schema.TaggedStruct("Obstacle", {}),
+  /** Holds every operator, unless the worker has stirred since it answered with this. */
+  Schema.TaggedStruct("Hold", { rest: Rest }),
+  Schema.TaggedStruct("Proceed", {}),
+  Schema.TaggedStruct("Declarations", {}),
+  Schema.TaggedStruct("Restore", { parts: Parts }),
+  Schema.TaggedStruct("Parts", {})
+])
+export type Question = typeof Question.Type
+
+const answers = {
+  Begin: Schema.Void,
+  Release: Schema.Void,
+  Holdings: Schema.Array(Holding),
+  Statistics: Schema.Array(Statistics),
+  Settle: Rest,
+  Obstacle: Schema.UndefinedOr(Schema.String),
+  Hold: Schema.Boolean,
+  Proceed: Schema.Void,
+  Declarations: Schema.Union([Schema.Array(Declaration), Schema.String]),
+  Restore: Schema.Void,
+  Parts
+} satisfies Record<Question["_tag"], Schema.Top>
+
+export type AnswerTo<Q extends Pick<Question, "_tag">> = (typeof answers)[Q["_tag"]]["Type"]
+
+/** An answer has the tag of its question. */
+const Answer = Schema.Union(
+  Object.entries(answers).map(([tag, value]) => Schema.TaggedStruct(tag as Question["_tag"], { value }))
+)
+export type Answer = typeof Answer.Type
+
+/** What was thrown or failed with: plain data, a value of the job's error Schema, or an `Error` taken apart. */
+export type PackedError =
+  | { readonly _tag: "Data" | "Typed"; readonly bytes: Uint8Array }
+  | {
+    readonly _tag: "Error"
+    readonly name: string
+    readonly message: string
+    readonly stack: string | undefined
+    readonly fields: ReadonlyArray<readonly [string, PackedError]>
+  }
+
+const PackedError: Schema.Codec<PackedError> = Schema.Union([
+  Schema.Struct({ _tag: Schema.Literals(["Data", "Typed"]), bytes: Schema.Uint8Array }),
+  Schema.TaggedStruct("Error", {
+    name: Schema.String,
+    message: Schema.String,
+    stack: Schema.UndefinedOr(Schema.String),
+    fields: Schema.Array(Schema.Tuple([Schema.String, Schema.suspend(() => PackedError)]))
+  })
+])
+
+/** The failure of a run, and whether it was expected. */
+const PackedCause = Schema.Struct({ expected: Schema.Boolean, error: PackedError })
+export type PackedCause = typeof PackedCause.Type
+
+/** Whether a lone stream's records are brought to worker 0. A dataflow says so itself. */
+const Terminal = Schema.Literals(["output", "probe"])
+export type Terminal = typeof Terminal.Type
+
+export const Control = Schema.Union([
+  /** Builds a job's operators, which wait for `Begin`. */
+  Schema.TaggedStruct("Start", {
+    dataflow: Schema.Int,
+    job: Schema.String,
+    args: Schema.Uint8Array,
+    terminal: Terminal,
+    container: Schema.String,
+    batchSize: Schema.Int,
+    fingerprint: Schema.Array(Schema.String)
+  }),
+  /** It also stands for the answer to every question that the sender has not answered. */
+  Schema.TaggedStruct("Ended", {
+    dataflow: Schema.Int,
+    failure: Schema.UndefinedOr(PackedCause),
+    statistics: Schema.UndefinedOr(answers.Statistics)
+  }),
+  Schema.TaggedStruct("Drop", { dataflow: Schema.Int }),
+  Schema.TaggedStruct("Ask", { dataflow: Schema.Int, id: Schema.Int, question: Question }),
+  Schema.TaggedStruct("Answer", { dataflow: Schema.Int, id: Schema.Int, answer: Answer }),
+  /** The sender has lost a peer, and is about to leave. */
+  Schema.TaggedStruct("Abort", { worker: Schema.Int, reason: Schema.String }),
+  /** The sender is leaving on purpose, so the end of its link is no failure. */
+  Schema.TaggedStruct("Goodbye", {})
+])
+export type Control = typeof Control.Type
