@@ -2,10 +2,11 @@
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
 import * as Queue from "effect/Queue"
-import type { Capability, Session } from "../../engine/graph/handles.ts"
+import type { Capability, Context, Input, Logic, Output, Session } from "../../engine/graph/handles.ts"
 import type { Format } from "../../engine/graph/node.ts"
 import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
 import { Fifo } from "../../engine/runtime/fifo.ts"
+import type { Agreeing } from "./agreement.ts"
 import { checked, unary } from "./builder.ts"
 import { isDataFirst, type MapOptions, type Named } from "./record.ts"
 
@@ -19,14 +20,30 @@ export interface ConcurrencyOptions extends Named {
 
 const maxConcurrency = 65_536
 
+/** A message whose results are still to be sent. */
+interface Pending {
+  readonly capability: Capability<unknown>
+  unsent: number
+  session: Session<unknown, unknown> | undefined
+}
+
 interface Task {
   readonly record: unknown
-  readonly batch: { readonly capability: Capability<unknown>; unsent: number }
+  readonly message: Pending
   done: boolean
   result: unknown
 }
 
+interface UnaryPorts {
+  readonly context: Context<unknown>
+  readonly input: Input<unknown, unknown>
+  readonly output: Output<unknown, unknown>
+}
+
 type Effectful = (record: never) => Effect.Effect<unknown, unknown, unknown>
+
+/** What is sent for a task: its effect's result, each item of that, its record, or its record if the result is true. */
+type Sends = "result" | "items" | "record" | "kept"
 
 const effectOf = (f: Effectful, record: unknown): ReturnType<Effectful> => {
   const effect = f(record as never)
@@ -34,89 +51,124 @@ const effectOf = (f: Effectful, record: unknown): ReturnType<Effectful> => {
   throw new Error("its function must return an Effect; wrap a Promise in Effect.promise or Effect.tryPromise")
 }
 
+/**
+ * Forks the fibers that run tasks, and gives the function that starts some. A fiber that is woken takes tasks until none
+ * is left, so the queue of wake-ups is touched once for each batch and not for each record.
+ */
+const forkRunners = (
+  context: Context<unknown>,
+  concurrency: number,
+  f: Effectful,
+  onDone: (task: Task) => void
+): Effect.Effect<(tasks: ReadonlyArray<Task>) => void, unknown, unknown> =>
+  Effect.gen(function*() {
+    const todo = new Fifo<Task>()
+    const wakeUps = yield* Queue.unbounded<void>()
+    let asleep = concurrency
+    for (let i = 0; i < concurrency; i++) {
+      let task: Task | undefined
+      const drain = Effect.whileLoop({
+        while: () => {
+          if ((task = todo.shift()) === undefined) asleep++
+          return task !== undefined
+        },
+        body: () => effectOf(f, task!.record),
+        step: (result) => {
+          task!.result = result
+          task!.done = true
+          onDone(task!)
+        }
+      })
+      yield* context.fork(Effect.forever(Effect.andThen(Queue.take(wakeUps), drain), { disableYield: true }))
+    }
+    return (tasks) => {
+      for (const task of tasks) todo.push(task)
+      for (let left = Math.min(asleep, tasks.length); left > 0; left--, asleep--) Queue.offerUnsafe(wakeUps, undefined)
+    }
+  })
+
+const effectLogic = (
+  { context, input, output }: UnaryPorts,
+  f: Effectful,
+  sends: Sends,
+  { concurrency = 1, unordered = false }: ConcurrencyOptions
+): Effect.Effect<Logic, unknown, unknown> =>
+  Effect.gen(function*() {
+    // In order, a task joins when it starts; out of order, when it is done.
+    const outgoing = new Fifo<Task>()
+    let unsent = 0
+    /** The items of the first outgoing task, while they are being sent. */
+    let items: Iterator<unknown> | undefined
+    yield* Effect.addFinalizer(() => Effect.sync(() => items?.return?.()))
+    const start = yield* forkRunners(context, concurrency, f, (task) => {
+      if (unordered) outgoing.push(task)
+      if (outgoing.at(0) === task) context.activate()
+    })
+
+    const sendFinished = (): void => {
+      let given = 0
+      const mustYield = (): boolean => ++given % context.batchSize === 0 && context.shouldYield()
+      while (outgoing.size > 0 && outgoing.at(0).done) {
+        const { message, record, result } = outgoing.at(0)
+        const session = message.session ??= output.session(message.capability)
+        if (sends === "items") {
+          items ??= (result as Iterable<unknown>)[Symbol.iterator]()
+          for (let next = items.next(); !next.done; next = items.next()) {
+            session.give(next.value)
+            if (mustYield()) return context.activate()
+          }
+          items = undefined
+        } else if (sends !== "kept" || result) session.give(sends === "result" ? result : record)
+        outgoing.shift()
+        unsent--
+        if (--message.unsent === 0) message.capability.drop()
+        if (sends !== "items" && mustYield()) return context.activate()
+      }
+    }
+    return () => {
+      sendFinished()
+      // Resuming activates the operator, so doing it without room would spin.
+      if (unsent < 2 * concurrency) input.resume()
+      // Twice the concurrency keeps every fiber busy while a slow record holds up the order.
+      while (unsent < 2 * concurrency) {
+        const next = input.next()
+        if (next === undefined) return
+        const message: Pending = { capability: output.retain(next), unsent: next.records.length, session: undefined }
+        const tasks = next.records.map((record): Task => ({ record, message, done: false, result: undefined }))
+        unsent += tasks.length
+        if (!unordered) { for (const task of tasks) outgoing.push(task) }
+        start(tasks)
+      }
+      input.pause()
+    }
+  })
+
 const effectful = (
   self: AnyStream,
   f: Effectful,
   options: ConcurrencyOptions & { readonly name: string; readonly format: Format<unknown> },
-  resultsOf: (record: unknown, result: unknown) => Iterable<unknown>
+  sends: Sends
 ): AnyStream =>
   checked(options.name, self, () => {
-    const { concurrency = 1, format, name, unordered = false } = options
+    const { concurrency = 1, format, name } = options
     if (!(Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= maxConcurrency)) {
       throw new Error(`concurrency must be from 1 to ${maxConcurrency}, not ${concurrency}`)
     }
-    return unary(
-      self,
-      { name, output: format, stateless: true },
-      ({ context, input, output }) =>
-        Effect.gen(function*() {
-          const todo = yield* Queue.unbounded<Task>()
-          // In order, a task joins when it starts; out of order, when it is done.
-          const outgoing = new Fifo<Task>()
-          let unsent = 0
-          let sending: { readonly results: Iterator<unknown>; readonly session: Session<unknown, unknown> } | undefined
-
-          yield* Effect.addFinalizer(() => Effect.sync(() => sending?.results.return?.()))
-
-          const work = Effect.flatMap(Queue.take(todo), (task) =>
-            Effect.map(effectOf(f, task.record), (result) => {
-              task.result = result
-              task.done = true
-              if (unordered) outgoing.push(task)
-              context.activate()
-            }))
-          for (let i = 0; i < concurrency; i++) yield* context.fork(Effect.forever(work, { disableYield: true }))
-
-          const sendFinished = (): void => {
-            for (let given = 0; outgoing.size > 0 && outgoing.at(0).done;) {
-              const { batch, record, result } = outgoing.at(0)
-              sending ??= {
-                results: resultsOf(record, result)[Symbol.iterator](),
-                session: output.session(batch.capability)
-              }
-              for (let next = sending.results.next(); !next.done; next = sending.results.next()) {
-                sending.session.give(next.value)
-                if (++given % context.batchSize === 0 && context.shouldYield()) return context.activate()
-              }
-              sending = undefined
-              outgoing.shift()
-              unsent--
-              if (--batch.unsent === 0) batch.capability.drop()
-            }
-          }
-          return () => {
-            sendFinished()
-            // Resuming activates the operator, so doing it without room would spin.
-            if (unsent < 2 * concurrency) input.resume()
-            // Twice the concurrency keeps every fiber busy while a slow record holds up the order.
-            while (unsent < 2 * concurrency) {
-              const message = input.next()
-              if (message === undefined) return
-              const { records } = message
-              const batch = { capability: output.retain(message), unsent: records.length }
-              const tasks = records.map((record): Task => ({ record, batch, done: false, result: undefined }))
-              unsent += tasks.length
-              if (!unordered) { for (const task of tasks) outgoing.push(task) }
-              Queue.offerAllUnsafe(todo, tasks)
-            }
-            input.pause()
-          }
-        })
-    )
+    return unary(self, { name, output: format, stateless: true }, (ports) => effectLogic(ports, f, sends, options))
   })
 
 type Options = ConcurrencyOptions & MapOptions<unknown>
 
 /** Replaces each record with the result of an effect. A failure fails the run; `Effect.result` can keep it a record. */
 export const mapEffect: {
-  <A, E, R, T, B, E2, R2>(
+  <A, E, R, T, B, E2, R2, S = B>(
     self: Stream<A, E, R, T>,
     f: (record: A) => Effect.Effect<B, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B>
+    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
   ): Stream<B, E | E2, R | R2, T>
-  <A, B, E2, R2>(
+  <A, B, E2, R2, S = B>(
     f: (record: A) => Effect.Effect<B, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B>
+    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
 } = dual(
   isDataFirst,
@@ -125,20 +177,20 @@ export const mapEffect: {
       self,
       f,
       { ...options, name: options?.name ?? "mapEffect", format: { schema: options?.schema } },
-      (_, result) => [result]
+      "result"
     )
 )
 
 /** Replaces each record with all that an effect gives. */
 export const flatMapEffect: {
-  <A, E, R, T, B, E2, R2>(
+  <A, E, R, T, B, E2, R2, S = B>(
     self: Stream<A, E, R, T>,
     f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B>
+    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
   ): Stream<B, E | E2, R | R2, T>
-  <A, B, E2, R2>(
+  <A, B, E2, R2, S = B>(
     f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B>
+    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
 } = dual(
   isDataFirst,
@@ -147,7 +199,7 @@ export const flatMapEffect: {
       self,
       f,
       { ...options, name: options?.name ?? "flatMapEffect", format: { schema: options?.schema } },
-      (_, results) => results as Iterable<unknown>
+      "items"
     )
 )
 
@@ -169,7 +221,7 @@ export const filterEffect: {
       self,
       f,
       { ...options, name: options?.name ?? "filterEffect", format: self },
-      (record, keep) => keep ? [record] : []
+      "kept"
     )
 )
 
@@ -187,5 +239,5 @@ export const tap: {
 } = dual(
   isDataFirst,
   (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
-    effectful(self, f, { ...options, name: options?.name ?? "tap", format: self }, (record) => [record])
+    effectful(self, f, { ...options, name: options?.name ?? "tap", format: self }, "record")
 )

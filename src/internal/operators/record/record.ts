@@ -14,13 +14,17 @@ import {
   type Stream,
   streamOf
 } from "../../engine/graph/stream.ts"
+import type { Agreeing } from "./agreement.ts"
 
 /** A name for errors, graphs and metrics, in place of the operator's own. */
 export interface Named {
   readonly name?: string | undefined
 }
 
-/** For an operator that makes new records. Without a Schema they travel in arrays and cannot be exchanged. */
+/**
+ * For an operator that makes new records. Without a Schema they travel in arrays and cannot be exchanged. With one, each
+ * is checked against it, and loses the fields that it does not name.
+ */
 export interface MapOptions<B> extends Named {
   readonly schema?: Schema.Schema<B> | undefined
 }
@@ -50,8 +54,15 @@ type Closure = (record: never) => unknown
 
 /** Replaces each record. */
 export const map: {
-  <A, E, R, T, B>(self: Stream<A, E, R, T>, f: (record: A) => B, options?: MapOptions<B>): Stream<B, E, R, T>
-  <A, B>(f: (record: A) => B, options?: MapOptions<B>): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
+  <A, E, R, T, B, S = B>(
+    self: Stream<A, E, R, T>,
+    f: (record: A) => B,
+    options?: MapOptions<B> & Agreeing<B, S>
+  ): Stream<B, E, R, T>
+  <A, B, S = B>(
+    f: (record: A) => B,
+    options?: MapOptions<B> & Agreeing<B, S>
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyStream, f: Closure, options?: MapOptions<unknown>): AnyStream =>
@@ -60,10 +71,14 @@ export const map: {
 
 /** Replaces each record with any number. They are sent as they are made, so the iterable may be huge. */
 export const flatMap: {
-  <A, E, R, T, B>(self: Stream<A, E, R, T>, f: (record: A) => Iterable<B>, options?: MapOptions<B>): Stream<B, E, R, T>
-  <A, B>(
+  <A, E, R, T, B, S = B>(
+    self: Stream<A, E, R, T>,
     f: (record: A) => Iterable<B>,
-    options?: MapOptions<B>
+    options?: MapOptions<B> & Agreeing<B, S>
+  ): Stream<B, E, R, T>
+  <A, B, S = B>(
+    f: (record: A) => Iterable<B>,
+    options?: MapOptions<B> & Agreeing<B, S>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
 } = dual(
   isDataFirst,

@@ -4,6 +4,7 @@ import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
 import type { Format } from "../../engine/graph/node.ts"
 import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
+import type { Agreeing } from "./agreement.ts"
 import { checked, make } from "./builder.ts"
 import { isDataFirst, map, type Named } from "./record.ts"
 
@@ -196,14 +197,14 @@ export interface Rejected<A> {
 
 /** Like `map`, but a record for which `f` throws is diverted, and the run goes on. */
 export const tryMap: {
-  <A, E, R, T, B>(
+  <A, E, R, T, B, S = B>(
     self: Stream<A, E, R, T>,
     f: (record: A) => B,
-    options?: Named & { readonly schema?: Schema.Schema<B> }
+    options?: Named & { readonly schema?: Schema.Schema<B> } & Agreeing<B, S>
   ): Outcomes<B, Rejected<A>, E, R, T>
-  <A, B>(
+  <A, B, S = B>(
     f: (record: A) => B,
-    options?: Named & { readonly schema?: Schema.Schema<B> }
+    options?: Named & { readonly schema?: Schema.Schema<B> } & Agreeing<B, S>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Outcomes<B, Rejected<A>, E, R, T>
 } = dual(
   isDataFirst,
