@@ -1,6 +1,6 @@
 /** The process of one contender. It warms up, and then makes a run for each message, until it is told to stop. */
 import { on } from "node:events"
-import type { Benchmark } from "./harness.ts"
+import { type Benchmark, type Sample, timed } from "./harness.ts"
 
 const [name, contender] = process.argv.slice(2)
 const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchmark }
@@ -12,7 +12,8 @@ while (performance.now() < warm)
 process.send!("ready")
 for await (const [order] of on(process, "message")) {
   if (order === "stop") break
-  process.send!(await prepared.run())
+  const { cores, result } = await timed(1, () => prepared.run())
+  process.send!({ cores, ...result as Sample })
 }
 await prepared.close?.()
 process.send!(process.resourceUsage().maxRSS * 1024, () => process.exit())

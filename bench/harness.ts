@@ -1,11 +1,16 @@
 /** What a benchmark is, and the helpers that they share. `main.ts` runs each contender in a process of its own. */
 import { type Effect, type Layer, ManagedRuntime } from "effect"
+import { execFile } from "node:child_process"
+import { fileURLToPath } from "node:url"
+import { promisify } from "node:util"
 
 /** One run of a contender. Lower figures are better: times, or bytes. */
 export interface Sample {
   /** Compared between contenders before any figure counts. Numbers may differ by rounding. */
   readonly result: unknown
   readonly figures: Readonly<Record<string, number>>
+  /** CPU time over wall time, the compiler's and collector's threads included. By default, that of the whole run. */
+  readonly cores?: number
 }
 
 export interface Contender {
@@ -41,12 +46,30 @@ export const makeRng = (): () => number => {
   }
 }
 
-/** Times some work, as nanoseconds for each of its `items`. */
-export const timed = async (items: number, work: () => unknown): Promise<Sample> => {
-  const start = performance.now()
+/** Times some work in this process, as nanoseconds for each of its `items`. */
+export const timed = async (items: number, work: () => unknown): Promise<Sample & { readonly cores: number }> => {
+  const [before, start] = [process.cpuUsage(), performance.now()]
   const result = await work()
-  return { result, figures: { time: (performance.now() - start) * 1e6 / items } }
+  const [millis, { system, user }] = [performance.now() - start, process.cpuUsage(before)]
+  return { result, figures: { time: millis * 1e6 / items }, cores: (system + user) / 1000 / millis }
 }
+
+/** Times a program from launch to exit, in milliseconds, with none of the harness's flags. Its result is what it prints. */
+export const launch = async (module: URL, ...args: Array<string>): Promise<Sample & { readonly result: string }> => {
+  // The last line of the shell's `times` has the user and system time of its children, which Node cannot tell.
+  const command = ["-c", `"$@" && times >&2`, "sh", process.execPath, fileURLToPath(module), ...args]
+  const start = performance.now()
+  const { stderr, stdout } = await promisify(execFile)("sh", command, { maxBuffer: Infinity })
+  const time = performance.now() - start
+  const spent = [...stderr.matchAll(/(\d+)m([\d.]+)s/g)].slice(-2)
+  const seconds = spent.reduce((sum, [, minutes, seconds]) => sum + 60 * Number(minutes) + Number(seconds), 0)
+  return { result: stdout, figures: { time }, cores: 1000 * seconds / time }
+}
+
+/** A contender that is a whole program. */
+export const launched = (module: URL, ...args: Array<string>): Contender => ({
+  prepare: async () => ({ run: () => launch(module, ...args) })
+})
 
 /** A contender that runs under a Layer, which is built once, outside the timing. */
 export const under = <E>(

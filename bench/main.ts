@@ -36,6 +36,7 @@ const run = async (name: string): Promise<void> => {
   const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchmark }
   const figures: Record<string, Record<string, number>> = {}
   const peakMegabytes: Record<string, number> = {}
+  const cores: Record<string, number> = {}
   let expected = flags.scale === "1" ? benchmark.expected : undefined
   console.error(name)
   const contenders = flags.only?.split(",") ?? Object.keys(benchmark.contenders)
@@ -50,8 +51,17 @@ const run = async (name: string): Promise<void> => {
     )
     figures[contender] = Object.fromEntries(medians)
     peakMegabytes[contender] = Math.round(peakBytes / 1e6)
-    const shown = medians.map(([figure, value]) => `${figure} ${rounded(value)} ${benchmark.units[figure]}`)
-    console.error(`  ${contender.padEnd(26)}${shown.join(", ")}; peak ${peakMegabytes[contender]} MB`)
+    cores[contender] = median(samples.map((sample) => sample.cores!))
+    const cpu = (figure: string, value: number): string =>
+      figure === "time" ? ` (CPU ${rounded(value * cores[contender])})` : ""
+    const shown = medians.map(([figure, value]) =>
+      `${figure} ${rounded(value)} ${benchmark.units[figure]}${cpu(figure, value)}`
+    )
+    console.error(
+      `  ${contender.padEnd(26)}${shown.join(", ")}; ${cores[contender].toFixed(2)} cores; peak ${
+        peakMegabytes[contender]
+      } MB`
+    )
   }
   const of = (contender: string, figure?: string): number =>
     (figure === undefined ? Object.values(figures[contender] ?? {})[0] : figures[contender]?.[figure]) ?? NaN
@@ -64,7 +74,7 @@ const run = async (name: string): Promise<void> => {
   const values = Object.fromEntries(ratios.map(([key, { value }]) => [key, value]))
   const required = Object.fromEntries(ratios.map(([key, { atLeast }]) => [key, atLeast]))
   console.log(
-    JSON.stringify({ benchmark: name, ratios: values, required, figures, units: benchmark.units, peakMegabytes })
+    JSON.stringify({ benchmark: name, ratios: values, required, figures, cores, units: benchmark.units, peakMegabytes })
   )
 }
 
