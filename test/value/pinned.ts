@@ -1,6 +1,6 @@
 import { Option, Schema } from "effect"
 import { Value, Wire } from "effect-dataflow"
-import { codecOf } from "../../src/internal/value/codec.ts"
+import { version1CodecOf } from "../../src/internal/value/version1/shape.ts"
 
 const samples: Record<string, readonly [Schema.Schema<unknown>, unknown]> = {
   integer: [Schema.Int, -7],
@@ -21,7 +21,7 @@ export const pinned = () =>
   Object.fromEntries(
     Object.entries(samples).map(([name, [schema, value]]) => {
       const writer = new Wire.Writer()
-      codecOf(schema).write(writer, value)
+      version1CodecOf(schema).write(writer, value)
       return [name, { hash: Value.hash(schema)(value), bytes: Buffer.from(writer.written()).toString("hex") }]
     })
   )

@@ -125,7 +125,7 @@ it("reduces unions to members that can be told apart", () => {
   const described = (...members: Array<Schema.Top>) => describeShape(shapeOf(Schema.Union(members)))
   expect(described(Schema.Literal("a"), Schema.NullOr(Schema.String), Schema.Int, Schema.Number))
     .toBe("string | null | number")
-  expect(described(Schema.Array(Schema.Int), Schema.Array(Schema.String))).toMatch(/^Opaque/)
+  expect(described(Schema.Array(Schema.Int), Schema.Array(Schema.String))).toBe("Array<integer> | Array<string>")
 })
 
 it("encodes any string as UTF-8 would, and reads it back from shared memory", () => {

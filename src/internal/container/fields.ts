@@ -71,7 +71,7 @@ const copy = (field: Field, cells: Cells, length: number): ReadonlyArray<Column>
     throw within(error, field.name)
   }
   const alone = values.map((value) => value === undefined ? {} : { [field.name]: value })
-  return batchOfRecords(layoutOf({ _tag: "Struct", fields: [field] }), alone).columns
+  return batchOfRecords(layoutOf({ ...field.shape, _tag: "Struct", fields: [field] }), alone).columns
 }
 
 /** The column of a required field, if its leaf is of one of these kinds. */

@@ -2,12 +2,13 @@
  * How a Shape is laid out in columns. Structs, tuples and constants take no storage: a table is the flat list of their
  * leaves, all of one length. A list's items, and each member of a union, are tables of their own.
  */
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import { cached } from "../value/ast.ts"
 import { isInherited } from "../value/codegen.ts"
 import { isObject } from "../value/plain.ts"
 import { describeShape, shapeOf } from "../value/shape.ts"
 import type { Opaque, Shape } from "../value/shapeTypes.ts"
+import { version1Of } from "../value/version1/shape.ts"
 
 export interface Layout {
   readonly shape: Shape
@@ -64,14 +65,14 @@ export const layoutOf: (shape: Shape) => Layout = cached((shape) => {
   return { shape, root: nodeOf(shape, leaves), leaves }
 })
 
-export const layoutOfSchema = <A>(schema: Schema.Schema<A>): Layout => layoutOf(shapeOf(schema))
+export const layoutOfSchema = <A>(schema: Schema.Schema<A>): Layout => layoutOf(version1Of(shapeOf(schema)))
 
 /** Whether batches of one layout can be taken for batches of the other. */
 export const sameLayout = (a: Layout, b: Layout): boolean => a === b || signatureOf(a) === signatureOf(b)
 
 const signatureOf = cached((layout: Layout): string => describeShape(layout.shape))
 
-const absent: Shape = { _tag: "Constant", value: undefined }
+const absent: Shape = shapeOf(Schema.Undefined)
 
 const nodeOf = (shape: Shape, leaves: Array<Leaf>): Node => {
   const index = leaves.length
@@ -109,7 +110,7 @@ const nodeOf = (shape: Shape, leaves: Array<Leaf>): Node => {
       return add({ _tag: "Union", index, members: shape.members.map(layoutOf), tests })
     }
     default:
-      return add({ _tag: shape._tag, index })
+      return add({ _tag: shape._tag as "Date", index })
   }
 }
 

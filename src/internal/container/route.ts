@@ -4,6 +4,7 @@ import * as Key from "../../Key.ts"
 import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
 import * as Hash from "../value/hash.ts"
+import { hasherOf as hasherOfShape } from "../value/hasher.ts"
 import { shapeOf } from "../value/shape.ts"
 import { emitSelection, sourceOperand } from "./emitLoop.ts"
 import { fieldNode, type Layout, type Node } from "./layout.ts"
@@ -53,7 +54,7 @@ const hasColumn = ({ root }: Layout, name: string): boolean =>
   ["Number", "Int", "Date", "String", "Literals"].includes(fieldNode(root, name)?._tag ?? "")
 
 const hasherOf = <A>(schema: Schema.Schema<A> | undefined, key: Key.Key<never>): Hash.Hasher =>
-  Hash.hasherOf(shapeOf(Key.resolve(key as Key.Key<A>, schema).schema))
+  hasherOfShape(shapeOf(Key.resolve(key as Key.Key<A>, schema).schema))
 
 const plainRouter = <A>(schema: Schema.Schema<A> | undefined, key: Key.Key<never>): Router<ReadonlyArray<A>> => {
   const [{ get }, hash] = [Key.resolve(key as Key.Key<A>, schema), hasherOf(schema, key)]

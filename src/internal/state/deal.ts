@@ -4,7 +4,8 @@ import * as Wire from "../../Wire.ts"
 import type { State } from "../engine/graph/handles.ts"
 import type { Part } from "../engine/runtime/states.ts"
 import { codecOf } from "../value/codec.ts"
-import { hasherOf, workerOf } from "../value/hash.ts"
+import { workerOf } from "../value/hash.ts"
+import { hasherOf } from "../value/hasher.ts"
 import { shapeOf } from "../value/shape.ts"
 
 class Hand {

@@ -1,7 +1,6 @@
-/** Questions about the decoded side of a Schema's syntax tree. */
+/** Questions about single nodes of a Schema's syntax tree. */
 import * as Schema from "effect/Schema"
-import * as AST from "effect/SchemaAST"
-import { describeValue } from "./plain.ts"
+import type * as AST from "effect/SchemaAST"
 
 /** Caches a function of an object for as long as that object lives. */
 export const cached = <K extends object, V>(compute: (key: K) => V): (key: K) => V => {
@@ -21,6 +20,16 @@ export const builtIn = (node: { readonly annotations: object | undefined }): str
   return id?.startsWith("effect/schema/") ? id.slice("effect/schema/".length) : undefined
 }
 
+/** A node's checks, with groups opened. */
+export const filtersOf = (checks: ReadonlyArray<AST.Check<unknown>> = []): Array<AST.Filter<unknown>> =>
+  checks.flatMap((check) => check._tag === "Filter" ? [check] : filtersOf(check.checks))
+
+export const isInteger = (node: AST.AST): boolean => filtersOf(node.checks).some((check) => builtIn(check) === "isInt")
+
+/** Effect puts an annotation on a node's last check, if it has any, so the latest that has it wins. */
+export const annotationOf = (node: AST.AST, key: string): unknown =>
+  [node, ...node.checks ?? []].findLast(({ annotations }) => annotations?.[key] !== undefined)?.annotations?.[key]
+
 /** How a declared type is serialized: as itself, through a link to another Schema, or not at all. */
 export const linkOf = cached((ast: AST.Declaration): AST.Link | "itself" | undefined => {
   if (builtIn(ast) === "Date" || builtIn(ast) === "Uint8Array") return "itself"
@@ -30,52 +39,10 @@ export const linkOf = cached((ast: AST.Declaration): AST.Link | "itself" | undef
     ?? "itself"
 })
 
-/** The struct that holds the fields of a `Schema.Class`. */
-export const classFields = (ast: AST.AST): AST.Objects | undefined => {
-  if (ast._tag !== "Declaration" || builtIn(ast) !== undefined || ast.typeParameters.length !== 1) return undefined
-  const [fields] = ast.typeParameters
-  const link = linkOf(ast)
-  return fields._tag === "Objects" && typeof link === "object" && link.to === fields ? fields : undefined
+export const nameOf = (ast: AST.Declaration): string => {
+  const name = builtIn(ast) ?? ast.annotations?.identifier ?? ast.annotations?.expected
+  return typeof name === "string" ? name : "a declared type"
 }
-
-const children = (ast: AST.AST): ReadonlyArray<AST.AST> => {
-  switch (ast._tag) {
-    case "Arrays":
-      return [...ast.elements, ...ast.rest]
-    case "Objects":
-      return [...ast.propertySignatures, ...ast.indexSignatures].map((member) => member.type)
-    case "Union":
-      return ast.types
-    case "Suspend":
-      return [ast.thunk()]
-    case "Declaration": {
-      const link = linkOf(ast)
-      return typeof link === "object" ? [AST.toType(link.to)] : []
-    }
-    default:
-      return []
-  }
-}
-
-/** A generic recursive Schema can unfold for ever, repeating itself; this many nodes show all that it holds. */
-const maxNodes = 5000
-
-const reachable = (root: AST.AST): Array<AST.AST> => {
-  const seen = new Set([root])
-  for (const ast of seen) {
-    if (seen.size > maxNodes) break
-    for (const child of children(ast)) seen.add(child)
-  }
-  return [...seen]
-}
-
-/** Whether every value of the Schema is plain data as it stands. */
-export const isPlain = (root: AST.AST): boolean =>
-  reachable(root).every((ast) =>
-    ast._tag === "Declaration"
-      ? linkOf(ast) === "itself" || builtIn(ast) === "ReadonlyMap" || builtIn(ast) === "ReadonlySet"
-      : ast._tag !== "Symbol" && ast._tag !== "UniqueSymbol"
-  )
 
 /** Why this node, leaving its children aside, cannot be serialized. */
 export const ownRefusal = (ast: AST.AST): string | undefined => {
@@ -89,45 +56,3 @@ export const ownRefusal = (ast: AST.AST): string | undefined => {
   )
   return hasSymbolKey ? "a field named by a symbol cannot be serialized; name it with a string" : undefined
 }
-
-export const refusalOf = (root: AST.AST): string | undefined =>
-  reachable(root).map(ownRefusal).find((refusal) => refusal !== undefined)
-
-export const nameOf = (ast: AST.Declaration): string => {
-  const name = builtIn(ast) ?? ast.annotations?.identifier ?? ast.annotations?.expected
-  return typeof name === "string" ? name : "a declared type"
-}
-
-/** How many recursive references a description follows. */
-const maxUnfolding = 3
-
-/** The structure of a Schema as text, leaving out checks and annotations. */
-export const describeAst = (ast: AST.AST, open: ReadonlyArray<AST.AST> = []): string => {
-  const describe = (child: AST.AST): string => describeAst(child, open) + (AST.isOptional(child) ? "?" : "")
-  switch (ast._tag) {
-    case "Literal":
-      return describeConstant(ast.literal)
-    case "Enum":
-      return `(${ast.enums.map(([, value]) => describeConstant(value)).join(" | ")})`
-    case "Arrays":
-      return `[${[...ast.elements.map(describe), ...ast.rest.map((rest) => `...${describe(rest)}`)].join(", ")}]`
-    case "Objects":
-      return `{ ${
-        [
-          ...ast.propertySignatures.map((field) => `${JSON.stringify(String(field.name))}: ${describe(field.type)}`),
-          ...ast.indexSignatures.map((index) => `[${describe(index.parameter)}]: ${describe(index.type)}`)
-        ].join(", ")
-      } }`
-    case "Union":
-      return `(${ast.types.map(describe).join(" | ")})`
-    case "Suspend":
-      return open.includes(ast) || open.length >= maxUnfolding ? "recursive" : describeAst(ast.thunk(), [...open, ast])
-    case "Declaration":
-      return nameOf(ast) + (ast.typeParameters.length > 0 ? `<${ast.typeParameters.map(describe).join(", ")}>` : "")
-    default:
-      return ast._tag.toLowerCase()
-  }
-}
-
-export const describeConstant = (value: unknown): string =>
-  typeof value === "string" ? JSON.stringify(value) : describeValue(value)

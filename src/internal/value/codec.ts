@@ -2,73 +2,129 @@
  * Encodes single values by their shape, with no names or tags beyond what unions and optional fields need. It is a
  * stored format: timestamps, state and arguments are written with it.
  */
+import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
 import { ValueError } from "../../DataflowError.ts"
 import type * as Wire from "../../Wire.ts"
 import { cached } from "./ast.ts"
-import { readBigInt, readData, writeBigInt, writeData } from "./data.ts"
-import { fitsOf, memberOf, unfit, type Union } from "./fit.ts"
+import { canGenerate, generate, isInherited, quote, quoteKey } from "./codegen.ts"
+import { readBigInt, readData, readFlag, writeBigInt, writeData } from "./data.ts"
+import { deferred, fitsOf, memberOf, unfit } from "./fit.ts"
 import { type Fields, setField, within } from "./plain.ts"
+import { quantityCodecs } from "./quantityCodec.ts"
 import { shapeOf } from "./shape.ts"
-import type { Field, Opaque, Shape } from "./shapeTypes.ts"
+import type { Field, Shape, Union } from "./shapeTypes.ts"
+import { isProduct } from "./union.ts"
 
 /** `write` throws `ValueError` for a value that does not fit, and `read` throws `DecodeError` on bad bytes. */
 export interface Codec<A> {
-  write(writer: Wire.Writer, value: A): void
-  read(reader: Wire.Reader): A
+  write(this: void, writer: Wire.Writer, value: A): void
+  read(this: void, reader: Wire.Reader): A
 }
 
 export const codecOf = <A = unknown>(schema: Schema.Schema<A> | undefined): Codec<A> =>
   codecOfShape(shapeOf(schema)) as Codec<A>
 
 export const codecOfShape: (shape: Shape) => Codec<unknown> = cached((shape: Shape): Codec<unknown> => {
-  const fits = fitsOf(shape)
-  const { read, write } = unchecked(shape)
-  return {
-    write: (writer, value) => {
-      if (!fits(value)) throw unfit(shape, value)
-      write(writer, value)
-    },
-    read: (reader) => {
-      const value = read(reader)
-      if (!fits(value)) throw reader.error(unfit(shape, value).message)
-      return value
-    }
+  const fail = (value: unknown): never => {
+    throw unfit(shape, value)
+  }
+  if (shape._tag === "Number") return shape.integer ? integer(fail) : number(fail)
+  const codec = unchecked(shape)
+  if (["Union", "Suspend", "Data", "Opaque"].includes(shape._tag)) return codec
+  const [fits, { read, write }] = [fitsOf(shape), codec]
+  return { write: (writer, value) => fits(value) ? write(writer, value) : fail(value), read }
+})
+
+type Fail = (value: unknown) => never
+
+const number = (fail: Fail): Codec<unknown> => ({
+  write: (writer, value) => typeof value === "number" ? writer.f64(value) : fail(value),
+  read: (reader) => reader.f64()
+})
+
+const integer = (fail: Fail): Codec<unknown> => ({
+  write: (writer, value) => Number.isSafeInteger(value) ? writer.f64(value as number) : fail(value),
+  read: (reader) => {
+    const value = reader.f64()
+    if (!Number.isSafeInteger(value)) throw reader.error(`expected integer, got ${value}`)
+    return value
   }
 })
 
-const unchecked = (shape: Shape): Codec<unknown> => {
+const unchecked = (shape: Exclude<Shape, { readonly _tag: "Number" }>): Codec<unknown> => {
   switch (shape._tag) {
-    case "Number":
-      return { write: (writer, value: number) => writer.f64(value), read: (reader) => reader.f64() }
     case "Boolean":
       return { write: (writer, value) => writer.u8(value === true ? 1 : 0), read: readFlag }
     case "BigInt":
       return { write: writeBigInt, read: readBigInt }
     case "String":
       return { write: (writer, value: string) => writer.string(value), read: (reader) => reader.string() }
+    case "Bytes":
+      return bytes
     case "Date":
-      return { write: (writer, value: Date) => writer.f64(value.getTime()), read: (reader) => new Date(reader.f64()) }
+    case "DateTimeUtc":
+    case "DateTimeZoned":
+    case "Duration":
+    case "Decimal":
+      return quantityCodecs[shape._tag]
     case "Constant":
       return { write: () => {}, read: () => shape.value }
+    case "Option":
+      return option(codecOfShape(shape.value))
     case "Struct":
       return struct(shape.fields)
+    case "Class":
+      return through(struct(shape.fields), (instance) => instance as Fields, shape.make)
     case "Tuple":
       return tuple(shape.elements.map(codecOfShape))
     case "List":
       return list(shape.item)
+    case "Collection":
+      return through(list(shape.item), shape.toItems, (items) => shape.fromItems(items as Array<unknown>))
     case "Union":
       return union(shape)
+    case "Suspend":
+      return {
+        write: deferred(shape, (target) => codecOfShape(target).write),
+        read: decoding(deferred(shape, (target) => codecOfShape(target).read))
+      }
+    case "Data":
+      return { write: writeData, read: readData }
     case "Opaque":
-      return opaque(shape)
+      return through(codecOfShape(shape.data), shape.toData, shape.fromData)
   }
 }
 
-const readFlag = (reader: Wire.Reader): boolean => {
-  const byte = reader.u8()
-  if (byte > 1) throw reader.error(`${byte} is not a boolean`)
-  return byte === 1
+/** Reports a value that cannot be built as bad bytes. */
+export const decoding = (read: (reader: Wire.Reader) => unknown) => (reader: Wire.Reader): unknown => {
+  try {
+    return read(reader)
+  } catch (error) {
+    throw error instanceof ValueError ? reader.error(error.message) : error
+  }
 }
+
+const through = <A>(codec: Codec<A>, to: (value: unknown) => A, from: (stored: A) => unknown): Codec<unknown> => ({
+  write: (writer, value) => codec.write(writer, to(value)),
+  read: decoding((reader) => from(codec.read(reader)))
+})
+
+const bytes: Codec<Uint8Array> = {
+  write: (writer, value) => {
+    writer.u32(value.length)
+    writer.bytes(value)
+  },
+  read: (reader) => new Uint8Array(reader.bytes(reader.u32()))
+}
+
+const option = (codec: Codec<unknown>): Codec<Option.Option<unknown>> => ({
+  write: (writer, value) => {
+    writer.u8(value._tag === "Some" ? 1 : 0)
+    if (value._tag === "Some") codec.write(writer, value.value)
+  },
+  read: (reader) => readFlag(reader) ? Option.some(codec.read(reader)) : Option.none()
+})
 
 const writeAt = (writer: Wire.Writer, codec: Codec<unknown>, value: unknown, step: string | number): void => {
   try {
@@ -80,6 +136,7 @@ const writeAt = (writer: Wire.Writer, codec: Codec<unknown>, value: unknown, ste
 
 const struct = (shapes: ReadonlyArray<Field>): Codec<Fields> => {
   const fields = shapes.map(({ name, optional, shape }) => ({ name, optional, codec: codecOfShape(shape) }))
+  if (canGenerate) return generatedStruct(shapes, fields.map(({ codec }) => codec))
   return {
     write: (writer, value) => {
       for (const { codec, name, optional } of fields) {
@@ -98,20 +155,52 @@ const struct = (shapes: ReadonlyArray<Field>): Codec<Fields> => {
   }
 }
 
+const generatedStruct = (fields: ReadonlyArray<Field>, codecs: ReadonlyArray<Codec<unknown>>): Codec<Fields> => {
+  const writes = fields.map(({ name, optional }, i) => {
+    const write = `write${i}(writer, value[${quote(name)}])`
+    return `step = ${quote(name)}; ${
+      optional ? `if (Object.hasOwn(value, step)) { writer.u8(1); ${write} } else writer.u8(0)` : write
+    }`
+  })
+  const firstOptional = fields.findIndex(({ optional }) => optional)
+  const leading = firstOptional < 0 ? fields.length : firstOptional
+  const reads = fields.map(({ name, optional }, i) => {
+    if (i < leading) return `${quoteKey(name)}: read${i}(reader)`
+    const store = isInherited(name)
+      ? `setField(value, ${quote(name)}, read${i}(reader))`
+      : `value[${quote(name)}] = read${i}(reader)`
+    return optional ? `if (readFlag(reader)) ${store}` : store
+  })
+  return generate(
+    ["within", "readFlag", "setField", ...fields.flatMap((_, i) => [`write${i}`, `read${i}`])],
+    `return {
+       write(writer, value) { let step; try { ${writes.join("\n")} } catch (error) { throw within(error, step) } },
+       read(reader) {
+         const value = { ${reads.slice(0, leading).join(", ")} }
+         ${reads.slice(leading).join("\n")}
+         return value
+       }
+     }`,
+    [within, readFlag, setField, ...codecs.flatMap(({ read, write }) => [write, read])]
+  )
+}
+
 const tuple = (elements: ReadonlyArray<Codec<unknown>>): Codec<ReadonlyArray<unknown>> => ({
   write: (writer, value) => elements.forEach((codec, i) => writeAt(writer, codec, value[i], i)),
   read: (reader) => elements.map((codec) => codec.read(reader))
 })
 
-const takesNoBytes = (shape: Shape): boolean =>
-  shape._tag === "Constant"
-  || (shape._tag === "Tuple" && shape.elements.every(takesNoBytes))
-  || (shape._tag === "Struct" && shape.fields.every((field) => !field.optional && takesNoBytes(field.shape)))
+/** A recursive reference counts as taking none, so that nothing need be unfolded to tell. */
+export const mayTakeNoBytes = (shape: Shape): boolean =>
+  shape._tag === "Constant" || shape._tag === "Suspend"
+  || (shape._tag === "Opaque" && mayTakeNoBytes(shape.data))
+  || (shape._tag === "Tuple" && shape.elements.every(mayTakeNoBytes))
+  || (isProduct(shape) && shape.fields.every((field) => !field.optional && mayTakeNoBytes(field.shape)))
 
 const list = (item: Shape): Codec<ReadonlyArray<unknown>> => {
   const codec = codecOfShape(item)
   // Every item takes a byte at least, so that a false count cannot make a long list out of nothing.
-  const padded = takesNoBytes(item)
+  const padded = mayTakeNoBytes(item)
   return {
     write: (writer, value) => {
       writer.u32(value.length)
@@ -149,14 +238,3 @@ const union = (shape: Union): Codec<unknown> => {
     }
   }
 }
-
-const opaque = (shape: Opaque): Codec<unknown> => ({
-  write: (writer, value) => writeData(writer, shape.toData(value)),
-  read: (reader) => {
-    try {
-      return shape.fromData(readData(reader))
-    } catch (error) {
-      throw error instanceof ValueError ? reader.error(error.message) : error
-    }
-  }
-})

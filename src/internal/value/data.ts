@@ -20,6 +20,12 @@ const Tag = {
   Choice: 14
 } as const
 
+export const readFlag = (reader: Wire.Reader): boolean => {
+  const byte = reader.u8()
+  if (byte > 1) throw reader.error(`${byte} is not a boolean`)
+  return byte === 1
+}
+
 /** The most hexadecimal digits in a bigint: a million bits. */
 const maxBigIntDigits = 1 << 18
 

@@ -1,34 +1,54 @@
 /** The fields of records, by name: their Schemas, and functions that read them. */
 import * as Schema from "effect/Schema"
-import * as AST from "effect/SchemaAST"
-import { classFields, describeAst, schemaOf } from "./ast.ts"
 import { canGenerate, generate, isInherited, quote, quoteKey } from "./codegen.ts"
+import { describeShape } from "./describe.ts"
 import { type Fields, refuse, setField } from "./plain.ts"
+import { schemaOfShape, shapeOf } from "./shape.ts"
+import type { Shape } from "./shapeTypes.ts"
+import { isProduct } from "./union.ts"
 
-/** The Schema of `record[name]`. Throws `ValueError` if records of this Schema have no such field. */
-export const fieldSchema = (record: Schema.Top | undefined, name: string): Schema.Codec<unknown> =>
-  record === undefined ? Schema.Unknown : schemaOf(fieldOf(AST.toType(record.ast), name))
-
-const fieldOf = (ast: AST.AST, name: string): AST.AST => {
-  if (ast._tag === "Unknown" || ast._tag === "Any") return Schema.Unknown.ast
-  if (ast._tag === "Suspend") return fieldOf(ast.thunk(), name)
-  if (ast._tag === "Union") {
-    const types = [...new Set(ast.types.map((member) => fieldOf(member, name)))]
-    return types.length === 1 ? types[0] : Schema.Union(types.map(schemaOf)).ast
+/**
+ * The Schema of `record[name]`. Throws `ValueError` if no record of this Schema has such a field. Members of a union
+ * that lack it are left out: TypeScript accepts the name only where a guard has narrowed the records to the others.
+ */
+export const fieldSchema = (record: Schema.Top | undefined, name: string): Schema.Codec<unknown> => {
+  const shape = shapeOf(record)
+  const alternatives = new Set([shape])
+  for (const part of alternatives) {
+    if (part._tag === "Suspend") alternatives.add(part.target())
+    if (part._tag === "Union") part.members.forEach((member) => alternatives.add(member))
   }
-  if (name === "length" && (ast._tag === "String" || ast._tag === "Arrays")) return Schema.Int.ast
-  if (ast._tag === "Arrays" && Object.hasOwn(ast.elements, name)) return orUndefined(ast.elements[Number(name)])
-  const struct = ast._tag === "Objects" ? ast : classFields(ast)
-  if (struct === undefined) throw refuse(`there is no field ${quote(name)} in records of type ${describeAst(ast)}`)
-  const field = struct.propertySignatures.find((field) => String(field.name) === name)
-  if (field !== undefined) return orUndefined(field.type)
-  if (struct.indexSignatures.length > 0) return Schema.UndefinedOr(schemaOf(struct.indexSignatures[0].type)).ast
-  const names = struct.propertySignatures.map((field) => quote(String(field.name)))
-  throw refuse(`there is no field ${quote(name)}; the fields are ${names.join(", ")}`)
+  const found = [...new Set([...alternatives].flatMap((member) => fieldOf(member, name)))]
+  if (found.length > 0) return found.length === 1 ? schemaOfShape(found[0]) : Schema.Union(found.map(schemaOfShape))
+  const names = new Set(
+    [...alternatives].filter(isProduct).flatMap(({ fields }) => fields.map(({ name }) => quote(name)))
+  )
+  throw refuse(
+    names.size > 0
+      ? `there is no field ${quote(name)}; the fields are ${[...names].join(", ")}`
+      : `there is no field ${quote(name)} in records of type ${describeShape(shape)}`
+  )
 }
 
-/** An absent field reads as `undefined`. */
-const orUndefined = (ast: AST.AST): AST.AST => AST.isOptional(ast) ? Schema.UndefinedOr(schemaOf(ast)).ast : ast
+/** What the field may be. An absent one reads as `undefined`. */
+const fieldOf = (shape: Shape, name: string): ReadonlyArray<Shape> => {
+  const absent = shapeOf(Schema.Undefined)
+  if (shape._tag === "Data") return [shapeOf(Schema.Unknown)]
+  if (name === "length" && ["String", "Tuple", "List"].includes(shape._tag)) return [shapeOf(Schema.Int)]
+  if (shape._tag === "Constant" && name === "length" && typeof shape.value === "string") return [shapeOf(Schema.Int)]
+  const at = /^(0|[1-9]\d*)$/.test(name) ? Number(name) : Infinity
+  if (shape._tag === "Tuple") return shape.elements.slice(at, at + 1)
+  if (shape._tag === "List" && at < Infinity) {
+    const { head = [], least = 0, tail = [] } = shape.positions ?? {}
+    if (at < head.length) return at < least - tail.length ? [head[at]] : [head[at], absent]
+    return shape.node._tag === "Arrays" && at < shape.node.elements.length ? [shape.item] : [shape.item, absent]
+  }
+  const fields = isProduct(shape) ? shape.fields : shape._tag === "Collection" ? shape.named?.fields : undefined
+  const field = fields?.find((field) => field.name === name)
+  if (field !== undefined) return field.optional ? [field.shape, absent] : [field.shape]
+  if (shape._tag !== "Collection" || shape.type !== "Record" || shape.item._tag !== "Tuple") return []
+  return [shape.named?.rest ?? shape.item.elements[1], absent]
+}
 
 const read = (name: string): string =>
   isInherited(name)

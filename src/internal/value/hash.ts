@@ -5,11 +5,7 @@
  * A struct hashes to `finishStruct` of the 32-bit sum of `hashField(hashString(name), hash)` over the fields that are
  * present. An array hashes to `finishList` of its items' hashes, folded by `hashItem` from 0.
  */
-import { cached } from "./ast.ts"
-import { canGenerate, generate, quote } from "./codegen.ts"
-import { fitsOf, memberOf, unfit } from "./fit.ts"
 import { type Choice, type Fields, Kind, kindOf, within } from "./plain.ts"
-import type { Field, Shape } from "./shapeTypes.ts"
 
 export type Hasher = (value: unknown) => number
 
@@ -20,19 +16,19 @@ export const keyGroups = 1024
 export const workerOf = (hash: number, peers: number): number => Math.imul(hash >>> 22, peers) >>> 10
 
 /** A bijection of 32-bit integers in which every input bit reaches every output bit (MurmurHash3's finalizer). */
-const mix = (input: number): number => {
+export const mix = (input: number): number => {
   let bits = Math.imul(input ^ input >>> 16, 0x85ebca6b)
   bits = Math.imul(bits ^ bits >>> 13, 0xc2b2ae35)
   return bits ^ bits >>> 16
 }
 
-const absorb = (state: number, word: number): number => {
+export const absorb = (state: number, word: number): number => {
   const bits = Math.imul(state ^ word, 0x9e3779b1)
   return bits ^ bits >>> 15
 }
 
 /** Keeps apart values of different kinds that are made of the same bits. */
-const salted = (kind: Kind, bits: number): number => mix(bits + Math.imul(kind + 1, 0x632be5ab) | 0)
+export const salted = (kind: Kind, bits: number): number => mix(bits + Math.imul(kind + 1, 0x632be5ab) | 0)
 
 const hashUndefined: number = salted(Kind.Undefined, 0)
 const hashNull: number = salted(Kind.Null, 0)
@@ -51,7 +47,7 @@ export const hashNumber = (value: number): number => {
   return salted(Kind.Number, mix(float.getInt32(4, true)) ^ float.getInt32(0, true))
 }
 
-const stringSeed = (length: number): number => Math.imul(length + 1, 0x27d4eb2f)
+export const stringSeed = (length: number): number => Math.imul(length + 1, 0x27d4eb2f)
 
 export const hashString = (value: string): number => {
   const length = value.length
@@ -102,7 +98,7 @@ export const unspell = (head: number, tail: number): string =>
     tail >> 21 & 127
   ).slice(0, (head >>> 28) - 1)
 
-const hashBigInt = (value: bigint): number => {
+export const hashBigInt = (value: bigint): number => {
   const near = Number(value)
   return salted(Kind.BigInt, Number.isSafeInteger(near) ? hashNumber(near) : hashString(value.toString(16)))
 }
@@ -158,7 +154,7 @@ const hashAt = (value: unknown, depth: number): number => {
   }
 }
 
-const hashItems = (
+export const hashItems = (
   items: ReadonlyArray<unknown>,
   hash: (item: unknown, depth: number, index: number) => number,
   depth: number
@@ -183,74 +179,4 @@ const hashFields = (fields: Fields, depth: number): number => {
     }
   }
   return finishStruct(sum)
-}
-
-/** Agrees with `hashData`, leaving out fields that the shape lacks. Throws `ValueError` for a value that misfits. */
-export const hasherOf: (shape: Shape) => Hasher = cached((shape: Shape): Hasher => {
-  const fail = (value: unknown): never => {
-    throw unfit(shape, value)
-  }
-  const fits = fitsOf(shape)
-  switch (shape._tag) {
-    case "Number":
-      return shape.integer
-        ? (value) => Number.isSafeInteger(value) ? hashNumber(value as number) : fail(value)
-        : (value) => typeof value === "number" ? hashNumber(value) : fail(value)
-    case "String":
-      return (value) => typeof value === "string" ? hashString(value) : fail(value)
-    case "Struct":
-      return structHasher(shape.fields, fits, fail)
-    case "Tuple": {
-      const elements = shape.elements.map(hasherOf)
-      const element = (item: unknown, _: number, index: number): number => elements[index](item)
-      return (value) => fits(value) ? hashItems(value as Array<unknown>, element, 0) : fail(value)
-    }
-    case "List": {
-      const item = hasherOf(shape.item)
-      return (value) => Array.isArray(value) ? hashItems(value, item, 0) : fail(value)
-    }
-    case "Union": {
-      const members = shape.members.map(hasherOf)
-      const select = memberOf(shape)
-      return (value) => members[select(value)](value)
-    }
-    case "Opaque":
-      return (value) => hashData(shape.toData(value))
-    default:
-      return (value) => fits(value) ? hashAt(value, 0) : fail(value)
-  }
-})
-
-const structHasher = (shapes: ReadonlyArray<Field>, fits: (value: unknown) => boolean, fail: Hasher): Hasher => {
-  const fields = shapes.map((field) => ({ ...field, nameHash: hashString(field.name), hash: hasherOf(field.shape) }))
-  const plain: Hasher = (value) => {
-    if (!fits(value)) return fail(value)
-    let sum = 0
-    for (const { hash, name, nameHash, optional } of fields) {
-      if (optional && !Object.hasOwn(value as Fields, name)) continue
-      try {
-        sum = sum + hashField(nameHash, hash((value as Fields)[name])) | 0
-      } catch (error) {
-        throw within(error, name)
-      }
-    }
-    return finishStruct(sum)
-  }
-  if (!canGenerate) return plain
-  const steps = fields.map((
-    { name, nameHash, optional },
-    i
-  ) => `${optional ? `if (Object.hasOwn(value, ${quote(name)}))` : ""}
-     sum = sum + hashField(${nameHash}, hash${i}(value[${quote(name)}])) | 0`)
-  // On a misfit the plain path runs, to find its place.
-  return generate(
-    ["fits", "plain", "hashField", "finishStruct", ...fields.map((_, i) => `hash${i}`)],
-    `return (value) => {
-       if (!fits(value)) return plain(value)
-       let sum = 0
-       try { ${steps.join("\n")} } catch { return plain(value) }
-       return finishStruct(sum)
-     }`,
-    [fits, plain, hashField, finishStruct, ...fields.map(({ hash }) => hash)]
-  )
 }

@@ -2,7 +2,9 @@
  * An index from keys to dense ids. Strings and 32-bit integers have loops of their own, in which nothing is called
  * indirectly. Short strings are also kept packed into two integers, so that comparing them follows no pointers.
  */
-import { type Hasher, hasherOf, spell, unspell } from "./hash.ts"
+import { membersOf } from "./fit.ts"
+import { type Hasher, spell, unspell } from "./hash.ts"
+import { hasherOf } from "./hasher.ts"
 import { IntegerIds } from "./integerIds.ts"
 import { type Equals, equalsOf } from "./order.ts"
 import { canonicalOf, type Rebuild } from "./rebuild.ts"
@@ -41,9 +43,7 @@ export class KeyIndex<K> {
 
   constructor(shape: Shape, hash: Hasher | undefined) {
     const takes = (tag: Shape["_tag"]): boolean =>
-      shape._tag === "Opaque"
-        ? shape.description === "data"
-        : (shape._tag === "Union" ? shape.members : [shape]).some((member) => member._tag === tag)
+      membersOf(shape).some((member) => member._tag === tag || member._tag === "Data")
     this.takesStrings = hash === undefined && takes("String")
     this.takesInt32 = hash === undefined && takes("Number")
     this.hash = hash ?? hasherOf(shape)

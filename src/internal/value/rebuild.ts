@@ -1,20 +1,48 @@
-/** Copies of values, made by shape. Fields that the shape lacks are left out. */
+/** Copies of values, made by shape. Fields that the shape lacks are left out, and a subclass becomes its base. */
+import * as Option from "effect/Option"
 import { cached } from "./ast.ts"
 import { canGenerate, generate, quote, quoteKey } from "./codegen.ts"
 import { canonicalData } from "./dataOrder.ts"
-import { memberOf } from "./fit.ts"
+import { deferred, memberOf } from "./fit.ts"
+import { formOrderOf, sortedItemsOf } from "./order.ts"
 import { type Fields, setField } from "./plain.ts"
+import { normalDecimal, normalDuration } from "./quantities.ts"
 import type { Field, Shape } from "./shapeTypes.ts"
 
 export type Rebuild = (value: unknown) => unknown
 
 const unchanged: Rebuild = (value) => value
 
-const rebuilder = (leaf: (shape: Shape) => Rebuild): (shape: Shape) => Rebuild => {
+const rebuilder = (
+  quantities: Record<"Decimal" | "Duration", (value: never) => unknown>
+): (shape: Shape) => Rebuild => {
   const rebuildOf: (shape: Shape) => Rebuild = cached((shape: Shape): Rebuild => {
     switch (shape._tag) {
+      case "Boolean":
+      case "BigInt":
+      case "String":
+      case "DateTimeUtc":
+      case "DateTimeZoned":
+        return unchanged
+      case "Number":
+        return (value) => value === 0 ? 0 : value
+      case "Constant":
+        return () => shape.value
+      case "Bytes":
+      case "Date":
+      case "Data":
+        return canonicalData
+      case "Decimal":
+      case "Duration":
+        return quantities[shape._tag] as Rebuild
+      case "Option":
+        return Option.map(rebuildOf(shape.value)) as Rebuild
       case "Struct":
-        return struct(shape.fields, shape.fields.map((field) => rebuildOf(field.shape)))
+        return mapFields(shape.fields, shape.fields.map((field) => rebuildOf(field.shape)))
+      case "Class": {
+        const fields = mapFields(shape.fields, shape.fields.map((field) => rebuildOf(field.shape)))
+        return (value) => shape.make(fields(value) as Fields)
+      }
       case "Tuple": {
         const elements = shape.elements.map(rebuildOf)
         return (value) => elements.map((rebuild, i) => rebuild((value as Array<unknown>)[i]))
@@ -23,19 +51,27 @@ const rebuilder = (leaf: (shape: Shape) => Rebuild): (shape: Shape) => Rebuild =
         const item = rebuildOf(shape.item)
         return (value) => (value as Array<unknown>).map((element) => item(element))
       }
+      case "Collection": {
+        const [item, sorted] = [rebuildOf(shape.item), sortedItemsOf(shape, formOrderOf)]
+        return (value) => shape.fromItems(sorted(value).map((element) => item(element)))
+      }
       case "Union": {
-        const members = shape.members.map(rebuildOf)
-        const select = memberOf(shape)
+        const [members, select] = [shape.members.map(rebuildOf), memberOf(shape)]
         return (value) => members[select(value)](value)
       }
-      default:
-        return leaf(shape)
+      case "Suspend":
+        return deferred(shape, rebuildOf)
+      case "Opaque": {
+        const data = rebuildOf(shape.data)
+        return (value) => shape.fromData(data(shape.toData(value)))
+      }
     }
   })
   return rebuildOf
 }
 
-const struct = (fields: ReadonlyArray<Field>, parts: ReadonlyArray<Rebuild>): Rebuild => {
+/** Gives a plain object of these fields, each passed through its function. */
+export const mapFields = (fields: ReadonlyArray<Field>, parts: ReadonlyArray<Rebuild>): Rebuild => {
   if (canGenerate && !fields.some(({ optional }) => optional)) {
     const properties = fields.map(({ name }, i) => `${quoteKey(name)}: f${i}(value[${quote(name)}])`)
     return generate(parts.map((_, i) => `f${i}`), `return (value) => ({ ${properties.join(", ")} })`, parts)
@@ -49,15 +85,11 @@ const struct = (fields: ReadonlyArray<Field>, parts: ReadonlyArray<Rebuild>): Re
   }
 }
 
-/** The plain data that stands for a value. */
-export const dataOf: (shape: Shape) => Rebuild = rebuilder((shape) =>
-  shape._tag === "Opaque" ? shape.toData : unchanged
-)
+/**
+ * The one value that represents all that are equal to it, so that which of them came first cannot show. A zoned time
+ * keeps its zone and an opaque value its data, since no other would be right: see `hasChoices`.
+ */
+export const canonicalOf: (shape: Shape) => Rebuild = rebuilder({ Decimal: normalDecimal, Duration: normalDuration })
 
-/** The one value that represents all that are equal to it, so that which of them came first cannot show. */
-export const canonicalOf: (shape: Shape) => Rebuild = rebuilder((shape) => {
-  if (shape._tag === "Opaque") return (value) => shape.fromData(canonicalData(shape.toData(value)))
-  if (shape._tag === "Constant") return () => shape.value
-  if (shape._tag === "Number") return (value) => value === 0 ? 0 : value
-  return shape._tag === "Date" ? canonicalData : unchanged
-})
+/** The one value that represents all that `exactOrderOf` ties: like `canonicalOf`, but scales and units are kept. */
+export const tidyOf: (shape: Shape) => Rebuild = rebuilder({ Decimal: unchanged, Duration: unchanged })

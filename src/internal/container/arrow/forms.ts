@@ -27,7 +27,7 @@ const kindOf = (shape: Shape): Form["kind"] => {
     case "Opaque":
       return "Encoded"
     default:
-      return shape._tag
+      return shape._tag as "Date"
   }
 }
 

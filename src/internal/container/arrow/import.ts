@@ -5,6 +5,7 @@ import * as Wire from "../../../Wire.ts"
 import { cached } from "../../value/ast.ts"
 import { codecOfShape } from "../../value/codec.ts"
 import { misfit, refuse, setField, within } from "../../value/plain.ts"
+import { dataShape } from "../../value/shape.ts"
 import type { Field, Shape } from "../../value/shapeTypes.ts"
 import { decodeText } from "../../value/text.ts"
 import { batchOfRecords } from "../columnar.ts"
@@ -78,7 +79,7 @@ const shared = (shape: Shape, chunk: Chunk, start: number, end: number): Cells |
 const entriesOf = (shape: Shape, dictionary: Dictionary): Array<unknown> =>
   (dictionary.data as ReadonlyArray<Chunk>).flatMap((chunk) => copied(readerOf(shape, chunk), 0, chunk.length))
 
-const stringsOf = cached((dictionary: Dictionary) => entriesOf({ _tag: "String" }, dictionary))
+const stringsOf = cached((dictionary: Dictionary) => entriesOf({ ...dataShape, _tag: "String" }, dictionary))
 
 const isNull = (chunk: Chunk, row: number): boolean =>
   chunk.type.typeId === Type.Null || (chunk.nullCount > 0 && !chunk.isValid(row))

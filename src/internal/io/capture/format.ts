@@ -12,8 +12,7 @@ import type { Timestamp } from "../../../Timestamp.ts"
 import * as Wire from "../../../Wire.ts"
 import type { Encodable } from "../../container/types.ts"
 import { checksum } from "../../value/checksum.ts"
-import { codecOf } from "../../value/codec.ts"
-import { describeShape, shapeOf } from "../../value/shape.ts"
+import { describeVersion1, version1CodecOf } from "../../value/version1/shape.ts"
 
 const magic = 0x43464445
 const version = 1
@@ -46,14 +45,14 @@ export class LogWriter {
     start.u32(version)
     this.body.u8(Kind.header)
     this.body.string(this.contents.timestamp.name)
-    this.body.string(describeShape(shapeOf(this.contents.schema)))
+    this.body.string(describeVersion1(this.contents.schema))
     start.bytes(this.seal())
     return start.written()
   }
 
   entry(entry: Entry): Uint8Array {
     const { body, contents: { batches, timestamp } } = this
-    const times = codecOf(timestamp.schema)
+    const times = version1CodecOf(timestamp.schema)
     if (entry._tag === "Records") {
       body.u8(Kind.records)
       times.write(body, entry.time)
@@ -146,14 +145,14 @@ export class LogReader {
     const { batches, schema, timestamp } = this.contents
     const kind = body.u8()
     if ((kind === Kind.header) !== (this.expects === "header")) throw this.error("the header is out of place")
-    const times = codecOf(timestamp.schema)
+    const times = version1CodecOf(timestamp.schema)
     if (kind === Kind.records) return { _tag: "Records", time: times.read(body), container: batches.decode(body) }
     if (kind === Kind.frontier) {
       return { _tag: "Frontier", times: Array.from({ length: body.count(1) }, () => times.read(body)) }
     }
     if (kind !== Kind.header) throw this.error(`there is no kind of entry ${kind}`)
     const held = `${body.string()} times and records ${body.string()}`
-    const wanted = `${timestamp.name} times and records ${describeShape(shapeOf(schema))}`
+    const wanted = `${timestamp.name} times and records ${describeVersion1(schema)}`
     if (held !== wanted) throw this.error(`the capture has ${held}, but is being read with ${wanted}`)
     return undefined
   }

@@ -43,7 +43,7 @@ export interface SourceStream<out A, out E = never, out R = never> extends Strea
 const checkTimeField = <A>(source: Source<A, unknown, unknown>, field: string): void => {
   const shape = shapeOf(Key.resolve(field as keyof A & string, source.schema).schema)
   const members = shape._tag === "Union" ? shape.members : [shape]
-  if (members.some(({ _tag }) => _tag === "Number" || _tag === "Date" || _tag === "Opaque")) return
+  if (members.some(({ _tag }) => /^(Number|Date.*|Data|Opaque|Suspend|Option)$/.test(_tag))) return
   throw new Error(`the event time "${field}" must be a number, a Date or a DateTime, but it is ${describeShape(shape)}`)
 }
 

@@ -4,6 +4,7 @@ import * as Key from "../../../Key.ts"
 import * as Value from "../../../Value.ts"
 import { shapeOf } from "../../value/shape.ts"
 import type { Shape } from "../../value/shapeTypes.ts"
+import { version1Of } from "../../value/version1/shape.ts"
 import { isMissing } from "./cells.ts"
 import type { Column, Records } from "./types.ts"
 
@@ -44,7 +45,7 @@ export const rankOf = (key: AnyKey, records: Records<unknown>): Column<unknown> 
 }
 
 const membersOf = (schema: Schema.Top): ReadonlyArray<Shape> => {
-  const shape = shapeOf(schema)
+  const shape = version1Of(shapeOf(schema))
   return shape._tag === "Union" ? shape.members : [shape]
 }
 

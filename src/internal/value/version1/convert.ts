@@ -8,9 +8,10 @@
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import type * as SchemaTransformation from "effect/SchemaTransformation"
-import { builtIn, cached, classFields, describeAst, isPlain, linkOf, nameOf, ownRefusal, schemaOf } from "./ast.ts"
-import { canonicalData, compareData } from "./dataOrder.ts"
-import { Choice, type Fields, isObject, maxDepth, misfit, refuse, setField, tooDeep, within } from "./plain.ts"
+import { builtIn, cached, linkOf, nameOf, ownRefusal, schemaOf } from "../ast.ts"
+import { canonicalData, compareData } from "../dataOrder.ts"
+import { Choice, type Fields, isObject, maxDepth, misfit, refuse, setField, tooDeep, within } from "../plain.ts"
+import { classFields, describeAst, isPlain } from "./ast.ts"
 
 export type Convert = (value: unknown, depth: number) => unknown
 
