@@ -2,6 +2,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import type { Columns } from "./Columnar.ts"
 
 /**
  * An open sink. Its methods are called one at a time. A checkpoint calls `prepare`, stores the state, and then calls
@@ -10,6 +11,8 @@ import type * as Scope from "effect/Scope"
  */
 export interface Writer<A, E, S> {
   write(records: ReadonlyArray<A>): Effect.Effect<void, E>
+  /** Called in place of `write` when the records travel in columns, which are lent until the effect ends. */
+  writeColumns?(columns: Columns<A>): Effect.Effect<void, E>
   /** Makes what was written durable, and says how to find it again. */
   readonly prepare: Effect.Effect<S, E>
   /** Publishes what was prepared. Recovery repeats the call, so a second one must change nothing. */

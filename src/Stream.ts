@@ -1,5 +1,5 @@
 /** Descriptions of records at logical times, the operators on them, and the ways to run one. */
-export type { Epoch } from "./internal/driver/outlet.ts"
+export type { Epoch } from "./internal/driver/epochs.ts"
 export {
   run,
   runCollect,

@@ -1,5 +1,6 @@
 /** How a worker answers each of worker 0's questions about its share of a dataflow. */
 import * as Effect from "effect/Effect"
+import { catchUp, spend } from "../engine/runtime/catchUp.ts"
 import type { Answer, AnswerTo, Question } from "../engine/runtime/control.ts"
 import { hold, obstacle, proceed, settle } from "../engine/runtime/cut.ts"
 import { holdings, statistics } from "../engine/runtime/inspect.ts"
@@ -24,6 +25,9 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   Obstacle: obstacle,
   Hold: (instance, { rest }) => hold(instance, rest) && capture(instance),
   Proceed: proceed,
+  Allow: (instance, { records, source }) => instance.operators[source].slot.allow(records),
+  Spend: (instance, { source }) => spend(instance, source),
+  CatchUp: catchUp,
   Declarations: declarations,
   Restore: (instance, { parts }) => receiveParts(instance, parts),
   Parts: captured

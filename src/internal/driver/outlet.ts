@@ -7,15 +7,11 @@ import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import { type DataflowError, OperatorError } from "../../DataflowError.ts"
 import { hasPassed } from "../../Frontier.ts"
-import type { Context, Input } from "../engine/graph/handles.ts"
+import type { Columns } from "../container/types.ts"
+import type { Context, Input, Message } from "../engine/graph/handles.ts"
 import { timeProblem } from "../engine/progress/checkTime.ts"
+import { type Epoch, OpenEpochs } from "./epochs.ts"
 import { Waiters } from "./waiters.ts"
-
-/** All the records of one time. */
-export interface Epoch<A, T = number> {
-  readonly time: T
-  readonly records: ReadonlyArray<A>
-}
 
 /** Watches how far a stream has got, on every worker. */
 export interface ProbeHandle<T = number, E = DataflowError> {
@@ -40,7 +36,12 @@ export interface OutputHandle<A, T = number, E = DataflowError> extends ProbeHan
   readonly takeEpochs: Effect.Effect<Array<Epoch<A, T>>, E>
 }
 
-type Batch = Epoch<unknown, unknown>
+/** One batch that has reached the outlet. For a sink that takes columns it has those, and no records. */
+export interface Received {
+  readonly time: unknown
+  readonly records: Array<unknown>
+  readonly retained: { readonly container: unknown; readonly columns: Columns<unknown> } | undefined
+}
 
 /** In batches. */
 const backlog = 8
@@ -49,16 +50,17 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly waiters: Waiters
   readonly schema: Schema.Schema<unknown> | undefined
   private readonly context: Context<unknown>
-  private readonly input: Input<unknown, unknown, unknown>
+  readonly input: Input<unknown, unknown, unknown>
   private readonly keepsRecords: boolean
-  private arrived: Array<Batch> = []
-  /** Batches of times that were not complete when last looked at, sorted by time. */
-  private gathered: Array<{ readonly time: unknown; readonly batches: Array<ReadonlyArray<unknown>> }> = []
+  private readonly open: OpenEpochs
+  private arrived: Array<Received> = []
   /** The frontier as of the last activation, so everything before it has arrived. */
   private times: ReadonlyArray<unknown>
   /** `times` when epochs were last taken. */
   private looked: ReadonlyArray<unknown> | undefined = undefined
   private readers: number = 0
+  /** With a sink: whether it takes columns, how many batches have arrived for it, and how many it has written. */
+  private sink: { readonly takesColumns: boolean; received: number; written: number } | undefined = undefined
 
   constructor(
     context: Context<unknown>,
@@ -71,6 +73,7 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     this.input = input
     this.keepsRecords = keepsRecords
     this.waiters = new Waiters(context)
+    this.open = new OpenEpochs(context.timestamp)
     this.times = input.frontier.elements
   }
 
@@ -84,17 +87,19 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
       : Effect.fail(new OperatorError({ operator: name, worker: 0, time: undefined, cause: new Error(problem) }))
   }
 
-  readonly takeEpochs: Effect.Effect<Array<Batch>, unknown> = Effect.suspend(() => {
+  readonly takeEpochs: Effect.Effect<Array<Epoch<unknown, unknown>>, unknown> = Effect.suspend(() => {
     const epochs = this.completeEpochs()
     const { outcome } = this.waiters
     return epochs.length === 0 && outcome?._tag === "Failure" ? Effect.failCause(outcome.cause) : Effect.succeed(epochs)
   })
 
-  /** Every batch that has arrived. */
-  readonly takeRecords = (): Array<ReadonlyArray<unknown>> => [
-    ...this.gathered.splice(0).flatMap(({ batches }) => batches),
-    ...this.takeArrived().map(({ records }) => records)
-  ]
+  /** Every batch that has arrived since the last call. */
+  readonly take = (): Array<Received> => {
+    const arrived = this.arrived
+    this.arrived = []
+    this.input.resume()
+    return arrived
+  }
 
   private readonly hasRecords = (): boolean => this.arrived.length > 0
 
@@ -106,8 +111,15 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     )
   )
 
+  /** Waits until the sink, if there is one, has written all that has arrived by now. */
+  readonly consumed: Effect.Effect<void, unknown> = Effect.suspend(() => {
+    const { sink } = this
+    const received = sink?.received ?? 0
+    return this.waiters.until(() => sink === undefined || sink.written >= received)
+  })
+
   /** Until the scope closes, records that are not taken slow the dataflow. */
-  readonly subscribe: Effect.Effect<unknown, never, Scope.Scope> = Effect.acquireRelease(
+  private readonly subscribe: Effect.Effect<unknown, never, Scope.Scope> = Effect.acquireRelease(
     Effect.sync(() => this.readers++),
     () =>
       Effect.sync(() => {
@@ -115,16 +127,34 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
       })
   )
 
+  /** Makes a sink the reader, which gives each batch that it takes to `done`. */
+  attachSink(takesColumns: boolean): Effect.Effect<unknown, never, Scope.Scope> {
+    return Effect.suspend(() => {
+      this.sink = { takesColumns, received: 0, written: 0 }
+      return Effect.andThen(this.subscribe, Effect.addFinalizer(() => Effect.sync(() => this.done(this.take()))))
+    })
+  }
+
+  done(batches: ReadonlyArray<Received>): void {
+    for (const { retained } of batches) {
+      if (retained !== undefined) this.input.containerType.release?.(retained.container)
+    }
+    this.sink!.written += batches.length
+    this.waiters.notify()
+  }
+
   get records(): EffectStream.Stream<unknown, unknown> {
+    const take = (): Array<ReadonlyArray<unknown>> =>
+      [...this.open.takeBefore([]), ...this.take()].map(({ records }) => records)
     return EffectStream.flattenArray(
-      this.read(this.takeRecords, this.hasRecords) as EffectStream.Stream<NonEmptyReadonlyArray<unknown>, unknown>
+      this.read(take, this.hasRecords) as EffectStream.Stream<NonEmptyReadonlyArray<unknown>, unknown>
     )
   }
 
-  get epochs(): EffectStream.Stream<Batch, unknown> {
+  get epochs(): EffectStream.Stream<Epoch<unknown, unknown>, unknown> {
     return this.read(
       () => this.completeEpochs(),
-      () => this.arrived.length > 0 || (this.gathered.length > 0 && this.looked !== this.times)
+      () => this.arrived.length > 0 || (!this.open.isEmpty && this.looked !== this.times)
     )
   }
 
@@ -132,7 +162,7 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly run = (): void => {
     const { input } = this
     for (let message = input.next(); message !== undefined; message = input.next()) {
-      if (this.keepsRecords) this.arrived.push({ time: message.time, records: message.records.slice() })
+      if (this.keepsRecords) this.arrived.push(this.receive(message))
       if (this.readers > 0 && this.arrived.length >= backlog) input.pause()
     }
     this.times = input.frontier.elements
@@ -151,24 +181,22 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     return EffectStream.scoped(EffectStream.fromPull(Effect.as(this.subscribe, pull)))
   }
 
-  private takeArrived(): Array<Batch> {
-    const arrived = this.arrived
-    this.arrived = []
-    this.input.resume()
-    return arrived
+  private receive(message: Message<unknown, unknown>): Received {
+    const { input: { containerType }, sink } = this
+    const { container, time } = message
+    if (sink !== undefined) sink.received++
+    if (!sink?.takesColumns || containerType.view === undefined) {
+      return { time, records: message.records.slice(), retained: undefined }
+    }
+    // The sink may still be writing it when the dataflow has ended, so the message's own `keep` would not do.
+    containerType.retain?.(container)
+    return { time, records: [], retained: { container, columns: containerType.view(container) } }
   }
 
-  private completeEpochs(): Array<Batch> {
-    const { context: { timestamp }, gathered, times } = this
-    for (const { records, time } of this.takeArrived()) {
-      const before = gathered.findLastIndex((other) => timestamp.compare(other.time, time) <= 0)
-      if (before >= 0 && timestamp.compare(gathered[before].time, time) === 0) gathered[before].batches.push(records)
-      else gathered.splice(before + 1, 0, { time, batches: [records] })
-    }
-    if (this.looked === times) return []
-    this.looked = times
-    const complete = gathered.filter(({ time }) => hasPassed(timestamp, times, time))
-    if (complete.length > 0) this.gathered = gathered.filter(({ time }) => !hasPassed(timestamp, times, time))
-    return complete.map(({ batches, time }) => ({ time, records: batches.length === 1 ? batches[0] : batches.flat() }))
+  private completeEpochs(): Array<Epoch<unknown, unknown>> {
+    for (const { records, time } of this.take()) this.open.add(time, records)
+    if (this.looked === this.times) return []
+    this.looked = this.times
+    return this.open.takeBefore(this.times)
   }
 }

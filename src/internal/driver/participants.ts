@@ -5,11 +5,13 @@ import { jobs } from "./jobs.ts"
 import type { Participant } from "./participant.ts"
 import { sinks } from "./sinks.ts"
 import { states } from "./states.ts"
+import { throttle } from "./throttle.ts"
 
 /** Who takes part in a run, in the order of their steps. Sinks are last, since opening one changes the world outside. */
 export const participantsOf = (prepared: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
   handles(prepared),
   jobs(prepared),
   states(),
+  ...checkpointing === undefined ? [] : [throttle(checkpointing)],
   ...sinks(prepared, checkpointing?.sinksMustFence === true)
 ]

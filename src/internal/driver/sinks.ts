@@ -6,12 +6,14 @@ import * as Semaphore from "effect/Semaphore"
 import { CheckpointError } from "../../DataflowError.ts"
 import type { Sink, Writer } from "../../Sink.ts"
 import * as Wire from "../../Wire.ts"
+import { BatchSize } from "../container/options.ts"
+import type { Columns } from "../container/types.ts"
 import { labelDifference } from "../state/compare.ts"
 import { codecOf } from "../value/codec.ts"
 import { assertSerializable, shapeOf } from "../value/shape.ts"
 import { handleOf, type Prepared } from "./dataflow.ts"
 import { attempt, compare, type Entries, type Journal, label, labelled, messageOf } from "./journal.ts"
-import type { Outlet } from "./outlet.ts"
+import type { Outlet, Received } from "./outlet.ts"
 import type { Participant, Steps } from "./participant.ts"
 
 type AnySink = Sink<unknown, unknown>
@@ -37,33 +39,52 @@ const checkFallback = (journal: Journal | undefined, sink: AnySink): Effect.Effe
   return Effect.fail(new CheckpointError({ location: journal.location, kind: "Damaged", reason }))
 }
 
+/** Small batches of records that wait together are written together, since a write may cost much whatever its size. */
+const joined = (batches: ReadonlyArray<Received>, batchSize: number): Array<Array<unknown> | Columns<unknown>> => {
+  const writes: Array<Array<unknown> | Columns<unknown>> = []
+  for (const { records, retained } of batches) {
+    const last = writes.at(-1)
+    if (retained !== undefined) writes.push(retained.columns)
+    else if (!Array.isArray(last) || last.length >= batchSize) writes.push(records)
+    else for (const record of records) last.push(record)
+  }
+  return writes
+}
+
 /**
  * Carries records from an outlet to a writer. A cut takes all that has arrived, and nothing more is taken until the
  * commit, so what is prepared is exactly what came before the cut.
  */
-const feed = (
+const feed = Effect.fnUntraced(function*(
   outlet: Outlet,
   writer: Writer<unknown, unknown, unknown>,
   entriesOf: (state: unknown) => Effect.Effect<Partial<Entries>, unknown>
-): Steps => {
+): Effect.fn.Return<Steps, never, Scope.Scope> {
   const [writing, flowing] = [Semaphore.makeUnsafe(1), Latch.makeUnsafe(true)]
-  let beforeCut: Array<ReadonlyArray<unknown>> = []
+  let beforeCut: Array<Received> = []
+  const batchSize = yield* BatchSize
   let prepared: unknown = undefined
-  const write = (take: () => ReadonlyArray<ReadonlyArray<unknown>>): Effect.Effect<void, unknown> =>
-    writing.withPermit(
-      Effect.suspend(() => Effect.forEach(take(), (records) => writer.write(records), { discard: true }))
-    )
+  yield* outlet.attachSink(writer.writeColumns !== undefined)
+  yield* Effect.addFinalizer(() => Effect.sync(() => outlet.done(beforeCut)))
+  const writeOne = (batch: ReadonlyArray<unknown> | Columns<unknown>): Effect.Effect<void, unknown> =>
+    Array.isArray(batch) ? writer.write(batch) : writer.writeColumns!(batch)
+  const write = (take: () => ReadonlyArray<Received>): Effect.Effect<void, unknown> =>
+    writing.withPermit(Effect.acquireUseRelease(
+      Effect.sync(take),
+      (batches) => Effect.forEach(joined(batches, batchSize), writeOne, { discard: true }),
+      (batches) => Effect.sync(() => outlet.done(batches))
+    ))
   return {
     work: Effect.gen(function*() {
       while (yield* outlet.awaitRecords) {
         yield* flowing.await
-        yield* write(() => flowing.isOpen() ? outlet.takeRecords() : [])
+        yield* write(() => flowing.isOpen() ? outlet.take() : [])
       }
     }),
     cut: () =>
       Effect.sync(() => {
         flowing.closeUnsafe()
-        beforeCut = outlet.takeRecords()
+        beforeCut = outlet.take()
       }),
     prepare: Effect.gen(function*() {
       yield* write(() => beforeCut.splice(0))
@@ -76,7 +97,7 @@ const feed = (
     }),
     finish: Effect.suspend(() => writer.finish)
   }
-}
+})
 
 /** Opens the sink, and repeats the commit of the checkpoint that the run resumes from. */
 const open = Effect.fnUntraced(function*(
@@ -85,9 +106,8 @@ const open = Effect.fnUntraced(function*(
   outlet: Outlet,
   journal: Journal | undefined
 ): Effect.fn.Return<Steps, unknown, Scope.Scope> {
-  yield* outlet.subscribe
   if (journal === undefined) {
-    return feed(outlet, yield* sink.open({ from: undefined, checkpointed: false }), () => Effect.succeed({}))
+    return yield* feed(outlet, yield* sink.open({ from: undefined, checkpointed: false }), () => Effect.succeed({}))
   }
   const { epoch, latest, location } = journal
   const subject = `the state of the sink "${sink.name}"`
@@ -99,7 +119,7 @@ const open = Effect.fnUntraced(function*(
   const entriesOf = (state: unknown): Partial<Entries> => ({
     sinks: [{ ...labelled(sink.name, sink.state, state), node }]
   })
-  return feed(outlet, writer, (state) => attempt(location, "Unsupported", subject, () => entriesOf(state)))
+  return yield* feed(outlet, writer, (state) => attempt(location, "Unsupported", subject, () => entriesOf(state)))
 })
 
 /** One participant for each sink, after one that refuses a checkpoint of other sinks than these. */

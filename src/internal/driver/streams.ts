@@ -10,7 +10,8 @@ import type { Sink } from "../../Sink.ts"
 import type { AnyStream, Stream } from "../engine/graph/stream.ts"
 import { handleOf, prepare } from "./dataflow.ts"
 import * as Driver from "./driver.ts"
-import type { Epoch, Outlet } from "./outlet.ts"
+import type { Epoch } from "./epochs.ts"
+import type { Outlet } from "./outlet.ts"
 
 const reading = (
   self: AnyStream,

@@ -19,7 +19,7 @@ const place = ({ plan }: Instance, location: number): string => {
 const eachHeld = (instance: Instance, location: number, visit: (time: unknown, count: number) => void): void => {
   const { inputs, outputs } = instance.operators[instance.plan.owners[location]]
   for (const { held, location: own } of outputs) {
-    if (own === location) { for (let i = held.start; i < held.end; i++) visit(held.times[i], held.counts[i]) }
+    if (own === location) { for (const [time, count] of held.entries()) visit(time, count) }
   }
   for (const { channel: { edge, queue } } of inputs) {
     if (edge.location === location) { for (let i = 0; i < queue.size; i++) visit(queue.at(i).time, queue.at(i).count) }

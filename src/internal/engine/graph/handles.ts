@@ -101,6 +101,11 @@ export interface Context<T = number> {
   /** How many workers there are. */
   readonly peers: number
   readonly batchSize: number
+  /**
+   * The most records that a source should send before it next asks `shouldYield`. It changes as the dataflow runs, and
+   * is less than a batch only under checkpoints, when a whole one would take too long to drain.
+   */
+  readonly allowance: number
   readonly timestamp: Timestamp<T>
   /** Asks for the logic to run. Safe to call from anywhere on this thread. */
   activate(): void

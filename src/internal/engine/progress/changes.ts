@@ -31,8 +31,10 @@ export class ChangeBatch {
     const updates: Array<Update> = []
     for (let location = this.touched.pop(); location !== undefined; location = this.touched.pop()) {
       const changes = this.changes[location]
-      for (let i = changes.start; i < changes.end; i++) {
-        updates.push({ location, time: changes.times[i], delta: changes.counts[i] })
+      for (let index = 0, block = changes.block(0); block !== undefined; block = changes.block(++index)) {
+        for (let i = block.start; i < block.end; i++) {
+          updates.push({ location, time: block.times[i], delta: block.counts[i] })
+        }
       }
       changes.clear()
     }

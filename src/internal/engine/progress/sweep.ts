@@ -11,6 +11,10 @@ export class Sweep {
     this.bits = new Int32Array((limit + 31) >>> 5)
   }
 
+  has(item: number): boolean {
+    return (this.bits[item >>> 5] & 1 << (item & 31)) !== 0
+  }
+
   add(item: number): void {
     const bit = 1 << (item & 31)
     if ((this.bits[item >>> 5] & bit) !== 0) return

@@ -56,18 +56,24 @@ export class Tally<T> implements Frontier<T> {
     this.spare = before
     this.snapshot = undefined
     this.size = 0
-    const { counts, end, start, times } = this.counts
-    for (let i = start; i < end; i++) {
-      if (counts[i] <= 0 || !this.hasPassed(times[i])) continue
-      after[this.size++] = times[i]
-      if (this.timestamp.total) break
-    }
+    this.findLeast()
     for (let i = 0, j = 0; i < sizeBefore || j < this.size;) {
       const order = i === sizeBefore ? 1 : j === this.size ? -1 : this.timestamp.compare(before[i], after[j])
       if (order < 0) listener.frontierChanged(before[i], -1)
       if (order > 0) listener.frontierChanged(after[j], 1)
       if (order <= 0) i++
       if (order >= 0) j++
+    }
+  }
+
+  private findLeast(): void {
+    for (let index = 0, block = this.counts.block(0); block !== undefined; block = this.counts.block(++index)) {
+      const { counts, end, start, times } = block
+      for (let i = start; i < end; i++) {
+        if (counts[i] <= 0 || !this.hasPassed(times[i])) continue
+        this.current[this.size++] = times[i]
+        if (this.timestamp.total) return
+      }
     }
   }
 

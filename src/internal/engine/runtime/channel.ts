@@ -51,6 +51,8 @@ export class Channel {
   declare private readonly sent: Array<number>
   declare private readonly owed: Float64Array
   readonly queue: Fifo<Arrival> = new Fifo()
+  /** How many batches the reader has taken. */
+  taken: number = 0
   /** How many at the front of the queue have had their credit given back. */
   private forgiven: number = 0
 
@@ -74,6 +76,11 @@ export class Channel {
     this.used = new Float64Array(host.peers)
     this.sent = Array.from({ length: host.peers }, () => 0)
     this.owed = new Float64Array(host.peers)
+  }
+
+  /** Whether a sender waits for the reader to take something. */
+  get holdsCredit(): boolean {
+    return this.queue.size > this.forgiven
   }
 
   /** The container is borrowed, and not empty. */
@@ -100,6 +107,7 @@ export class Channel {
   take(): Arrival | undefined {
     const arrival = this.queue.shift()
     if (arrival === undefined) return undefined
+    this.taken++
     this.host.changes.update(this.edge.location, arrival.time, -arrival.count)
     if (this.forgiven > 0) this.forgiven--
     else this.giveBack(arrival)

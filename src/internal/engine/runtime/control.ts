@@ -62,6 +62,12 @@ const Question = Schema.Union([
   /** Holds every operator, unless the worker has stirred since it answered with this. */
   Schema.TaggedStruct("Hold", { rest: Rest }),
   Schema.TaggedStruct("Proceed", {}),
+  /** Lets a source send so many records from now on. Operators and channels go by their numbers in the plan. */
+  Schema.TaggedStruct("Allow", { source: Schema.Int, records: Schema.Int }),
+  /** Waits until it has sent them. */
+  Schema.TaggedStruct("Spend", { source: Schema.Int }),
+  /** Waits to have received so much from each worker, and then until that has passed through these channels. */
+  Schema.TaggedStruct("CatchUp", { source: Schema.Int, channels: Counts, expected: Counts }),
   Schema.TaggedStruct("Declarations", {}),
   Schema.TaggedStruct("Restore", { parts: Parts }),
   Schema.TaggedStruct("Parts", {})
@@ -77,6 +83,9 @@ const answers = {
   Obstacle: Schema.UndefinedOr(Schema.String),
   Hold: Schema.Boolean,
   Proceed: Schema.Void,
+  Allow: Schema.Void,
+  Spend: Schema.Void,
+  CatchUp: Schema.Struct({ sent: Counts, spent: Schema.Number }),
   Declarations: Schema.Union([Schema.Array(Declaration), Schema.String]),
   Restore: Schema.Void,
   Parts

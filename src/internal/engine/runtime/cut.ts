@@ -6,7 +6,7 @@
  * cut in either direction, and declared state is all there is. Sources are held so that this comes about, and the rest
  * from then until the cut so that no timer spoils it.
  */
-import * as Effect from "effect/Effect"
+import type * as Effect from "effect/Effect"
 import type { Rest } from "./control.ts"
 import type { Instance } from "./instance.ts"
 import type { Operator } from "./operator.ts"
@@ -54,18 +54,12 @@ const restOf = ({ operators, received, sent, worker }: Instance): Rest => {
 }
 
 /** Holds the sources, and waits until the worker has received this much from each other worker and is at rest. */
-export const settle = (instance: Instance, expected: ReadonlyArray<number>): Effect.Effect<Rest> =>
-  Effect.callback((resume) => {
-    release(instance, instance.operators.filter((operator) => !isSource(operator)))
-    holdAll(instance, instance.operators.filter(isSource))
-    const look = (): void => {
-      const arrived = expected.every((count, sender) => instance.received[sender] >= count)
-      if (!holds.has(instance) || (arrived && obstacle(instance) === undefined)) {
-        resume(Effect.succeed(restOf(instance)))
-      } else instance.onStep = look
-    }
-    look()
-  })
+export const settle = (instance: Instance, expected: ReadonlyArray<number>): Effect.Effect<Rest> => {
+  release(instance, instance.operators.filter((operator) => !isSource(operator)))
+  holdAll(instance, instance.operators.filter(isSource))
+  const isAtRest = (): boolean => instance.isIdle && instance.hasReceived(expected) && obstacle(instance) === undefined
+  return instance.until(() => !holds.has(instance) || isAtRest(), () => restOf(instance))
+}
 
 const sameCounts = (a: ReadonlyArray<number>, b: ReadonlyArray<number>): boolean => a.every((n, i) => n === b[i])
 
@@ -82,7 +76,5 @@ export const hold = (instance: Instance, rest: Rest): boolean => {
 export const proceed = (instance: Instance): void => {
   release(instance, instance.operators)
   holds.delete(instance)
-  const waiting = instance.onStep
-  instance.onStep = undefined
-  waiting?.()
+  instance.schedule()
 }

@@ -129,6 +129,7 @@ export class InputPort implements Input<unknown, unknown, unknown> {
     if (!this.paused) return
     this.paused = false
     if (this.channel.queue.size > 0) this.slot.activate()
+    else this.slot.host.schedule()
   }
 
   /** Ends an activation. */

@@ -6,6 +6,7 @@
  * loss of a capability is never seen without the records that were sent under it.
  */
 import * as Cause from "effect/Cause"
+import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { OperatorError } from "../../../DataflowError.ts"
 import type { Plan } from "../graph/plan.ts"
@@ -54,8 +55,6 @@ export class Instance implements Host {
   onDrained: () => void = () => {}
   /** Called once, after the turn in which it next does anything. */
   onActivity: (() => void) | undefined = undefined
-  /** The same, for a cut that waits for this worker to come to rest. */
-  onStep: (() => void) | undefined = undefined
   /** Batches of records and of progress, by the worker at the other end. */
   readonly sent: Float64Array
   readonly received: Float64Array
@@ -65,6 +64,8 @@ export class Instance implements Host {
   private readonly activations: Sweep
   private readonly inputAt: ReadonlyArray<InputPort | undefined>
   private readonly unflushed: Array<{ readonly slot: Slot; flush(): void }> = []
+  /** What `until` waits for. They are looked at after each step. */
+  private awaited: Array<{ readonly holds: () => boolean; readonly look: () => void }> = []
   /** It is in the worker's queue, or in `step`, or not yet started. */
   private scheduled: boolean = true
   /** The tracker has updates to propagate. */
@@ -119,6 +120,10 @@ export class Instance implements Host {
     this.schedule()
   }
 
+  isActivated(operator: number): boolean {
+    return this.activations.has(operator)
+  }
+
   schedule(): void {
     if (this.scheduled || this.closed) return
     this.scheduled = true
@@ -155,11 +160,30 @@ export class Instance implements Host {
     this.guard(this.pass)
     this.scheduled = false
     if (this.onActivity !== undefined) this.home.later(this.onActivity)
-    if (this.onStep !== undefined) this.home.later(this.onStep)
-    this.onActivity = this.onStep = undefined
+    this.onActivity = undefined
     if (this.activations.size > 0) this.schedule()
     else if (this.tracker.isDrained && this.lingers) this.home.later(this.onDrained)
     else if (this.tracker.isDrained) this.end(Exit.void)
+    if (this.awaited.length > 0) this.wakeAwaiting()
+  }
+
+  /** Waits for a condition that only steps change, and calls `then` at a moment between turns when it holds. */
+  until<A>(holds: () => boolean, then: () => A): Effect.Effect<A> {
+    return Effect.callback((resume) => {
+      let abandoned = false
+      const look = (): void => {
+        if (abandoned) return
+        if (holds()) resume(Effect.succeed(then()))
+        else this.awaited.push({ holds: () => abandoned || holds(), look })
+      }
+      look()
+      return Effect.sync(() => abandoned = true)
+    })
+  }
+
+  /** Whether it has had at least so many batches from each worker. */
+  hasReceived(expected: ReadonlyArray<number>): boolean {
+    return expected.every((count, sender) => this.received[sender] >= count)
   }
 
   stopLingering(): void {
@@ -199,6 +223,14 @@ export class Instance implements Host {
     for (const { outputs } of this.operators) for (const output of outputs) output.close()
   }
 
+  private wakeAwaiting(): void {
+    this.awaited = this.awaited.filter(({ holds, look }) => {
+      if (!holds()) return true
+      this.home.later(look)
+      return false
+    })
+  }
+
   private guard(work: () => void): void {
     try {
       work()
@@ -229,7 +261,7 @@ export class Instance implements Host {
 
   private run({ inputs, logic, slot }: Operator): void {
     this.running = slot
-    slot.hasRead = slot.wantsMore = false
+    slot.hasRead = slot.hasSent = slot.wantsMore = false
     slot.time = undefined
     logic()
     for (let i = 0; i < inputs.length; i++) inputs[i].settle()

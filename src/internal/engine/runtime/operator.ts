@@ -57,6 +57,10 @@ export class OperatorContext implements Context<unknown> {
     this.around = around
   }
 
+  get allowance(): number {
+    return this.slot.allowance
+  }
+
   readonly activate = (): void => this.slot.activate()
 
   activateAfter(delay: Duration.Input): void {

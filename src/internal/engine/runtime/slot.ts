@@ -28,12 +28,13 @@ export class Slot {
   declare readonly host: Host
   declare readonly index: number
   declare readonly name: string
-  /** How many of its readers have no room. It does not run meanwhile. */
+  /** How many reasons it has to wait, such as readers that have no room. It does not run meanwhile. */
   blocked: number = 0
   /** It was activated while blocked. */
   deferred: boolean = false
   /** This activation has read a message, so it has done enough to be cut short. */
   hasRead: boolean = false
+  hasSent: boolean = false
   /** It has asked to run again since this activation began. */
   wantsMore: boolean = false
   /** Changes whenever one of its permits may have lapsed, so that sessions know to check again. */
@@ -43,6 +44,10 @@ export class Slot {
   recordsIn: number = 0
   recordsOut: number = 0
   busyMillis: number = 0
+  /** How many records it may send before it is blocked, how many of them it has, and how many allowances it has had. */
+  allowance: number = Infinity
+  spent: number = 0
+  allowances: number = 0
   stateSize: (() => number) | undefined = undefined
 
   constructor(host: Host, index: number, name: string) {
@@ -57,7 +62,23 @@ export class Slot {
   }
 
   shouldYield(): boolean {
-    return this.blocked > 0 || this.host.pacing.turnIsOver()
+    // Records are counted only as batches leave, which is too late for an allowance of less than one.
+    return this.blocked > 0 || this.allowance < this.host.batchSize || this.host.pacing.turnIsOver()
+  }
+
+  countSent(count: number): void {
+    this.hasSent = true
+    this.recordsOut += count
+    if (this.spent < this.allowance && this.spent + count >= this.allowance) this.blocked++
+    this.spent += count
+  }
+
+  allow(records: number): void {
+    if (this.spent >= this.allowance) this.unblock()
+    this.allowance = records
+    this.spent = 0
+    this.allowances++
+    this.host.schedule()
   }
 
   unblock(): void {

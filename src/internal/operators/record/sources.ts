@@ -110,7 +110,7 @@ export const fromIterable = <A, T = number, C = unknown>(
       return untilDone(context, capability, () => {
         if (ranges.length === 0) return false
         const [from, end] = ranges[0]
-        const to = ranges[0][0] = Math.min(end, from + batchSize)
+        const to = ranges[0][0] = Math.min(end, from + Math.min(batchSize, context.allowance))
         // A share starts where another ends, so that is where time could go back unseen.
         if (array && options.time && from > 0 && from < to) capability.downgrade(options.time(array[from - 1]))
         const batch = slice(from, to)
