@@ -16,6 +16,16 @@ export interface Options {
   readonly timeout?: Duration.Input | undefined
   /** How many to keep, for falling back on. 3 by default. */
   readonly keep?: number | undefined
+  /**
+   * Stateful operators and aggregates that are new since the checkpoint, and may start without their past. One that the
+   * checkpoint has is restored all the same. `"name#2"` is the second operator of that name.
+   */
+  readonly startEmpty?: ReadonlyArray<string> | undefined
+  /**
+   * Stateful operators and aggregates that the checkpoint has and the program no longer does. An operator that is under
+   * `startEmpty` too starts afresh if its meaning has changed.
+   */
+  readonly dropped?: ReadonlyArray<string> | undefined
 }
 
 const positive = (name: string, input: Duration.Input): Duration.Duration => {
@@ -30,7 +40,7 @@ const positive = (name: string, input: Duration.Input): Duration.Duration => {
  */
 export const layer = <R = never>(
   store: Store<R>,
-  { every = "10 seconds", keep = 3, timeout = "30 seconds" }: Options = {}
+  { dropped = [], every = "10 seconds", keep = 3, startEmpty = [], timeout = "30 seconds" }: Options = {}
 ): Layer.Layer<never, never, Exclude<R, Scope.Scope>> =>
   Layer.effect(
     CurrentCheckpointing,
@@ -44,7 +54,8 @@ export const layer = <R = never>(
         store: { location: store.location, acquire: acquire as Store["acquire"] },
         every: positive("every", every),
         timeout: positive("timeout", timeout),
-        keep
+        keep,
+        upgrade: { dropped, startEmpty }
       }
     })
   )

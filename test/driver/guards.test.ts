@@ -147,7 +147,7 @@ describe("damage", () => {
     ["torn", tear],
     ["empty", () => new Uint8Array()],
     ["changed in one bit", (bytes) => bytes.with(bytes.length - 9, bytes.at(-9)! ^ 1)],
-    ["changed in its version", (bytes) => bytes.with(4, 2)]
+    ["changed in its version", (bytes) => bytes.with(4, 3)]
   ])("falls back from a checkpoint that is %s", async (_, spoil) => {
     const disk = await crashed(sums, 3)
     await change(disk, 3, spoil)

@@ -3,7 +3,7 @@ import { Checkpoint, Exchange, Job, Operator, Stream, Worker } from "effect-data
 import { readFileSync } from "node:fs"
 import { crc32 } from "node:zlib"
 import { expect, it } from "vitest"
-import { decode, encode, type Snapshot } from "../../src/internal/state/format.ts"
+import { decode } from "../../src/internal/state/manifest.ts"
 import { makeDisk, silently } from "../driver/support.ts"
 
 /** Checkpoint 7 of the job below on two workers, whose entries are in the first test. */
@@ -69,10 +69,6 @@ it.each([1, 2, 3, 7])("restores a checkpoint of version 1 on %i workers", async 
   }
 })
 
-it("writes the same bytes again", () => {
-  expect(encode(decode(fixture) as Snapshot)).toEqual(fixture)
-})
-
 it("notices every truncation and every changed byte", () => {
   for (let at = 0; at < fixture.length; at++) {
     expect(() => decode(fixture.subarray(0, at))).toThrow(/byte/)
@@ -81,8 +77,8 @@ it("notices every truncation and every changed byte", () => {
 })
 
 it("refuses a whole checkpoint of another version, and does not fall back", async () => {
-  const later = Buffer.from(fixture.with(4, 2))
+  const later = Buffer.from(fixture.with(4, 3))
   later.writeUint32LE(crc32(later.subarray(0, -4)), later.length - 4)
   const error = await Effect.runPromise(Effect.flip(resume(later, 1)))
-  expect(error).toMatchObject({ kind: "Mismatch", reason: expect.stringContaining("version 2 of the format") })
+  expect(error).toMatchObject({ kind: "Mismatch", reason: expect.stringContaining("version 3 of the format") })
 })

@@ -7,7 +7,7 @@ import { Checkpoint, Stream } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { decode, type Snapshot } from "../../src/internal/state/format.ts"
+import { decode, type Manifest } from "../../src/internal/state/manifest.ts"
 import { folder, inputs, listSink, programs } from "./stored.ts"
 
 /** The first checkpoint of a run that has come to rest in the middle of its input. */
@@ -28,8 +28,8 @@ for (const name of process.argv.slice(2)) {
   if (!Object.hasOwn(programs, name)) throw new Error(`${name} is not one of ${Object.keys(programs).join(", ")}`)
   const bytes = await record(name)
   writeFileSync(join(folder, `${name}.bin`), bytes)
-  const states = (decode(bytes) as Snapshot).states.map(({ operator, parts, state }) =>
-    `${operator}: ${state} (${parts.reduce((sum, { count }) => sum + count, 0)})`
+  const states = (decode(bytes) as Manifest).states.map(({ operator, segments, state }) =>
+    `${operator}: ${state} (${segments.flat().reduce((sum, { count }) => sum + count, 0)})`
   )
   console.log(`${name} has ${states.join(", ")}`)
 }

@@ -5,8 +5,7 @@ import type { Answer, AnswerTo, Question } from "../engine/runtime/control.ts"
 import { hold, obstacle, proceed, settle } from "../engine/runtime/cut.ts"
 import { holdings, statistics } from "../engine/runtime/inspect.ts"
 import type { Instance } from "../engine/runtime/instance.ts"
-import { declarations } from "../engine/runtime/states.ts"
-import { begin, capture, captured, receiveParts } from "./states.ts"
+import { keeperOf } from "../state/keeper.ts"
 
 type Answerer<Q extends Question> = (
   instance: Instance,
@@ -16,21 +15,26 @@ type Answerer<Q extends Question> = (
 const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   Begin(instance, { lingers }) {
     instance.lingers = lingers
-    begin(instance)
+    keeperOf(instance).begin()
   },
   Release: (instance) => instance.stopLingering(),
   Holdings: holdings,
   Statistics: statistics,
   Settle: (instance, { expected }) => settle(instance, expected),
   Obstacle: obstacle,
-  Hold: (instance, { rest }) => hold(instance, rest) && capture(instance),
-  Proceed: proceed,
   Allow: (instance, { records, source }) => instance.operators[source].slot.allow(records),
   Spend: (instance, { source }) => spend(instance, source),
   CatchUp: catchUp,
-  Declarations: declarations,
-  Restore: (instance, { parts }) => receiveParts(instance, parts),
-  Parts: captured
+  Hold: (instance, { rest }) => hold(instance, rest) && keeperOf(instance).capture(false),
+  Proceed(instance) {
+    keeperOf(instance).proceed()
+    proceed(instance)
+  },
+  Declarations: (instance) => keeperOf(instance).declare(),
+  Restore: (instance, { restoring }) => keeperOf(instance).restore(restoring),
+  Restored: (instance, { states }) => keeperOf(instance).finishRestoring(states),
+  Cut: (instance, { last }) => keeperOf(instance).confirm(last),
+  Save: (instance, { id }) => keeperOf(instance).save(id)
 }
 
 /** There is no answer from a worker whose share has ended. If answering fails, so does the dataflow. */

@@ -2,12 +2,14 @@
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
 import type { Store } from "../state/store.ts"
+import type { Upgrade } from "../state/upgrade.ts"
 
 export interface Checkpointing {
   readonly store: Store
   readonly every: Duration.Duration
   readonly timeout: Duration.Duration
   readonly keep: number
+  readonly upgrade: Upgrade
   /** A frozen run may wake after another has taken over, as in a cluster. */
   readonly sinksMustFence?: boolean | undefined
 }

@@ -2,18 +2,19 @@
 import * as Effect from "effect/Effect"
 import { type JobCall, jobsBehind } from "../engine/graph/job.ts"
 import { argumentsDifference, labelDifference } from "../state/compare.ts"
-import type { Labelled } from "../state/format.ts"
+import type { Labelled, Manifest } from "../state/manifest.ts"
 import type { Prepared } from "./dataflow.ts"
-import { compare, label, labelled, messageOf } from "./journal.ts"
+import { compare, labelled, messageOf } from "./journal.ts"
 import type { Participant } from "./participant.ts"
 
 const save = ({ args, argsSchema, name }: JobCall): Labelled => labelled(name, argsSchema, args)
 
-const difference = (saved: ReadonlyArray<Labelled>, calls: ReadonlyArray<JobCall>): string | undefined => {
+const difference = ({ jobs: saved, version }: Manifest, calls: ReadonlyArray<JobCall>): string | undefined => {
   for (let i = 0; i < Math.max(saved.length, calls.length); i++) {
     const call = calls.at(i)
-    const differs = labelDifference("job", "arguments", saved.at(i), call && label(call.name, call.argsSchema))
-      ?? argumentsDifference(saved[i].bytes, calls[i])
+    const differs =
+      labelDifference("job", "arguments", version, saved.at(i), call && { name: call.name, schema: call.argsSchema })
+        ?? argumentsDifference(version, saved[i], calls[i])
     if (differs !== undefined) return differs
   }
   return undefined
@@ -34,7 +35,13 @@ export const jobs = ({ job, roots }: Prepared): Participant => {
     },
     // Version 1 of the format has no entry for a job whose stream was piped through more operators.
     check: ({ journal }) =>
-      compare(journal, ({ jobs }) => job === undefined && jobs.length === 0 ? undefined : difference(jobs, calls())),
+      compare(
+        journal,
+        (latest) =>
+          latest.version === 1 && job === undefined && latest.jobs.length === 0
+            ? undefined
+            : difference(latest, calls())
+      ),
     restore: ({ journal }) => Effect.sync(() => journal ? { prepare: Effect.succeed({ jobs: calls().map(save) }) } : {})
   }
 }

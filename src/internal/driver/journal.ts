@@ -4,39 +4,18 @@ import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { CheckpointError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
-import type { Labelled, SavedState } from "../state/format.ts"
-import { appender, find } from "../state/history.ts"
+import { type History, openHistory } from "../state/history.ts"
+import type { Entries, Labelled, Manifest } from "../state/manifest.ts"
 import type { Store } from "../state/store.ts"
 import { codecOf } from "../value/codec.ts"
-import { describeShape, shapeOf } from "../value/shape.ts"
+import { storedShapeOf } from "../value/stored.ts"
 
-/** A sink's prepared state, under the name of the node that feeds it. */
-export interface SavedSink extends Labelled {
-  readonly node: string
-}
+export type { Entries, Manifest } from "../state/manifest.ts"
 
-/** What the participants put in a manifest. */
-export interface Entries {
-  /** The jobs that described the dataflow, with their arguments. */
-  readonly jobs: ReadonlyArray<Labelled>
-  readonly sinks: ReadonlyArray<SavedSink>
-  readonly states: ReadonlyArray<SavedState>
-}
-
-export interface Manifest extends Entries {
-  readonly id: number
-  /** The run ended well. */
-  readonly finished: boolean
-}
-
-export interface Journal {
+export interface Journal extends Omit<History, "append"> {
   readonly location: string
   /** Of the lease on the location. */
   readonly epoch: number
-  /** The newest checkpoint that is whole, unless the run starts from the beginning. */
-  readonly latest: Manifest | undefined
-  /** The numbers of the newer ones, newest first. A sink may have committed them. */
-  readonly damaged: ReadonlyArray<number>
   /** Stores a manifest atomically, and gives its number. */
   store(entries: ReadonlyArray<Partial<Entries>>, finished: boolean): Effect.Effect<number, CheckpointError>
 }
@@ -46,25 +25,17 @@ export const openJournal = (store: Store, keep: number): Effect.Effect<Journal, 
   Effect.gen(function*() {
     const { location } = store
     const lease = yield* store.acquire
-    const found = yield* find(lease, location)
-    const { damaged, latest } = found
-    const append = appender(lease, location, found, keep)
+    const { append, ...history } = yield* openHistory(lease, location, keep)
     return {
+      ...history,
       location,
       epoch: lease.epoch,
-      damaged,
-      latest: latest && {
-        ...latest,
-        jobs: latest.job === undefined ? [] : [latest.job],
-        sinks: latest.sink === undefined ? [] : [{ ...latest.sink, node: "output" }]
-      },
       store: (entries, finished) =>
         append({
-          finished,
-          job: entries.flatMap(({ jobs = [] }) => jobs)[0],
-          sink: entries.flatMap(({ sinks = [] }) => sinks)[0],
+          jobs: entries.flatMap(({ jobs = [] }) => jobs),
+          sinks: entries.flatMap(({ sinks = [] }) => sinks),
           states: entries.flatMap(({ states = [] }) => states)
-        })
+        }, finished)
     }
   })
 
@@ -95,14 +66,9 @@ export const compare = (
   })
 }
 
-export const label = (name: string, schema: Schema.Top | undefined): Omit<Labelled, "bytes"> => ({
-  name,
-  shape: describeShape(shapeOf(schema))
-})
-
 /** Throws `ValueError`. */
 export const labelled = (name: string, schema: Schema.Top | undefined, value: unknown): Labelled => {
   const writer = new Wire.Writer()
   codecOf(schema).write(writer, value)
-  return { ...label(name, schema), bytes: writer.written() }
+  return { name, shape: storedShapeOf(schema), bytes: writer.written() }
 }

@@ -11,7 +11,7 @@ import { throttle } from "./throttle.ts"
 export const participantsOf = (prepared: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
   handles(prepared),
   jobs(prepared),
-  states(),
+  states(checkpointing?.upgrade ?? { startEmpty: [], dropped: [] }),
   ...checkpointing === undefined ? [] : [throttle(checkpointing)],
   ...sinks(prepared, checkpointing?.sinksMustFence === true)
 ]

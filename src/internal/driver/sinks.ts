@@ -5,14 +5,12 @@ import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import { CheckpointError } from "../../DataflowError.ts"
 import type { Sink, Writer } from "../../Sink.ts"
-import * as Wire from "../../Wire.ts"
 import { BatchSize } from "../container/options.ts"
 import type { Columns } from "../container/types.ts"
-import { labelDifference } from "../state/compare.ts"
-import { codecOf } from "../value/codec.ts"
+import { labelDifference, labelledValue } from "../state/compare.ts"
 import { assertSerializable, shapeOf } from "../value/shape.ts"
 import { handleOf, type Prepared } from "./dataflow.ts"
-import { attempt, compare, type Entries, type Journal, label, labelled, messageOf } from "./journal.ts"
+import { attempt, compare, type Entries, type Journal, labelled, messageOf } from "./journal.ts"
 import type { Outlet, Received } from "./outlet.ts"
 import type { Participant, Steps } from "./participant.ts"
 
@@ -113,7 +111,7 @@ const open = Effect.fnUntraced(function*(
   const subject = `the state of the sink "${sink.name}"`
   const saved = latest?.sinks.find((saved) => saved.node === node)
   const from = saved &&
-    (yield* attempt(location, "Mismatch", subject, () => codecOf(sink.state).read(new Wire.Reader(saved.bytes))))
+    (yield* attempt(location, "Mismatch", subject, () => labelledValue(latest!.version, saved, sink.state)))
   const writer = yield* sink.open({ from, checkpointed: true, epoch })
   if (saved !== undefined) yield* writer.commit(from)
   const entriesOf = (state: unknown): Partial<Entries> => ({
@@ -129,7 +127,13 @@ export const sinks = ({ outputs, sinks }: Prepared, mustFence: boolean): Array<P
       compare(journal, (latest) =>
         [...latest.sinks.map(({ node }) => node), ...sinks.keys()].map((node) => {
           const [saved, sink] = [latest.sinks.find((saved) => saved.node === node), sinks.get(node)]
-          return labelDifference("sink", "state", saved, sink && label(sink.name, sink.state))
+          return labelDifference(
+            "sink",
+            "state",
+            latest.version,
+            saved,
+            sink && { name: sink.name, schema: sink.state }
+          )
         }).find((difference) => difference !== undefined))
   },
   ...Array.from(sinks, ([node, sink]): Participant => ({

@@ -1,83 +1,145 @@
-/** Operators' states as a participant: worker 0's side of each step, and then every worker's. */
+/** Operators' states as a participant. This is worker 0's side of each step, and state/keeper.ts has every worker's. */
 import * as Effect from "effect/Effect"
 import { CheckpointError } from "../../DataflowError.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import { type Declaration, type Part, restoreStates, saveStates, statesOf } from "../engine/runtime/states.ts"
-import { counterpart, nameOf, statesDifference } from "../state/compare.ts"
-import { deal } from "../state/deal.ts"
+import type { Restoring } from "../engine/runtime/declared.ts"
+import type { OwnState } from "../engine/runtime/states.ts"
+import { keeperOf } from "../state/keeper.ts"
+import type { Manifest, SavedState } from "../state/manifest.ts"
+import { nameOf, type Pairing, pairStates, type Upgrade } from "../state/upgrade.ts"
+import { workerOfGroup } from "../value/hash.ts"
 import type { Execution } from "./execution.ts"
-import { attempt, compare } from "./journal.ts"
+import { compare, type Journal } from "./journal.ts"
 import type { Participant, Steps } from "./participant.ts"
 
 /** The states that every worker has declared. */
-const declared = (location: string, execution: Execution): Effect.Effect<ReadonlyArray<Declaration>, unknown> =>
-  Effect.gen(function*() {
-    const refuse = (reason: string): CheckpointError => new CheckpointError({ location, kind: "Unsupported", reason })
-    const answers = yield* execution.askAll(() => ({ _tag: "Declarations" }))
-    const refusal = answers.find((answer) => typeof answer === "string")
-    if (refusal !== undefined) return yield* refuse(refusal)
-    const [first, ...others] = answers as ReadonlyArray<ReadonlyArray<Declaration>>
-    for (const other of others) {
-      const odd = [...first, ...other].find((state) => {
-        const [a, b] = [counterpart(state, first), counterpart(state, other)]
-        return a === undefined || b === undefined || a.shape !== b.shape || first.indexOf(a) !== other.indexOf(b)
-      })
-      if (odd !== undefined) return yield* refuse(`${nameOf(odd)} is not declared in the same way on every worker`)
+const declared = Effect.fnUntraced(function*(
+  location: string,
+  execution: Execution
+): Effect.fn.Return<ReadonlyArray<OwnState>, unknown> {
+  const refuse = (reason: string): CheckpointError => new CheckpointError({ location, kind: "Unsupported", reason })
+  const answers = yield* execution.askAll(() => ({ _tag: "Declarations" }))
+  const own = keeperOf(execution.instances[0]).states
+  for (const other of answers) {
+    if (typeof other === "string") return yield* refuse(other)
+    for (let at = 0; at < Math.max(own.length, other.length); at++) {
+      const [a, b] = [own.at(at)?.declaration, other.at(at)]
+      if (a !== undefined && b !== undefined && nameOf(a) === nameOf(b) && a.shapes.join() === b.shapes.join()) continue
+      return yield* refuse(`${nameOf(a ?? b!)} is not declared in the same way on every worker`)
     }
-    return first
-  })
+  }
+  return own
+})
 
-export const states = (): Participant => {
-  let own: ReadonlyArray<Declaration> = []
+const unrestorable = ({ location }: Journal, { declaration }: OwnState, reason: string): CheckpointError =>
+  new CheckpointError({ location, kind: "Mismatch", reason: `${nameOf(declaration)} cannot be restored: ${reason}` })
+
+/** Segments go one at a time, so that neither side holds more than one beside the state itself. */
+const restoreState = Effect.fnUntraced(function*(
+  execution: Execution,
+  journal: Journal,
+  version: Manifest["version"],
+  [saved, own]: Pairing["pairs"][number]
+): Effect.fn.Return<void, unknown> {
+  const { peers } = execution
+  const { placement, segments, shapes } = saved
+  const everyone = Array.from({ length: peers }, (_, worker) => worker)
+  const send = Effect.fnUntraced(function*(workers: ReadonlyArray<number>, restoring: Restoring) {
+    const ask = (worker: number): Effect.Effect<number | string, unknown> =>
+      execution.ask(worker, { _tag: "Restore", restoring })
+    let taken = 0
+    for (const answer of yield* Effect.forEach(workers, ask, { concurrency: "unbounded" })) {
+      if (typeof answer === "string") return yield* unrestorable(journal, own, answer)
+      taken += answer
+    }
+    return taken
+  })
+  const stays = placement === "anywhere" && segments.length === peers
+  let dealt = placement === "anywhere" && !stays ? 0 : undefined
+  for (const [origin, references] of segments.entries()) {
+    for (const segment of references) {
+      const live = segment.count - segment.deadCount
+      const bytes = yield* journal.readSegment(segment)
+      const restoring = {
+        state: own.index,
+        version,
+        shapes,
+        segment: { ...segment, inline: undefined },
+        bytes,
+        origin,
+        dealt
+      }
+      const likely = stays
+        ? [origin]
+        : placement === "key" && !own.state.replicated
+        ? everyone.slice(workerOfGroup(segment.firstGroup, peers), workerOfGroup(segment.lastGroup, peers) + 1)
+        : everyone
+      // Keys hash otherwise than they did once their Schema or their function has changed.
+      if ((yield* send(likely, restoring)) < live) {
+        yield* send(everyone.filter((worker) => !likely.includes(worker)), restoring)
+      }
+      if (dealt !== undefined) dealt += live
+    }
+  }
+})
+
+const restoreAll = Effect.fnUntraced(function*(
+  execution: Execution,
+  journal: Journal,
+  { finished, version }: Manifest,
+  all: Pairing["pairs"]
+): Effect.fn.Return<void, unknown> {
+  // A finished run has its sources' states alone, and in version 1 not even those.
+  const pairs = finished ? all.filter(([, own]) => version > 1 && own.operator.inputs.length === 0) : all
+  for (const pair of pairs) yield* restoreState(execution, journal, version, pair)
+  const states = pairs.map(([, own]) => own.index).sort((a, b) => a - b)
+  const refusal = (yield* execution.askAll(() => ({ _tag: "Restored", states }))).find((one) => one !== undefined)
+  if (refusal === undefined) return
+  return yield* unrestorable(journal, keeperOf(execution.instances[0]).states[refusal.state], refusal.reason)
+})
+
+/** Stores a worker's new segments, and gives all that each of its states is made of. */
+const saveWorker = Effect.fnUntraced(function*(
+  execution: Execution,
+  journal: Journal,
+  worker: number
+): Effect.fn.Return<SavedState["segments"], unknown> {
+  while (true) {
+    const id = journal.nextSegment()
+    const saving = yield* execution.ask(worker, { _tag: "Save", id })
+    if (saving._tag === "Done") return saving.states
+    yield* journal.writeSegment(id, saving.bytes)
+  }
+})
+
+export const states = (upgrade: Upgrade): Participant => {
+  let own: ReadonlyArray<OwnState> = []
+  let pairing: Pairing | undefined = undefined
   return {
     check: Effect.fnUntraced(function*({ execution, journal }) {
       if (journal === undefined) return
       own = yield* declared(journal.location, execution)
-      yield* compare(journal, (latest) => statesDifference(latest.states, own))
+      yield* compare(journal, (latest) => {
+        pairing = pairStates(latest, own, upgrade)
+        return pairing.problems.length > 0 ? pairing.problems.join(". Also, ") : undefined
+      })
     }),
     restore: Effect.fnUntraced(function*({ execution, journal }): Effect.fn.Return<Steps, unknown> {
       if (journal === undefined) return {}
-      const { latest, location } = journal
-      if (latest?.finished === false) {
-        const dealt = yield* Effect.forEach(statesOf(execution.instances[0]), (state, index) =>
-          attempt(
-            location,
-            "Mismatch",
-            `${nameOf(own[index])} cannot be restored`,
-            () => deal(state, counterpart(own[index], latest.states)!.parts, execution.peers)
-          ))
-        yield* execution.askAll((worker) => ({ _tag: "Restore", parts: dealt.map((parts) => parts[worker]) }))
+      if (journal.latest !== undefined && pairing !== undefined) {
+        yield* restoreAll(execution, journal, journal.latest, pairing.pairs)
+        for (const note of pairing.notes) yield* Effect.logWarning(`In ${execution.name}, ${note}`)
       }
-      let finished = false
+      const workers = Array.from({ length: execution.peers }, (_, worker) => worker)
       return {
-        cut: (last) => Effect.sync(() => void (finished = last)),
-        prepare: Effect.gen(function*() {
-          const parts = finished ? [] : yield* execution.askAll(() => ({ _tag: "Parts" }))
-          return { states: own.map((state, index) => ({ ...state, parts: parts.map((worker) => worker[index]) })) }
-        })
+        cut: (last) => execution.tellAll({ _tag: "Cut", last }),
+        prepare: Effect.map(
+          Effect.forEach(workers, (worker) => saveWorker(execution, journal, worker), { concurrency: "unbounded" }),
+          (saved) => ({
+            states: own.filter(({ former }) => !former)
+              .map(({ declaration, index }) => ({ ...declaration, segments: saved.map((states) => states[index]) }))
+          })
+        )
       }
     })
   }
-}
-
-/** What a worker is about to restore, or has saved and not yet handed over. */
-const pending: WeakMap<Instance, ReadonlyArray<Part> | undefined> = new WeakMap()
-
-export const receiveParts = (instance: Instance, parts: ReadonlyArray<Part>): void => void pending.set(instance, parts)
-
-export const begin = (instance: Instance): void => {
-  restoreStates(instance, pending.get(instance))
-  pending.delete(instance)
-}
-
-/** Saves in the very step that finds the worker at rest, since an operator's own fibers are not held. It may be repeated. */
-export const capture = (instance: Instance): true => {
-  pending.set(instance, saveStates(instance))
-  return true
-}
-
-export const captured = (instance: Instance): ReadonlyArray<Part> => {
-  const parts = pending.get(instance)!
-  pending.delete(instance)
-  return parts
 }

@@ -1,73 +1,157 @@
-/** The checkpoints at a location: which one to resume from, and which to keep. */
+/**
+ * The checkpoints at a location: which one to resume from, and which to keep.
+ *
+ * A checkpoint exists once its manifest does, which is stored after all its segments. A manifest is removed only after a
+ * newer one is safe, and a segment only when no manifest lists it. So a crash at any step leaves at worst segments that
+ * nothing lists, and the next run removes those.
+ */
 import * as Effect from "effect/Effect"
+import * as Semaphore from "effect/Semaphore"
 import { CheckpointError, DecodeError } from "../../DataflowError.ts"
-import { decode, encode, type OtherVersion, type Snapshot, version } from "./format.ts"
+import type { SegmentReference } from "../engine/runtime/declared.ts"
+import { decode, decodeSegment, encode, encodeSegment, type Entries, type Manifest, version } from "./manifest.ts"
+import { after, beforeSegments, isSegment } from "./numbers.ts"
 import type { Lease } from "./store.ts"
 
-export interface Found {
-  /** The newest that is whole, unless the run starts from the beginning. */
-  readonly latest: Snapshot | undefined
+export interface History {
+  /** The newest checkpoint that is whole, unless the run starts from the beginning. */
+  readonly latest: Manifest | undefined
   /** The numbers of the newer ones, newest first. A sink may have committed them. */
   readonly damaged: ReadonlyArray<number>
-  readonly ids: ReadonlyArray<number>
+  /** The entries of a segment of the latest checkpoint. */
+  readSegment(segment: SegmentReference): Effect.Effect<Uint8Array, CheckpointError>
+  /** A number for a segment. It need not be used. */
+  nextSegment(): number
+  writeSegment(id: number, entries: Uint8Array): Effect.Effect<void, CheckpointError>
+  /** Stores a manifest, removes what is no longer kept, and gives its number. */
+  append(entries: Entries, finished: boolean): Effect.Effect<number, CheckpointError>
 }
 
-/** A string says how it is damaged. */
-const examine = (id: number, bytes: Uint8Array): Snapshot | OtherVersion | string => {
+/** A string says how the bytes are damaged. */
+const orDamage = <A>(read: () => A): A | string => {
   try {
-    const decoded = decode(bytes)
-    return "id" in decoded && decoded.id !== id ? `it is a copy of checkpoint ${decoded.id}` : decoded
+    return read()
   } catch (error) {
     if (error instanceof DecodeError) return error.reason
     throw error
   }
 }
 
-export const find = (lease: Lease, location: string): Effect.Effect<Found, CheckpointError> =>
-  Effect.gen(function*() {
-    const ids = (yield* lease.list).toSorted((a, b) => a - b)
-    const damaged: Array<number> = []
-    for (const id of ids.toReversed()) {
-      const latest = examine(id, yield* lease.read(id))
-      if (typeof latest === "string") {
-        damaged.push(id)
-        yield* Effect.logWarning(`Checkpoint ${id} in ${location} is damaged and cannot be used: ${latest}`)
-      } else if ("version" in latest) {
-        const reason = `checkpoint ${id} is in version ${latest.version} of the format, and this one reads ${version}`
-        return yield* new CheckpointError({ location, kind: "Mismatch", reason })
-      } else return { latest, damaged, ids }
-    }
-    // What comes before the first checkpoint is the beginning. What came before a later one has been pruned.
-    if (ids.length === 0 || ids[0] === 1) return { latest: undefined, damaged, ids }
-    const reason = `all that are kept are damaged (${ids.join(", ")}); delete them and the output to start over`
-    return yield* new CheckpointError({ location, kind: "Damaged", reason })
+const storedSegments = ({ states }: Entries): Map<number, SegmentReference> =>
+  new Map(states.flatMap(({ segments }) => segments.flat()).filter(({ id }) => id !== 0).map((one) => [one.id, one]))
+
+const readManifest = (lease: Lease, location: string, id: number): Effect.Effect<Manifest | string, CheckpointError> =>
+  Effect.flatMap(lease.read(id), (bytes) => {
+    const read = orDamage(() => decode(bytes))
+    if (typeof read === "string") return Effect.succeed(read)
+    if ("id" in read) return Effect.succeed(read.id === id ? read : `it is a copy of checkpoint ${read.id}`)
+    const reason = `checkpoint ${id} is in version ${read.version} of the format, and this one reads up to ${version}`
+    return Effect.fail(new CheckpointError({ location, kind: "Mismatch", reason }))
   })
 
-/** Node reads no larger file in one piece, so a larger checkpoint could be stored but never resumed. */
-const maxBytes = 2 ** 31 - 1
+const readSegment = (lease: Lease, segment: SegmentReference): Effect.Effect<Uint8Array | string, CheckpointError> =>
+  Effect.map(lease.read(segment.id), (bytes) => orDamage(() => decodeSegment(bytes, segment)))
 
-/** Stores checkpoints after those that were found. Nothing is removed until a newer one is safe. */
-export const appender = (
+/** Every segment is checked before any is restored, as a run cannot go back to an earlier checkpoint from halfway. */
+const damageIn = Effect.fnUntraced(function*(
+  lease: Lease,
+  manifest: Manifest,
+  present: ReadonlySet<number>
+): Effect.fn.Return<string | undefined, CheckpointError> {
+  for (const [id, segment] of storedSegments(manifest)) {
+    const read = present.has(id) ? yield* readSegment(lease, segment) : "it is missing"
+    if (typeof read === "string") return `segment ${id}: ${read}`
+  }
+  return undefined
+})
+
+interface Found extends Pick<History, "latest" | "damaged"> {
+  /** Oldest first, the checkpoints up to the latest, and the segments that each lists. */
+  readonly kept: Map<number, ReadonlyArray<number>>
+}
+
+const find = Effect.fnUntraced(function*(
   lease: Lease,
   location: string,
-  { damaged, ids }: Found,
+  manifests: ReadonlyArray<number>,
+  segments: ReadonlySet<number>
+): Effect.fn.Return<Found, CheckpointError> {
+  const damaged: Array<number> = []
+  for (const id of manifests.toReversed()) {
+    const latest = yield* readManifest(lease, location, id)
+    const damage = typeof latest === "string" ? latest : yield* damageIn(lease, latest, segments)
+    if (typeof latest === "string" || damage !== undefined) {
+      damaged.push(id)
+      yield* Effect.logWarning(`Checkpoint ${id} in ${location} is damaged and cannot be used: ${damage}`)
+      continue
+    }
+    const kept: Found["kept"] = new Map()
+    for (const older of manifests.filter((other) => other <= id)) {
+      const manifest = older === id || segments.size === 0 ? latest : yield* readManifest(lease, location, older)
+      kept.set(older, typeof manifest === "string" ? [] : [...storedSegments(manifest).keys()])
+    }
+    return { latest, damaged, kept }
+  }
+  // What comes before the first checkpoint is the beginning. What came before a later one has been pruned.
+  if (manifests.length === 0 || manifests[0] === 1) return { latest: undefined, damaged, kept: new Map() }
+  const reason = `all that are kept are damaged (${manifests.join(", ")}); delete them and the output to start over`
+  return yield* new CheckpointError({ location, kind: "Damaged", reason })
+})
+
+/** Opening changes nothing in the store, so a run that is refused leaves it as it was. */
+export const openHistory = Effect.fnUntraced(function*(
+  lease: Lease,
+  location: string,
   keep: number
-): (snapshot: Omit<Snapshot, "id">) => Effect.Effect<number, CheckpointError> => {
-  const kept = ids.filter((id) => !damaged.includes(id))
+): Effect.fn.Return<History, CheckpointError> {
+  const ids = (yield* lease.list).toSorted((a, b) => a - b)
+  const [manifests, segments] = [ids.filter((id) => !isSegment(id)), new Set(ids.filter(isSegment))]
+  const { damaged, kept, latest } = yield* find(lease, location, manifests, segments)
+  const listed = (): Set<number> => new Set([...kept.values()].flat())
   const unwanted = [...damaged]
-  let last = ids.at(-1) ?? 0
-  return (snapshot) =>
-    Effect.gen(function*() {
-      const id = ++last
-      const bytes = encode({ ...snapshot, id })
-      if (bytes.length > maxBytes) {
-        const reason = `checkpoint ${id} has ${bytes.length} bytes, and the limit is ${maxBytes}`
-        return yield* new CheckpointError({ location, kind: "Unsupported", reason })
+  let lastManifest = manifests.at(-1) ?? 0
+  let lastSegment = [...segments, ...listed()].reduce((a, b) => Math.max(a, b), beforeSegments)
+  let swept = false
+
+  const sweep = Effect.suspend(() => {
+    const wanted = listed()
+    swept = true
+    return Effect.forEach(
+      [...segments].filter((id) => !wanted.has(id)),
+      (id) => Effect.map(lease.remove(id), () => segments.delete(id)),
+      { discard: true }
+    )
+  })
+  // A store is never given two changes at once.
+  const changing = Semaphore.makeUnsafe(1)
+  return {
+    latest,
+    damaged,
+    readSegment: (segment) =>
+      segment.inline !== undefined ?
+        Effect.succeed(segment.inline) :
+        Effect.flatMap(readSegment(lease, segment), (read) =>
+          typeof read === "string"
+            ? Effect.fail(new CheckpointError({ location, kind: "Damaged", reason: `segment ${segment.id}: ${read}` }))
+            : Effect.succeed(read)),
+    nextSegment: () => lastSegment = after(lastSegment),
+    writeSegment: (id, entries) =>
+      changing.withPermit(Effect.gen(function*() {
+        // What an earlier run left half written goes first, since it may be what fills the disk.
+        if (!swept) yield* sweep
+        yield* lease.write(id, encodeSegment(id, entries))
+        segments.add(id)
+      })),
+    append: Effect.fnUntraced(function*(entries, finished) {
+      const id = lastManifest = after(lastManifest)
+      yield* lease.write(id, encode({ ...entries, id, finished }))
+      kept.set(id, [...storedSegments(entries).keys()])
+      for (const old of [...unwanted.splice(0), ...[...kept.keys()].slice(0, -keep)]) {
+        yield* lease.remove(old)
+        kept.delete(old)
       }
-      yield* lease.write(id, bytes)
-      kept.push(id)
-      const old = kept.splice(0, Math.max(0, kept.length - keep))
-      for (const other of [...unwanted.splice(0), ...old]) yield* lease.remove(other)
+      yield* sweep
       return id
     })
-}
+  }
+})

@@ -31,6 +31,12 @@ export type Migrations<A> = Migration<A> | ReadonlyArray<Migration<A>>
 /** Who restores an entry: the worker that `Exchange.byKey` gives its key to, any one worker, or every worker. */
 export type Placement<A> = { readonly key: Key<A> } | "anywhere" | "everywhere"
 
+/** For state that is placed by key, such as that of a broadcast input. */
+export interface Replication {
+  /** Every worker holds the same entries. Each saves those of the keys that it owns, and restores all. */
+  readonly replicated?: boolean | undefined
+}
+
 /** State that each checkpoint saves whole, as entries that can move between workers. */
 export interface State<S> extends Identity {
   readonly schema: Schema.Schema<S>
@@ -45,8 +51,11 @@ export interface State<S> extends Identity {
   restore(entries: ReadonlyArray<S>): void
 }
 
-/** A `State` that an earlier version of the operator declared. Its `restore` is called only if the checkpoint has it. */
-export type FormerState<S> = Omit<State<S>, "save">
+/**
+ * A `State` that an earlier version of the operator declared. Its `restore` is called only if the checkpoint has it, and
+ * what that throws is a `Mismatch`.
+ */
+export interface FormerState<S> extends Omit<State<S>, "save">, Replication {}
 
 /** How much a state holds on this worker. */
 export interface Sized {
@@ -62,15 +71,17 @@ export interface Accumulators<V> {
   partial(id: number): V
   mergePartial(id: number, value: V): void
   reset(id: number): void
+  /** An estimate of one value's memory, for where `partial` would take long. */
+  bytesAt?(id: number): number
 }
 
 /** What a table holds. */
-export interface TableOptions<K, V> extends Identity {
+export interface TableOptions<K, V> extends Identity, Replication {
   readonly key: Schema.Schema<K>
   /** Without it the table works, but a checkpointed run refuses the operator. */
   readonly value: Schema.Schema<V> | undefined
-  /** By default a key is restored by the worker that `Exchange.byKey` gives it to. */
-  readonly placement?: "key" | "anywhere" | undefined
+  /** By default a key is restored by the worker that `Exchange.byKey` gives it to. `{ key }` takes a part of it. */
+  readonly placement?: "key" | Exclude<Placement<K>, "everywhere"> | undefined
   /** The value of a new key. Without it, `set` a new key's value before the logic returns. */
   readonly initial?: ((key: K) => V) | undefined
   /** Holds the values, in place of the table's own columns. Add to one only after `add` or `change` of its id. */
@@ -177,7 +188,7 @@ export interface OrderedIndexOptions<V> extends Identity {
 }
 
 /** What a set of batches holds. */
-export interface BatchesOptions<A> extends Identity {
+export interface BatchesOptions<A> extends Identity, Replication {
   /** Of one row. Without it the batches work, but a checkpointed run refuses the operator. */
   readonly schema: Schema.Schema<A> | undefined
   readonly placement: Exclude<Placement<A>, "everywhere">
@@ -207,6 +218,11 @@ export interface HeldRows {
 /** Immutable batches of rows, such as those that wait for a frontier. A checkpoint writes only the new ones. */
 export interface Batches<A> extends Sized {
   add(rows: Rows<A>): HeldRows
+  /**
+   * Drops some batches for one that means the same as they do together, as a merge does. What is already stored of them may
+   * stand for it, and is then what `restore` gets.
+   */
+  replace(parts: ReadonlyArray<HeldRows>, rows: Rows<A>): HeldRows
 }
 
 /** An operator's surroundings on one worker. State can be declared only while the operator is being built. */

@@ -12,8 +12,13 @@ export type Hasher = (value: unknown) => number
 /** Keyed state is split into this many groups, which are dealt out whole to workers. */
 export const keyGroups = 1024
 
-/** A key's group is the top ten bits, which leaves the low ones for hash tables. Each worker owns a range of groups. */
-export const workerOf = (hash: number, peers: number): number => Math.imul(hash >>> 22, peers) >>> 10
+/** A key's group is the top ten bits of its hash, which leaves the low ones for hash tables. */
+export const keyGroupOf = (hash: number): number => hash >>> 22
+
+/** Each worker owns a range of groups. */
+export const workerOfGroup = (group: number, peers: number): number => Math.imul(group, peers) >>> 10
+
+export const workerOf = (hash: number, peers: number): number => workerOfGroup(keyGroupOf(hash), peers)
 
 /** A bijection of 32-bit integers in which every input bit reaches every output bit (MurmurHash3's finalizer). */
 export const mix = (input: number): number => {

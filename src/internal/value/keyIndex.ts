@@ -68,6 +68,10 @@ export class KeyIndex<K> {
     out.copyWithin(0, 1, this.used + 1)
   }
 
+  has(id: number): boolean {
+    return id >= 0 && id < this.used && this.keys[id] !== vacant
+  }
+
   keyAt(id: number): K {
     const key = id >= 0 && id < this.used ? this.keys[id] : vacant
     if (key === vacant) throw new RangeError(`no key has the id ${id}`)

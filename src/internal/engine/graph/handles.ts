@@ -1,9 +1,7 @@
 /** What an operator's logic works with. The runtime implements these, and `Operator` exports them. */
 import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
 import type { Frontier } from "../../../Frontier.ts"
-import type { Key } from "../../../Key.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
 import type { Minimal } from "../../container/types.ts"
 
@@ -75,25 +73,7 @@ export interface Output<A, T = number, C = unknown> {
   initial(time?: T): Capability<T>
 }
 
-/** State that a checkpoint saves, as entries that can move between workers. */
-export interface State<S> {
-  /** Stable between versions of the program, and distinct within the operator. */
-  readonly name: string
-  readonly schema: Schema.Schema<S>
-  /**
-   * Who restores an entry: the worker that `Exchange.byKey` gives that key to, any one worker, or every worker.
-   */
-  readonly placement: { readonly key: Key<S> } | "anywhere" | "everywhere"
-  /** Called between activations. It must change nothing. */
-  save(): Iterable<S>
-  /**
-   * Called once on every worker of a resumed run, before the first activation, even with no entries. Capabilities are
-   * not saved: take the ones that these entries need from `Output.initial`.
-   */
-  restore(entries: ReadonlyArray<S>): void
-}
-
-/** An operator's surroundings on one worker. */
+/** An operator's surroundings on one worker, apart from its state. */
 export interface Context<T = number> {
   readonly name: string
   /** This worker's index, from 0. */
@@ -119,13 +99,11 @@ export interface Context<T = number> {
   later(f: () => void): void
   /** Runs an effect until the dataflow ends. If it fails, so does the run. It holds nothing back but its capabilities. */
   fork<E, R>(effect: Effect.Effect<unknown, E, R>): Effect.Effect<void, E, R>
-  /** Declares state, while the operator is being built. */
-  state<S>(state: State<S>): void
   /** One value for each key, shared by the operators of this dataflow on this worker. */
   local<V>(key: object, make: () => V): V
   /** One value for each key, shared by all the dataflows on this worker. */
   shared<V>(key: object, make: () => V): V
-  /** Says how many entries the operator holds, for the metric `dataflow_state_size`. */
+  /** Says how many entries the operator holds, for the metric `dataflow_state_size`, in place of those of its tables. */
   reportSize(size: () => number): void
 }
 

@@ -8,6 +8,7 @@ import { orRefuse } from "../graph/check.ts"
 import { type NodeOutput, type Pinned, summariesOf } from "../graph/node.ts"
 import type { Plan } from "../graph/plan.ts"
 import { Channel } from "./channel.ts"
+import { Declared } from "./declared.ts"
 import type { Codecs } from "./frames.ts"
 import { InputPort } from "./input.ts"
 import type { Operator } from "./operator.ts"
@@ -80,7 +81,7 @@ export const assemble = (
     slot: slots[index],
     inputs: edges.map((edge) => inputs[edge.channel]),
     outputs: outputs[index],
-    states: [],
+    declared: new Declared(),
     logic: () => {}
   }))
   const { levels } = plan.topology

@@ -4,6 +4,7 @@
  * A new question is an entry in `Question` and one in `answers`. The compiler then asks the driver how to answer it.
  */
 import * as Schema from "effect/Schema"
+import { Declaration, Restoring, Saving } from "./declared.ts"
 
 const Counts = Schema.Array(Schema.Number)
 
@@ -24,7 +25,8 @@ const Statistics = Schema.Struct({
   busyMillis: Schema.Number,
   /** Batches that wait at its inputs. */
   queued: Schema.Number,
-  stateSize: Schema.Number
+  stateSize: Schema.Number,
+  stateBytes: Schema.Number
 })
 export type Statistics = typeof Statistics.Type
 
@@ -37,16 +39,6 @@ const Rest = Schema.Struct({
   unread: Schema.UndefinedOr(Schema.String)
 })
 export type Rest = typeof Rest.Type
-
-const Declaration = Schema.Struct({
-  operator: Schema.String,
-  occurrence: Schema.Int,
-  state: Schema.String,
-  placement: Schema.String,
-  shape: Schema.String
-})
-
-const Parts = Schema.Array(Schema.Struct({ count: Schema.Int, bytes: Schema.Uint8Array }))
 
 /** What worker 0 can ask any worker about its share of a dataflow. */
 const Question = Schema.Union([
@@ -69,8 +61,13 @@ const Question = Schema.Union([
   /** Waits to have received so much from each worker, and then until that has passed through these channels. */
   Schema.TaggedStruct("CatchUp", { source: Schema.Int, channels: Counts, expected: Counts }),
   Schema.TaggedStruct("Declarations", {}),
-  Schema.TaggedStruct("Restore", { parts: Parts }),
-  Schema.TaggedStruct("Parts", {})
+  Schema.TaggedStruct("Restore", { restoring: Restoring }),
+  /** Every segment of these states has been sent. */
+  Schema.TaggedStruct("Restored", { states: Counts }),
+  /** Every worker is held, or at the `last` cut has finished, so what they hold will be a checkpoint. */
+  Schema.TaggedStruct("Cut", { last: Schema.Boolean }),
+  /** Asks for the next segment of the cut, which will be stored under this number. */
+  Schema.TaggedStruct("Save", { id: Schema.Number })
 ])
 export type Question = typeof Question.Type
 
@@ -87,8 +84,10 @@ const answers = {
   Spend: Schema.Void,
   CatchUp: Schema.Struct({ sent: Counts, spent: Schema.Number }),
   Declarations: Schema.Union([Schema.Array(Declaration), Schema.String]),
-  Restore: Schema.Void,
-  Parts
+  Restore: Schema.Union([Schema.Number, Schema.String]),
+  Restored: Schema.UndefinedOr(Schema.Struct({ state: Schema.Int, reason: Schema.String })),
+  Cut: Schema.Void,
+  Save: Saving
 } satisfies Record<Question["_tag"], Schema.Top>
 
 export type AnswerTo<Q extends Pick<Question, "_tag">> = (typeof answers)[Q["_tag"]]["Type"]

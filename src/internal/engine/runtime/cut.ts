@@ -11,7 +11,7 @@ import type { Rest } from "./control.ts"
 import type { Instance } from "./instance.ts"
 import type { Operator } from "./operator.ts"
 import type { Slot } from "./slot.ts"
-import { holdsCapability } from "./states.ts"
+import { hasState, holdsCapability } from "./states.ts"
 
 const holds: WeakMap<Instance, Set<Slot>> = new WeakMap()
 
@@ -31,9 +31,9 @@ const release = (instance: Instance, operators: ReadonlyArray<Operator>): void =
 const isSource = ({ inputs }: Operator): boolean => inputs.length === 0
 
 const unfinished = (operator: Operator): string | undefined => {
-  const { inputs, slot, states } = operator
+  const { inputs, slot } = operator
   if (isSource(operator)) return undefined
-  if (states.length === 0 && holdsCapability(operator)) return "holds a capability and has no state to save"
+  if (!hasState(operator) && holdsCapability(operator)) return "holds a capability and has no state to save"
   if (inputs.some(({ channel, paused }) => paused && channel.queue.size > 0)) return "has paused its input"
   return slot.deferred ? "waits for a reader that is full" : undefined
 }

@@ -23,10 +23,11 @@ export const holdings = ({ operators }: Instance): Array<Holding> =>
 
 /** By operator. */
 export const statistics = ({ operators }: Instance): Array<Statistics> =>
-  operators.map(({ inputs, slot: { busyMillis, recordsIn, recordsOut, stateSize } }) => ({
+  operators.map(({ declared: { measured }, inputs, slot: { busyMillis, recordsIn, recordsOut, stateSize } }) => ({
     recordsIn,
     recordsOut,
     busyMillis,
-    stateSize: stateSize?.() ?? 0,
+    stateSize: stateSize?.() ?? measured.reduce((sum, { size }) => sum + size, 0),
+    stateBytes: measured.reduce((sum, { bytes }) => sum + bytes, 0),
     queued: inputs.reduce((sum, { channel }) => sum + channel.queue.size, 0)
   }))

@@ -27,6 +27,9 @@ const queueDepth: Metric.Gauge<number> = Metric.gauge("dataflow_queue_depth", {
 const stateSize: Metric.Gauge<number> = Metric.gauge("dataflow_state_size", {
   description: "Entries that an operator holds, such as the updates in an arrangement"
 })
+const stateBytes: Metric.Gauge<number> = Metric.gauge("dataflow_state_bytes", {
+  description: "An estimate of the memory that an operator's tables, indexes and batches take"
+})
 const frontier: Metric.Gauge<number> = Metric.gauge("dataflow_frontier", {
   description: "The earliest outermost time that can still reach an operator"
 })
@@ -62,6 +65,7 @@ export class Publisher {
       update(busyMillis, "busyMillis", true)
       update(queueDepth, "queued", false)
       update(stateSize, "stateSize", false)
+      update(stateBytes, "stateBytes", false)
     })
     if (worker === 0) this.publishFrontiers()
   }

@@ -6,8 +6,9 @@ import * as Effect from "effect/Effect"
 import type * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import type { Timestamp } from "../../../Timestamp.ts"
-import type { Context, Logic, State } from "../graph/handles.ts"
+import type { Context, Logic } from "../graph/handles.ts"
 import type { Node } from "../graph/node.ts"
+import type { Declared } from "./declared.ts"
 import type { InputPort } from "./input.ts"
 import type { OutputPort } from "./output.ts"
 import type { Slot } from "./slot.ts"
@@ -17,7 +18,7 @@ export interface Operator {
   readonly slot: Slot
   readonly inputs: ReadonlyArray<InputPort>
   readonly outputs: ReadonlyArray<OutputPort>
-  readonly states: Array<State<unknown>>
+  readonly declared: Declared
   logic: Logic
 }
 
@@ -41,19 +42,19 @@ export class OperatorContext implements Context<unknown> {
   readonly batchSize: number
   readonly timestamp: Timestamp<unknown>
   private readonly slot: Slot
-  private readonly states: Array<State<unknown>>
+  private readonly declared: Declared
   private readonly around: Surroundings
   private timer: { readonly fiber: Fiber.Fiber<void>; readonly wakesAt: number } | undefined = undefined
   private deadline: number = Infinity
 
-  constructor({ node, slot, states }: Operator, around: Surroundings) {
+  constructor({ declared, node, slot }: Operator, around: Surroundings) {
     this.name = node.name
     this.worker = slot.host.worker
     this.peers = slot.host.peers
     this.batchSize = slot.host.batchSize
     this.timestamp = node.level.timestamp
     this.slot = slot
-    this.states = states
+    this.declared = declared
     this.around = around
   }
 
@@ -104,10 +105,10 @@ export class OperatorContext implements Context<unknown> {
     })
   }
 
-  state<S>(state: State<S>): void {
+  /** What the operator has declared, to add to. */
+  declaring(): Declared {
     if (!this.slot.host.building) throw new Error("state can be declared only while it is being built")
-    if (this.states.some(({ name }) => name === state.name)) throw new Error(`it has two states named "${state.name}"`)
-    this.states.push(state as State<unknown>)
+    return this.declared
   }
 
   local<V>(key: object, make: () => V): V {

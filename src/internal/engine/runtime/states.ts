@@ -1,41 +1,25 @@
-/** The state that one worker's operators have declared, as bytes. States are numbered in the order of their operators. */
-import * as Wire from "../../../Wire.ts"
-import { codecOf } from "../../value/codec.ts"
-import { assertSerializable, describeShape, shapeOf } from "../../value/shape.ts"
-import type { State } from "../graph/handles.ts"
+/** The state that one worker's operators have declared. States are numbered in the order of their operators. */
+import type { Declaration, Restorable } from "./declared.ts"
 import type { Instance } from "./instance.ts"
 import type { Operator } from "./operator.ts"
 
-/** What identifies a state, whatever the number of workers, the container, and the stateless operators around it. */
-export interface Declaration {
-  readonly operator: string
-  /** How many operators with state and the same name come before it. */
-  readonly occurrence: number
-  readonly state: string
-  readonly placement: string
-  readonly shape: string
+export interface OwnState {
+  /** Its position among the worker's states. */
+  readonly index: number
+  readonly operator: Operator
+  readonly state: Restorable
+  /** It is restored, and never saved. */
+  readonly former: boolean
+  readonly declaration: Declaration
 }
-
-/** The entries of one state on one worker, encoded one after another. */
-export interface Part {
-  readonly count: number
-  readonly bytes: Uint8Array
-}
-
-export const statesOf = ({ operators }: Instance): Array<State<unknown>> => operators.flatMap(({ states }) => states)
 
 export const holdsCapability = ({ outputs }: Operator): boolean => outputs.some(({ held }) => !held.isEmpty)
 
+export const hasState = ({ declared }: Operator): boolean => declared.stored.length + declared.former.length > 0
+
 const refusalOf = (operator: Operator): string | undefined => {
-  const { node, states } = operator
-  for (const { name, schema } of states) {
-    try {
-      assertSerializable(shapeOf(schema))
-    } catch (error) {
-      return `its state "${name}" cannot be encoded: ${error instanceof Error ? error.message : String(error)}`
-    }
-  }
-  if (states.length > 0 || node.body._tag !== "Operator") return undefined
+  const { node } = operator
+  if (hasState(operator) || node.body._tag !== "Operator") return undefined
   if (node.stateless) {
     return holdsCapability(operator)
       ? "it is called stateless but starts with a capability, so a resumed run would repeat what it sends"
@@ -48,56 +32,27 @@ const refusalOf = (operator: Operator): string | undefined => {
 }
 
 /** The states of a worker that has not started, or why it cannot be checkpointed. */
-export const declarations = (instance: Instance): Array<Declaration> | string => {
-  const declared: Array<Declaration> = []
+export const statesOf = (instance: Instance): Array<OwnState> | string => {
+  const states: Array<OwnState> = []
   const seen = new Map<string, number>()
   for (const operator of instance.operators) {
-    const { node: { name }, states } = operator
+    const { declared: { former, stored }, node: { name } } = operator
+    const refuse = (reason: string): string => `the operator "${name}" cannot be checkpointed: ${reason}`
     const refusal = refusalOf(operator)
-    if (refusal !== undefined) return `the operator "${name}" cannot be checkpointed: ${refusal}`
-    if (states.length === 0) continue
+    if (refusal !== undefined) return refuse(refusal)
+    if (!hasState(operator)) continue
     const occurrence = seen.get(name) ?? 0
     seen.set(name, occurrence + 1)
-    for (const state of states) {
-      const placement = typeof state.placement === "string" ? state.placement : "key"
-      const shape = describeShape(shapeOf(state.schema))
-      declared.push({ operator: name, occurrence, state: state.name, placement, shape })
+    for (const state of [...stored, ...former]) {
+      try {
+        const declaration = { operator: name, occurrence, ...state.describe() }
+        states.push({ index: states.length, operator, state, former: former.includes(state), declaration })
+      } catch (error) {
+        return refuse(
+          `its state "${state.name}" cannot be encoded: ${error instanceof Error ? error.message : String(error)}`
+        )
+      }
     }
   }
-  return declared
-}
-
-/** Whether every call went well. A throw fails the run, as one in the operator's logic does. */
-const eachState = (instance: Instance, f: (state: State<unknown>, index: number) => void): boolean => {
-  let index = 0
-  for (const { slot, states } of instance.operators) {
-    slot.time = undefined
-    for (const state of states) if (!instance.closed) instance.attempt(slot, () => f(state, index++))
-  }
-  return !instance.closed
-}
-
-export const saveStates = (instance: Instance): Array<Part> | undefined => {
-  const parts: Array<Part> = []
-  const saved = eachState(instance, (state) => {
-    const [codec, writer] = [codecOf(state.schema), new Wire.Writer()]
-    let count = 0
-    for (const entry of state.save()) {
-      codec.write(writer, entry)
-      count++
-    }
-    parts.push({ count, bytes: writer.written() })
-  })
-  return saved ? parts : undefined
-}
-
-/** Starts a suspended worker, from these parts if the run is resumed. */
-export const restoreStates = (instance: Instance, parts: ReadonlyArray<Part> | undefined): void => {
-  if (parts !== undefined) {
-    eachState(instance, (state, index) => {
-      const [codec, reader] = [codecOf(state.schema), new Wire.Reader(parts[index].bytes)]
-      state.restore(Array.from({ length: parts[index].count }, () => codec.read(reader)))
-    })
-  }
-  instance.start()
+  return states
 }

@@ -5,14 +5,14 @@ import type * as Scope from "effect/Scope"
 import type { Contract } from "../../../Exchange.ts"
 import * as Timestamp from "../../../Timestamp.ts"
 import type { Builder, Minimal } from "../../container/types.ts"
-import type { Context, Input, Logic, Output } from "../../engine/graph/handles.ts"
+import type { Input, Logic, Output } from "../../engine/graph/handles.ts"
 import {
-  type Build,
   type Format,
   makeNode,
   type Node,
   type NodeOutput,
   pipeline,
+  type Ports,
   rootLevel,
   type Route
 } from "../../engine/graph/node.ts"
@@ -25,6 +25,8 @@ import {
   type Stream,
   streamOf
 } from "../../engine/graph/stream.ts"
+import { withStates } from "../../state/context.ts"
+import type { Context } from "../../state/types.ts"
 
 /** How an output carries its records. */
 export interface OutputFormat<A, C = unknown> extends Format<A, C> {
@@ -49,7 +51,7 @@ const describe = (
   options: Options & { readonly timestamp?: Timestamp.Timestamp<unknown> | undefined },
   inputs: ReadonlyArray<readonly [AnyStream, Contract<never, never> | undefined]>,
   outputs: ReadonlyArray<OutputFormat<unknown> | undefined>,
-  build: Build,
+  build: (ports: Ports & { readonly context: Context<unknown> }) => Built<unknown, unknown>,
   summaries?: Node["summaries"]
 ): Node => {
   const level = inputs.length > 0 ? levelOf(inputs[0][0]) : rootLevel(options.timestamp ?? Timestamp.number)
@@ -62,7 +64,7 @@ const describe = (
       route: contract as Route | undefined ?? pipeline
     })),
     outputs: outputs.map((format = {}): NodeOutput => ({ ...formatOf(format), builder: format.builder, level })),
-    body: { _tag: "Operator", build },
+    body: { _tag: "Operator", build: (ports) => build({ ...ports, context: withStates(ports.context) }) },
     summaries
   })
 }

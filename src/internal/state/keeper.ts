@@ -1,0 +1,151 @@
+/** One worker's side of checkpoints: it restores its operators' states, cuts them, and hands over their segments. */
+import * as Effect from "effect/Effect"
+import type { Declaration, Restoring, Saving, Stored } from "../engine/runtime/declared.ts"
+import type { Instance } from "../engine/runtime/instance.ts"
+import type { Operator } from "../engine/runtime/operator.ts"
+import { type OwnState, statesOf } from "../engine/runtime/states.ts"
+
+/** The work between two chances for the operators to run: about half a millisecond. */
+const sliceBytes = 1 << 16
+
+const messageOf = (cause: unknown): string => cause instanceof Error ? cause.message : String(cause)
+
+export class Keeper {
+  /** Empty unless the run is checkpointed. */
+  states: ReadonlyArray<OwnState> = []
+  private readonly instance: Instance
+  private checkpointed: boolean = false
+  private resumed: boolean = false
+  /** The states of the last cut, and how many of them are encoded. */
+  private captured: ReadonlyArray<OwnState> = []
+  private encoded: number = 0
+  /** The last cut is part of a checkpoint. */
+  private confirmed: boolean = false
+  private holding: boolean = false
+
+  constructor(instance: Instance) {
+    this.instance = instance
+  }
+
+  /** Makes this a checkpointed run, or says why it cannot be one. */
+  declare(): Array<Declaration> | string {
+    const states = statesOf(this.instance)
+    if (typeof states === "string") return states
+    this.states = states
+    this.checkpointed = true
+    for (const { declared } of this.instance.operators) declared.onBacklog = () => this.hold(this.confirmed)
+    return states.map(({ declaration }) => declaration)
+  }
+
+  /** The number of entries that belong here, or why they cannot be restored. */
+  restore(segment: Restoring): number | string {
+    try {
+      return this.states[segment.state].state.restore(segment)
+    } catch (error) {
+      return messageOf(error)
+    }
+  }
+
+  /** Every segment of these states has come. A former state that refuses its entries is at odds with the checkpoint. */
+  finishRestoring(indexes: ReadonlyArray<number>): { readonly state: number; readonly reason: string } | undefined {
+    this.resumed = true
+    for (const own of indexes.map((index) => this.states[index])) {
+      if (!own.former) this.attempt(own.operator, () => own.state.finishRestoring())
+      else {
+        try {
+          own.state.finishRestoring()
+        } catch (error) {
+          return { state: own.index, reason: messageOf(error) }
+        }
+      }
+    }
+    return undefined
+  }
+
+  begin(): void {
+    for (const operator of this.instance.operators) {
+      const { onRestored, stored } = operator.declared
+      if (!this.checkpointed) { for (const state of stored) state.stopTracking() }
+      if (this.resumed) { for (const f of onRestored) this.attempt(operator, f) }
+    }
+    this.instance.start()
+  }
+
+  /**
+   * Cuts in the very step that finds the worker at rest, since an operator's own fibers are not held. A run that has
+   * finished keeps only the states of its sources.
+   */
+  capture(finished: boolean): true {
+    this.each((state) => state.abandonCut())
+    this.captured = this.states.filter(({ former, operator }) => !former && (!finished || operator.inputs.length === 0))
+    this.encoded = 0
+    this.each((state) => state.cut())
+    return true
+  }
+
+  /** No worker was held for the last cut, so it is captured now. */
+  confirm(last: boolean): void {
+    if (last) this.capture(true)
+    this.confirmed = true
+  }
+
+  /** The operators are about to go on. A cut that was not confirmed will never be asked for. */
+  proceed(): void {
+    if (this.confirmed) return
+    this.each((state) => state.abandonCut())
+    this.captured = []
+  }
+
+  /** Encodes the cut in slices until a segment is full, which is then to be stored under this number. */
+  save(id: number): Effect.Effect<Saving> {
+    return Effect.suspend(() => {
+      const { captured } = this
+      for (const { state } of captured) {
+        const bytes = (state as Stored).take(id)
+        if (bytes === undefined) continue
+        this.hold(false)
+        return Effect.succeed({ _tag: "Segment", bytes })
+      }
+      if (this.encoded === captured.length || this.instance.closed) return Effect.succeed(this.done())
+      const { operator, state } = captured[this.encoded]
+      let more = false
+      this.attempt(operator, () => more = (state as Stored).work(sliceBytes))
+      if (more) return Effect.andThen(Effect.yieldNow, this.save(id))
+      this.encoded++
+      return this.save(id)
+    })
+  }
+
+  private done(): Saving {
+    const captured = new Set(this.captured)
+    this.captured = []
+    this.confirmed = false
+    const states = this.states.map((own) => captured.has(own) ? (own.state as Stored).references() : [])
+    return { _tag: "Done", states }
+  }
+
+  /** Held operators count as having a full reader. All are held, as several may share one state. */
+  private hold(holding: boolean): void {
+    if (this.holding === holding) return
+    this.holding = holding
+    for (const { slot } of this.instance.operators) {
+      if (holding) slot.blocked++
+      else slot.unblock()
+    }
+  }
+
+  private each(f: (state: Stored) => void): void {
+    for (const { operator, state } of this.captured) this.attempt(operator, () => f(state as Stored))
+  }
+
+  /** A throw fails the run, as one in the operator's logic does. */
+  private attempt({ slot }: Operator, f: () => void): void {
+    slot.time = undefined
+    if (!this.instance.closed) this.instance.attempt(slot, f)
+  }
+}
+
+export const keeperOf = (instance: Instance): Keeper => {
+  if (!instance.locals.has(Keeper)) instance.locals.set(Keeper, new Keeper(instance))
+  return instance.locals.get(Keeper) as Keeper
+}
