@@ -2,9 +2,10 @@
  * Batches stored column by column. What `numbers` and `coded` return is the batch's own memory: read it only while the
  * batch is lent or retained, and never write to it. Batches made here are never recycled.
  */
+import type * as DateTime from "effect/DateTime"
 import type * as Schema from "effect/Schema"
 import { batchOfRecords, toRecords as readAll } from "./internal/container/columnar.ts"
-import { batchOfFields, type Cells, type Coded, columnOf, valuesOf } from "./internal/container/fields.ts"
+import { batchOfFields, type Cells, type Coded, codedOf, numbersOf, valuesOf } from "./internal/container/fields.ts"
 import { layoutOfSchema } from "./internal/container/layout.ts"
 import { rowReaderOf } from "./internal/container/rows.ts"
 import * as Table from "./internal/container/table.ts"
@@ -15,13 +16,13 @@ export type { Coded, Columns }
 /** The required fields of `A` whose type is within `T`. */
 export type FieldOf<A, T> = { [K in keyof A]-?: A[K] extends T ? K : never }[keyof A] & string
 
-/** One column for each field of `A`. Dates may be given as milliseconds, and `undefined` leaves an optional field out. */
+/** One column for each field of `A`. Dates and UTC times may be given as milliseconds, and `undefined` leaves an optional field out. */
 export type Fields<A> = {
-  readonly [K in keyof A]: ArrayLike<A[K]> | Coded<A[K]> | (A[K] extends Date ? Float64Array : never)
+  readonly [K in keyof A]: ArrayLike<A[K]> | Coded<A[K]> | (A[K] extends Date | DateTime.Utc ? Float64Array : never)
 }
 
 /**
- * A batch of structs from whole columns of one length. A `Float64Array` of numbers and a `Coded` of strings are shared,
+ * A batch of structs, or of instances of a class, from whole columns of one length. A `Float64Array` of numbers and a `Coded` of strings are shared,
  * so do not change them afterwards; anything else is copied. Throws `ValueError` for a value that does not fit.
  */
 export const make = <A extends object>(schema: Schema.Schema<A>, columns: NoInfer<Fields<A>>): Columns<A> =>
@@ -44,15 +45,15 @@ export const recordAt = <A>(batch: Columns<A>, row: number): A => {
   throw new RangeError(`a batch of ${table.length} records has no row ${row}`)
 }
 
-/** A field of numbers, or of dates as milliseconds, in place. */
-export const numbers = <A>(batch: Columns<A>, field: FieldOf<A, number | Date>): Float64Array =>
-  (columnOf(Table.open(batch), field, ["Number", "Int", "Date"]) as Table.Numbers).values.subarray(0, batch.length)
+/** A field of numbers, or of instants as milliseconds, in place. One that the members of a union share is copied. */
+export const numbers = <A>(batch: Columns<A>, field: FieldOf<A, number | Date | DateTime.DateTime>): Float64Array => {
+  const table = Table.open(batch)
+  return numbersOf(table.layout.root, table, field)
+}
 
 /** A field of strings or of literals, in place. A dictionary never changes, and consecutive batches often share one. */
-export const coded = <A, K extends FieldOf<A, string>>(batch: Columns<A>, field: K): Coded<A[K]> => {
-  const { codes, dictionary } = columnOf(Table.open(batch), field, ["String", "Literals"]) as Table.Coded
-  return { codes: codes.subarray(0, batch.length), dictionary: dictionary as ReadonlyArray<A[K]> }
-}
+export const coded = <A, K extends FieldOf<A, string>>(batch: Columns<A>, field: K): Coded<A[K]> =>
+  codedOf(Table.open(batch), field) as Coded<A[K]>
 
 /** A copy of a field of any type. */
 export const values = <A, K extends keyof A & string>(batch: Columns<A>, field: K): Array<A[K]> =>

@@ -1,10 +1,14 @@
 import { Effect, Schema } from "effect"
 import { Allocation, Container, DataflowError, Wire } from "effect-dataflow"
+import { deepStrictEqual } from "node:assert"
 import { readFileSync } from "node:fs"
 import { expect, it } from "vitest"
 import { acquireOptions } from "../../src/internal/container/provider.ts"
 import { random } from "../support/random.ts"
-import { build, generate } from "./generate.ts"
+import { EveryKind, everyKind } from "./everyKind.ts"
+import { build, generate, kinds } from "./generate.ts"
+
+const fixtureOf = (name: string) => new Uint8Array(readFileSync(new URL(`../fixtures/${name}`, import.meta.url)))
 
 const encode = <A, C>(container: Container.Container<A, C>, records: ReadonlyArray<A>) => {
   const [writer, [batch]] = [new Wire.Writer(), build(container, records)]
@@ -42,17 +46,42 @@ const stored = Array.from({ length: 16 }, (_, id): typeof Stored.Type => ({
 }))
 
 it.each([Container.array, Container.columnar] as Array<Container.Factory>)(
-  "reads and writes the stored format (%#)",
+  "reads the first version of the stored format (%#)",
   (kind) => {
     const container = kind(Stored, Container.makeOptions())
-    const fixture = new Uint8Array(readFileSync(new URL("../fixtures/columns-v1.bin", import.meta.url)))
+    const fixture = fixtureOf("columns-v1.bin")
     expect(container.read(container.decode(new Wire.Reader(fixture)))).toStrictEqual(stored)
     const shared = new Uint8Array(new SharedArrayBuffer(fixture.length))
     shared.set(fixture)
     expect(container.read(container.decode(new Wire.Reader(shared)))).toStrictEqual(stored)
-    expect(encode(container, stored)).toEqual(fixture)
+    expect(container.read(container.decode(new Wire.Reader(encode(container, stored))))).toStrictEqual(stored)
   }
 )
+
+it.each(kinds)("reads every kind in both versions of the stored format, and writes the second (%#)", (kind) => {
+  const container = kind(EveryKind, Container.makeOptions())
+  for (const version of [1, 2]) {
+    const reader = new Wire.Reader(fixtureOf(`columns-every-kind-v${version}.bin`))
+    deepStrictEqual(container.read(container.decode(reader)), everyKind)
+    expect(reader.remaining).toBe(0)
+  }
+  expect(encode(container, everyKind)).toEqual(fixtureOf("columns-every-kind-v2.bin"))
+})
+
+it.each([1, 2])("turns any damaged byte of version %i into a DecodeError or records that fit", (version) => {
+  const container = Container.array(EveryKind, Container.makeOptions())
+  const bytes = fixtureOf(`columns-every-kind-v${version}.bin`)
+  let refused = 0
+  for (let at = 0; at < bytes.length; at += version === 1 ? 7 : 2) {
+    try {
+      build(container, container.decode(new Wire.Reader(bytes.with(at, bytes[at] ^ 0x41))))
+    } catch (error) {
+      if (!(error instanceof DataflowError.DecodeError)) throw error
+      refused++
+    }
+  }
+  expect(refused).toBeGreaterThan(100)
+})
 
 it("turns damaged bytes into a DecodeError or a sound batch, in bounded memory and with no leak", () =>
   Effect.gen(function*() {

@@ -3,7 +3,7 @@ import { Container } from "effect-dataflow"
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { describe, expect, it } from "vitest"
-import { builderLaws, containerLaws } from "../../src/internal/container/laws.ts"
+import { builderLaws, containerLaws } from "../../src/internal/testing/containerLaws.ts"
 import { kinds } from "./generate.ts"
 import { lawsHold } from "./properties.ts"
 

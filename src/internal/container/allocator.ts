@@ -147,8 +147,8 @@ export class Lease {
   }
 
   /** Runs `make` with a new lease, which is given up if it throws. */
-  static use<T>(allocator: Allocator, make: (lease: Lease) => T): T {
-    const lease = new Lease(allocator)
+  static use<T>(allocator: Allocator, make: (lease: Lease) => T, giveBack?: () => void): T {
+    const lease = new Lease(allocator, giveBack)
     try {
       return make(lease)
     } catch (error) {

@@ -4,10 +4,10 @@ import type * as Wire from "../../Wire.ts"
 import { readData, writeData } from "../value/data.ts"
 import { type Allocator, failReleased, Lease } from "./allocator.ts"
 import { RecordsBuilder } from "./batcher.ts"
-import { decodeTable, encodeTable, Format, readEach, readHeader, writeHeader } from "./codec.ts"
-import { allConform } from "./conform.ts"
+import { decodeTable, encodeTable, Format, readHeader, writeHeader } from "./codec.ts"
+import { readEach } from "./columnCodec.ts"
 import { gatherValues, groupRows } from "./gather.ts"
-import { type Layout, layoutOfSchema } from "./layout.ts"
+import { layoutOfSchema } from "./layout.ts"
 import type { Options } from "./options.ts"
 import { readRows, writeRows } from "./rows.ts"
 import { TableWriter } from "./tableWriter.ts"
@@ -18,34 +18,18 @@ export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options)
   const { allocator, batchSize } = options
   const life = allocator.policy.checking ? checked(allocator) : collected
   const codec = recordsCodec(schema, allocator)
-  const close = schema === undefined
-    ? life.adopt
-    : (records: ReadonlyArray<A>) => life.adopt(conformed(layoutOfSchema(schema), allocator, records))
   return {
     name: "array",
     count: life.count,
     read: life.read,
-    builder: () => new RecordsBuilder<A, ReadonlyArray<A>>(batchSize, close, life.release),
+    builder: () =>
+      new RecordsBuilder<A, ReadonlyArray<A>>(schema && layoutOfSchema(schema), batchSize, life.adopt, life.release),
     partition: (records, targets, parts) =>
       partitionRecords(life.read(records), targets, parts).map((part) => part && life.adopt(part)),
     encode: (records, writer) => codec.encode(life.read(records), writer),
     decode: (reader) => life.adopt(codec.decode(reader)),
     retain: life.retain,
     release: life.release
-  }
-}
-
-/** A batch that columns would change or refuse goes through columns, so that no answer depends on the container. */
-const conformed = <A>(layout: Layout, allocator: Allocator, records: ReadonlyArray<A>): ReadonlyArray<A> => {
-  if (allConform(layout, records)) return records
-  const staging = new TableWriter(layout, allocator)
-  writeRows(staging, records)
-  const lease = new Lease(allocator)
-  try {
-    return readRows(layout, staging.seal(lease))
-  } finally {
-    lease.release()
-    staging.release()
   }
 }
 
@@ -85,7 +69,7 @@ const columnsCodec = <A>(schema: Schema.Schema<A>, allocator: Allocator): Encoda
       writeRows(staging, records)
       const lease = new Lease(allocator)
       try {
-        encodeTable(staging.layout, staging.seal(lease), writer)
+        encodeTable(staging.layout, staging.seal(lease), writer, allocator)
       } finally {
         lease.release()
       }

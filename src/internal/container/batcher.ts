@@ -1,14 +1,20 @@
 /** What the built-in builders share: one open container that is being filled, behind a queue of full ones. */
+import type * as Schema from "effect/Schema"
 import { youngArray } from "./arrays.ts"
-import type { ExactBuilder } from "./types.ts"
+import { conformed, recordConformerOf } from "./emitConform.ts"
+import { type Layout, layoutOfSchema, sameLayout } from "./layout.ts"
+import type { Builder, ExactBuilder } from "./types.ts"
 
 export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
   readonly preservesLength = true as const
   readonly batchSize: number
+  /** The layout that it makes its records conform to, if it does. */
+  readonly layout: Layout | undefined
   private readonly full: Array<C | undefined> = []
   private next: number = 0
 
-  constructor(batchSize: number) {
+  constructor(batchSize: number, layout?: Layout) {
+    this.layout = layout
     this.batchSize = batchSize
   }
 
@@ -53,11 +59,16 @@ export abstract class Batcher<A, C> implements ExactBuilder<A, C> {
 /** Gathers records in an array, and has `close` make the container. */
 export class RecordsBuilder<A, C> extends Batcher<A, C> {
   records: Array<A> = youngArray()
-  private readonly close: (records: Array<A>) => C
+  private readonly close: (records: ReadonlyArray<A>) => C
   protected readonly discard: (container: C) => void
 
-  constructor(batchSize: number, close: (records: Array<A>) => C, discard: (container: C) => void) {
-    super(batchSize)
+  constructor(
+    layout: Layout | undefined,
+    batchSize: number,
+    close: (records: ReadonlyArray<A>) => C,
+    discard: (container: C) => void
+  ) {
+    super(batchSize, layout)
     this.close = close
     this.discard = discard
   }
@@ -73,10 +84,24 @@ export class RecordsBuilder<A, C> extends Batcher<A, C> {
   protected seal(): C {
     const records = this.records
     this.records = youngArray()
-    return this.close(records)
+    return this.close(this.layout === undefined ? records : conformed(this.layout, records))
   }
 
   protected discardOpen(): void {
     this.records = youngArray()
+  }
+}
+
+/** A builder that is given only records as their Schema describes them, whoever wrote it. */
+export const conforming = <A, C>(builder: Builder<A, C>, schema: Schema.Schema<A> | undefined): Builder<A, C> => {
+  if (schema === undefined) return builder
+  const layout = layoutOfSchema(schema)
+  if (builder instanceof Batcher && builder.layout !== undefined && sameLayout(builder.layout, layout)) return builder
+  const conform = recordConformerOf(layout)
+  return {
+    push: (record) => builder.push(conform(record) as A),
+    take: () => builder.take(),
+    finish: () => builder.finish(),
+    release: () => builder.release()
   }
 }

@@ -24,7 +24,7 @@ export const columnar = <A>(schema: Schema.Schema<A> | undefined, options: Optio
     view: open,
     builder: () => new ColumnsBuilder<A, Columns<A>>(layout(), options, itself, releaseColumns),
     partition: (columns, targets, parts) => partitionBatch(open(columns), targets, parts, allocator),
-    encode: (columns, writer) => encodeTable(layout(), conform(open(columns), layout()), writer),
+    encode: (columns, writer) => encodeTable(layout(), conform(open(columns), layout()), writer, allocator),
     decode: (reader) =>
       Lease.use(allocator, (lease) => new ColumnBatch(layout(), decodeTable(layout(), reader, lease), lease)),
     retain: retainColumns,
@@ -66,7 +66,7 @@ export class ColumnsBuilder<A, C> extends Batcher<A, C> {
   private write: ((writer: TableWriter, record: A) => void) | undefined = undefined
 
   constructor(layout: Layout, options: Options, close: (batch: ColumnBatch) => C, discard: (container: C) => void) {
-    super(options.batchSize)
+    super(options.batchSize, layout)
     this.writer = new TableWriter(layout, options.allocator)
     this.options = options
     this.close = close

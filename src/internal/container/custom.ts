@@ -8,6 +8,7 @@ import { Batcher, RecordsBuilder } from "./batcher.ts"
 import { Format, readHeader, writeHeader } from "./codec.ts"
 import { groupRows } from "./gather.ts"
 import { compileKernel } from "./kernel.ts"
+import { layoutOfSchema } from "./layout.ts"
 import type { Options } from "./options.ts"
 import type { Buildable, Builder, Container, Countable, Encodable, Minimal } from "./types.ts"
 
@@ -31,7 +32,8 @@ export const make = <A, C>(
     retain,
     release,
     ...view && { view },
-    builder: definition.builder ?? (() => new RecordsBuilder(options.batchSize, fromRecords, release)),
+    builder: definition.builder ??
+      (() => new RecordsBuilder(schema && layoutOfSchema(schema), options.batchSize, fromRecords, release)),
     partition: definition.partition
       ?? ((batch, targets, parts) =>
         partitionRecords(read(batch), targets, parts).map((part) => part && fromRecords(part))),

@@ -52,3 +52,20 @@ export class Dictionary {
     this.entries = []
   }
 }
+
+const snapshots = new WeakMap<ReadonlyArray<unknown>, ReadonlyArray<unknown>>()
+
+/** An empty dictionary that its maker may append to while batches refer to it. */
+export const growingDictionary = <A>(): Array<A> => {
+  const dictionary: Array<A> = []
+  snapshots.set(dictionary, [])
+  return dictionary
+}
+
+/** A dictionary that will never change, as users are promised: itself, or a copy if it is a growing one. */
+export const fixed = (dictionary: ReadonlyArray<unknown>): ReadonlyArray<unknown> => {
+  if ((snapshots.get(dictionary) ?? dictionary).length < dictionary.length) {
+    snapshots.set(dictionary, dictionary.slice())
+  }
+  return snapshots.get(dictionary) ?? dictionary
+}

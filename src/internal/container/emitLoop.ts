@@ -2,76 +2,18 @@
  * One loop for a chain of record operators. Each closure is called from a call site of its own, so V8 inlines it, and
  * then sees that the row built for it never escapes and does not allocate it.
  */
-import type { Key } from "../../Key.ts"
-import { isInherited, quote, quoteKey } from "../value/codegen.ts"
 import { RecordsBuilder } from "./batcher.ts"
-import { areLight, projection } from "./closures.ts"
 import { ColumnsBuilder } from "./columnar.ts"
-import { emitRead, emitWrite } from "./emit.ts"
-import { fieldNode, type Layout } from "./layout.ts"
+import { emitWrite } from "./emitWrite.ts"
+import type { Layout } from "./layout.ts"
+import { conformedOperand, emitSelection, named, type Operand, selectedOperand, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"
 import { type Loop, openIterable, type Step } from "./steps.ts"
 import type { Table } from "./table.ts"
 import { failNotNumeric, type Selector, VectorsBuilder } from "./vectors.ts"
 
-/** A record inside the loop. It is built only if something needs more than its fields. */
-export interface Operand {
-  whole(): string
-  field(name: string): string
-  /** As much of it as this closure can read. */
-  seenBy(f: (record: never) => unknown): string
-  /** The names of its elements, when it is a tuple of selections. */
-  readonly elements?: ReadonlyArray<string>
-}
-
-const operandOf = (whole: () => string): Operand => ({
-  whole,
-  seenBy: whole,
-  field: (name) =>
-    isInherited(name)
-      ? `(Object.hasOwn(${whole()}, ${quote(name)}) ? ${whole()}[${quote(name)}] : undefined)`
-      : `${whole()}[${quote(name)}]`
-})
-
-const named = (name: string): Operand => operandOf(() => name)
-
-const lazily = (program: Program, emit: () => string): () => string => {
-  let name: string | undefined
-  return () => name ??= program.local(emit())
-}
-
-/** Record `i` of `source`, which is a table of this layout, or else an array. */
-export const sourceOperand = (program: Program, layout: Layout | undefined): Operand => {
-  if (layout === undefined) return named(program.local("source[i]"))
-  let built = false
-  const row = operandOf(lazily(program, () => {
-    built = true
-    return emitRead(program, layout.root, "source", "i")
-  }))
-  return {
-    whole: row.whole,
-    seenBy: (f) => {
-      const part = built ? layout.root : projection(layout.root, f)
-      return part === layout.root ? row.whole() : emitRead(program, part, "source", "i")
-    },
-    field: (name) => {
-      const node = built ? undefined : fieldNode(layout.root, name)
-      return node === undefined ? row.field(name) : emitRead(program, node, "source", "i")
-    }
-  }
-}
-
 const emitCall = (program: Program, f: (record: never) => unknown, record: Operand): string =>
-  `${program.bind(f)}(${record.seenBy(f)})`
-
-export const emitSelection = (program: Program, key: Key<never>, record: Operand): string =>
-  program.local(
-    typeof key === "function"
-      ? emitCall(program, key, record)
-      : typeof key === "string"
-      ? record.field(key)
-      : `{ ${key.map((name: string) => `${quoteKey(name)}: ${record.field(name)}`).join(", ")} }`
-  )
+  `${program.bind(f)}(${record.whole()})`
 
 /**
  * A filter that cannot be predicted costs more than all the rest of a light loop. So where only number fields are taken
@@ -95,10 +37,10 @@ const emitSegment = (program: Program, steps: ReadonlyArray<Step>, from: number,
   let record = input
   for (let at = from; at < steps.length; at++) {
     const step = steps[at]
-    if (step._tag === "Select") {
-      const whole = record
-      const elements = step.selectors.map((selector) => emitSelection(program, selector.select, whole))
-      record = { ...operandOf(lazily(program, () => `[${elements.join(", ")}]`)), elements }
+    if (step._tag === "Select" || step._tag === "Conform") {
+      record = step._tag === "Select"
+        ? selectedOperand(program, step.selectors, record)
+        : conformedOperand(program, step.layout, record)
       continue
     }
     const call = emitCall(program, step.f, record)
@@ -169,10 +111,12 @@ interface Known {
 }
 
 const known: Known = { next: new WeakMap(), loop: undefined }
-const marks = { Map: {}, Filter: {}, FlatMap: {}, Inspect: {}, Select: {}, Records: {}, Sieve: {} }
+const marks = { Map: {}, Filter: {}, FlatMap: {}, Inspect: {}, Select: {}, Conform: {}, Records: {}, Sieve: {} }
 
 const remembered = <F>(layout: Layout | undefined, steps: ReadonlyArray<Step>, sink: object, make: () => F): F => {
-  const path = steps.flatMap((step) => [step._tag === "Select" ? step.selectors : step.f, marks[step._tag]])
+  const path = steps.flatMap((
+    step
+  ) => [step._tag === "Select" ? step.selectors : step._tag === "Conform" ? step.layout : step.f, marks[step._tag]])
   let entry = known
   for (const key of [...path, layout ?? marks.Records, sink]) {
     if (!entry.next.has(key)) entry.next.set(key, { next: new WeakMap(), loop: undefined })
@@ -181,10 +125,7 @@ const remembered = <F>(layout: Layout | undefined, steps: ReadonlyArray<Step>, s
   return (entry.loop ??= make()) as F
 }
 
-const copiesOf = (steps: ReadonlyArray<Step>): number => {
-  const keys = steps.flatMap((step) => step._tag === "Select" ? step.selectors.map(({ select }) => select) : step.f)
-  return areLight(keys.filter((key) => typeof key === "function")) ? 4 : 1
-}
+const copiesOf = (steps: ReadonlyArray<Step>): number => 1
 
 /** Lists the rows of a range that pass every filter, and counts them. */
 export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array) => number
@@ -197,7 +138,7 @@ export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
     program.range("from", "to", copiesOf(filters), () => {
       const record = sourceOperand(program, layout)
       const calls = filters.flatMap((step) => step._tag === "Filter" ? [emitCall(program, step.f, record)] : [])
-      program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ")}) | 0) | 0;`)
+      program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ") || "true"}) | 0) | 0;`)
     })
     program.line("return n;")
     return program.compileLoop("sieve", "source, from, to, rows")

@@ -83,7 +83,7 @@ export const gather = (table: Table, rows: Uint32Array, from: number, length: nu
   columns: mapSteadily(table.columns, (column) => gatherColumn(column, rows, from, length, lease))
 })
 
-const gatherColumn = (column: Column, rows: Uint32Array, from: number, length: number, lease: Lease): Column => {
+export const gatherColumn = (column: Column, rows: Uint32Array, from: number, length: number, lease: Lease): Column => {
   switch (column._tag) {
     case "Numbers":
       return { _tag: "Numbers", values: gatherF64(column.values, rows, from, length, lease.take(Float64Array, length)) }
@@ -92,7 +92,9 @@ const gatherColumn = (column: Column, rows: Uint32Array, from: number, length: n
     case "Coded":
       return { _tag: "Coded", codes: gatherU32(column.codes, rows, from, length, lease), dictionary: column.dictionary }
     case "Values":
-      return { _tag: "Values", values: gatherValues(column.values, rows, from, length) }
+      return column.values.length === 0
+        ? column
+        : { _tag: "Values", values: gatherValues(column.values, rows, from, length) }
     case "List":
       return gatherList(column, rows, from, length, lease)
     case "Union":

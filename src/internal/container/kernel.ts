@@ -1,11 +1,13 @@
 /** Runs a chain of record operators from one container into another, a bounded amount of work at a time. */
 import { canGenerate } from "../value/codegen.ts"
+import { Lease } from "./allocator.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
 import { loopOf, type Sieve, sieveOf } from "./emitLoop.ts"
-import { fieldNode, type Layout, sameLayout } from "./layout.ts"
+import { type Layout, sameLayout } from "./layout.ts"
+import { type Selection, selectionOf } from "./selection.ts"
 import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
-import { type ColumnBatch, type Numbers, open } from "./table.ts"
+import { type ColumnBatch, open } from "./table.ts"
 import type { Builder, Minimal } from "./types.ts"
 import { VectorsBuilder } from "./vectors.ts"
 
@@ -44,8 +46,9 @@ class FusedKernel implements Kernel {
   private readonly from: Minimal<unknown, unknown>
   private readonly steps: ReadonlyArray<Step>
   private readonly expands: boolean
-  /** Whether its results are some of its records, unchanged. */
-  private readonly filters: boolean
+  /** The filters that its steps start with. */
+  private readonly leading: ReadonlyArray<Step>
+  private selecting: { readonly layout: Layout; readonly selection: Selection | undefined } | undefined = undefined
   private sieve: { readonly layout: Layout; readonly choose: Sieve } | undefined = undefined
   private readonly cursor: Cursor = new Cursor()
   private readonly compiled: Array<Compiled> = []
@@ -57,7 +60,8 @@ class FusedKernel implements Kernel {
     this.from = from
     this.steps = steps
     this.expands = steps.some((step) => step._tag === "FlatMap")
-    this.filters = steps.length > 0 && steps.every((step) => step._tag === "Filter")
+    const others = steps.findIndex((step) => step._tag !== "Filter")
+    this.leading = others < 0 ? steps : steps.slice(0, others)
   }
 
   run(input: unknown, builder: Builder<never, unknown>): boolean {
@@ -100,7 +104,8 @@ class FusedKernel implements Kernel {
     builder: Builder<never, unknown>
   ): boolean {
     const { cursor } = this
-    if (builder instanceof VectorsBuilder && this.shared(input, source, builder)) return true
+    const selection = builder instanceof VectorsBuilder ? this.selectionFor(source) : undefined
+    if (selection !== undefined) return this.select(input, source as ColumnBatch, selection, builder as VectorsBuilder)
     if (builder instanceof ColumnsBuilder && this.keepsLayout(builder)) return this.sift(source as ColumnBatch, builder)
     const loop = this.loopFor(builder)
     const count = source.length
@@ -125,35 +130,49 @@ class FusedKernel implements Kernel {
     return false
   }
 
-  /** Selecting fields that are columns of numbers already takes no work. False if these steps do more than that. */
-  private shared(input: unknown, source: ColumnBatch | ReadonlyArray<unknown>, builder: VectorsBuilder): boolean {
-    const { from, layout, steps } = this
-    if (layout === undefined || steps.length !== 1 || steps[0]._tag !== "Select" || source.length < leastProgress) {
-      return false
+  /** For steps that filter columns and then select named fields, where a column at a time is the better way. */
+  private selectionFor(source: ColumnBatch | ReadonlyArray<unknown>): Selection | undefined {
+    const { layout, steps } = this
+    const last = steps.at(-1)
+    if (layout === undefined || last?._tag !== "Select" || source.length < leastProgress) return undefined
+    if (this.selecting?.layout !== layout) {
+      const selection = this.leading.length === steps.length - 1 ? selectionOf(layout, last.selectors) : undefined
+      this.selecting = { layout, selection: steps.length === 1 || selection?.isCompact ? selection : undefined }
     }
-    const columns: Array<Float64Array> = []
-    for (const { numeric, select } of steps[0].selectors) {
-      const node = typeof select === "string" && numeric ? fieldNode(layout.root, select) : undefined
-      if (node?._tag !== "Number" && node?._tag !== "Int") return false
-      columns.push(((source as ColumnBatch).columns[node.index] as Numbers).values)
-    }
-    builder.share(columns, source.length, () => {
-      from.retain?.(input)
-      return () => from.release?.(input)
+    return this.selecting.selection
+  }
+
+  /** The vectors may be the input's own memory, so they hold a reference to it. */
+  private select(input: unknown, source: ColumnBatch, selection: Selection, builder: VectorsBuilder): boolean {
+    const { cursor, from } = this
+    const [start, end] = [cursor.index, Math.min(source.length, cursor.index + builder.batchSize)]
+    builder.allocator.withIndices(end - start, (rows) => {
+      const count = this.sieveFor(source.layout)(source, start, end, rows)
+      if (count === 0) return
+      builder.pushBatch(() => {
+        from.retain?.(input)
+        const pick = (lease: Lease) => selection.pick(source, { rows, count }, lease)
+        return Lease.use(builder.allocator, pick, () => from.release?.(input))
+      })
     })
-    return true
+    cursor.index = end
+    return end === source.length
+  }
+
+  private sieveFor(layout: Layout): Sieve {
+    if (this.sieve?.layout !== layout) this.sieve = { layout, choose: sieveOf(layout, this.leading) }
+    return this.sieve.choose
   }
 
   private keepsLayout({ writer }: ColumnsBuilder<never, unknown>): boolean {
-    return this.filters && this.layout !== undefined && sameLayout(this.layout, writer.layout)
+    const onlyFilters = this.steps.length > 0 && this.leading.length === this.steps.length
+    return onlyFilters && this.layout !== undefined && sameLayout(this.layout, writer.layout)
   }
 
   /** Filters from columns to columns only choose rows, so strings keep their codes and no record is written. */
   private sift(source: ColumnBatch, builder: ColumnsBuilder<never, unknown>): boolean {
     const { cursor } = this
-    const { layout } = source
-    if (this.sieve?.layout !== layout) this.sieve = { layout, choose: sieveOf(layout, this.steps) }
-    const { choose } = this.sieve
+    const choose = this.sieveFor(source.layout)
     const [from, to] = [cursor.index, Math.min(source.length, cursor.index + builder.batchSize)]
     builder.pushRows(source, to - from, (rows) => choose(source, from, to, rows))
     cursor.index = to

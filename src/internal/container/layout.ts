@@ -1,14 +1,16 @@
 /**
- * How a Shape is laid out in columns. Structs, tuples and constants take no storage: a table is the flat list of their
- * leaves, all of one length. A list's items, and each member of a union, are tables of their own.
+ * How a Shape is laid out in columns. A table is the flat list of its leaves, all of one length. Constants take no
+ * storage, and structs, classes, tuples and quantities only that of their parts. An optional value is a column of
+ * validity beside its inner columns. A list's items, and each member of a union, are tables of their own.
  */
-import * as Schema from "effect/Schema"
+import type * as Schema from "effect/Schema"
 import { cached } from "../value/ast.ts"
 import { isInherited } from "../value/codegen.ts"
-import { isObject } from "../value/plain.ts"
-import { describeShape, shapeOf } from "../value/shape.ts"
-import type { Opaque, Shape } from "../value/shapeTypes.ts"
-import { version1Of } from "../value/version1/shape.ts"
+import { identityOf } from "../value/describe.ts"
+import { shapeOf } from "../value/shape.ts"
+import type * as Shapes from "../value/shapeTypes.ts"
+import type { Shape } from "../value/shapeTypes.ts"
+import { type Assembly, assemblyOf } from "./assembly.ts"
 
 export interface Layout {
   readonly shape: Shape
@@ -18,20 +20,48 @@ export interface Layout {
 
 export type Node =
   | { readonly _tag: "Constant"; readonly value: unknown }
-  | { readonly _tag: "Struct"; readonly fields: ReadonlyArray<Slot> }
+  | StructNode
   | { readonly _tag: "Tuple"; readonly elements: ReadonlyArray<Node> }
+  | OptionalNode
+  | BuiltNode
   | Leaf
+
+export interface StructNode {
+  readonly _tag: "Struct"
+  readonly fields: ReadonlyArray<Slot>
+  /** The class that its values are instances of, if they are not plain objects. */
+  readonly class: Shapes.Class | undefined
+}
 
 export type Slot =
   | { readonly name: string; readonly optional: false; readonly node: Node }
-  | { readonly name: string; readonly optional: true; readonly node: UnionLeaf }
+  | { readonly name: string; readonly optional: true; readonly node: OptionalNode }
 
-/** A node that has a column, at `index` in its table. */
+/** A value that may be absent. In the rows where it is, the cells of `leaves` are blank. */
+export interface OptionalNode {
+  readonly _tag: "Optional"
+  /** What stands for absence. An optional key is `"undefined"` when it is read alone, and its struct leaves it out. */
+  readonly absent: "null" | "undefined" | "none"
+  /** Flags, which are 1 where there is a value. */
+  readonly valid: Leaf
+  readonly inner: Node
+  /** Those of `inner`. */
+  readonly leaves: ReadonlyArray<Leaf>
+}
+
+/** A quantity or a collection, stored as the simpler values that it is built from. */
+export interface BuiltNode extends Omit<Assembly, "parts"> {
+  readonly _tag: "Built"
+  readonly shape: Shapes.Quantity | Shapes.Collection
+  readonly parts: ReadonlyArray<Leaf>
+}
+
+/** A node that has a column, at `index` in its table. `Overflow` holds a bigint in some rows, and `undefined` in most. */
 export type Leaf =
-  | { readonly _tag: "Number" | "Int" | "Date" | "Boolean" | "BigInt" | "String"; readonly index: number }
+  | { readonly _tag: "Number" | "Int" | "Date" | "Boolean" | "BigInt" | "String" | "Overflow"; readonly index: number }
   | LiteralsLeaf
-  | { readonly _tag: "Opaque"; readonly index: number; readonly shape: Opaque }
-  | { readonly _tag: "List"; readonly index: number; readonly items: Layout }
+  | OpaqueLeaf
+  | ListLeaf
   | UnionLeaf
 
 /** A union of constants alone. */
@@ -42,133 +72,131 @@ export interface LiteralsLeaf {
   readonly codes: ReadonlyMap<unknown, number>
 }
 
-/** An optional field is a union too: member 0 is absence and member 1 the value. */
+/** Values that are kept as they are, in an array. */
+export interface OpaqueLeaf {
+  readonly _tag: "Opaque"
+  readonly index: number
+  readonly shape: Shape
+}
+
+export interface ListLeaf {
+  readonly _tag: "List"
+  readonly index: number
+  readonly items: Layout
+}
+
 export interface UnionLeaf {
   readonly _tag: "Union"
   readonly index: number
+  readonly shape: Shapes.Union
   readonly members: ReadonlyArray<Layout>
-  /** Tried in order: the first that a value passes names its member. Empty for an optional field. */
-  readonly tests: ReadonlyArray<MemberTest>
 }
-
-export type MemberTest =
-  & { readonly member: number }
-  & (
-    | { readonly _tag: "Equals"; readonly value: unknown }
-    | { readonly _tag: "TypeOf"; readonly type: string }
-    | { readonly _tag: "Tagged"; readonly field: string; readonly value: unknown }
-    | { readonly _tag: "Date" | "Array" | "Object" | "Any" }
-  )
 
 export const layoutOf: (shape: Shape) => Layout = cached((shape) => {
   const leaves: Array<Leaf> = []
   return { shape, root: nodeOf(shape, leaves), leaves }
 })
 
-export const layoutOfSchema = <A>(schema: Schema.Schema<A>): Layout => layoutOf(version1Of(shapeOf(schema)))
+export const layoutOfSchema = <A>(schema: Schema.Schema<A>): Layout => layoutOf(shapeOf(schema))
 
 /** Whether batches of one layout can be taken for batches of the other. */
-export const sameLayout = (a: Layout, b: Layout): boolean => a === b || signatureOf(a) === signatureOf(b)
+export const sameLayout = (a: Layout, b: Layout): boolean => a === b || identityOf(a.shape) === identityOf(b.shape)
 
-const signatureOf = cached((layout: Layout): string => describeShape(layout.shape))
-
-const absent: Shape = shapeOf(Schema.Undefined)
+const add = <L extends Leaf>(leaves: Array<Leaf>, leaf: L): L => {
+  leaves.push(leaf)
+  return leaf
+}
 
 const nodeOf = (shape: Shape, leaves: Array<Leaf>): Node => {
   const index = leaves.length
-  const add = <L extends Leaf>(leaf: L): L => {
-    leaves.push(leaf)
-    return leaf
-  }
   switch (shape._tag) {
     case "Constant":
-      return shape
+      return { _tag: "Constant", value: shape.value }
+    case "Number":
+      return add(leaves, { _tag: shape.integer ? "Int" : "Number", index })
+    case "Boolean":
+    case "BigInt":
+    case "String":
+    case "Date":
+      return add(leaves, { _tag: shape._tag, index })
     case "Struct":
-      return {
-        _tag: "Struct",
-        fields: shape.fields.map(({ name, optional, shape }): Slot => {
-          if (!optional) return { name, optional, node: nodeOf(shape, leaves) }
-          const members = [layoutOf(absent), layoutOf(shape)]
-          return { name, optional, node: add({ _tag: "Union", index: leaves.length, members, tests: [] }) }
-        })
-      }
+    case "Class": {
+      const fields = shape.fields.map((field) => slotOf(field, leaves))
+      return { _tag: "Struct", fields, class: shape._tag === "Class" ? shape : undefined }
+    }
     case "Tuple":
       return { _tag: "Tuple", elements: shape.elements.map((element) => nodeOf(element, leaves)) }
-    case "Number":
-      return add({ _tag: shape.integer ? "Int" : "Number", index })
+    case "Option":
+      return optional("none", leaves, () => nodeOf(shape.value, leaves))
+    case "Union":
+      return unionNode(shape, leaves)
     case "List":
-      return add({ _tag: "List", index, items: layoutOf(shape.item) })
+      // Where each position has a Schema of its own, the items have no one layout.
+      if (shape.positions !== undefined) return add(leaves, { _tag: "Opaque", index, shape })
+      return add(leaves, { _tag: "List", index, items: layoutOf(shape.item) })
+    case "Collection":
+      return shape.named === undefined ? built(shape, leaves) : add(leaves, { _tag: "Opaque", index, shape })
+    case "DateTimeUtc":
+    case "DateTimeZoned":
+    case "Duration":
+    case "Decimal":
+      return built(shape, leaves)
+    case "Bytes":
+    case "Suspend":
+    case "Data":
     case "Opaque":
-      return add({ _tag: "Opaque", index, shape })
-    case "Union": {
-      const values = shape.members.flatMap((member) => member._tag === "Constant" ? [member.value] : [])
-      if (values.length === shape.members.length) {
-        return add({ _tag: "Literals", index, values, codes: new Map(values.map((value, code) => [value, code])) })
-      }
-      const tests = shape.members.map((member, at) => testOf(member, at, shape.discriminant))
-      tests.sort((a, b) => testOrder.indexOf(a._tag) - testOrder.indexOf(b._tag))
-      return add({ _tag: "Union", index, members: shape.members.map(layoutOf), tests })
-    }
-    default:
-      return add({ _tag: shape._tag as "Date", index })
+      return add(leaves, { _tag: "Opaque", index, shape })
   }
 }
 
-const testOrder: ReadonlyArray<MemberTest["_tag"]> = ["Equals", "TypeOf", "Date", "Array", "Tagged", "Object", "Any"]
+const slotOf = ({ name, optional: isOptional, shape }: Shapes.Field, leaves: Array<Leaf>): Slot =>
+  isOptional
+    ? { name, optional: true, node: optional("undefined", leaves, () => nodeOf(shape, leaves)) }
+    : { name, optional: false, node: nodeOf(shape, leaves) }
 
-const testOf = (shape: Shape, member: number, discriminant: string | undefined): MemberTest => {
-  switch (shape._tag) {
-    case "Constant":
-      return { _tag: "Equals", member, value: shape.value }
-    case "Date":
-      return { _tag: "Date", member }
-    case "List":
-    case "Tuple":
-      return { _tag: "Array", member }
-    case "Struct": {
-      const tag = shape.fields.find((field) => field.name === discriminant)
-      return tag?.shape._tag === "Constant"
-        ? { _tag: "Tagged", member, field: tag.name, value: tag.shape.value }
-        : { _tag: "Object", member }
-    }
-    case "Opaque":
-    case "Union":
-      return { _tag: "Any", member }
-    default:
-      return { _tag: "TypeOf", member, type: shape._tag.toLowerCase() }
+const optional = (absent: OptionalNode["absent"], leaves: Array<Leaf>, makeInner: () => Node): OptionalNode => {
+  const valid = add(leaves, { _tag: "Boolean", index: leaves.length })
+  const inner = makeInner()
+  return { _tag: "Optional", absent, valid, inner, leaves: leaves.slice(valid.index + 1) }
+}
+
+const built = (shape: BuiltNode["shape"], leaves: Array<Leaf>): BuiltNode => {
+  const assembly = assemblyOf(shape)
+  const parts = assembly.parts.map((part) =>
+    typeof part === "string"
+      ? add(leaves, { _tag: part, index: leaves.length })
+      : add(leaves, { _tag: "List", index: leaves.length, items: layoutOf(part.item) })
+  )
+  return { ...assembly, _tag: "Built", shape, parts }
+}
+
+const unionNode = (shape: Shapes.Union, leaves: Array<Leaf>): Node => {
+  const index = leaves.length
+  const values = shape.members.flatMap((member) => member._tag === "Constant" ? [member.value] : [])
+  const others = shape.members.filter((member) => member._tag !== "Constant")
+  if (others.length === 0) {
+    return add(leaves, { _tag: "Literals", index, values, codes: new Map(values.map((value, code) => [value, code])) })
   }
+  if (others.length > 1 || values.some((value) => value !== null && value !== undefined)) {
+    return add(leaves, { _tag: "Union", index, shape, members: shape.members.map(layoutOf) })
+  }
+  const nest = (at: number): Node =>
+    at === values.length
+      ? nodeOf(others[0], leaves)
+      : optional(values[at] === null ? "null" : "undefined", leaves, () => nest(at + 1))
+  return nest(0)
 }
 
 export const hasField = (record: object, name: string): boolean =>
   isInherited(name) ? Object.hasOwn(record, name) : name in record
 
-/** The member that a value belongs to, or -1. */
-export const memberOf = (leaf: UnionLeaf, value: unknown): number => {
-  for (const test of leaf.tests) if (passes(test, value)) return test.member
-  return -1
-}
+/** The node of a field of a struct or a class. An optional field's gives `undefined` where it is absent. */
+export const fieldNode = (node: Node, name: string): Node | undefined =>
+  node._tag === "Struct" ? node.fields.find((field) => field.name === name)?.node : undefined
 
-const passes = (test: MemberTest, value: unknown): boolean => {
-  switch (test._tag) {
-    case "Equals":
-      return value === test.value
-    case "TypeOf":
-      return typeof value === test.type
-    case "Date":
-      return value instanceof Date
-    case "Array":
-      return Array.isArray(value)
-    case "Tagged":
-      return isObject(value) && value[test.field] === test.value
-    case "Object":
-      return isObject(value)
-    case "Any":
-      return true
-  }
-}
-
-/** The node of a required field of a struct. */
-export const fieldNode = (node: Node, name: string): Node | undefined => {
-  const field = node._tag === "Struct" ? node.fields.find((field) => field.name === name) : undefined
-  return field?.optional === false ? field.node : undefined
+/** The column of epoch milliseconds, for a node that is a number or an instant. */
+export const millisLeaf = (node: Node | undefined): Leaf | undefined => {
+  if (node?._tag === "Number" || node?._tag === "Int" || node?._tag === "Date") return node
+  const isInstant = node?._tag === "Built" && (node.shape._tag === "DateTimeUtc" || node.shape._tag === "DateTimeZoned")
+  return isInstant ? node.parts[0] : undefined
 }

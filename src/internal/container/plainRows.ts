@@ -1,13 +1,20 @@
-/**
- * Rows into and out of tables, by walking the layout. This is what runs where code generation is forbidden, and it
- * defines what fits a column: generated code only notices a misfit, and comes here to have it explained.
- */
-import { ValueError } from "../../DataflowError.ts"
-import { describeValue, isObject, misfit, setField, within } from "../value/plain.ts"
-import { Allocator, defaultPolicy, Meter } from "./allocator.ts"
-import { hasField, type Layout, type Leaf, memberOf, type Node, type UnionLeaf } from "./layout.ts"
-import { type Coded, type List, type Numbers, startOf, type Table, type Union } from "./table.ts"
-import { TableWriter } from "./tableWriter.ts"
+/** Rows into and out of tables, by walking the layout. This is what runs where code generation is forbidden. */
+import * as Option from "effect/Option"
+import { memberOf } from "../value/fit.ts"
+import { type Fields, setField } from "../value/plain.ts"
+import { conformerOf } from "./conform.ts"
+import { hasField, type Leaf, type Node, type OptionalNode } from "./layout.ts"
+import { type Coded, type Flags, type List, type Numbers, startOf, type Table, type Union } from "./table.ts"
+import type { TableWriter } from "./tableWriter.ts"
+
+const isValid = ({ valid }: OptionalNode, table: Table, row: number): boolean =>
+  (table.columns[valid.index] as Flags).values[row] === 1
+
+export const absences: Readonly<Record<OptionalNode["absent"], unknown>> = {
+  null: null,
+  undefined: undefined,
+  none: Option.none()
+}
 
 export const readNode = (node: Node, table: Table, row: number): unknown => {
   switch (node._tag) {
@@ -16,13 +23,21 @@ export const readNode = (node: Node, table: Table, row: number): unknown => {
     case "Tuple":
       return node.elements.map((element) => readNode(element, table, row))
     case "Struct": {
-      const record: Record<string, unknown> = {}
+      const record: Fields = {}
       for (const field of node.fields) {
-        if (field.optional && (table.columns[field.node.index] as Union).tags[row] === 0) continue
-        setField(record, field.name, readNode(field.node, table, row))
+        if (!field.optional || isValid(field.node, table, row)) {
+          setField(record, field.name, readNode(field.node, table, row))
+        }
       }
-      return record
+      return node.class === undefined ? record : node.class.make(record)
     }
+    case "Optional": {
+      if (!isValid(node, table, row)) return absences[node.absent]
+      const value = readNode(node.inner, table, row)
+      return node.absent === "none" ? Option.some(value) : value
+    }
+    case "Built":
+      return node.build(...node.parts.map((part) => readLeaf(part, table, row) as never))
     default:
       return readLeaf(node, table, row)
   }
@@ -51,89 +66,63 @@ const readLeaf = (leaf: Leaf, table: Table, row: number): unknown => {
   }
 }
 
-/** Appends a row, or throws `ValueError`, after which the writer must be rewound. */
-export const appendRow = (writer: TableWriter, value: unknown): void => {
+/** Appends a row, or throws `ValueError`. */
+export const appendRow = (writer: TableWriter, value: unknown): void =>
+  appendConformed(writer, conformerOf(writer.layout.root)(value))
+
+const appendConformed = (writer: TableWriter, value: unknown): void => {
   writer.reserve(writer.length + 1)
   writeNode(writer.layout.root, writer, value)
   writer.length++
 }
 
-/** Throws the error for a record that generated code has refused. */
-export const failMisfit = (layout: Layout, record: unknown): never => {
-  appendRow(new TableWriter(layout, new Allocator(defaultPolicy, new Meter())), record)
-  throw new ValueError({ path: "", reason: "the record changed while it was being written" })
-}
-
 const writeNode = (node: Node, writer: TableWriter, value: unknown): void => {
   switch (node._tag) {
     case "Constant":
-      if (value !== node.value) throw misfit(describeValue(node.value), value)
       return
     case "Tuple":
-      if (!Array.isArray(value) || value.length !== node.elements.length) {
-        throw misfit(`a tuple of ${node.elements.length}`, value)
-      }
-      return node.elements.forEach((element, at) => inside(at, () => writeNode(element, writer, value[at])))
+      return node.elements.forEach((element, at) => writeNode(element, writer, (value as Array<unknown>)[at]))
     case "Struct":
-      if (!isObject(value)) throw misfit("an object", value)
-      for (const field of node.fields) {
-        inside(field.name, () => {
-          const present = hasField(value, field.name)
-          if (field.optional) writeMember(field.node, writer, present ? 1 : 0, present ? value[field.name] : undefined)
-          else if (present) writeNode(field.node, writer, value[field.name])
-          else throw new ValueError({ path: "", reason: "the field is missing" })
-        })
-      }
-      return
-    case "Union": {
-      const member = memberOf(node, value)
-      if (member < 0) throw misfit("a member of the union", value)
-      return writeMember(node, writer, member, value)
+      return node.fields.forEach(({ name, node, optional }) => {
+        const record = value as Fields
+        if (optional) writeOptional(node, writer, hasField(record, name), record[name])
+        else writeNode(node, writer, record[name])
+      })
+    case "Optional": {
+      if (node.absent !== "none") return writeOptional(node, writer, value !== absences[node.absent], value)
+      const option = value as Option.Option<unknown>
+      return writeOptional(node, writer, Option.isSome(option), Option.getOrUndefined(option))
     }
-    case "List": {
-      if (!Array.isArray(value)) throw misfit("an array", value)
-      const items = writer.nested[node.index][0]
-      for (let at = 0; at < value.length; at++) inside(at, () => appendRow(items, value[at]))
-      writer.slots[node.index][writer.length] = items.length
-      return
-    }
+    case "Built":
+      return node.parts.forEach((part, at) => writeNode(part, writer, node.split[at](value as never)))
     default:
-      writer.slots[node.index][writer.length] = toCell(node, value)
+      writer.slots[node.index][writer.length] = toCell(node, writer, value)
   }
 }
 
-const writeMember = (leaf: UnionLeaf, writer: TableWriter, member: number, value: unknown): void => {
-  writer.slots[leaf.index][writer.length] = member
-  appendRow(writer.nested[leaf.index][member], value)
+const writeOptional = (node: OptionalNode, writer: TableWriter, valid: boolean, value: unknown): void => {
+  writer.slots[node.valid.index][writer.length] = valid ? 1 : 0
+  if (valid) writeNode(node.inner, writer, value)
+  else for (const leaf of node.leaves) writer.writeBlank(leaf, writer.length)
 }
 
-const toCell = (leaf: Exclude<Leaf, { _tag: "List" | "Union" }>, value: unknown): unknown => {
+/** What a row holds in a leaf's own slot. A list's items and a union's member are appended on the way. */
+const toCell = (leaf: Leaf, writer: TableWriter, value: unknown): unknown => {
+  const nested = writer.nested[leaf.index]
   switch (leaf._tag) {
-    case "Int":
-      if (Number.isSafeInteger(value)) return value
-      throw misfit("an integer of at most 53 bits", value)
     case "Date":
-      if (value instanceof Date) return value.getTime()
-      throw misfit("a Date", value)
+      return (value as Date).getTime()
     case "Literals":
-      if (leaf.codes.has(value)) return leaf.codes.get(value)
-      throw misfit(
-        `one of ${leaf.values.slice(0, 8).map(describeValue).join(", ")}${leaf.values.length > 8 ? ", …" : ""}`,
-        value
-      )
-    case "Opaque":
-      if (leaf.shape.refusal === undefined) leaf.shape.toData(value)
-      return value
+      return leaf.codes.get(value)
+    case "List":
+      for (const item of value as ReadonlyArray<unknown>) appendConformed(nested[0], item)
+      return nested[0].length
+    case "Union": {
+      const member = memberOf(leaf.shape)(value)
+      appendConformed(nested[member], value)
+      return member
+    }
     default:
-      if (typeof value === leaf._tag.toLowerCase()) return value
-      throw misfit(`a ${leaf._tag.toLowerCase()}`, value)
-  }
-}
-
-const inside = (step: string | number, action: () => void): void => {
-  try {
-    action()
-  } catch (error) {
-    throw within(error, step)
+      return value
   }
 }

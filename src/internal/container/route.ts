@@ -5,9 +5,10 @@ import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
 import * as Hash from "../value/hash.ts"
 import { hasherOf as hasherOfShape } from "../value/hasher.ts"
+import { hashDateTime } from "../value/quantityHash.ts"
 import { shapeOf } from "../value/shape.ts"
-import { emitSelection, sourceOperand } from "./emitLoop.ts"
-import { fieldNode, type Layout, type Node } from "./layout.ts"
+import { fieldNode, type Layout, millisLeaf, type Node } from "./layout.ts"
+import { emitSelection, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"
 import { type Coded, type ColumnBatch, open } from "./table.ts"
 import type { Minimal } from "./types.ts"
@@ -104,6 +105,10 @@ const generateByColumn = (layout: Layout, key: string | ReadonlyArray<string>): 
 
 const emitHash = (program: Program, node: Node | undefined): string | undefined => {
   switch (node?._tag) {
+    case "Built": {
+      const millis = millisLeaf(node)
+      return millis && `${program.bind(hashDateTime)}(${program.hoist(`source.columns[${millis.index}].values`)}[i])`
+    }
     case "Number":
     case "Int":
     case "Date": {
@@ -124,13 +129,30 @@ const emitHash = (program: Program, node: Node | undefined): string | undefined 
   }
 }
 
-const known = new WeakMap<ReadonlyArray<unknown>, Int32Array>()
+/** The hashes of a dictionary's first `filled` entries. */
+interface Hashed {
+  hashes: Int32Array
+  filled: number
+}
 
-/** The hash of each dictionary entry, unless there are so many that hashing the rows is cheaper. */
+const known = new WeakMap<ReadonlyArray<unknown>, Hashed>()
+
+/** The hash of each entry, unless the dictionary is longer than its batch and may never be seen again. */
 const entryHashes = ({ dictionary }: Coded, rows: number): Int32Array | undefined => {
-  let hashes = known.get(dictionary)
-  if (hashes === undefined && dictionary.length < rows) {
-    known.set(dictionary, hashes = Int32Array.from(dictionary, (entry) => Hash.hashData(entry)))
+  let entry = known.get(dictionary)
+  if (entry === undefined) {
+    // A dictionary with an entry for each row is one batch's own.
+    if (dictionary.length === rows) return undefined
+    known.set(dictionary, entry = { hashes: new Int32Array(0), filled: 0 })
+    if (dictionary.length > rows) return undefined
   }
-  return hashes
+  if (entry.hashes.length < dictionary.length) {
+    const hashes = new Int32Array(Math.max(dictionary.length, 2 * entry.filled))
+    hashes.set(entry.hashes)
+    entry.hashes = hashes
+  }
+  for (; entry.filled < dictionary.length; entry.filled++) {
+    entry.hashes[entry.filled] = Hash.hashData(dictionary[entry.filled])
+  }
+  return entry.hashes
 }

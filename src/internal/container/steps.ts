@@ -1,12 +1,38 @@
 /** The record operators that a kernel fuses, and where a kernel is between two calls. */
+import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
 import { isInherited } from "../value/codegen.ts"
 import { setField } from "../value/plain.ts"
-import type { Selector } from "./vectors.ts"
+import { conformerOf } from "./conform.ts"
+import { type Layout, layoutOfSchema } from "./layout.ts"
+import { millisOf, type Selector } from "./vectors.ts"
 
 export type Step =
   | { readonly _tag: "Map" | "Filter" | "FlatMap" | "Inspect"; readonly f: (record: never) => unknown }
   | { readonly _tag: "Select"; readonly selectors: ReadonlyArray<Selector> }
+  /** Does to a record what the builder between two operators would have, had they not been fused. */
+  | { readonly _tag: "Conform"; readonly layout: Layout }
+
+/** Record operators, with the Schemas of what goes into them and comes out. */
+export interface Chain {
+  readonly steps: ReadonlyArray<Step>
+  readonly from: Schema.Schema<unknown> | undefined
+  readonly to: Schema.Schema<unknown> | undefined
+}
+
+/** The steps of two chains in turn. Records that the first one makes, or gives a Schema, conform before the second. */
+export const joinSteps = (first: Chain, second: Chain): Array<Step> => {
+  const layout = first.to && layoutOfSchema(first.to)
+  const conformsTo = first.steps.reduce(
+    (known, step) =>
+      step._tag === "Conform" ? step.layout : step._tag === "Filter" || step._tag === "Inspect" ? known : undefined,
+    first.from && layoutOfSchema(first.from)
+  )
+  const isLeftToBuilder = second.steps.length === 0 && second.to === first.to
+  return layout === undefined || layout === conformsTo || isLeftToBuilder
+    ? [...first.steps, ...second.steps]
+    : [...first.steps, { _tag: "Conform", layout }, ...second.steps]
+}
 
 /** How far a kernel has got with its input. */
 export class Cursor {
@@ -64,7 +90,13 @@ export const plainLoop = (steps: ReadonlyArray<Step>): Loop => (source, count, c
       const step = steps[at]
       if (step._tag === "Select") {
         const whole = value
-        value = step.selectors.map((selector) => select(selector.select, whole))
+        value = step.selectors.map(({ numeric, select: key }) =>
+          numeric === "instant" ? millisOf(select(key, whole)) : select(key, whole)
+        )
+        continue
+      }
+      if (step._tag === "Conform") {
+        value = conformerOf(step.layout.root)(value)
         continue
       }
       const f = step.f

@@ -2,7 +2,6 @@
 import * as Wire from "../../Wire.ts"
 import { cached } from "../value/ast.ts"
 import { arrayOfLength } from "./arrays.ts"
-import type { Leaf } from "./layout.ts"
 
 /**
  * Short strings travel joined, since one call into the text codec serves them all. Longer ones go singly, because V8
@@ -37,12 +36,19 @@ export const readStrings = (reader: Wire.Reader, count: number): Array<string> =
   return strings
 }
 
-const encodeDictionary = cached((dictionary: ReadonlyArray<string>): Uint8Array => {
+const encoded = new WeakMap<ReadonlyArray<string>, { readonly entries: number; readonly bytes: Uint8Array }>()
+
+/** Encoded again only if it has grown. */
+const encodeDictionary = (dictionary: ReadonlyArray<string>): Uint8Array => {
+  const known = encoded.get(dictionary)
+  if (known?.entries === dictionary.length) return known.bytes
   const writer = new Wire.Writer()
   writer.u32(dictionary.length)
   writeStrings(writer, dictionary)
-  return writer.written()
-})
+  const bytes = writer.written()
+  encoded.set(dictionary, { entries: dictionary.length, bytes })
+  return bytes
+}
 
 export const writeDictionary = (writer: Wire.Writer, dictionary: ReadonlyArray<string>): void => {
   const bytes = encodeDictionary(dictionary)
@@ -56,14 +62,14 @@ interface Decoded {
 }
 
 /** A sender repeats its dictionary with every batch, so the last few of each column are recognised by their bytes. */
-const recentOf = cached<Leaf, Array<Decoded>>(() => [])
+const recentOf = cached<object, Array<Decoded>>(() => [])
 const mostRecent = 8
 /** For each column, in all. */
 const mostRememberedBytes = 1 << 21
 
-export const readDictionary = (reader: Wire.Reader, leaf: Leaf): ReadonlyArray<string> => {
+export const readDictionary = (reader: Wire.Reader, column: object): ReadonlyArray<string> => {
   const bytes = reader.bytes(reader.u32())
-  const recent = recentOf(leaf)
+  const recent = recentOf(column)
   for (const known of recent) if (sameBytes(known.bytes, bytes)) return known.dictionary
   const inner = new Wire.Reader(bytes)
   const dictionary = readStrings(inner, inner.count(1))

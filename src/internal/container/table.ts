@@ -11,7 +11,7 @@ export interface Table {
 
 export type Column = Numbers | Flags | Coded | Values | List | Union
 
-/** Numbers, and dates as milliseconds. */
+/** Numbers, and instants as milliseconds. */
 export interface Numbers {
   readonly _tag: "Numbers"
   readonly values: Float64Array
@@ -22,14 +22,14 @@ export interface Flags {
   readonly values: Uint8Array
 }
 
-/** Strings and literals. Dictionaries are immutable and shared between batches; entries may repeat or go unused. */
+/** Strings and literals. Batches share dictionaries, whose entries never change but may repeat, go unused or be added to. */
 export interface Coded {
   readonly _tag: "Coded"
   readonly codes: Uint32Array
   readonly dictionary: ReadonlyArray<unknown>
 }
 
-/** Bigints, and values that have no layout. */
+/** Bigints, and values that have no layout. A column of overflow may be shorter than its table, and is mostly empty. */
 export interface Values {
   readonly _tag: "Values"
   readonly values: ReadonlyArray<unknown>

@@ -46,6 +46,16 @@ export class TableWriter {
     this.capacity = capacity
   }
 
+  /** Fills a cell of a row whose value is absent. A union's is a blank row of its first member. */
+  writeBlank(leaf: Leaf, row: number): void {
+    const [inner] = this.nested[leaf.index]
+    this.slots[leaf.index][row] = leaf._tag === "List" ? inner.length : blankCell(leaf)
+    if (leaf._tag !== "Union") return
+    inner.reserve(inner.length + 1)
+    for (const part of inner.layout.leaves) inner.writeBlank(part, inner.length)
+    inner.length++
+  }
+
   rewind(): void {
     for (const leaf of this.layout.leaves) {
       const nested = this.nested[leaf.index]
@@ -101,6 +111,10 @@ export class TableWriter {
         const dictionary = this.dictionaries[leaf.index] ??= new Dictionary()
         return { _tag: "Coded", codes, dictionary: dictionary.encode(slot as Array<string>, codes) }
       }
+      case "Overflow": {
+        const values = slot as Array<unknown>
+        return { _tag: "Values", values: values.some((value) => value !== undefined) ? values : [] }
+      }
       case "BigInt":
       case "Opaque":
         return { _tag: "Values", values: slot as Array<unknown> }
@@ -123,6 +137,10 @@ export class TableWriter {
     return slot
   }
 }
+
+/** What a leaf's slot holds in a row whose value is absent. */
+export const blankCell = ({ _tag }: Leaf): unknown =>
+  _tag === "String" ? "" : _tag === "BigInt" ? 0n : _tag === "Opaque" || _tag === "Overflow" ? undefined : 0
 
 /** The allocator's size class for so many rows. */
 const capacityFor = (rows: number): number => rows <= 8 ? 8 : 1 << 32 - Math.clz32(rows - 1)

@@ -1,4 +1,5 @@
 /** Selections from records, column by column: how operators get keys and values out of any container. */
+import * as DateTime from "effect/DateTime"
 import type { Key } from "../../Key.ts"
 import { misfit, within } from "../value/plain.ts"
 import { type Allocator, Lease, type Leased, releaseLeased, retainLeased } from "./allocator.ts"
@@ -12,25 +13,55 @@ export interface Selector {
   readonly select: Key<never>
   /**
    * Gather it in a `Float64Array`. Anything but a number is then a `ValueError`, or with `"usually"` makes that batch's
-   * column a plain array.
+   * column a plain array. With `"instant"`, a `Date` or a `DateTime` is its epoch milliseconds, and anything else `NaN`.
    */
-  readonly numeric?: boolean | "usually" | undefined
+  readonly numeric?: boolean | "usually" | "instant" | undefined
+  /**
+   * Allows a field of decimals or of durations to come as a `Float64Array`, in a batch where all of them fit: a
+   * `BigDecimal` as `unscaled * 32 + scale`, a `Duration` as its whole milliseconds, and an absent one as `NaN`.
+   */
+  readonly packed?: boolean | undefined
+  /** Allows a field of strings or of literals to come in the batch's `coded`, in place of its column. */
+  readonly coded?: boolean | undefined
 }
 
 /** A batch of selections, with one column of `length` values for each selector. */
 export interface Vectors {
   readonly length: number
   readonly columns: ReadonlyArray<Float64Array | ReadonlyArray<unknown>>
+  /**
+   * By selector, the codes that stand in for a column, which is then empty. Batches often share one dictionary, which
+   * may grow. Its entries never change, but may repeat.
+   */
+  readonly coded?: ReadonlyArray<Coded<unknown> | undefined> | undefined
 }
 
-class LeasedVectors implements Vectors, Leased {
+/** Row `i` holds `dictionary[codes[i]]`. Entries may repeat or go unused. */
+export interface Coded<out A> {
+  readonly codes: Uint32Array
+  readonly dictionary: ReadonlyArray<A>
+}
+
+/** The epoch milliseconds of a number, a `Date` or a `DateTime`, and `NaN` for anything else. */
+export const millisOf = (value: unknown): number =>
+  typeof value === "number"
+    ? value
+    : value instanceof Date
+    ? value.getTime()
+    : DateTime.isDateTime(value)
+    ? value.epochMilliseconds
+    : NaN
+
+export class LeasedVectors implements Vectors, Leased {
   declare readonly length: number
   declare readonly columns: Vectors["columns"]
+  declare readonly coded: Vectors["coded"]
   declare readonly lease: Lease
 
-  constructor(length: number, columns: Vectors["columns"], lease: Lease) {
+  constructor(length: number, columns: Vectors["columns"], coded: Vectors["coded"], lease: Lease) {
     this.length = length
     this.columns = columns
+    this.coded = coded
     this.lease = lease
   }
 }
@@ -39,7 +70,10 @@ class LeasedVectors implements Vectors, Leased {
 export const vectors = (selectors: ReadonlyArray<Selector>): Kind<ReadonlyArray<unknown>, Vectors> => (_, options) => ({
   name: "vectors",
   count,
-  read: (batch) => Array.from({ length: count(batch) }, (_, row) => batch.columns.map((column) => column[row])),
+  read: (batch) => Array.from({ length: count(batch) }, (_, row) => batch.columns.map((column, at) => {
+    const coded = batch.coded?.[at]
+    return coded === undefined ? column[row] : coded.dictionary[coded.codes[row]]
+  })),
   builder: () => new VectorsBuilder(selectors, options),
   retain,
   release
@@ -65,7 +99,7 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   /** What is not a number in the columns that usually are. */
   private strays: Array<readonly [column: number, row: number, value: unknown]> = []
   private capacity: number = 0
-  private readonly allocator: Allocator
+  readonly allocator: Allocator
 
   constructor(selectors: ReadonlyArray<Selector>, options: Options) {
     super(options.batchSize)
@@ -105,13 +139,9 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
     this.settle()
   }
 
-  /** Adds columns of another batch as they are, and calls `keep` for a reference to that batch. */
-  share(columns: ReadonlyArray<Float64Array>, length: number, keep: () => () => void): void {
-    for (let from = 0; from < length; from += this.batchSize) {
-      const to = Math.min(length, from + this.batchSize)
-      const views = mapSteadily(columns, (column) => column.subarray(from, to))
-      this.append(() => new LeasedVectors(to - from, views, new Lease(this.allocator, keep())))
-    }
+  /** Adds a whole batch, after all that has been pushed. */
+  pushBatch(make: () => Vectors): void {
+    this.append(make)
   }
 
   stray(column: number, row: number, value: unknown): void {
@@ -134,7 +164,7 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
       columns[at][row] = value
     }
     this.reset()
-    return new LeasedVectors(rows, columns, lease)
+    return new LeasedVectors(rows, columns, undefined, lease)
   }
 
   protected discardOpen(): void {

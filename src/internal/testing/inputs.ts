@@ -5,6 +5,7 @@ import { antichain } from "../../Frontier.ts"
 import type { Stream } from "../engine/graph/stream.ts"
 import { source } from "../operators/record/builder.ts"
 import { capabilitySet } from "../operators/record/capabilitySet.ts"
+import { isTime, millisOf } from "../operators/record/millis.ts"
 import type { SourceOptions } from "../operators/record/sources.ts"
 
 /** Batches in the order in which they arrive. Their times may repeat, and go back. */
@@ -47,15 +48,41 @@ export const timedInput = <A>(
   })
 }
 
+/** Each record at its own event time. One that has no valid time is left out, as a source would reject it. */
+export const byEventTime = <A>(input: TimedInput<A>, field: keyof A): TimedInput<A> =>
+  input.flatMap(({ records }) => records.map((record) => ({ time: millisOf(record[field]), records: [record] })))
+    .filter(({ time }) => isTime(time))
+
+/**
+ * The same batches, each at the least event time that it holds. With `nearlySorted`, the records are first dealt out
+ * again, earlier ones to the batches of earlier times, so that event time advances while the input is played.
+ */
+export const stamped = <A>(input: TimedInput<A>, field: keyof A, nearlySorted: boolean): TimedInput<A> => {
+  const batches = input.map((batch) => byEventTime([batch], field))
+  if (nearlySorted) {
+    const sorted = batches.flat().sort((a, b) => a.time - b.time)
+    for (const at of [...input.keys()].sort((a, b) => input[a].time - input[b].time)) {
+      batches[at] = sorted.splice(0, batches[at].length)
+    }
+  }
+  return batches.filter((batch) => batch.length > 0).map((batch) => ({
+    time: batch.reduce((least, { time }) => Math.min(least, time), Infinity),
+    records: batch.flatMap(({ records }) => records)
+  }))
+}
+
 /**
  * Plays an input. The batches are dealt out to the workers in turn. Each sends one at a time, and then advances as far
  * as the rest of its share allows.
  */
 export const fromTimedInput = <A, T = number, C = unknown>(
   input: TimedInput<A, NoInfer<T>>,
-  { container, name = "fromTimedInput", schema, timestamp }: SourceOptions<A, T, C> = {}
+  { container, eventTime, name = "fromTimedInput", schema, timestamp }: SourceOptions<A, T, C> & {
+    /** The field that holds each record's event time, which must not be before the time of its batch. */
+    readonly eventTime?: keyof NoInfer<A> & string | undefined
+  } = {}
 ): Stream<A, never, never, T, C> =>
-  source({ name, timestamp, output: { schema, container } }, ({ context, output }) => {
+  source({ name, timestamp, output: { schema, container, eventTime } }, ({ context, output }) => {
     const capabilities = capabilitySet(context, output)
     let left: Array<number> = []
     const take = (indexes: Iterable<number>): void => {

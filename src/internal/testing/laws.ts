@@ -2,10 +2,25 @@
 import * as Arbitrary from "effect/Arbitrary"
 import * as Effect from "effect/Effect"
 import * as Formatter from "effect/Formatter"
+import * as Schema from "effect/Schema"
 import type { Timestamp } from "../../Timestamp.ts"
 import * as Wire from "../../Wire.ts"
-import { LawError } from "../container/laws.ts"
 import { codecOf } from "../value/codec.ts"
+
+/** A law does not hold. */
+export class LawError extends Schema.TaggedError<LawError>()("LawError", {
+  law: Schema.String,
+  reason: Schema.String,
+  /** The smallest failing case that was found, formatted. */
+  counterexample: Schema.String,
+  /** Pass it as the `replay` option to run that case again. */
+  replay: Schema.optional(Schema.String)
+}) {
+  override get message(): string {
+    const replay = this.replay === undefined ? "" : `\nreplay: ${this.replay}`
+    return `the law "${this.law}" is broken: ${this.reason}\ncounterexample: ${this.counterexample}${replay}`
+  }
+}
 
 /** How hard to look for a counterexample. */
 export interface CheckOptions {

@@ -7,15 +7,15 @@ import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import * as Timestamp from "../../Timestamp.ts"
 import * as Value from "../../Value.ts"
-import type { LawError } from "../container/laws.ts"
 import { layerArray, layerColumnar } from "../container/provider.ts"
 import type { Epoch } from "../driver/epochs.ts"
 import { runCollectEpochs } from "../driver/streams.ts"
 import type { Stream } from "../engine/graph/stream.ts"
 import { formatTime } from "../engine/progress/format.ts"
-import { between, fromTimedInput, type TimedInput, timedInput } from "./inputs.ts"
-import { type Breach, check, type CheckOptions } from "./laws.ts"
+import { between, byEventTime, fromTimedInput, stamped, type TimedInput, timedInput } from "./inputs.ts"
+import { type Breach, check, type CheckOptions, type LawError } from "./laws.ts"
 import { simulate, type SimulatorOptions } from "./simulator.ts"
+import { strictly } from "./strict.ts"
 
 /** What a dataflow is tried on. */
 export interface PropertyOptions<A> extends CheckOptions, Pick<SimulatorOptions, "maxSteps"> {
@@ -23,6 +23,11 @@ export interface PropertyOptions<A> extends CheckOptions, Pick<SimulatorOptions,
   readonly inputs?: Arbitrary.Arbitrary<TimedInput<A>> | undefined
   /** Container Layers by name. The default is arrays and columns. */
   readonly containers?: Readonly<Record<string, Layer.Layer<never>>> | undefined
+  /**
+   * The field that holds each record's event time. The input then has event time, as a source's does, and since its
+   * timestamps are only lower bounds, all results are compared together and not time by time.
+   */
+  readonly eventTime?: keyof A & string | undefined
 }
 
 type Describe<A, B, E, R> = (input: Stream<A>) => Stream<B, E, R>
@@ -48,15 +53,19 @@ const merge = <A>(batches: Iterable<Epoch<A>>): Array<Epoch<A>> => {
 const difference = <B>(
   schema: Schema.Schema<B> | undefined,
   expected: ReadonlyArray<Epoch<B>>,
-  found: ReadonlyArray<Epoch<B>>
+  found: ReadonlyArray<Epoch<B>>,
+  timed: boolean
 ): string | undefined => {
   const order = Value.order(schema)
-  for (const { time } of merge([...expected, ...found])) {
+  const timeOf = (epoch: Epoch<B>): number => timed ? epoch.time : 0
+  for (const time of new Set(merge([...expected, ...found]).map(timeOf))) {
     const [wanted, got] = [expected, found].map((epochs) =>
-      epochs.filter((epoch) => epoch.time === time).flatMap(({ records }) => records).sort(order)
+      epochs.filter((epoch) => timeOf(epoch) === time).flatMap(({ records }) => records).sort(order)
     )
     if (wanted.length === got.length && wanted.every((record, i) => order(record, got[i]) === 0)) continue
-    return `at time ${formatTime(time)}, expected ${Formatter.format(wanted)} but got ${Formatter.format(got)}`
+    return `${timed ? `at time ${formatTime(time)}` : "in all"}, expected ${Formatter.format(wanted)} but got ${
+      Formatter.format(got)
+    }`
   }
   return undefined
 }
@@ -65,7 +74,7 @@ const run = <B, E, R>(
   stream: Stream<B, E, R>,
   deployment: Deployment
 ): Effect.Effect<Array<Epoch<B>>, unknown, R> =>
-  simulate(Effect.provide(runCollectEpochs(stream), deployment.container), deployment)
+  simulate(Effect.provide(strictly(runCollectEpochs(stream)), deployment.container), deployment)
 
 const checkDataflow = <A, B, E, R>(
   law: string,
@@ -75,7 +84,7 @@ const checkDataflow = <A, B, E, R>(
   expect: (epochs: Array<Epoch<A>>) => Effect.Effect<Iterable<Epoch<B>>, unknown, R>
 ): Effect.Effect<void, LawError, R> =>
   Effect.suspend(() => {
-    const { containers = { array: layerArray, columnar: layerColumnar }, maxSteps } = options
+    const { containers = { array: layerArray, columnar: layerColumnar }, eventTime, maxSteps } = options
     const names = Object.keys(containers)
     if (names.length === 0) return Effect.die(new RangeError("`containers` must list at least one Layer"))
     const cases = Arbitrary.all({
@@ -88,10 +97,11 @@ const checkDataflow = <A, B, E, R>(
     const breach = (reason: string): Effect.Effect<never, Breach> => Effect.fail({ law, reason })
     return check(cases, options, ({ container, input, ...deployment }) =>
       Effect.gen(function*() {
-        const expected = [...yield* expect(merge(input))]
-        const stream = dataflow(fromTimedInput(input, { schema }))
+        const expected = [...yield* expect(merge(eventTime === undefined ? input : byEventTime(input, eventTime)))]
+        const played = eventTime === undefined ? input : stamped(input, eventTime, deployment.seed % 2 === 0)
+        const stream = dataflow(fromTimedInput(played, { schema, eventTime }))
         const found = yield* run(stream, { ...deployment, maxSteps, container: containers[container] })
-        return difference(stream.schema, expected, found)
+        return difference(stream.schema, expected, found, eventTime === undefined)
       }).pipe(
         Effect.catchCause((cause) => Effect.succeed(`the run failed: ${String(Cause.squash(cause))}`)),
         Effect.flatMap((reason) => reason === undefined ? Effect.void : breach(reason))
@@ -100,7 +110,8 @@ const checkDataflow = <A, B, E, R>(
 
 /**
  * Checks that each time has the same records, in any order, whatever the container, the number of workers, the batch
- * boundaries and the schedule. The reference is one worker with arrays, given the input in order of time.
+ * boundaries and the schedule. The reference is one worker with arrays, given the input in order of time. Every
+ * batch that has a Schema goes through its codec, and its records are frozen, so a closure that changes one fails.
  */
 export const sameEverywhere = <A, B, E, R>(
   schema: Schema.Schema<A>,
@@ -108,7 +119,8 @@ export const sameEverywhere = <A, B, E, R>(
   options: PropertyOptions<NoInfer<A>> = {}
 ): Effect.Effect<void, LawError, R> => {
   const reference = { container: layerArray, workers: 1, batchSize: 2048, seed: 0, maxSteps: options.maxSteps }
-  const expect = (epochs: TimedInput<A>) => run(dataflow(fromTimedInput(epochs, { schema })), reference)
+  const expect = (epochs: TimedInput<A>) =>
+    run(dataflow(fromTimedInput(epochs, { schema, eventTime: options.eventTime })), reference)
   return checkDataflow("the dataflow gives the same results everywhere", schema, dataflow, options, expect)
 }
 

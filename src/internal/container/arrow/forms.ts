@@ -23,11 +23,13 @@ const kindOf = (shape: Shape): Form["kind"] => {
     case "Struct":
     case "Tuple":
       return fieldsOf(shape).length > 0 ? "Fields" : "Encoded"
-    case "Union":
-    case "Opaque":
-      return "Encoded"
+    case "Boolean":
+    case "BigInt":
+    case "Date":
+    case "List":
+      return shape._tag
     default:
-      return shape._tag as "Date"
+      return "Encoded"
   }
 }
 

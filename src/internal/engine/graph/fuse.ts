@@ -1,5 +1,6 @@
 /** Folds operators into their only reader, where the result is the same with one hop fewer. */
-import type { Node, NodeInput } from "./node.ts"
+import { type Chain, joinSteps, type Step } from "../../container/steps.ts"
+import { type Node, type NodeInput, outputOf } from "./node.ts"
 
 /** Longer chains are split, because V8 stops optimising functions past a size. */
 const maxSteps = 32
@@ -8,12 +9,18 @@ const isExchange = (node: Node): boolean =>
   node.body._tag === "Forward" && node.inputs.length === 1 && node.summaries === undefined
   && node.inputs[0].route._tag !== "Pipeline"
 
+const chainOf = (node: Node, steps: ReadonlyArray<Step>): Chain => ({
+  steps,
+  from: outputOf(node.inputs[0].from).schema,
+  to: node.outputs[0].schema
+})
+
 /** The reader with its source folded in at one input, if they can be one. */
 const absorb = (reader: Node, input: number, source: Node): Node | undefined => {
   if (reader.feedback || reader.inputs[input].route._tag !== "Pipeline") return undefined
   if (isExchange(source)) return { ...reader, inputs: reader.inputs.with(input, source.inputs[0]) }
   if (source.body._tag !== "Steps" || reader.body._tag !== "Steps") return undefined
-  const steps = [...source.body.steps, ...reader.body.steps]
+  const steps = joinSteps(chainOf(source, source.body.steps), chainOf(reader, reader.body.steps))
   if (steps.length > maxSteps) return undefined
   const names = [source, reader].filter(({ body }) => body._tag === "Steps" && body.steps.length > 0)
   const name = names.length === 0 ? reader.name : names.map((node) => node.name).join(" + ")

@@ -1,5 +1,6 @@
 /** Sending, and the capabilities that allow it. Records wait in the builder for one time at most. */
 import type { Timestamp } from "../../../Timestamp.ts"
+import { conforming } from "../../container/batcher.ts"
 import type { Builder, Minimal } from "../../container/types.ts"
 import type { Capability, Output, Permit, Session } from "../graph/handles.ts"
 import type { NodeOutput } from "../graph/node.ts"
@@ -212,8 +213,8 @@ export class OutputPort implements Output<unknown, unknown, unknown> {
   }
 
   private makeBuilder(): Builder<unknown, unknown> {
-    if (this.described.builder !== undefined) return this.described.builder(this.containerType)
-    requireCapabilities(this.containerType, ["builder"])
-    return this.containerType.builder!()
+    const { builder, schema } = this.described
+    if (builder === undefined) requireCapabilities(this.containerType, ["builder"])
+    return conforming(builder?.(this.containerType) ?? this.containerType.builder!(), schema)
   }
 }

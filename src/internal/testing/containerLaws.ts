@@ -1,49 +1,25 @@
 /** The laws of containers and builders, as property checks over generated records, batch sizes and routings. */
 import * as Arbitrary from "effect/Arbitrary"
 import * as Effect from "effect/Effect"
-import * as Equal from "effect/Equal"
-import * as Formatter from "effect/Formatter"
-import * as Schema from "effect/Schema"
+import * as Random from "effect/Random"
+import type * as Schema from "effect/Schema"
 import { DecodeError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
-import { isObject } from "../value/plain.ts"
-import { Allocator, defaultPolicy, Meter } from "./allocator.ts"
-import { type Kind, makeOptions } from "./options.ts"
-import type { Builder, Minimal } from "./types.ts"
-
-/** A law does not hold. */
-export class LawError extends Schema.TaggedError<LawError>()("LawError", {
-  law: Schema.String,
-  reason: Schema.String,
-  /** The smallest failing case that was found, formatted. */
-  counterexample: Schema.String,
-  /** Pass it as the `replay` option to run that case again. */
-  replay: Schema.optional(Schema.String)
-}) {
-  override get message(): string {
-    const replay = this.replay === undefined ? "" : `\nreplay: ${this.replay}`
-    return `the law "${this.law}" is broken: ${this.reason}\ncounterexample: ${this.counterexample}${replay}`
-  }
-}
+import { Allocator, defaultPolicy, Meter } from "../container/allocator.ts"
+import { type Kind, makeOptions } from "../container/options.ts"
+import type { Builder, Minimal } from "../container/types.ts"
+import { type Case, drawLargeCase, largeCases, smallCases } from "./containerCases.ts"
+import { type Breach, check, LawError } from "./laws.ts"
+import { describeDifference, same } from "./sameness.ts"
 
 /** How hard to look for a counterexample. */
 export interface LawOptions<A> {
-  /** The default is 100. */
+  /** How many small cases are generated. The default is 100, and with fewer the largest cases are left out. */
   readonly runs?: number | undefined
   readonly seed?: string | number | undefined
   readonly replay?: string | undefined
   /** Where records come from, instead of the Schema. */
   readonly records?: Arbitrary.Arbitrary<A> | undefined
-}
-
-interface Case<A> {
-  /** Each record is pushed `repeat` times in a row, so that runs and dictionaries arise. */
-  readonly pushes: ReadonlyArray<{ readonly record: A; readonly repeat: number; readonly target: number }>
-  readonly batchSize: number
-  readonly parts: number
-  readonly checking: boolean
-  /** Picks which bytes are cut or flipped. */
-  readonly damage: number
 }
 
 /** A case under way, on a fresh instance of the container. */
@@ -63,50 +39,48 @@ export const builderLaws = <A, C>(
   schema: Schema.Schema<A>,
   kind: Kind<A, C>,
   options?: LawOptions<A>
-): Effect.Effect<void, LawError> => check(schema, kind, options, ofBuilders)
+): Effect.Effect<void, LawError> => checkLaws(schema, kind, options ?? {}, ofBuilders)
 
 /** Checks the builder's laws, and those of every other capability that the container type has. */
 export const containerLaws = <A, C>(
   schema: Schema.Schema<A>,
   kind: Kind<A, C>,
   options?: LawOptions<A>
-): Effect.Effect<void, LawError> => check(schema, kind, options, { ...ofBuilders, ...ofContainers })
+): Effect.Effect<void, LawError> => checkLaws(schema, kind, options ?? {}, { ...ofBuilders, ...ofContainers })
 
-const between = (minimum: number, maximum: number): Arbitrary.Arbitrary<number> =>
-  Arbitrary.schema(Schema.Int.check(Schema.isBetween({ minimum, maximum })))
+/** The `replay` of a large case: its position and its seed. */
+const largeReplay = /^large:(\d+):(.*)$/s
 
-const check = <A, C>(
+const checkLaws = <A, C>(
   schema: Schema.Schema<A>,
   kind: Kind<A, C>,
-  options: LawOptions<A> | undefined,
+  options: LawOptions<A>,
   laws: Readonly<Record<string, Law>>
 ): Effect.Effect<void, LawError> =>
   Effect.gen(function*() {
-    const record = options?.records ?? Arbitrary.schema(schema)
-    const cases: Arbitrary.Arbitrary<Case<A>> = Arbitrary.all({
-      pushes: Arbitrary.array(Arbitrary.all({ record, repeat: between(1, 9), target: between(0, 3) })),
-      batchSize: between(1, 48),
-      parts: between(1, 4),
-      checking: Arbitrary.schema(Schema.Boolean),
-      damage: between(0, 65535)
-    })
-    const result = yield* Arbitrary.checkEffect(cases, (input) => {
-      for (const [law, holds] of Object.entries(laws)) {
+    const { records, replay, runs = 100 } = options
+    const record = records ?? Arbitrary.schema(schema) as Arbitrary.Arbitrary<A>
+    const holds = (input: Case<A>): Effect.Effect<void, Breach> => {
+      for (const [law, tryLaw] of Object.entries(laws)) {
         try {
-          runTrial(schema, kind, input, holds)
+          runTrial(schema, kind, input, tryLaw)
         } catch (error) {
           return Effect.fail({ law, reason: error instanceof Error ? error.message : String(error) })
         }
       }
-      return Effect.succeed(true)
-    }, { runs: options?.runs ?? 100, seed: options?.seed, replay: options?.replay })
-    if (result._tag === "Passed") return
-    if (result._tag === "Falsified" && result.failure._tag === "PropertyError") {
-      const counterexample = Formatter.format(result.shrunkInput)
-      return yield* new LawError({ ...result.failure.error, counterexample, replay: result.replay })
+      return Effect.void
     }
-    const reason = Arbitrary.formatCheckFailure(result) ?? result._tag
-    return yield* new LawError({ law: "cases can be generated", reason, counterexample: "none" })
+    const [, replayed, seed = String(options.seed ?? (yield* Random.nextInt))] = largeReplay.exec(replay ?? "") ?? []
+    if (replayed === undefined) yield* check(smallCases(record), options, holds)
+    for (const [at, large] of largeCases.entries()) {
+      if (replay === undefined ? runs < large.leastRuns : replayed !== String(at)) continue
+      const counterexample = `${large.name}, in batches of ${large.batchSize}`
+      yield* drawLargeCase(large, record, records === undefined ? schema : undefined, seed).pipe(
+        Effect.mapError((error): Breach => ({ law: "cases can be generated", reason: String(error) })),
+        Effect.flatMap(holds),
+        Effect.mapError((breach) => new LawError({ ...breach, counterexample, replay: `large:${at}:${seed}` }))
+      )
+    }
   })
 
 const runTrial = <A, C>(schema: Schema.Schema<A>, kind: Kind<A, C>, input: Case<A>, law: Law): void => {
@@ -117,7 +91,7 @@ const runTrial = <A, C>(schema: Schema.Schema<A>, kind: Kind<A, C>, input: Case<
     allocator: new Allocator({ ...defaultPolicy, checking }, meter)
   })
   if (container.builder === undefined) throw new Error("without a builder, no container can be made to check")
-  const records = pushes.flatMap(({ record, repeat }) => Array.from({ length: repeat }, () => record))
+  const records = pushes.flatMap(({ record, repeat }) => new Array<A>(repeat).fill(record))
   const targets = pushes.flatMap(({ repeat, target }) =>
     Array.from({ length: repeat }, (_, i) => (target + (i >> 1)) % parts)
   )
@@ -127,23 +101,9 @@ const runTrial = <A, C>(schema: Schema.Schema<A>, kind: Kind<A, C>, input: Case<
   }
 }
 
-/** Stricter than equality of keys: `-0` must survive, and an absent field must stay absent. */
-const same = (a: unknown, b: unknown): boolean => {
-  if (Object.is(a, b)) return true
-  if (!isObject(a) || !isObject(b)) return false
-  if (a instanceof Date) return b instanceof Date && Object.is(a.getTime(), b.getTime())
-  const prototype: unknown = Object.getPrototypeOf(a)
-  if (!Array.isArray(a) && prototype !== Object.prototype && prototype !== null) return Equal.equals(a, b)
-  const keys = Object.keys(a)
-  return Array.isArray(a) === Array.isArray(b) && keys.length === Object.keys(b).length
-    && keys.every((key) => Object.hasOwn(b, key) && same(a[key], b[key]))
-}
-
 const expectRecords = <A, C>(container: Minimal<A, C>, batches: ReadonlyArray<C>, expected: ReadonlyArray<A>): void => {
   const found = container.read && batches.flatMap((batch) => container.read!(batch))
-  if (found !== undefined && !same(found, expected)) {
-    throw new Error(`expected ${Formatter.format(expected)}, but read ${Formatter.format(found)}`)
-  }
+  if (found !== undefined && !same(found, expected)) throw new Error(describeDifference(expected, found))
   const count = batches.reduce((sum, batch) => sum + container.count(batch), 0)
   if (count !== expected.length) throw new Error(`${expected.length} records are counted as ${count}`)
 }
@@ -218,7 +178,7 @@ const ofContainers: Record<string, Law> = {
     eachBatch(trial, (batch, start, end) => {
       const { container, parts, records, targets } = trial
       // The engine's array of targets is often longer than the batch.
-      const split = container.partition?.(batch, Uint16Array.from([...targets.slice(start, end), 0, 0]), parts)
+      const split = container.partition?.(batch, Uint16Array.from(targets.slice(start, end).concat(0, 0)), parts)
       expectRecords(container, [batch], records.slice(start, end))
       container.release?.(batch)
       if (split === undefined) return

@@ -1,0 +1,42 @@
+/** Whether a container gave back what went in. */
+import * as BigDecimal from "effect/BigDecimal"
+import * as Duration from "effect/Duration"
+import * as Equal from "effect/Equal"
+import * as Formatter from "effect/Formatter"
+import * as Option from "effect/Option"
+import * as Schema from "effect/Schema"
+import { isObject } from "../value/plain.ts"
+
+/** Stricter than equality of keys: `-0`, a decimal's scale and a span's unit survive, and an absent field stays so. */
+export const same = (a: unknown, b: unknown): boolean => {
+  if (Object.is(a, b)) return true
+  if (!isObject(a) || !isObject(b)) return false
+  if (a instanceof Date) return b instanceof Date && Object.is(a.getTime(), b.getTime())
+  if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, at) => same(item, b[at]))
+  const prototype: unknown = Object.getPrototypeOf(a) ?? Object.prototype
+  if (prototype !== (Object.getPrototypeOf(b) ?? Object.prototype)) return false
+  if (a instanceof Map || a instanceof Set) return same([...a], [...b as unknown as Iterable<unknown>])
+  const hasFields = prototype === Object.prototype || Schema.isSchema(a.constructor) || Option.isOption(a)
+    || BigDecimal.isBigDecimal(a) || Duration.isDuration(a)
+  if (!hasFields) return Equal.equals(a, b)
+  const keys = Object.keys(a)
+  return keys.length === Object.keys(b).length && keys.every((key) => Object.hasOwn(b, key) && same(a[key], b[key]))
+}
+
+const longestShown = 20
+const mostCharacters = 400
+
+export const formatBriefly = (value: unknown): string => {
+  const text = Formatter.format(value)
+  return text.length > mostCharacters ? `${text.slice(0, mostCharacters)}…` : text
+}
+
+/** Short lists are shown whole, and long ones where they first differ. */
+export const describeDifference = (expected: ReadonlyArray<unknown>, found: ReadonlyArray<unknown>): string => {
+  if (expected.length <= longestShown && found.length <= longestShown) {
+    return `expected ${formatBriefly(expected)}, but read ${formatBriefly(found)}`
+  }
+  if (expected.length !== found.length) return `expected ${expected.length} records, but read ${found.length}`
+  const at = expected.findIndex((record, index) => !same(found[index], record))
+  return `expected ${formatBriefly(expected[at])} as record ${at}, but read ${formatBriefly(found[at])}`
+}
