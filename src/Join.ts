@@ -1,6 +1,7 @@
 /**
  * Joins of two streams by key and event time. No result depends on the order in which records arrived, and a record is
- * kept only while the frontiers allow it a match. As in SQL, a key that is `null` or `undefined` matches nothing.
+ * kept only while the frontiers allow it a match. As in SQL, a key that is `null`, `undefined` or `Option.none`
+ * matches nothing.
  */
 import type * as Duration from "effect/Duration"
 import { dual } from "effect/Function"
@@ -10,11 +11,11 @@ import type { AnyKey } from "./internal/operators/aggregate/column.ts"
 import { asOfJoin } from "./internal/operators/join/asOf.ts"
 import { duringJoin } from "./internal/operators/join/during.ts"
 import { intervalJoin } from "./internal/operators/join/interval.ts"
-import { type AnyOptions, describeJoin } from "./internal/operators/join/sides.ts"
+import { type AnyOptions, describeJoin } from "./internal/operators/join/joining.ts"
 import { windowJoin } from "./internal/operators/join/window.ts"
-import type { AnyStream } from "./internal/operators/keyed/batch.ts"
 import { Grid } from "./internal/operators/record/grid.ts"
 import { durationOf, reachOf } from "./internal/operators/record/millis.ts"
+import type { TimedStream } from "./internal/operators/record/timedBatch.ts"
 import type { CommonFields, Known } from "./internal/value/commonFields.ts"
 import type * as Key from "./Key.ts"
 import type { Named, Stream, TimeField } from "./Stream.ts"
@@ -70,7 +71,7 @@ const mostOverlapping = 1000
 /** Pairs the records of each window `[start, end)` when it closes. A pair's timestamp and event time are its `start`. */
 export const window: PairingJoin<WindowOptions, Kind, { readonly start: number; readonly end: number }> = dual(
   3,
-  (left: AnyStream, right: AnyStream, options: AnyOptions & WindowOptions): AnyStream =>
+  (left: TimedStream, right: TimedStream, options: AnyOptions & WindowOptions): TimedStream =>
     describeJoin("window join", kinds, { left, right }, options, (joining) => {
       const { offset = 0, size, slide = size } = options
       const grid = new Grid(durationOf("size", size, 1), durationOf("slide", slide, 1), durationOf("offset", offset))
@@ -91,7 +92,7 @@ export interface IntervalOptions {
  */
 export const interval: PairingJoin<IntervalOptions, Kind, { readonly time: number }> = dual(
   3,
-  (left: AnyStream, right: AnyStream, options: AnyOptions & IntervalOptions): AnyStream =>
+  (left: TimedStream, right: TimedStream, options: AnyOptions & IntervalOptions): TimedStream =>
     describeJoin("interval join", kinds, { left, right }, options, (joining) => {
       const [before, after] = [reachOf("before", options.before), reachOf("after", options.after)]
       if (before + after >= 0) return intervalJoin(joining, before, after)
@@ -111,7 +112,7 @@ export interface AsOfOptions {
  */
 export const asOf: PairingJoin<AsOfOptions, "left", { readonly time: number }> = dual(
   3,
-  (left: AnyStream, right: AnyStream, options: AnyOptions & AsOfOptions): AnyStream =>
+  (left: TimedStream, right: TimedStream, options: AnyOptions & AsOfOptions): TimedStream =>
     describeJoin(
       "as-of join",
       ["inner", "left"],
@@ -148,10 +149,10 @@ export const during: {
     options: DuringOptions<NoInfer<A>, NoInfer<B>, G>
   ): Stream<Span<A, G>, E | E2, R | R2>
 } = dual(3, (
-  left: AnyStream,
-  right: AnyStream,
+  left: TimedStream,
+  right: TimedStream,
   options: AnyOptions & { readonly until: AnyKey; readonly aggregate: Aggregate.Fields<unknown> }
-): AnyStream =>
+): TimedStream =>
   describeJoin(
     "during join",
     ["inner"],

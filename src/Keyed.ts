@@ -5,26 +5,29 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
-import * as Schema from "effect/Schema"
-import { type AnyStream, sideOf } from "./internal/operators/keyed/batch.ts"
-import type { Cell } from "./internal/operators/keyed/cells.ts"
-import { processed } from "./internal/operators/keyed/process.ts"
-import { isTime, reachOf } from "./internal/operators/record/millis.ts"
+import type { Stream } from "./internal/engine/graph/stream.ts"
+import { describeKey } from "./internal/operators/aggregate/column.ts"
+import { type Cell, Cells } from "./internal/operators/keyed/cells.ts"
+import { Deduplicator } from "./internal/operators/keyed/deduplicate.ts"
+import { inOrder } from "./internal/operators/keyed/inOrder.ts"
+import type { StateOptions } from "./internal/operators/keyed/states.ts"
+import { reachOf } from "./internal/operators/record/millis.ts"
+import type { MapOptions, Named } from "./internal/operators/record/record.ts"
+import { timedInput, type TimedStream } from "./internal/operators/record/timedBatch.ts"
 import type { Known } from "./internal/value/commonFields.ts"
 import * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
-import type { MapOptions, Named, Stream, TimeField } from "./Stream.ts"
+import type { TimeField } from "./Stream.ts"
 import * as Value from "./Value.ts"
 import type * as Window from "./Window.ts"
 
-export type { Cell }
+export type { Cell, StateOptions }
 
 /** What `process` keeps for each key, and what it does with it. */
-export interface ProcessOptions<A, K, S, B> extends MapOptions<B> {
+export interface ProcessOptions<A, K, S, B, Old = never> extends MapOptions<B>, StateOptions<S, Old> {
   readonly key: K
   /** By default the stream's `eventTime`. */
   readonly time?: Window.Time<A> | undefined
-  readonly state: Schema.Schema<S>
   readonly initial: (key: Key.Of<A, K>) => NoInfer<S>
   readonly onRecord: (cell: Cell<Key.Of<A, K>, NoInfer<S>, NoInfer<B>>, record: A) => void
   /** A timer fires before the records of its own time. When the input ends, all that are left fire. */
@@ -50,31 +53,39 @@ const checkDone = (callback: string, result: unknown): void => {
 
 /** Calls `onRecord` and `onTimer` with each key's cell, in order of event time. */
 export const process: {
-  <A, const K extends Key.Key<A>, S, B>(
-    options: ProcessOptions<NoInfer<A>, K, S, B>
+  <A, const K extends Key.Key<A>, S, B, Old = never>(
+    options: ProcessOptions<NoInfer<A>, K, S, B, Old>
   ): <E, R>(self: Stream<A, E, R>) => Stream<B, E, R>
-  <A, E, R, const K extends Key.Key<A> | (keyof Known<A> & string) | ReadonlyArray<keyof Known<A> & string>, S, B>(
+  <
+    A,
+    E,
+    R,
+    const K extends Key.Key<A> | (keyof Known<A> & string) | ReadonlyArray<keyof Known<A> & string>,
+    S,
+    B,
+    Old = never
+  >(
     self: Stream<A, E, R>,
-    options: ProcessOptions<NoInfer<A>, K, S, B>
+    options: ProcessOptions<NoInfer<A>, K, S, B, Old>
   ): Stream<B, E, R>
-} = dual(2, (self: AnyStream, options: ProcessOptions<unknown, AnyKey, unknown, unknown>): AnyStream => {
-  const { eventTime, expireAfter = Infinity, initial, name = "process", onRecord, onTimer, schema, state } = options
+} = dual(2, (self: TimedStream, options: ProcessOptions<unknown, AnyKey, unknown, unknown, unknown>): TimedStream => {
+  const { eventTime, initial, merge, migrate, name = "process", onRecord, onTimer, schema, state } = options
   return Operator.checked(name, self, () => {
-    const side = sideOf(self, options.key, options.time)
-    return processed(
-      self,
-      name,
-      side,
-      { schema, eventTime },
-      {
-        keySchema: side.keySchema,
+    const input = timedInput(self, options.key, options.time)
+    const expireAfter = reachOf("expireAfter", options.expireAfter ?? Infinity, 1)
+    const meaning = { key: describeKey(options.key), expireAfter: `${expireAfter} ms` }
+    return inOrder(self, { name, input, meaning }, { schema, eventTime }, (context) =>
+      new Cells({
         state,
-        expireAfter: reachOf("expireAfter", expireAfter, 1),
+        migrate,
+        merge,
         initial,
+        keySchema: input.keySchema,
+        meaning,
+        expireAfter,
         onRecord: (cell, record) => checkDone("onRecord", onRecord(cell, record)),
         onTimer: onTimer && ((cell) => checkDone("onTimer", onTimer(cell)))
-      }
-    )
+      }, context))
   })
 })
 
@@ -92,30 +103,18 @@ export interface DeduplicateOptions<A> extends Named {
 export const deduplicate: {
   <A>(options: DeduplicateOptions<NoInfer<A>>): <E, R>(self: Stream<A, E, R>) => Stream<A, E, R>
   <A, E, R>(self: Stream<A, E, R>, options: DeduplicateOptions<NoInfer<A>>): Stream<A, E, R>
-} = dual(2, (self: AnyStream, options: DeduplicateOptions<unknown>): AnyStream => {
+} = dual(2, (self: TimedStream, options: DeduplicateOptions<unknown>): TimedStream => {
   const name = options.name ?? "deduplicate"
   return Operator.checked(name, self, () => {
     const key = options.key ?? Key.make((record: unknown) => record, self.schema ?? Value.Data)
-    const side = sideOf(self, key, options.time)
+    const input = timedInput(self, key, options.time)
     const within = reachOf("within", options.within, 1)
-    return processed(
+    const meaning = { key: describeKey(options.key), within: `${within} ms` }
+    return inOrder(
       self,
-      name,
-      side,
-      { schema: self.schema, eventTime: side.timeField },
-      {
-        keySchema: side.keySchema,
-        state: Schema.Boolean,
-        expireAfter: Infinity,
-        initial: () => false,
-        onRecord: (cell, record) => {
-          if (cell.state === true) return
-          cell.state = true
-          cell.emit(record)
-          if (isTime(cell.time + within)) cell.setTimer(cell.time + within)
-        },
-        onTimer: (cell) => cell.forget()
-      }
+      { name, input, meaning },
+      { schema: self.schema, eventTime: input.timeField },
+      (context) => new Deduplicator(context, input.keySchema, meaning, within)
     )
   })
 })

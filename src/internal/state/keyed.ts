@@ -78,7 +78,7 @@ export abstract class KeyedEntries<K, V> extends Tracked implements Entries<K, V
   changeAll(ids: Int32Array, length: number): void {
     const { log } = this
     if (length > 0) this.sampler.latest = ids[length - 1]
-    if (log !== undefined) { for (let i = 0; i < length; i++) log.change(ids[i]) }
+    if (log !== undefined) { for (let i = 0; i < length; i++) if (ids[i] >= 0) log.change(ids[i]) }
   }
 
   write(id: number, writer: Wire.Writer, wrote: Wrote): void {

@@ -122,6 +122,7 @@ export interface Entries<K, V> extends Sized {
   set(id: number, value: V): void
   /** Says that a value is about to change. It must come first, as a checkpoint may still be reading the old value. */
   change(id: number): void
+  /** An id of -1, as `findAll` gives, is passed over. */
   changeAll(ids: Int32Array, length: number): void
   remove(id: number): void
 }

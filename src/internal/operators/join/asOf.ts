@@ -1,90 +1,102 @@
 /** The as-of join. Both sides are taken in order of time, the right first, so each key needs only its latest version. */
 import * as Schema from "effect/Schema"
-import * as Key from "../../../Key.ts"
-import type { Context } from "../../../Operator.ts"
-import * as Value from "../../../Value.ts"
-import { isMissing } from "../aggregate/cells.ts"
-import { type AnyStream, type Batch, inRows } from "../keyed/batch.ts"
-import { type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { type Event, eventFields, Waiting } from "../keyed/waiting.ts"
-import { Heap } from "../record/heap.ts"
-import { type Both, both, type Hand, joined, type Joining, type Matcher, pairFields } from "./sides.ts"
+import * as Operator from "../../../Operator.ts"
+import { exactOrderOf } from "../../value/order.ts"
+import { shapeOf } from "../../value/shape.ts"
+import { isAbsent } from "../aggregate/absence.ts"
+import type { Emit } from "../record/drive.ts"
+import { formerRecords, type KeyedRecord, WaitingRecords } from "../record/heldRecords.ts"
+import { inRows, timedAt, type TimedBatch, type TimedRecord, type TimedStream } from "../record/timedBatch.ts"
+import { holdingOf, joined, type Joining, type Matcher, pairFields } from "./joining.ts"
+import { type Both, both, type Side } from "./sides.ts"
 
 class Versions implements Matcher {
   private readonly outer: boolean
   private readonly within: number
-  private readonly order: (a: unknown, b: unknown) => number
-  private readonly waiting: Both<Waiting>
-  private readonly keys: Key.Index<unknown>
-  private readonly latest: Array<Event | undefined> = []
+  private readonly later: (a: TimedRecord, b: TimedRecord) => TimedRecord
+  private readonly waiting: Both<WaitingRecords>
+  private readonly latest: Operator.Table<unknown, TimedRecord>
   /** The id of each key, once, at the time of a version that it has had. */
-  private readonly aging: Heap<number> = new Heap()
+  private readonly aging: Operator.OrderedIndex<number>
+  private readonly pace: Operator.Pace
 
-  constructor({ keySchema, outer, sides }: Joining, within: number, context: Context<number>) {
-    this.outer = outer.left
+  constructor(joining: Joining, within: number, context: Operator.Context<number>) {
+    const holdings = both((side) => holdingOf(joining, side, { within: `${within} ms` }))
+    const { input, meaning, replicated } = holdings.right
+    const order = exactOrderOf(shapeOf(input.schema))
+    this.outer = joining.outer.left
     this.within = within
-    this.order = Value.order(sides.right.schema)
-    this.waiting = both((hand) => new Waiting(context, hand, sides[hand]))
-    this.keys = Key.index(keySchema)
-    context.state<Event>({
-      name: `versions within ${within} ms`,
-      schema: Schema.Struct(eventFields(sides.right)),
-      placement: { key: "key" },
-      save: () => this.latest.filter((version) => version !== undefined),
-      restore: (versions) => versions.forEach((version) => this.update(version))
+    this.later = (a, b) => (a.time - b.time || order(a.record, b.record)) >= 0 ? a : b
+    this.pace = Operator.pace(context)
+    this.waiting = both((side) => {
+      formerRecords(context, { ...holdings[side], name: side }, {}, (batch) => this.add(side, batch))
+      return new WaitingRecords(context, holdings[side])
+    })
+    const value = Schema.Struct({ time: Schema.Number, record: input.schema })
+    const key = joining.keySchema
+    this.latest = context.table({ name: "versions", meaning, key, value, merge: this.later, replicated })
+    this.aging = context.orderedIndex()
+    formerRecords(context, { ...holdings.right, name: `versions within ${within} ms` }, {}, (batch) => {
+      batch.times.forEach((_, row) => this.update(batch.keys[row], timedAt(batch, row)))
+    })
+    context.onRestored(() => {
+      while (this.aging.size > 0) this.aging.shift()
+      if (within < Infinity) this.latest.ids().forEach((id) => this.aging.insert(this.latest.get(id).time, id))
     })
   }
 
-  size(): number {
-    return this.keys.size + this.waiting.left.size + this.waiting.right.size
+  add(side: Side, batch: TimedBatch): void {
+    this.waiting[side].push(batch)
   }
 
-  add(hand: Hand, batch: Batch): void {
-    this.waiting[hand].push(batch)
-  }
-
-  *run(frontiers: Both<number>, emit: Emit): Work {
-    const { left, right } = this.waiting
+  *run(frontiers: Both<number>, emit: Emit): Operator.Work<number> {
     const frontier = Math.min(frontiers.left, frontiers.right)
-    const pace = new Pace()
-    while (Math.min(left.earliest, right.earliest) < frontier) {
-      if (right.earliest <= left.earliest) this.update(right.take())
-      else this.enrich(left.take(), emit)
-      if (pace.isDue()) yield
+    while (!this.takeBefore(frontier, emit)) yield
+    while (frontier - this.aging.earliest > this.within) {
+      const id = this.aging.shift()
+      const { time } = this.latest.get(id)
+      if (frontier - time > this.within) this.latest.remove(id)
+      else this.aging.insert(time, id)
+      if (this.pace.isDue()) yield
     }
-    this.expire(frontier)
-    return Math.min(frontiers.left, left.earliest)
+    return Math.min(frontiers.left, this.waiting.left.earliest)
   }
 
-  private update(version: Event): void {
-    if (isMissing(version.key)) return
-    const id = this.keys.intern(version.key)
-    const known = this.latest[id]
-    if (known === undefined && this.within < Infinity) this.aging.push(version.time, id)
-    if (known?.time !== version.time || this.order(version.record, known.record) > 0) this.latest[id] = version
+  /** False if it stopped to offer a pause. */
+  private takeBefore(frontier: number, emit: Emit): boolean {
+    const { left, right } = this.waiting
+    while (Math.min(left.earliest, right.earliest) < frontier) {
+      if (right.earliest > left.earliest) this.enrich(left.take(), emit)
+      else {
+        const { key, record, time } = right.take()
+        this.update(key, { time, record })
+      }
+      if (this.pace.isDue()) return false
+    }
+    return true
   }
 
-  private enrich({ key, record, time }: Event, emit: Emit): void {
-    const id = isMissing(key) ? -1 : this.keys.find(key)
-    const version = id < 0 ? undefined : this.latest[id]
+  private update(key: unknown, version: TimedRecord): void {
+    if (isAbsent(key)) return
+    const { latest } = this
+    const known = latest.size
+    const id = latest.add(key)
+    latest.set(id, latest.size > known ? version : this.later(latest.get(id), version))
+    if (latest.size > known && this.within < Infinity) this.aging.insert(version.time, id)
+  }
+
+  private enrich({ key, record, time }: KeyedRecord, emit: Emit): void {
+    const id = isAbsent(key) ? -1 : this.latest.find(key)
+    const version = id < 0 ? undefined : this.latest.get(id)
     const matches = version !== undefined && time - version.time <= this.within
     if (matches || this.outer) emit(time, { time, left: record, right: matches ? version.record : null })
   }
-
-  private expire(frontier: number): void {
-    while (frontier - this.aging.earliest > this.within) {
-      const id = this.aging.pop()
-      const { key, time } = this.latest[id]!
-      if (frontier - time > this.within) this.latest[this.keys.remove(key)] = undefined
-      else this.aging.push(time, id)
-    }
-  }
 }
 
-export const asOfJoin = (joining: Joining, within: number): AnyStream =>
+export const asOfJoin = (joining: Joining, within: number): TimedStream =>
   joined(
-    { ...joining, streams: both((hand) => inRows(joining.streams[hand])) },
+    { ...joining, streams: both((side) => inRows(joining.streams[side])) },
     { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
     (context) => new Versions(joining, within, context),
-    joining.sides.left.timeOf === undefined
+    joining.inputs.left.timeOf === undefined
   )

@@ -4,171 +4,179 @@
  */
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
-import type { Context } from "../../../Operator.ts"
-import { isMissing } from "../aggregate/cells.ts"
-import { type AnyStream, type Batch, batchesOf, type Side } from "../keyed/batch.ts"
-import { type Emit, Pace, type Work } from "../keyed/drive.ts"
-import { type Event, eventAt, eventFields } from "../keyed/waiting.ts"
-import {
-  type Both,
-  both,
-  type Hand,
-  hands,
-  joined,
-  type Joining,
-  type Matcher,
-  otherHand,
-  pairFields
-} from "./sides.ts"
-import { entryOf, type Held, lengthOf, noLine, Timelines } from "./timelines.ts"
+import * as Operator from "../../../Operator.ts"
+import { withRoom } from "../../state/ids.ts"
+import type { Emit } from "../record/drive.ts"
+import { formerRecords } from "../record/heldRecords.ts"
+import type { TimedBatch, TimedStream } from "../record/timedBatch.ts"
+import { holdingOf, joined, type Joining, type Matcher, pairFields } from "./joining.ts"
+import { idsOf } from "./keys.ts"
+import { type Both, both, other, type Side, sides } from "./sides.ts"
+import { noLine, Timelines } from "./timelines.ts"
 
-interface Saved extends Event {
-  readonly matched: boolean
+const pair = (side: Side, time: number, own: unknown, other: unknown): unknown =>
+  side === "left" ? { time, left: own, right: other } : { time, left: other, right: own }
+
+/** A batch that is being matched. */
+interface Probe {
+  readonly side: Side
+  readonly batch: TimedBatch
+  /** By row, unless the batch can match nothing that is still to come. */
+  readonly entries: Int32Array | undefined
+  row: number
+  /** Where the row has got to among its matches, if it was paused there. */
+  cursor: Operator.Cursor<number> | undefined
 }
-
-const pair = (hand: Hand, time: number, own: unknown, other: unknown): unknown =>
-  hand === "left" ? { time, left: own, right: other } : { time, left: other, right: own }
 
 class Intervals implements Matcher {
   private readonly outer: Both<boolean>
-  private readonly sides: Both<Side>
   /** How much later than a record of each side its match may be. */
   private readonly reach: Both<number>
   /** Of both sides, so that each record is looked up once. */
   private readonly keys: Key.Index<unknown>
-  private readonly held: Both<Timelines> = both(() => new Timelines())
-  private readonly arrived: Both<Array<Batch>> = both(() => [])
-  private readonly pace: Pace = new Pace()
+  private readonly held: Both<Timelines>
+  private readonly arrived: Both<Array<TimedBatch>> = both(() => [])
+  private readonly pace: Operator.Pace
   /** For each row of the batch in hand, the id of its key or -1. */
   private ids: Int32Array = new Int32Array(0)
 
-  constructor({ keySchema, outer, sides }: Joining, reach: Both<number>, context: Context<number>) {
+  constructor(joining: Joining, reach: Both<number>, context: Operator.Context<number>) {
+    const { keySchema, outer } = joining
     this.outer = outer
-    this.sides = sides
     this.reach = reach
     this.keys = Key.index(keySchema)
-    for (const hand of hands) {
-      context.state<Saved>({
-        name: `${hand}, reaching ${reach[hand]} ms`,
-        schema: Schema.Struct({ ...eventFields(sides[hand]), matched: Schema.Boolean }),
-        placement: { key: "key" },
-        save: () => this.save(this.held[hand]),
-        restore: (entries) => this.restore(this.held[hand], sides[hand], entries)
-      })
-    }
+    this.pace = Operator.pace(context)
+    this.held = both((side) => {
+      const holding = holdingOf(joining, side, { before: `${reach.right} ms`, after: `${reach.left} ms` })
+      const former = { ...holding, name: `${side}, reaching ${reach[side]} ms` }
+      formerRecords(
+        context,
+        former,
+        { matched: Schema.Boolean },
+        (batch, stored) =>
+          this.restore(side, batch).forEach((entry, row) => entry >= 0 && stored[row].matched && lines.noteMatch(entry))
+      )
+      const options = { outer: outer[side], ages: reach[side] < Infinity }
+      const lines: Timelines = new Timelines(context, holding, options, (batch) => this.restore(side, batch))
+      return lines
+    })
+    context.onRestored(() => sides.forEach((side) => this.held[side].restoreMatches(this.keys)))
   }
 
-  size(): number {
-    return this.held.left.size + this.held.right.size
+  add(side: Side, batch: TimedBatch): void {
+    this.arrived[side].push(batch)
   }
 
-  add(hand: Hand, batch: Batch): void {
-    this.arrived[hand].push(batch)
-  }
-
-  *run(frontiers: Both<number>, emit: Emit): Work {
-    for (const hand of hands) {
-      for (const batch of this.arrived[hand].splice(0)) {
+  *run(frontiers: Both<number>, emit: Emit): Operator.Work<number> {
+    for (const side of sides) {
+      for (const batch of this.arrived[side].splice(0)) {
         // The left goes first, so it may yet meet right records that came with it.
-        const isLast = frontiers[otherHand(hand)] === Infinity && this.arrived[otherHand(hand)].length === 0
-        const held = isLast ? undefined : this.held[hand].hold(batch)
+        const isLast = frontiers[other(side)] === Infinity && this.arrived[other(side)].length === 0
         this.lookUp(batch, !isLast)
-        for (let row = 0; row < batch.times.length; yield) row = this.match(hand, batch, held, row, emit)
+        const entries = isLast ? undefined : this.held[side].hold(batch, this.ids)
+        const probe: Probe = { side, batch, entries, row: 0, cursor: undefined }
+        while (!this.match(probe, emit)) yield
         if (isLast) batch.release()
       }
     }
-    for (const hand of hands) yield* this.expire(hand, frontiers[otherHand(hand)], emit)
-    for (const hand of hands) this.held[hand].compact(this.sides[hand])
-    const unmatched = hands.map((hand) => this.outer[hand] ? this.held[hand].backlog.earliest : Infinity)
+    for (const side of sides) {
+      while (!this.expire(side, frontiers[other(side)], emit)) yield
+      this.held[side].records.pack()
+    }
+    const unmatched = sides.map((side) => this.outer[side] ? this.held[side].earliest : Infinity)
     return Math.min(frontiers.left, frontiers.right, ...unmatched)
   }
 
-  private lookUp({ keys }: Batch, keeps: boolean): void {
-    const ids = this.ids.length < keys.length ? this.ids = new Int32Array(keys.length) : this.ids
-    if (!(keys instanceof Float64Array)) {
-      for (let row = 0; row < keys.length; row++) {
-        ids[row] = isMissing(keys[row]) ? -1 : keeps ? this.keys.intern(keys[row]) : this.keys.find(keys[row])
+  private lookUp(batch: TimedBatch, keeps: boolean): void {
+    idsOf(this.keys, batch.keys, keeps, this.ids = withRoom(this.ids, batch.times.length))
+  }
+
+  private restore(side: Side, batch: TimedBatch): Int32Array {
+    this.lookUp(batch, true)
+    const entries = this.held[side].hold(batch, this.ids)
+    entries.forEach((entry, row) => this.ids[row] < 0 && this.held[side].records.remove(entry))
+    return entries
+  }
+
+  /** False if it stopped to offer a pause. */
+  private match(probe: Probe, emit: Emit): boolean {
+    const [{ batch, entries, side }, { ids, pace }] = [probe, this]
+    const [own, others] = [this.held[side], this.held[other(side)]]
+    while (probe.row < batch.times.length) {
+      const { row } = probe
+      const matched = others.lineOf(ids[row]) !== noLine && this.matchRow(probe, emit)
+      if (probe.cursor !== undefined) return false
+      if (entries === undefined || ids[row] < 0) {
+        const time = batch.times[row] + 0
+        if (!matched && this.outer[side]) emit(time, pair(side, time, batch.recordAt(row), null))
+        if (entries !== undefined) own.records.remove(entries[row])
+      } else if (matched) own.noteMatch(entries[row])
+      probe.row++
+      if (pace.isDue()) return false
+    }
+    return true
+  }
+
+  /** Whether the row matches any. It leaves the probe a cursor if it stops to offer a pause. */
+  private matchRow(probe: Probe, emit: Emit): boolean {
+    const { batch, row, side } = probe
+    const [back, ahead, others] = [this.reach[other(side)], this.reach[side], this.held[other(side)]]
+    // Adding zero turns -0 into 0.
+    const time = batch.times[row] + 0
+    const line = others.lineOf(this.ids[row])
+    if (typeof line === "number") {
+      const matches = time - others.times[line] <= back && others.times[line] - time <= ahead
+      if (matches) this.give(side, time, batch.recordAt(row), line, emit)
+      return matches
+    }
+    let matched = probe.cursor !== undefined
+    // The search starts early by what subtracting may round away.
+    const cursor = probe.cursor ?? line.from(time - back - (Math.abs(time) + Math.abs(back)) * 2 * Number.EPSILON)
+    probe.cursor = undefined
+    while (!cursor.done && time - cursor.time > back) cursor.next()
+    for (
+      let record: unknown;
+      !cursor.done && cursor.time - time <= ahead && probe.cursor === undefined;
+      cursor.next()
+    ) {
+      this.give(side, time, record ??= batch.recordAt(row), cursor.value, emit)
+      matched = true
+      if (this.pace.isDue()) probe.cursor = cursor
+    }
+    return matched
+  }
+
+  private give(side: Side, time: number, record: unknown, entry: number, emit: Emit): void {
+    const others = this.held[other(side)]
+    const later = Math.max(time, others.times[entry])
+    others.noteMatch(entry)
+    emit(later, pair(side, later, record, others.records.recordAt(entry)))
+  }
+
+  /** Lets go of the records that the other side's frontier is out of reach of. False if it stopped to offer a pause. */
+  private expire(side: Side, frontier: number, emit: Emit): boolean {
+    const [lines, others, { keys }] = [this.held[side], this.held[other(side)], this]
+    if (frontier === Infinity && !this.outer[side]) {
+      // Nothing more is held on this side, and the other has ended, so keys that are left over cannot pile up.
+      if (lines.size > 0) lines.clear()
+      if (others.size === 0 && keys.size > 0) keys.clear()
+      return true
+    }
+    while (lines.size > 0 && (frontier === Infinity || frontier - lines.earliest > this.reach[side])) {
+      const entry = lines.shift()
+      const [time, id] = [lines.times[entry], lines.keyIdAt(entry)]
+      if (this.outer[side] && !lines.hasMatched(entry)) {
+        emit(time, pair(side, time, lines.records.recordAt(entry), null))
       }
-    } else if (keeps) this.keys.internAll(keys, keys.length, ids)
-    else this.keys.findAll(keys, keys.length, ids)
-  }
-
-  /** Stops early if there are many results, and gives the row to go on from. What is not `held` can match no more. */
-  private match(hand: Hand, batch: Batch, held: Held | undefined, from: number, emit: Emit): number {
-    const [back, ahead, outer] = [this.reach[otherHand(hand)], this.reach[hand], this.outer[hand]]
-    const [own, others] = [this.held[hand], this.held[otherHand(hand)]]
-    const [{ times }, { ids }] = [batch, this]
-    for (let row = from; row < times.length; row++) {
-      // Adding zero turns -0 into 0.
-      const time = times[row] + 0
-      const line = others.lineOf(ids[row])
-      const first = others.firstWithin(line, time, back)
-      let at = first
-      let record: unknown
-      for (; at < lengthOf(line) && others.times[entryOf(line, at)] - time <= ahead; at++) {
-        const later = Math.max(time, others.times[entryOf(line, at)] + 0)
-        emit(later, pair(hand, later, record ??= batch.recordAt(row), others.match(entryOf(line, at))))
-      }
-      if (held !== undefined && ids[row] >= 0) own.insert(ids[row], held, row, at > first)
-      else if (outer && at === first) emit(time, pair(hand, time, batch.recordAt(row), null))
-      if (this.pace.isDue(1 + at - first)) return row + 1
+      lines.records.remove(entry)
+      if (lines.lineOf(id) === noLine && others.lineOf(id) === noLine) keys.remove(keys.keyAt(id))
+      if (this.pace.isDue()) return false
     }
-    return times.length
-  }
-
-  private *expire(hand: Hand, frontier: number, emit: Emit): Generator<void> {
-    const lines = this.held[hand]
-    const { backlog } = lines
-    if (frontier === Infinity && !this.outer[hand]) return this.clear(hand)
-    const expired: Array<number> = []
-    let until = -Infinity
-    while (backlog.size > 0 && (frontier === Infinity || frontier - backlog.earliest > this.reach[hand])) {
-      until = backlog.earliest + 0
-      const row = backlog.pop()
-      const { batch, entries } = backlog.run
-      if (entries[row] >= 0) {
-        expired.push(this.keys.find(batch.keys[row]))
-        if (this.outer[hand] && !lines.hasMatched(entries[row])) {
-          emit(until, pair(hand, until, batch.recordAt(row), null))
-        }
-      }
-      if (backlog.remaining === 0) batch.release()
-      if (this.pace.isDue()) yield
-    }
-    for (const id of expired) {
-      if (lines.lineOf(id) === noLine) continue
-      lines.sweep(id, until)
-      this.forgetIfUnused(id)
-    }
-  }
-
-  /** Nothing more is held on this side, and the other has ended, so keys that are left over cannot pile up. */
-  private clear(hand: Hand): void {
-    if (this.held[hand].backlog.size > 0) this.held[hand].clear()
-    if (this.size() === 0 && this.keys.size > 0) this.keys.clear()
-  }
-
-  private forgetIfUnused(id: number): void {
-    if (this.held.left.lineOf(id) === noLine && this.held.right.lineOf(id) === noLine) {
-      this.keys.remove(this.keys.keyAt(id))
-    }
-  }
-
-  private save(lines: Timelines): Array<Saved> {
-    return lines.backlog.map(({ batch, entries }, row) =>
-      entries[row] < 0 ? [] : [{ ...eventAt(batch, row), matched: lines.hasMatched(entries[row]) }]
-    ).flat()
-  }
-
-  private restore(lines: Timelines, side: Side, saved: ReadonlyArray<Saved>): void {
-    for (const [batch, entries] of batchesOf(side, saved)) {
-      const held = lines.hold(batch)
-      entries.forEach(({ key, matched }, row) => lines.insert(this.keys.intern(key), held, row, matched))
-    }
+    return true
   }
 }
 
-export const intervalJoin = (joining: Joining, before: number, after: number): AnyStream =>
+export const intervalJoin = (joining: Joining, before: number, after: number): TimedStream =>
   joined(
     joining,
     { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },

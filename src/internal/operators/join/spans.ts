@@ -1,85 +1,135 @@
-/** The open spans of `Join.during`, in arrays. A span's id is its group, and each key's are linked in order of start. */
-import type * as Schema from "effect/Schema"
+/**
+ * The open spans of `Join.during`, in arrays. A span's number is the entry of its left record, and its group.
+ *
+ * A right record is tried against all the linked spans of its key. While a key has few spans they are all linked, so its
+ * records can be added in any order. A key with more is crowded: its further spans are linked only when they start, and
+ * its records must come in order of time, so that each meets hardly any span that it is not in.
+ */
+import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
-import * as Key from "../../../Key.ts"
+import type * as Operator from "../../../Operator.ts"
 import { gatherF64, gatherValues } from "../../container/gather.ts"
-import { Accumulators } from "../aggregate/accumulators.ts"
+import { withRoom } from "../../state/ids.ts"
 
 /** A batch of right records. */
-export interface Vectors {
+export interface RightColumns {
   readonly keys: ArrayLike<unknown>
   readonly times: Float64Array
   readonly columns: Aggregate.Batch
 }
 
-const none = -1
-const gatheredAtOnce = 1024
-
-const extended = <A extends Float64Array | Int32Array>(old: A, larger: A): A => {
-  larger.set(old)
-  return larger
+/** What is stored of a span that has a right record. Its left record is stored apart, as that does not change. */
+export interface FilledSpan {
+  readonly start: number
+  readonly end: number
+  readonly state: unknown
 }
 
-export class Spans {
-  readonly accumulators: Accumulators
+const none = -1
+const gatheredAtOnce = 1024
+const fewSpans = 16
+
+export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
+  readonly results: Aggregate.Table<unknown>
   /** By span. */
   starts: Float64Array = new Float64Array(0)
   ends: Float64Array = new Float64Array(0)
   /** 1 once it has a right record. */
-  filled: Int32Array = new Int32Array(0)
+  filled: Uint8Array = new Uint8Array(0)
   private owners: Int32Array = new Int32Array(0)
-  private later: Int32Array = new Int32Array(0)
-  private earlier: Int32Array = new Int32Array(0)
-  /** By the id of each key, of which there are no more than spans. */
+  private next: Int32Array = new Int32Array(0)
+  private previous: Int32Array = new Int32Array(0)
+  /** By the id of each key. A linked span adds 1 to its key's load, and any other more than `fewSpans`. */
   private firsts: Int32Array = new Int32Array(0)
-  private lasts: Int32Array = new Int32Array(0)
-  private readonly keys: Key.Index<unknown>
+  private loads: Float64Array = new Float64Array(0)
+  private readonly keys: Operator.Table<unknown, ReadonlyArray<FilledSpan>>
+  /** By the id of each key, and then by start and end. Spans that share all three hold the same records. */
+  private readonly restored: Map<number, Map<string, { readonly state: unknown; used: boolean }>> = new Map()
+  private ids: Int32Array = new Int32Array(0)
   /** The matches that are still to be added: each one's row of the batch, and its span. */
   private readonly rows: Uint32Array = new Uint32Array(gatheredAtOnce)
   private readonly groups: Int32Array = new Int32Array(gatheredAtOnce)
   private readonly numbers: ReadonlyArray<Float64Array>
 
-  constructor(keySchema: Schema.Schema<unknown>, plan: Aggregate.Plan<unknown, unknown>) {
-    this.accumulators = new Accumulators(plan, false)
-    this.keys = Key.index(keySchema)
+  constructor(
+    context: Operator.Context<number>,
+    key: Schema.Schema<unknown>,
+    plan: Aggregate.Plan<unknown, unknown>,
+    meaning: Readonly<Record<string, string>>
+  ) {
+    const value = Schema.Array(Schema.Struct({ start: Schema.Number, end: Schema.Number, state: plan.partial }))
+    this.results = plan.table()
     this.numbers = plan.columns.map(() => new Float64Array(gatheredAtOnce))
+    this.keys = context.table({ name: "results", meaning, aggregates: plan.meaning, key, value, accumulators: this })
   }
 
-  open(key: unknown, start: number, end: number): number {
-    const span = this.accumulators.acquire()
-    if (span === this.starts.length) this.grow(2 * span + 16)
-    const id = this.keys.intern(key)
-    let before = this.lasts[id]
-    while (before !== none && this.starts[before] > start) before = this.earlier[before]
-    const after = before === none ? this.firsts[id] : this.later[before]
+  /** Makes room for the spans below `limit`. */
+  reserveSpans(limit: number): void {
+    if (limit <= this.starts.length) return
+    this.starts = withRoom(this.starts, limit)
+    const { length } = this.starts
+    this.ends = withRoom(this.ends, length)
+    this.filled = withRoom(this.filled, length)
+    this.owners = withRoom(this.owners, length)
+    this.next = withRoom(this.next, length)
+    this.previous = withRoom(this.previous, length)
+    this.results.reserve(length)
+  }
+
+  /** False if the span is not linked yet: `start` it when its time comes. */
+  open(span: number, key: unknown, start: number, end: number): boolean {
+    const id = this.owners[span] = this.keys.add(key)
+    const stored = this.restored.size === 0 ? undefined : this.restored.get(id)?.get(`${start} ${end}`)
     this.starts[span] = start
     this.ends[span] = end
     this.filled[span] = 0
-    this.owners[span] = id
-    this.link(id, before, span)
-    this.link(id, span, after)
-    return span
+    if (stored !== undefined) {
+      this.results.mergePartial(span, stored.state)
+      this.filled[span] = 1
+      stored.used = true
+    }
+    const waits = this.loads[id] >= fewSpans && stored === undefined
+    this.loads[id] += 1 + fewSpans
+    if (!waits) this.start(span)
+    return !waits
   }
 
-  free(span: number): void {
+  start(span: number): void {
     const id = this.owners[span]
-    this.link(id, this.earlier[span], this.later[span])
-    if (this.firsts[id] === none) this.keys.remove(this.keys.keyAt(id))
-    this.accumulators.release(span)
+    const first = this.next[span] = this.firsts[id]
+    if (first !== none) this.previous[first] = span
+    this.previous[span] = none
+    this.firsts[id] = span
+    this.loads[id] -= fewSpans
   }
 
-  /** Adds each record whose time is in `[from, until)` to the spans that hold it. */
-  add({ columns, keys, times }: Vectors, from: number, until: number): void {
-    const { ends, filled, firsts, groups, later, rows, starts } = this
-    const ids = this.accumulators.groupsFor(times.length)
-    this.keys.findAll(keys, times.length, ids)
+  /** It must be linked. */
+  free(span: number): void {
+    const [id, before, after] = [this.owners[span], this.previous[span], this.next[span]]
+    this.keys.change(id)
+    if (before === none) this.firsts[id] = after
+    else this.next[before] = after
+    if (after !== none) this.previous[after] = before
+    this.results.reset(span)
+    if (--this.loads[id] === 0) this.keys.remove(id)
+  }
+
+  /** Adds each record whose time is in `[from, until)` to its spans, but gives the rows of those whose keys are crowded. */
+  add({ columns, keys, times }: RightColumns, from: number, until: number): Array<number> {
+    const { ends, filled, firsts, groups, loads, next, rows, starts } = this
+    const [ids, crowded] = [this.idsOf(keys, times.length), [] as Array<number>]
     let count = 0
     for (let row = 0; row < times.length; row++) {
+      const id = ids[row]
       const time = times[row]
-      if (ids[row] < 0 || time < from || time >= until) continue
-      for (let span = firsts[ids[row]]; span !== none && starts[span] <= time; span = later[span]) {
+      if (id < 0 || time < from || time >= until) continue
+      if (loads[id] > fewSpans) {
+        crowded.push(row)
+        continue
+      }
+      for (let span = firsts[id]; span !== none; span = next[span]) {
         // Whether it is inside cannot be predicted, so it is counted and not branched on.
-        const inside = +(time < ends[span])
+        const inside = +(time >= starts[span]) & +(time < ends[span])
         rows[count] = row
         groups[count] = span
         filled[span] |= inside
@@ -89,20 +139,66 @@ export class Spans {
       }
     }
     this.addGathered(columns, count)
+    return crowded
   }
 
-  private grow(size: number): void {
-    for (const name of ["starts", "ends"] as const) this[name] = extended(this[name], new Float64Array(size))
-    for (const name of ["filled", "owners", "later", "earlier", "firsts", "lasts"] as const) {
-      this[name] = extended(this[name], new Int32Array(size).fill(none))
+  /** Adds one record, once the spans that start by its time are linked. Gives how many spans it tried. */
+  addOne(key: unknown, time: number, columns: Aggregate.Batch): number {
+    const id = this.keys.find(key)
+    if (id < 0) return 0
+    this.keys.change(id)
+    let tried = 0
+    for (let span = this.firsts[id]; span !== none; span = this.next[span], tried++) {
+      if (time < this.starts[span] || time >= this.ends[span]) continue
+      this.filled[span] = 1
+      this.results.addTo(span, columns, 1)
     }
+    return tried
   }
 
-  private link(id: number, before: number, after: number): void {
-    if (before === none) this.firsts[id] = after
-    else this.later[before] = after
-    if (after === none) this.lasts[id] = before
-    else this.earlier[after] = before
+  /** Takes a span's results from a version 1 checkpoint, before it is opened. */
+  restore(key: unknown, span: FilledSpan): void {
+    this.mergePartial(this.keys.add(key), [span])
+  }
+
+  /** Called once every restored left record has been opened. False if stored results were left without a span. */
+  finishRestoring(): boolean {
+    const allUsed = [...this.restored.values()].every((spans) => [...spans.values()].every(({ used }) => used))
+    this.restored.clear()
+    for (const id of this.keys.ids()) if (this.loads[id] === 0) this.keys.remove(id)
+    return allUsed
+  }
+
+  // The rest is how the table of keys reads and restores its values.
+
+  reserve(limit: number): void {
+    const { length } = this.firsts
+    this.firsts = withRoom(this.firsts, limit).fill(none, length)
+    this.loads = withRoom(this.loads, limit)
+  }
+
+  partial(id: number): ReadonlyArray<FilledSpan> {
+    const spans: Array<FilledSpan> = []
+    for (let span = this.firsts[id]; span !== none; span = this.next[span]) {
+      if (this.filled[span] === 0) continue
+      spans.push({ start: this.starts[span], end: this.ends[span], state: this.results.partial(span) })
+    }
+    return spans
+  }
+
+  mergePartial(id: number, spans: ReadonlyArray<FilledSpan>): void {
+    const known = this.restored.get(id) ?? this.restored.set(id, new Map()).get(id)!
+    for (const { end, start, state } of spans) known.set(`${start} ${end}`, { state, used: false })
+  }
+
+  /** A key is removed only when it has no spans. */
+  reset(): void {}
+
+  private idsOf(keys: ArrayLike<unknown>, length: number): Int32Array {
+    const ids = this.ids = withRoom(this.ids, length)
+    this.keys.findAll(keys, length, ids)
+    this.keys.changeAll(ids, length)
+    return ids
   }
 
   private addGathered(columns: Aggregate.Batch, count: number): void {
@@ -111,6 +207,6 @@ export class Spans {
       if (!(column instanceof Float64Array)) return gatherValues(column, rows, 0, count)
       return gatherF64(column, rows, 0, count, this.numbers[at])
     })
-    this.accumulators.add(this.groups, gathered, count)
+    this.results.add(this.groups, gathered, count)
   }
 }

@@ -1,36 +1,52 @@
-/** The records that one side of an interval join holds, by key and time. They stay in their batches. */
+/** The records that one side of an interval join holds, by key and time. */
+import * as Key from "../../../Key.ts"
+import * as Operator from "../../../Operator.ts"
 import { youngArray } from "../../container/arrays.ts"
-import { Backlog, type Run } from "../keyed/backlog.ts"
-import { type Batch, batchesOf, type Side } from "../keyed/batch.ts"
+import { withRoom } from "../../state/ids.ts"
+import { HeldRecords, type Holding } from "../record/heldRecords.ts"
+import type { TimedBatch } from "../record/timedBatch.ts"
 
-/** A batch, with the entry of each row or -1. */
-export interface Held extends Run {
-  readonly batch: Batch
-  readonly entries: Int32Array
-}
-
-/** A key's entries, earliest first. Most keys have one, which needs no array. */
-export type Line = number | Array<number>
+/** A key's entries. Most keys have one, which needs no index. */
+export type Line = number | Operator.OrderedIndex<number>
 
 export const noLine = -1
 
-export const lengthOf = (line: Line): number => typeof line !== "number" ? line.length : line === noLine ? 0 : 1
-
-export const entryOf = (line: Line, at: number): number => typeof line === "number" ? line : line[at]
-
 export class Timelines {
-  backlog: Backlog<Held> = new Backlog()
+  readonly records: HeldRecords
+  /** In entries. */
+  size: number = 0
   /** By entry. */
   times: Float64Array = new Float64Array(0)
-  /** Two integers for each entry: its row, and 1 once it has matched. */
-  private cells: Int32Array = new Int32Array(0)
-  private batches: Array<Batch | undefined> = youngArray()
-  private free: Array<number> = []
+  /** Every entry, if they are let go of in order of time. */
+  private readonly aging: Operator.OrderedIndex<number> | undefined
+  /** By entry, the id of its key. */
+  private ids: Int32Array = new Int32Array(0)
+  /** By entry, 1 once it has matched. Only an outer side notes that. */
+  private matched: Uint8Array = new Uint8Array(0)
+  /**
+   * The time and key of each entry that has matched, so that a match does not rewrite the record. Records that share
+   * both have met the same others.
+   */
+  private readonly matches: Operator.OrderedIndex<unknown> | undefined
   /** By the id of each key. */
   private lines: Array<Line> = youngArray()
 
-  get size(): number {
-    return this.batches.length - this.free.length
+  constructor(
+    context: Operator.Context<number>,
+    holding: Holding,
+    { ages, outer }: { readonly outer: boolean; readonly ages: boolean },
+    restore: (batch: TimedBatch) => void
+  ) {
+    const { input: { keySchema: value }, meaning, name } = holding
+    const placement = { key: Key.make((key: unknown) => key, value) }
+    this.records = new HeldRecords(context, holding, restore)
+    this.aging = ages || outer ? context.orderedIndex() : undefined
+    this.matches = outer ? context.orderedIndex({ name: `matched ${name}`, meaning, value, placement }) : undefined
+  }
+
+  /** The time of the entry that `shift` takes, or `Infinity`. */
+  get earliest(): number {
+    return this.aging?.earliest ?? Infinity
   }
 
   lineOf(id: number): Line {
@@ -38,88 +54,82 @@ export class Timelines {
   }
 
   hasMatched(entry: number): boolean {
-    return this.cells[2 * entry + 1] === 1
+    return this.matched[entry] === 1
   }
 
-  /** Its record, which has now matched. */
-  match(entry: number): unknown {
-    this.cells[2 * entry + 1] = 1
-    return this.batches[entry]!.recordAt(this.cells[2 * entry])
+  keyIdAt(entry: number): number {
+    return this.ids[entry]
   }
 
-  /** Takes a batch, whose rows are then inserted one by one. */
-  hold(batch: Batch): Held {
-    const { least, times } = batch
-    const held = { batch, times, least, entries: new Int32Array(times.length).fill(-1) }
-    this.backlog.push(held)
-    const needed = this.size + times.length
-    if (needed > this.times.length) {
-      const [times, cells] = [new Float64Array(2 * needed), new Int32Array(4 * needed)]
-      times.set(this.times)
-      cells.set(this.cells)
-      this.times = times
-      this.cells = cells
+  noteMatch(entry: number): void {
+    if (this.matches === undefined || this.matched[entry] === 1) return
+    this.matched[entry] = 1
+    this.matches.insert(this.times[entry], this.records.keyAt(entry))
+  }
+
+  /** Holds each row whose key has an id. Gives the entry of each row, or -1. */
+  hold(batch: TimedBatch, ids: Int32Array): Int32Array {
+    const entries = this.records.hold(batch)
+    const { limit } = this.records
+    this.times = withRoom(this.times, limit)
+    this.ids = withRoom(this.ids, limit)
+    this.matched = withRoom(this.matched, limit)
+    for (let row = 0; row < entries.length; row++) {
+      // Adding zero turns -0 into 0.
+      if (ids[row] >= 0) this.insert(ids[row], batch.times[row] + 0, entries[row])
     }
-    return held
+    return entries
   }
 
-  insert(id: number, held: Held, row: number, matched: boolean): void {
-    const { lines, times } = this
-    const entry = held.entries[row] = this.free.length > 0 ? this.free.pop()! : this.batches.push(undefined) - 1
-    const time = times[entry] = held.times[row]
-    this.batches[entry] = held.batch
-    this.cells[2 * entry] = row
-    this.cells[2 * entry + 1] = +matched
-    while (lines.length <= id) lines.push(noLine)
+  /** Takes the earliest entry out of the indexes. Its record is still to be removed, as is any other of its time. */
+  shift(): number {
+    const entry = this.aging!.shift()
+    const [id, { lines, matches }] = [this.ids[entry], this]
     const line = lines[id]
-    if (line === noLine) lines[id] = entry
-    else if (typeof line === "number") lines[id] = times[line] <= time ? [line, entry] : [entry, line]
-    else if (times[line[line.length - 1]] <= time) line.push(entry)
-    else line.splice(this.firstWithin(line, time, 0), 0, entry)
+    if (typeof line === "number" || line.size === 1) lines[id] = noLine
+    else line.shift()
+    while (matches !== undefined && matches.earliest <= this.times[entry]) matches.shift()
+    this.size--
+    return entry
   }
 
-  /** The position of the first entry that is no more than `reach` before a time. */
-  firstWithin(line: Line, time: number, reach: number): number {
-    let low = 0
-    for (let high = lengthOf(line); low < high;) {
-      const middle = low + high >>> 1
-      if (time - this.times[entryOf(line, middle)] > reach) low = middle + 1
-      else high = middle
-    }
-    return low
-  }
-
-  /** Removes the entries of a key up to a time, all of which must have left the backlog. */
-  sweep(id: number, until: number): void {
-    const line = this.lineOf(id)
-    let count = 0
-    for (; count < lengthOf(line) && this.times[entryOf(line, count)] <= until; count++) {
-      this.batches[entryOf(line, count)] = undefined
-      this.free.push(entryOf(line, count))
-    }
-    if (count === 0) return
-    if (typeof line === "number" || count === line.length) this.lines[id] = noLine
-    else line.splice(0, count)
-  }
-
-  /** Moves the entries of small batches into large ones. Every row must have been inserted, or else swept. */
-  compact(side: Side): void {
-    const rows = this.backlog.takeSmall(
-      ({ batch, entries, times }, row) => ({ time: times[row], record: batch.recordAt(row), entry: entries[row] }),
-      ({ batch }) => batch.release()
-    )
-    for (const [batch, piece] of batchesOf(side, rows.filter(({ entry }) => entry >= 0))) {
-      const entries = Int32Array.from(piece, ({ entry }) => entry)
-      this.backlog.push({ batch, times: batch.times, least: batch.least, entries })
-      entries.forEach((entry, row) => {
-        this.batches[entry] = batch
-        this.cells[2 * entry] = row
-      })
-    }
-  }
-
+  /** For a side that is not outer. */
   clear(): void {
-    for (const { batch } of this.backlog.runs()) batch.release()
-    Object.assign(this, new Timelines())
+    this.records.clear()
+    while (this.aging !== undefined && this.aging.size > 0) this.aging.shift()
+    this.lines = youngArray()
+    this.size = 0
+  }
+
+  /** Marks the entries that had matched before the checkpoint. */
+  restoreMatches(keys: Key.Index<unknown>): void {
+    for (const match = this.matches?.from(-Infinity); match?.done === false; match.next()) {
+      const line = this.lineOf(keys.find(match.value))
+      if (typeof line === "number") this.matched[line] = 1
+      else {
+        const same = line.from(match.time)
+        for (; !same.done && same.time === match.time && !this.hasMatched(same.value); same.next()) {
+          this.matched[same.value] = 1
+        }
+      }
+    }
+  }
+
+  private insert(id: number, time: number, entry: number): void {
+    const { lines } = this
+    this.times[entry] = time
+    this.ids[entry] = id
+    this.matched[entry] = 0
+    this.size++
+    this.aging?.insert(time, entry)
+    while (lines.length <= id) lines.push(noLine)
+    let line = lines[id]
+    if (line === noLine) return void (lines[id] = entry)
+    if (typeof line === "number") {
+      const only = line
+      line = lines[id] = Operator.orderedIndex()
+      line.insert(this.times[only], only)
+    }
+    line.insert(time, entry)
   }
 }

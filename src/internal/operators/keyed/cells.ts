@@ -1,15 +1,12 @@
-/**
- * Each key's state and timers. A cell has one place in the heap that counts, at or before its next timer or its expiry,
- * so putting those off costs nothing.
- */
-import * as Schema from "effect/Schema"
-import * as Key from "../../../Key.ts"
-import type { Context } from "../../../Operator.ts"
-import { Heap } from "../record/heap.ts"
+/** Calls the user's functions with a key's state and timers, and puts back what they leave. */
+import type * as Operator from "../../../Operator.ts"
+import type { Emit } from "../record/drive.ts"
+import type { KeyedRecord } from "../record/heldRecords.ts"
 import type { Instant } from "../record/millis.ts"
-import { checkedTime } from "./batch.ts"
-import type { Emit } from "./drive.ts"
-import type { Event } from "./waiting.ts"
+import { checkedTime } from "../record/timedBatch.ts"
+import type { KeyedLogic } from "./inOrder.ts"
+import { type KeyedStates, statesTable } from "./states.ts"
+import { type Schedule, scheduleFields, Timers } from "./timers.ts"
 
 /** One key's state and timers. It may be used only during the call that it is passed to. */
 export interface Cell<K, S, B> {
@@ -28,9 +25,7 @@ export interface Cell<K, S, B> {
 
 type AnyCell = Cell<unknown, unknown, unknown>
 
-export interface Behaviour {
-  readonly keySchema: Schema.Schema<unknown>
-  readonly state: Schema.Schema<unknown>
+export interface Behaviour extends KeyedStates {
   /** In milliseconds, or `Infinity`. */
   readonly expireAfter: number
   readonly initial: (key: unknown) => unknown
@@ -41,23 +36,22 @@ export interface Behaviour {
 /** Timers that always set another would never let a run end. */
 const mostAfterEnd = 10_000
 
-class KeyCell implements AnyCell {
+class OpenCell implements AnyCell {
   declare readonly key: unknown
+  declare readonly time: number
   declare state: unknown
+  /** The key's id among the states. */
+  declare readonly id: number
   declare private readonly cells: Cells
-  time: number = NaN
-  /** Earliest first. */
-  timers: Array<number> = []
-  expiry: number = Infinity
-  /** The time of its place in the heap. */
-  placed: number = Infinity
+  /** The key's id among the timers, or -1 until they are opened. */
+  schedule: number = -1
   forgotten: boolean = false
-  /** How many timers its timers have set since the last record of all. */
-  afterEnd: number = 0
 
-  constructor(cells: Cells, key: unknown, state: unknown) {
+  constructor(cells: Cells, id: number, key: unknown, time: number, state: unknown) {
     this.cells = cells
+    this.id = id
     this.key = key
+    this.time = time
     this.state = state
   }
 
@@ -68,24 +62,19 @@ class KeyCell implements AnyCell {
 
   setTimer(when: Instant): void {
     this.checkInUse()
-    const { cells, timers } = this
+    const { cells } = this
     const time = Math.max(checkedTime(when), this.time)
     if (cells.behaviour.onTimer === undefined) throw new Error("a timer was set, but there is no onTimer")
     if (cells.firing && time === this.time) throw new Error(`the timer at ${time} set one that is not later`)
-    if (cells.ended && this.expiry === Infinity && ++this.afterEnd > mostAfterEnd) {
-      throw new Error(
-        `a key's timers have set ${mostAfterEnd} more since the input ended; stop setting them, or give expireAfter`
-      )
-    }
-    const at = timers.findLastIndex((timer) => timer <= time)
-    if (at < 0 || timers[at] !== time) timers.splice(at + 1, 0, time)
+    if (cells.ended && cells.behaviour.expireAfter === Infinity) cells.countAfterEnd(this.id)
+    cells.timers.schedules.add(this.openSchedule(), time)
   }
 
   clearTimer(when?: Instant): void {
     this.checkInUse()
-    const at = when === undefined ? -1 : this.timers.indexOf(checkedTime(when))
-    if (when === undefined) this.timers = []
-    else if (at >= 0) this.timers.splice(at, 1)
+    const { schedules } = this.cells.timers
+    if (when === undefined) schedules.removeAll(this.openSchedule())
+    else schedules.remove(this.openSchedule(), checkedTime(when))
   }
 
   forget(): void {
@@ -93,86 +82,91 @@ class KeyCell implements AnyCell {
     this.forgotten = true
   }
 
+  openSchedule(): number {
+    return this.schedule < 0 ? this.schedule = this.cells.timers.open(this.key) : this.schedule
+  }
+
   private checkInUse(): void {
     if (this.cells.current !== this) throw new Error("a cell was used after the call that it was passed to")
   }
 }
 
-export class Cells {
+export class Cells implements KeyedLogic {
   readonly behaviour: Behaviour
+  readonly timers: Timers
   emit: Emit = () => {}
-  current: KeyCell | undefined = undefined
+  current: OpenCell | undefined = undefined
   firing: boolean = false
-  /** No record is left. */
   ended: boolean = false
-  private readonly keys: Key.Index<unknown>
-  private readonly cells: Array<KeyCell | undefined> = []
-  private readonly due: Heap<KeyCell> = new Heap()
+  private readonly states: Operator.Table<unknown, unknown>
+  /** By id, how many timers its timers have set since the last record of all. */
+  private readonly afterEnd: Map<number, number> = new Map()
 
-  constructor(behaviour: Behaviour, context: Context<number>) {
-    const { keySchema: key, state } = behaviour
+  constructor(behaviour: Behaviour, context: Operator.Context<number>) {
     this.behaviour = behaviour
-    this.keys = Key.index(key)
-    context.state({
+    this.states = statesTable<Schedule>(context, behaviour, {
       name: "cells",
-      schema: Schema.Struct({ key, state, timers: Schema.Array(Schema.Number), expiry: Schema.Number }),
-      placement: { key: "key" },
-      save: () =>
-        this.cells.filter((cell) => cell !== undefined)
-          .map(({ expiry, key, state, timers }) => ({ key, state, timers, expiry })),
-      restore: (entries) => {
-        for (const { expiry, key, state, timers } of entries) {
-          const cell = this.cells[this.keys.intern(key)] = new KeyCell(this, key, state)
-          this.settle(Object.assign(cell, { timers: [...timers], expiry }))
-        }
-      }
+      fields: scheduleFields,
+      restore: (key, schedule) => this.timers.schedules.mergePartial(this.timers.open(key), schedule)
     })
+    this.timers = new Timers(context, behaviour.keySchema, behaviour.meaning)
   }
 
-  get size(): number {
-    return this.keys.size
-  }
-
-  /** Whether a timer or an expiry may be due by this time. */
   isDue(time: number): boolean {
-    return this.due.all.length > 0 && this.due.earliest <= time
+    return this.timers.isDue(time)
   }
 
-  apply({ key, record, time }: Event): void {
-    const { behaviour, keys } = this
-    const id = keys.intern(key)
-    const cell = this.cells[id] ??= new KeyCell(this, keys.keyAt(id), behaviour.initial(keys.keyAt(id)))
-    cell.time = time
-    cell.expiry = time + behaviour.expireAfter
-    this.current = cell
+  apply({ key, record, time }: KeyedRecord): void {
+    const { behaviour, states } = this
+    const known = states.size
+    const id = states.add(key)
+    const canonical = states.keyAt(id)
+    const state = states.size > known ? behaviour.initial(canonical) : states.get(id)
+    const cell = this.current = new OpenCell(this, id, canonical, time, state)
+    if (behaviour.expireAfter < Infinity) {
+      const schedule = cell.openSchedule()
+      this.timers.schedules.expiries[schedule] = time + behaviour.expireAfter
+    }
     behaviour.onRecord(cell, record)
     this.settle(cell)
   }
 
-  /** Takes the earliest place in the heap. A timer fires before an expiry of the same time. */
+  /** A timer fires before an expiry of the same time. */
   fire(): void {
-    const time = this.due.earliest
-    const cell = this.due.pop()
-    if (cell.forgotten || cell.placed !== time) return
-    cell.placed = Infinity
-    if (cell.timers[0] === time) {
-      cell.time = cell.timers.shift()!
-      this.current = cell
+    const { states, timers, timers: { earliest: time, schedules } } = this
+    const schedule = timers.openEarliest()
+    if (schedule < 0) return
+    const rings = schedules.earliest(schedule) === time
+    if (!rings && schedules.expiries[schedule] > time) return timers.settle(schedule)
+    const id = states.add(timers.table.keyAt(schedule))
+    const cell = this.current = new OpenCell(this, id, states.keyAt(id), time, states.get(id))
+    cell.schedule = schedule
+    if (rings) {
+      schedules.remove(schedule, time)
       this.firing = true
       this.behaviour.onTimer?.(cell)
       this.firing = false
     }
-    if (cell.expiry <= time) cell.forgotten = true
+    if (schedules.expiries[schedule] <= time) cell.forgotten = true
     this.settle(cell)
   }
 
-  private settle(cell: KeyCell): void {
+  countAfterEnd(id: number): void {
+    const count = (this.afterEnd.get(id) ?? 0) + 1
+    if (count <= mostAfterEnd) return void this.afterEnd.set(id, count)
+    throw new Error(
+      `a key's timers have set ${mostAfterEnd} more since the input ended; stop setting them, or give expireAfter`
+    )
+  }
+
+  private settle(cell: OpenCell): void {
+    const { states, timers } = this
     this.current = undefined
-    if (cell.forgotten) {
-      this.cells[this.keys.remove(cell.key)] = cell.state = undefined
-      return
+    if (!cell.forgotten) states.set(cell.id, cell.state)
+    else {
+      if (timers.table.size > 0) timers.schedules.reset(cell.openSchedule())
+      states.remove(cell.id)
     }
-    const next = cell.timers.length > 0 ? Math.min(cell.timers[0], cell.expiry) : cell.expiry
-    if (next < cell.placed) this.due.push(cell.placed = next, cell)
+    if (cell.schedule >= 0) timers.settle(cell.schedule)
   }
 }

@@ -1,14 +1,11 @@
 /** The logic that keyed operators and joins share: read, do what the frontiers allow, and then let time go on. */
-import type { Context, Logic, Output, Session } from "../../../Operator.ts"
 import { youngArray } from "../../container/arrays.ts"
-import { advance } from "../record/frontiers.ts"
-import { pausable } from "../record/work.ts"
+import type { Context, Logic, Output, Session } from "../../engine/graph/handles.ts"
+import { advance } from "./frontiers.ts"
+import { pausable, type Work } from "./work.ts"
 
 /** Sends a result whose event time is given. */
 export type Emit = (time: number, record: unknown) => void
-
-/** Work that yields wherever it may pause. It returns the earliest event time of any result that is still to come. */
-export type Work = Generator<void, number>
 
 export interface Results {
   /** A result's timestamp is its event time, and not just a lower bound. */
@@ -18,14 +15,14 @@ export interface Results {
 }
 
 /**
- * `start` reads the inputs and gives the work that follows. No input is read while that is paused, and no checkpoint is
- * taken, as the operator stays active. The output must be of arrays.
+ * `start` reads the inputs and gives the work that follows, which returns the earliest event time of any result that is
+ * still to come. The output must be of arrays.
  */
 export const drive = (
   context: Context<number>,
   output: Output<unknown, number, unknown>,
   { checked, exact }: Results,
-  start: (emit: Emit) => Work
+  start: (emit: Emit) => Work<number>
 ): Logic => {
   const capability = output.initial(context.timestamp.minimum)
   let session: Session<unknown, unknown> | undefined
@@ -53,16 +50,5 @@ export const drive = (
   return () => {
     logic()
     flush()
-  }
-}
-
-/** Counts steps of work, to say when to offer a pause. */
-export class Pace {
-  private steps: number = 0
-
-  isDue(steps: number = 1): boolean {
-    if ((this.steps += steps) < 1024) return false
-    this.steps = 0
-    return true
   }
 }

@@ -1,0 +1,123 @@
+/** The two inputs of a join, and the operator that reads them. */
+import * as Schema from "effect/Schema"
+import * as Exchange from "../../../Exchange.ts"
+import * as Operator from "../../../Operator.ts"
+import { type AnyKey, describeKey } from "../aggregate/column.ts"
+import { drive, type Emit } from "../record/drive.ts"
+import type { AnyTime } from "../record/eventTimes.ts"
+import { timeOf } from "../record/frontiers.ts"
+import type { Holding } from "../record/heldRecords.ts"
+import {
+  asRows,
+  readerOf,
+  type TimedBatch,
+  type TimedInput,
+  timedInput,
+  type TimedStream
+} from "../record/timedBatch.ts"
+import { joinKeys } from "./keys.ts"
+import { type Both, both, onSide, other, type Side, sides } from "./sides.ts"
+
+export interface JoinInput extends TimedInput {
+  readonly formerKeySchema: Schema.Schema<unknown>
+  /** A key as the join now has it, from one in a version 1 checkpoint. */
+  readonly fromFormerKey: (key: unknown) => unknown
+}
+
+export interface Joining {
+  readonly name: string
+  readonly streams: Both<TimedStream>
+  readonly inputs: Both<JoinInput>
+  /** It fits the keys of both. */
+  readonly keySchema: Schema.Schema<unknown>
+  /** Whether a record that matches nothing is a result. */
+  readonly outer: Both<boolean>
+  /** The side that goes to every worker, while the other stays where it is. Otherwise both go by key. */
+  readonly broadcast: Side | undefined
+  readonly meaning: Readonly<Record<string, string>>
+}
+
+export interface AnyOptions {
+  readonly name?: string | undefined
+  readonly on: AnyKey | Both<AnyKey>
+  readonly time?: AnyTime | Partial<Both<AnyTime | undefined>> | undefined
+  readonly kind?: string | undefined
+}
+
+const forSide = <A>(option: A | Partial<Both<A>>, side: Side): A =>
+  typeof option === "object" && option !== null && !Array.isArray(option) ? (option as Both<A>)[side] : option as A
+
+/** Checks the options that all joins have, and describes a join of one of these kinds. */
+export const describeJoin = (
+  what: string,
+  kinds: ReadonlyArray<string>,
+  streams: Both<TimedStream>,
+  options: AnyOptions,
+  describe: (joining: Joining) => TimedStream
+): TimedStream => {
+  const { kind = "inner", name = what, on, time } = options
+  // An input that was refused has no Schema, and its problem is the one to report.
+  return Operator.checked(name, streams.right.schema === undefined ? streams.right : streams.left, () => {
+    if (!kinds.includes(kind)) throw new Error(`kind must be one of ${kinds.join(", ")}, not ${kind}`)
+    const given = both((side) => forSide<AnyKey>(on, side))
+    const { keys, schema: keySchema } = joinKeys(given, streams)
+    const inputs = both((side): JoinInput => {
+      const { formerKeySchema, fromFormerKey, key } = keys[side]
+      return {
+        ...onSide(side, () => timedInput(streams[side], key, forSide(time, side))),
+        formerKeySchema,
+        fromFormerKey
+      }
+    })
+    const outer = both((side) => kind === side || kind === "full")
+    const meaning = { kind, "left key": describeKey(given.left), "right key": describeKey(given.right) }
+    return describe({ name, streams, inputs, keySchema, outer, broadcast: undefined, meaning })
+  })
+}
+
+/** The Schemas of a result's records, of which one is `null` if the other matched nothing. */
+export const pairFields = ({ inputs, outer }: Joining): Both<Schema.Schema<unknown>> =>
+  both((side) => outer[other(side)] ? Schema.NullOr(inputs[side].schema) : inputs[side].schema)
+
+/** How a checkpoint knows a side's records. */
+export const holdingOf = (joining: Joining, side: Side, meaning: Holding["meaning"]): Holding => ({
+  name: `${side} records`,
+  input: joining.inputs[side],
+  meaning: { ...joining.meaning, ...meaning },
+  replicated: joining.broadcast === side
+})
+
+const contractOf = ({ broadcast, inputs }: Joining, side: Side): Exchange.Contract<unknown> =>
+  broadcast === undefined
+    ? Exchange.byKey(inputs[side].key)
+    : broadcast === side
+    ? Exchange.broadcast
+    : Exchange.pipeline
+
+/** One worker's share of a join. */
+export interface Matcher {
+  /** It releases the batch when it has done with it. */
+  add(side: Side, batch: TimedBatch): void
+  /** Gives the earliest event time of any result that is still to come. */
+  run(frontiers: Both<number>, emit: Emit): Operator.Work<number>
+}
+
+export const joined = (
+  joining: Joining,
+  format: Operator.OutputFormat<unknown>,
+  make: (context: Operator.Context<number>) => Matcher,
+  exact: boolean = sides.every((side) => joining.inputs[side].timeOf === undefined)
+): TimedStream =>
+  Operator.binary(
+    joining.streams.left,
+    joining.streams.right,
+    { name: joining.name, contracts: both((side) => contractOf(joining, side)), output: asRows(format) },
+    ({ context, output, ...ports }) => {
+      const readers = both((side) => readerOf(joining.inputs[side], ports[side]))
+      const matcher = make(context)
+      return drive(context, output, { exact, checked: false }, (emit) => {
+        for (const side of sides) ports[side].forEach((message) => matcher.add(side, readers[side](message)))
+        return matcher.run(both((side) => timeOf(ports[side])), emit)
+      })
+    }
+  )

@@ -1,0 +1,56 @@
+/** The rows that a batch has in one window of a window join. */
+import type { Grid } from "../record/grid.ts"
+import type { TimedBatch } from "../record/timedBatch.ts"
+
+export interface Slice {
+  readonly batch: TimedBatch
+  /** If `undefined`, they are found by their times. */
+  readonly rows: ReadonlyArray<number> | undefined
+}
+
+/** How many rows must be looked at. */
+export const lengthOf = ({ batch, rows }: Slice): number => (rows ?? batch.times).length
+
+export const keysOf = ({ batch: { keys }, rows }: Slice): ArrayLike<unknown> => rows?.map((row) => keys[row]) ?? keys
+
+/** The rows of each window, by its start. A batch that is not much longer than a window is not worth sorting out. */
+export const cut = (grid: Grid, { greatest, least, times }: TimedBatch): Map<number, Array<number> | undefined> => {
+  const windows = new Map<number, Array<number> | undefined>()
+  if (greatest - least < 2 * grid.size) {
+    for (let start = grid.firstWindow(least); start <= greatest; start += grid.slide) windows.set(start, undefined)
+    return windows
+  }
+  for (let row = 0; row < times.length; row++) {
+    for (let start = grid.firstWindow(times[row]); start <= times[row]; start += grid.slide) {
+      if (windows.get(start)?.push(row) === undefined) windows.set(start, [row])
+    }
+  }
+  return windows
+}
+
+const fewestSkipped = 256
+
+/**
+ * Only the rows of a slice whose keys are between two numbers, if those are few. That is so where the other side is a
+ * summary of this one, such as its highest price.
+ */
+export const narrowed = (slice: Slice, low: number, high: number): Slice => {
+  const { keys } = slice.batch
+  if (slice.rows !== undefined || !(keys instanceof Float64Array) || keys.length < fewestSkipped) return slice
+  const rows: Array<number> = []
+  for (let row = firstBetween(keys, 0, low, high); row < keys.length; row = firstBetween(keys, row + 1, low, high)) {
+    if (rows.push(row) > 16 + (row >> 4)) return slice
+  }
+  return { batch: slice.batch, rows }
+}
+
+/** `NaN` counts as between any two. Four at a time share V8's checks on the array. */
+const firstBetween = (keys: Float64Array, from: number, low: number, high: number): number => {
+  let i = from
+  for (; i + 4 <= keys.length; i += 4) {
+    const a = keys[i], b = keys[i + 1], c = keys[i + 2], d = keys[i + 3]
+    if (!((a < low || a > high) && (b < low || b > high) && (c < low || c > high) && (d < low || d > high))) break
+  }
+  while (i < keys.length && (keys[i] < low || keys[i] > high)) i++
+  return i
+}

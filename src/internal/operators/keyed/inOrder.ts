@@ -1,0 +1,126 @@
+/** Takes records and timers in one order, whatever order they came in: by time, timers first, and then by value. */
+import * as Exchange from "../../../Exchange.ts"
+import * as Operator from "../../../Operator.ts"
+import { exactOrderOf } from "../../value/order.ts"
+import { shapeOf } from "../../value/shape.ts"
+import { columnOf } from "../aggregate/column.ts"
+import { drive, type Emit } from "../record/drive.ts"
+import { timeOf } from "../record/frontiers.ts"
+import { formerRecords, type Holding, type KeyedRecord, WaitingRecords } from "../record/heldRecords.ts"
+import { asRows, checkedTime, inRows, readerOf, type TimedStream } from "../record/timedBatch.ts"
+
+/** What an operator does with records and timers, once they are in order. */
+export interface KeyedLogic {
+  emit: Emit
+  /** No record is left. */
+  ended: boolean
+  /** Whether a timer may be due by this time. */
+  isDue(time: number): boolean
+  /** Takes the earliest timer. */
+  fire(): void
+  apply(record: KeyedRecord): void
+}
+
+type Order = (a: KeyedRecord, b: KeyedRecord) => number
+
+/** Ties are mostly few, and `sort` has a cost of its own that is far more than theirs. */
+const sorted = (tied: Array<KeyedRecord>, order: Order): Array<KeyedRecord> => {
+  if (tied.length > 8) return tied.sort(order)
+  for (let i = 1; i < tied.length; i++) {
+    const record = tied[i]
+    let at = i
+    for (; at > 0 && order(tied[at - 1], record) > 0; at--) tied[at] = tied[at - 1]
+    tied[at] = record
+  }
+  return tied
+}
+
+class Sequencer {
+  private readonly logic: KeyedLogic
+  private readonly waiting: WaitingRecords
+  private readonly order: Order
+  private readonly pace: Operator.Pace
+  /** The records of one time that have been taken, and how many of them have been applied. */
+  private tied: ReadonlyArray<KeyedRecord> = []
+  private applied: number = 0
+
+  constructor(logic: KeyedLogic, waiting: WaitingRecords, order: Order, pace: Operator.Pace) {
+    this.logic = logic
+    this.waiting = waiting
+    this.order = order
+    this.pace = pace
+  }
+
+  *run(frontier: number): Operator.Work<number> {
+    const { logic, pace } = this
+    while (!this.applyBefore(frontier)) yield
+    this.tied = []
+    logic.ended = frontier === Infinity
+    while (logic.isDue(frontier)) {
+      logic.fire()
+      if (pace.isDue()) yield
+    }
+    return frontier
+  }
+
+  /** False if it stopped to offer a pause. */
+  private applyBefore(frontier: number): boolean {
+    const { logic, pace, waiting } = this
+    do {
+      const isTied = this.applied < this.tied.length
+      const time = isTied ? this.tied[0].time : waiting.earliest
+      if (time >= frontier) return true
+      if (logic.isDue(time)) logic.fire()
+      else if (isTied) logic.apply(this.tied[this.applied++])
+      else {
+        const first = waiting.take()
+        if (waiting.earliest === time) this.takeTied(first)
+        else logic.apply(first)
+      }
+    } while (!pace.isDue())
+    return false
+  }
+
+  private takeTied(first: KeyedRecord): void {
+    const tied = [first]
+    while (this.waiting.earliest === first.time) tied.push(this.waiting.take())
+    this.tied = sorted(tied, this.order)
+    this.applied = 0
+  }
+}
+
+/** Refuses a result whose event time is before its cause, as the frontier may have passed that. */
+const guard = ({ eventTime, schema }: Operator.OutputFormat<unknown>): (emit: Emit) => Emit => {
+  if (eventTime === undefined) return (emit) => emit
+  const { get } = columnOf(eventTime, { schema })
+  return (emit) => (time, record) => {
+    const own = checkedTime(get(record))
+    if (own < time) throw new Error(`a result's "${eventTime}" is ${own}, which is before its cell's time, ${time}`)
+    emit(time, record)
+  }
+}
+
+export const inOrder = (
+  self: TimedStream,
+  { input: timed, meaning, name }: Holding,
+  format: Operator.OutputFormat<unknown>,
+  make: (context: Operator.Context<number>) => KeyedLogic
+): TimedStream => {
+  const guarded = guard(format)
+  const byValue = exactOrderOf(shapeOf(self.schema))
+  return Operator.unary(
+    inRows(self),
+    { name, contract: Exchange.byKey(timed.key), output: asRows(format) },
+    ({ context, input, output }) => {
+      const [read, logic] = [readerOf(timed, input), make(context)]
+      const waiting = new WaitingRecords(context, { name: "records", input: timed, meaning })
+      const sequencer = new Sequencer(logic, waiting, (a, b) => byValue(a.record, b.record), Operator.pace(context))
+      formerRecords(context, { name: "waiting", input: timed }, {}, (batch) => waiting.push(batch))
+      return drive(context, output, { exact: timed.timeOf === undefined, checked: true }, (emit) => {
+        logic.emit = guarded(emit)
+        input.forEach((message) => waiting.push(read(message)))
+        return sequencer.run(timeOf(input))
+      })
+    }
+  )
+}

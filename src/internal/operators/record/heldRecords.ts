@@ -1,0 +1,234 @@
+/**
+ * The records that an operator holds of one input. They stay in the batches that they came in, which a checkpoint writes
+ * once, and the operator's indexes refer to them by number.
+ */
+import { chunksOf } from "effect/Array"
+import * as Schema from "effect/Schema"
+import * as Key from "../../../Key.ts"
+import { Registry, withRoom } from "../../state/ids.ts"
+import type { Batches, Context, HeldRows, OrderedIndex } from "../../state/types.ts"
+import {
+  batchOfTimed,
+  describeTime,
+  fewRows,
+  timedAt,
+  type TimedBatch,
+  type TimedInput,
+  type TimedRecord
+} from "./timedBatch.ts"
+
+/** How a checkpoint knows an input's records. */
+export interface Holding {
+  readonly name: string
+  readonly input: TimedInput
+  readonly meaning: Readonly<Record<string, string>>
+  /** Every worker holds all of them. */
+  readonly replicated?: boolean | undefined
+}
+
+export const placementOf = ({ keyOf, keySchema }: TimedInput): { key: (entry: { record: unknown }) => unknown } => ({
+  key: Key.make(({ record }) => keyOf(record), keySchema)
+})
+
+/** Whole batches, as state. */
+export class StoredBatches {
+  private readonly batches: Batches<TimedRecord>
+
+  constructor(context: Context<number>, holding: Holding, restore: (batch: TimedBatch) => void) {
+    const { input, meaning, name, replicated } = holding
+    this.batches = context.batches<TimedRecord>({
+      name,
+      meaning: { ...meaning, time: describeTime(input) },
+      schema: Schema.Struct({ time: Schema.Number, record: input.schema }),
+      placement: placementOf(input),
+      replicated,
+      restore: (rows) => inPieces(rows).forEach((piece) => restore(batchOfTimed(input.keyOf, piece)))
+    })
+  }
+
+  /** The batch is released some time after the result is dropped. */
+  add(batch: TimedBatch): HeldRows {
+    return this.batches.add({ length: batch.times.length, rowAt: (row) => timedAt(batch, row), release: batch.release })
+  }
+}
+
+/**
+ * Restores records as version 1 checkpoints have them: each with its time, these other fields, and a key, which had the
+ * input's `formerKeySchema` if it has one.
+ */
+export const formerRecords = <F extends object>(
+  context: Context<number>,
+  { input, name, replicated }: Omit<Holding, "meaning">,
+  fields: { readonly [Name in keyof F]: Schema.Schema<F[Name]> },
+  restore: (batch: TimedBatch, entries: ReadonlyArray<TimedRecord & F>) => void
+): void => {
+  const key = input.formerKeySchema ?? input.keySchema
+  const schema: Schema.Top = Schema.Struct({ key, time: Schema.Number, record: input.schema, ...fields })
+  context.formerState<TimedRecord & F>({
+    name,
+    schema: schema as Schema.Schema<TimedRecord & F>,
+    placement: placementOf(input),
+    replicated,
+    restore: (entries) => inPieces(entries).forEach((piece) => restore(batchOfTimed(input.keyOf, piece), piece))
+  })
+}
+
+/** Restored entries in batches, in order of time. */
+export const inPieces = <A extends { readonly time: number }>(entries: ReadonlyArray<A>): Array<Array<A>> =>
+  entries.length === 0 ? [] : chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
+
+interface Held {
+  readonly batch: TimedBatch
+  readonly stored: HeldRows
+  /** By row, or -1 once it is removed. */
+  readonly entries: Int32Array
+  remaining: number
+}
+
+/** Batches that are tiny, or mostly removed, are packed into one when they waste this much. A tiny one wastes 1. */
+const mostWaste = 256
+const wasteOfSparse = 16
+
+/** Records that come and go one by one. Each has an entry: a dense number, which is used again after its removal. */
+export class HeldRecords {
+  readonly whole: StoredBatches
+  /** Every entry is below this. */
+  limit: number = 0
+  private readonly keyOf: TimedInput["keyOf"]
+  private readonly batches: Registry<Held> = new Registry()
+  /** By entry, its batch's id and its row. The row of a free entry is the next free one. */
+  private places: Int32Array = new Int32Array(0)
+  private firstFree: number = -1
+  /** The waste of each batch that has any. */
+  private readonly wasteful: Map<Held, number> = new Map()
+  private waste: number = 0
+
+  constructor(context: Context<number>, holding: Holding, restore: (batch: TimedBatch) => void) {
+    this.whole = new StoredBatches(context, holding, restore)
+    this.keyOf = holding.input.keyOf
+  }
+
+  /** Gives the entry of each row. The array changes as rows are removed. */
+  hold(batch: TimedBatch, stored: HeldRows = this.whole.add(batch)): Int32Array {
+    const entries = new Int32Array(batch.times.length)
+    const places = this.places = withRoom(this.places, 2 * (this.limit + entries.length))
+    for (let row = 0; row < entries.length; row++) {
+      const free = this.firstFree
+      entries[row] = free < 0 ? this.limit++ : free
+      if (free >= 0) this.firstFree = places[2 * free + 1]
+    }
+    this.place({ batch, stored, entries, remaining: entries.length })
+    return entries
+  }
+
+  keyAt(entry: number): unknown {
+    return this.heldAt(entry).batch.keys[this.places[2 * entry + 1]]
+  }
+
+  recordAt(entry: number): unknown {
+    return this.heldAt(entry).batch.recordAt(this.places[2 * entry + 1])
+  }
+
+  remove(entry: number): void {
+    const [held, row] = [this.heldAt(entry), this.places[2 * entry + 1]]
+    held.entries[row] = -1
+    if (--held.remaining === 0) this.drop(held, this.places[2 * entry])
+    else held.stored.remove(row)
+    if (held.remaining > 0 && held.remaining === held.entries.length >> 4) this.noteWaste(held, wasteOfSparse)
+    this.places[2 * entry + 1] = this.firstFree
+    this.firstFree = entry
+  }
+
+  clear(): void {
+    this.batches.items.forEach((held, id) => held !== undefined && this.drop(held, id))
+    this.places = new Int32Array(0)
+    this.firstFree = -1
+    this.limit = 0
+  }
+
+  /** Keeps memory in proportion to the records, however they came and went. Entries keep their numbers. */
+  pack(): void {
+    if (this.waste < mostWaste) return
+    const [timed, entries]: [Array<TimedRecord>, Array<number>] = [[], []]
+    for (const held of this.wasteful.keys()) {
+      held.entries.forEach((entry, row) => {
+        if (entry < 0) return
+        timed.push(timedAt(held.batch, row))
+        entries.push(entry)
+      })
+      this.drop(held, this.places[2 * entries[entries.length - 1]])
+    }
+    const batch = batchOfTimed(this.keyOf, timed)
+    this.place({ batch, stored: this.whole.add(batch), entries: new Int32Array(entries), remaining: entries.length })
+  }
+
+  private heldAt(entry: number): Held {
+    return this.batches.items[this.places[2 * entry]]!
+  }
+
+  private place(held: Held): void {
+    const [{ entries }, { places }, id] = [held, this, this.batches.add(held)]
+    for (let row = 0; row < entries.length; row++) {
+      places[2 * entries[row]] = id
+      places[2 * entries[row] + 1] = row
+    }
+    if (entries.length < fewRows) this.noteWaste(held, 1)
+  }
+
+  private noteWaste(held: Held, waste: number): void {
+    if (this.wasteful.has(held)) return
+    this.wasteful.set(held, waste)
+    this.waste += waste
+  }
+
+  private drop(held: Held, id: number): void {
+    held.stored.drop()
+    this.batches.remove(id)
+    this.waste -= this.wasteful.get(held) ?? 0
+    this.wasteful.delete(held)
+  }
+}
+
+/** A record that has had its turn. */
+export interface KeyedRecord extends TimedRecord {
+  readonly key: unknown
+}
+
+/** Records that wait for their turn, which comes in order of time. */
+export class WaitingRecords {
+  private readonly held: HeldRecords
+  private readonly order: OrderedIndex<number>
+
+  /** Restored batches are pushed, unless `restore` is given. */
+  constructor(context: Context<number>, holding: Holding, restore?: (batch: TimedBatch) => void) {
+    this.held = new HeldRecords(context, holding, restore ?? ((batch) => this.push(batch)))
+    this.order = context.orderedIndex()
+  }
+
+  /** For batches that are part of the same state, but are not taken row by row. */
+  get whole(): StoredBatches {
+    return this.held.whole
+  }
+
+  /** `Infinity` if there is none. */
+  get earliest(): number {
+    return this.order.earliest
+  }
+
+  push(batch: TimedBatch): void {
+    const [entries, { times }] = [this.held.hold(batch), batch]
+    for (let row = 0; row < entries.length; row++) this.order.insert(times[row], entries[row])
+    this.held.pack()
+  }
+
+  /** The earliest. */
+  take(): KeyedRecord {
+    const { held, order } = this
+    // Adding zero turns -0 into 0.
+    const time = order.earliest + 0
+    const entry = order.shift()
+    const taken = { key: held.keyAt(entry), time, record: held.recordAt(entry) }
+    held.remove(entry)
+    return taken
+  }
+}
