@@ -2,8 +2,8 @@
 import type * as Schema from "effect/Schema"
 import { type CsvDecodeOptions, csvFormat } from "../internal/io/formats/csv/decode.ts"
 import { csvEncoding, type CsvSinkOptions } from "../internal/io/formats/csv/encode.ts"
-import * as DataType from "../internal/io/formats/dataType.ts"
 import { FileError } from "../internal/io/formats/errors.ts"
+import * as Fields from "../internal/io/formats/fields.ts"
 import { jsonFormat, ndjsonFormat } from "../internal/io/formats/json.ts"
 import { jsonEncoding, ndjsonEncoding } from "../internal/io/formats/jsonEncode.ts"
 import { type LineDecodeOptions, linesFormat } from "../internal/io/formats/lines.ts"
@@ -34,7 +34,7 @@ export interface CsvOptions extends SourceOptions, CsvDecodeOptions {}
 export interface LinesOptions extends SourceOptions, LineDecodeOptions {}
 
 /** A date in the file, and milliseconds since the epoch in the record. It costs less than a `Date` object. */
-export const EpochMillis: Schema.Number = DataType.EpochMillis
+export const EpochMillis: Schema.Number = Fields.EpochMillis
 
 const textSource = <A>(
   paths: Paths,

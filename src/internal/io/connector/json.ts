@@ -1,11 +1,14 @@
 /** Single records as JSON text, spelled as in files. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { converterOf, decoderOf } from "../formats/convert.ts"
-import { encoderOf, type Store } from "../formats/encoding.ts"
+import type { RowError } from "../../../Source.ts"
+import type { Store } from "../formats/encoding.ts"
 import { Problem } from "../formats/errors.ts"
-import { parseJson, quoteLongIntegers } from "../formats/jsonValue.ts"
+import { jsonReaders } from "../formats/json.ts"
 import { spellingOf } from "../formats/spelling.ts"
+import { type Content, LF, Progress, type ReadOptions } from "../formats/text.ts"
+import { decodeUtf8, invalidText, lenient } from "../formats/utf8.ts"
+import { encoderOf } from "../formats/validate.ts"
 import { type ConnectorError, fail } from "./error.ts"
 
 /** Encodes records by the Schema and then gives them to `print`. One that cannot be written fails them all. */
@@ -30,17 +33,46 @@ export const printer = (
     })
 }
 
-/** Gives the record that some text holds, or a `Problem`. */
-export const parser = <A>(schema: Schema.Codec<A, unknown>): (text: string) => A | Problem => {
-  const [convert, decode] = [converterOf(schema.ast, spellingOf({}, "")), decoderOf(schema.ast)]
-  const parse = (text: string): A | Problem => {
-    const raw = parseJson(text)
-    const value = raw instanceof Problem ? raw : convert(raw)
-    return value instanceof Problem ? value : decode(value) as A | Problem
+/** One record as JSON, and where it came from. */
+export interface Message {
+  readonly data: Uint8Array
+  readonly subject: string
+  readonly seq: number
+}
+
+/** Reads the records of some messages. */
+export type Parser<A> = (
+  messages: ReadonlyArray<Message>
+) => Content<A> & { readonly rejected: ReadonlyArray<RowError> }
+
+/** Longer messages are not worth a copy. */
+const MOST_COPIED = 1 << 16
+
+export const parser = <A>(schema: Schema.Codec<A, unknown>, options: ReadOptions = {}): Parser<A> => {
+  const progress = new Progress<A>("", options)
+  const { general, quick: quickOf } = jsonReaders<A>(schema.ast, spellingOf({}, ""), [])
+  const quick = quickOf(progress)
+  const lines = new Uint8Array(MOST_COPIED + 1)
+  /** The generated reader takes lines, so the message is made the last one of a buffer that it knows. */
+  const isUsual = (data: Uint8Array): boolean => {
+    if (quick === undefined || data.length > MOST_COPIED || data.includes(LF)) return false
+    lines.set(data, progress.at = MOST_COPIED - data.length)
+    quick(lines)
+    return progress.at === lines.length
   }
-  return (text) => {
-    const record = parse(text)
-    // `JSON.parse` rounds long integers, which a bigint or a string field then refuses.
-    return record instanceof Problem && /\d{16}/.test(text) ? parse(quoteLongIntegers(text)) : record
+  lines[MOST_COPIED] = LF
+  return (messages) => {
+    const rejected: Array<RowError> = []
+    for (const [index, { data, seq, subject }] of messages.entries()) {
+      progress.line = index
+      if (isUsual(data)) continue
+      const text = decodeUtf8(data)
+      const record = text === undefined ? invalidText : general(text)
+      if (record instanceof Problem) rejected.push(record.at(subject, seq, text ?? lenient.decode(data)))
+      else progress.records.push(record, index)
+    }
+    const { lines: indices, ...content } = progress.records.take()
+    const locate = (row: number) => ({ source: messages[indices[row]].subject, line: messages[indices[row]].seq })
+    return { ...content, rejected, locate }
   }
 }

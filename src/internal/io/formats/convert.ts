@@ -1,302 +1,260 @@
 /**
- * Turns what a file holds (text, JSON or typed values) into the encoded side of a Schema, which then decodes it. A
- * conversion never guesses: what it cannot read exactly is a `Problem`.
+ * Turns what a file holds (text, JSON or typed values) into the encoded side of a Schema, which then decodes it. It is a
+ * fold over that side's shape. A conversion never guesses: what it cannot read exactly is a `Problem`.
  */
-import * as DateTime from "effect/DateTime"
+import * as Duration from "effect/Duration"
+import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import * as SchemaAST from "effect/SchemaAST"
-import * as SchemaIssue from "effect/SchemaIssue"
-import * as SchemaParser from "effect/SchemaParser"
-import * as SchemaTransformation from "effect/SchemaTransformation"
-import { encodedNode, idOf, isBlank, membersOf, type Scalar, scalarOf } from "./dataType.ts"
-import { dateOfNumber, type DateSpelling, parseDate } from "./dates.ts"
-import { expected, Problem, reasonOf, show } from "./errors.ts"
-import { parseJson } from "./jsonValue.ts"
-import { Decimal, type NumberSpelling, parseBigInt, parseNumber } from "./numbers.ts"
-import { decodeUtf8 } from "./utf8.ts"
+import { membersOf } from "../../value/fit.ts"
+import { somePart } from "../../value/parts.ts"
+import { shapeOfAst } from "../../value/shape.ts"
+import type { Collection, Field, List, Optional, Shape, Tuple } from "../../value/shapeTypes.ts"
+import { ABSENT, NULLS, taggedOption } from "./absence.ts"
+import { expected, Problem, show } from "./errors.ts"
+import { contentsOf, readsText, scalarOf, spelledBy, valuesOf } from "./fields.ts"
+import { toJsonText } from "./jsonPrint.ts"
+import { assign, isObject, Numeral, parseExactly, parseJson, settled } from "./jsonValue.ts"
+import { KeyFinder } from "./names.ts"
+import { andThen, toScalar, toSpelled } from "./scalars.ts"
+import type { Spelling } from "./spelling.ts"
+import { acceptorOf, type Convert, decoderOf, jsonCodecOf } from "./validate.ts"
 
-/** How one file spells its values. */
-export interface Spelling extends NumberSpelling, DateSpelling {}
-
-/** Gives a value, or a `Problem`. */
-export type Convert = (raw: unknown) => unknown
-
-/** Stands for an optional key that is left out. */
-export const ABSENT: unique symbol = Symbol("absent")
-
-const NULLS = /^(?:|null|none|nil|na|n\/a|#n\/a|\\n|-|–|—)$/i
-const BOOLEANS: ReadonlyMap<string, boolean> = new Map([
-  ..."true t yes y on 1".split(" ").map((word) => [word, true] as const),
-  ..."false f no n off 0".split(" ").map((word) => [word, false] as const)
-])
-
-/** A name without its case, accents' composition, spaces and punctuation: `Flight No.` is `flight_no`. */
-export const looseName = (name: string): string => name.normalize("NFKC").toLowerCase().replace(/[\s_.\-'"\u200b]/g, "")
-
-/** Sets an own property, even `__proto__`. */
-export const assign = (target: Record<string, unknown>, name: string, value: unknown): void => {
-  if (name !== "__proto__") target[name] = value
-  else Object.defineProperty(target, name, { value, enumerable: true, writable: true, configurable: true })
+/** Where a value stands. */
+export interface Place {
+  readonly spelling: Spelling
+  /** A `"cell"` is text whatever it and a `"row"` is an object of cells. */
+  readonly untyped?: "cell" | "row" | undefined
+  /** Keys that are fields of their own, though the struct at hand lacks them. */
+  readonly siblings?: ReadonlyArray<string> | undefined
 }
 
-const formatIssue = SchemaIssue.makeFormatterStandardSchemaV1()
-
-/** The first thing that a Schema objected to. */
-export const problemOf = (issue: SchemaIssue.Issue, value: unknown): Problem => {
-  const { message, path = [] } = formatIssue(issue).issues[0]
-  const keys = path.map((step) => typeof step === "object" ? step.key : step)
-  const found = keys.reduce((parent, key) => (parent as Record<PropertyKey, unknown> | undefined)?.[key], value)
-  const reason = reasonOf(message).replace(/^[A-Z](?=[a-z])/, (letter) => letter.toLowerCase())
-  const shown = found === undefined ? reason : `${reason}, found ${show(found)}`
-  return keys.reduceRight((problem, key) => problem.within(key), new Problem(shown))
-}
-
-/** Runs a Schema's checks and transformations. */
-export const decoderOf = (ast: SchemaAST.AST): Convert => {
-  const decode = SchemaParser.decodeUnknownResult(Schema.make<Schema.Codec<unknown, unknown>>(ast))
-  return (value) => {
-    const result = decode(value)
-    return result._tag === "Success" ? result.success : problemOf(result.failure, value)
-  }
-}
-
-const toNumber = (spelling: Spelling, integer: boolean): Convert => (raw) => {
-  if (typeof raw === "number") return raw
-  if (typeof raw === "string") return parseNumber(raw.trim(), spelling, integer)
-  if (raw instanceof Date) return Number.isNaN(raw.getTime()) ? expected("a date", raw) : raw.getTime()
-  if (raw instanceof Decimal) return Number(raw.toJSON())
-  if (typeof raw !== "bigint") return expected(integer ? "an integer" : "a number", raw)
-  return Number.isSafeInteger(Number(raw))
-    ? Number(raw)
-    : new Problem(`${raw} does not fit a number; use Schema.BigInt`)
-}
-
-const toBigInt = (spelling: Spelling): Convert => (raw) => {
-  if (typeof raw === "bigint") return raw
-  if (typeof raw === "string") return parseBigInt(raw.trim(), spelling)
-  if (raw instanceof Decimal) return parseBigInt(raw.toJSON(), { decimal: ".", presumePoint: true })
-  return Number.isSafeInteger(raw) ? BigInt(raw as number) : expected("an integer with all its digits", raw)
-}
-
-const toBoolean: Convert = (raw) =>
-  typeof raw === "boolean"
-    ? raw
-    : (typeof raw === "object" ? undefined : BOOLEANS.get(String(raw as string).trim().toLowerCase())) ??
-      expected("true or false", raw)
-
-const toText: Convert = (raw) => {
-  if (typeof raw === "string") return raw
-  if (typeof raw === "bigint" || Number.isSafeInteger(raw)) return String(raw)
-  if (raw instanceof Date || raw instanceof Decimal) return raw.toJSON() ?? expected("a date", raw)
-  return (raw instanceof Uint8Array ? decodeUtf8(raw) : undefined) ?? expected("text", raw)
-}
-
-const toMillis = (spelling: Spelling): Convert => (raw) => {
-  if (typeof raw === "string") {
-    const text = raw.trim()
-    if (!/^\d+,\d+$/.test(text)) return parseDate(text, spelling)
-    const count = parseNumber(text, spelling, false)
-    return count instanceof Problem ? count : dateOfNumber(count, spelling)
-  }
-  if (typeof raw === "number" || typeof raw === "bigint") return dateOfNumber(Number(raw), spelling)
-  return raw instanceof Date && !Number.isNaN(raw.getTime()) ? raw.getTime() : expected("a date", raw)
-}
-
-const toDate = (spelling: Spelling, make: (millis: number) => unknown): Convert => {
-  const convert = toMillis(spelling)
-  return (raw) => {
-    const millis = convert(raw)
-    return typeof millis === "number" ? make(millis) : millis
-  }
-}
-
-const toScalar = (scalar: Scalar, spelling: Spelling): Convert => {
-  switch (scalar) {
-    case "Number":
-    case "Int":
-      return toNumber(spelling, scalar === "Int")
-    case "BigInt":
-      return toBigInt(spelling)
-    case "Boolean":
-      return toBoolean
-    case "String":
-      return toText
-    case "Millis":
-      return toMillis(spelling)
-    case "Date":
-      return toDate(spelling, (millis) => new Date(millis))
-  }
+/** Parses JSON for a shape, so that no digit that the shape has a use for is lost. */
+export const jsonParserOf = (shape: Shape): (text: string) => unknown => {
+  const scaled = somePart(shape, (part) => part._tag === "Decimal" || spelledBy(part) === "Decimal")
+  return (text) => parseExactly(text, scaled)
 }
 
 /** A cell holds a struct or an array as JSON text. */
-const unpack = (raw: unknown): unknown => typeof raw === "string" && /^\s*[[{]/.test(raw) ? parseJson(raw) : raw
-
-/** The value under `name`, or else under the one key that differs from it only in case and spacing. */
-export const lookUp = (object: Record<string, unknown>, name: string, taken: ReadonlySet<string>): unknown => {
-  if (Object.hasOwn(object, name)) return object[name]
-  const keys = Object.keys(object).filter((key) => !taken.has(key) && looseName(key) === looseName(name))
-  if (keys.length > 1) return new Problem(`both ${show(keys[0])} and ${show(keys[1])} could be this field`)
-  return keys.length === 0 ? undefined : object[keys[0]]
+const unpacking = (shape: Shape, convert: Convert): Convert => {
+  const parse = jsonParserOf(shape)
+  return andThen((raw) => typeof raw === "string" && /^\s*[[{]/.test(raw) ? parse(raw) : raw, convert)
 }
 
-/** Whether a value is what JSON calls an object. */
-export const isObject = (raw: unknown): raw is Record<string, unknown> =>
-  typeof raw === "object" && raw !== null && !Array.isArray(raw) && !(raw instanceof Date) && !ArrayBuffer.isView(raw)
-
-const toStruct = (node: SchemaAST.Objects, spelling: Spelling): Convert => {
-  const fields = node.propertySignatures.map(({ name, type }) => [String(name), converterOf(type, spelling)] as const)
-  const names = new Set(fields.map(([name]) => name))
-  const rest = node.indexSignatures.length === 0 ? undefined : converterOf(node.indexSignatures[0].type, spelling)
+const toStruct = (fields: ReadonlyArray<Field>, rest: Shape | undefined, place: Place): Convert => {
+  const inner: Place = { spelling: place.spelling, untyped: place.untyped === "row" ? "cell" : undefined }
+  const converts = fields.map(({ optional, shape }) => converterOf(shape, inner, optional))
+  const names = fields.map(({ name }) => name)
+  const named = new Set(names)
+  const finder = new KeyFinder(names, place.siblings)
+  const other = rest && converterOf(rest, inner)
   return (cell) => {
-    const raw = cell instanceof Map ? Object.fromEntries(cell) : unpack(cell)
-    if (raw instanceof Problem) return raw
+    const raw: unknown = cell instanceof Map ? Object.fromEntries(cell) : cell
     if (!isObject(raw)) return expected("an object", raw)
     const struct: Record<string, unknown> = {}
-    const others = rest === undefined ? [] : Object.keys(raw).filter((key) => !names.has(key))
-    for (const [name, convert] of [...fields, ...others.map((key) => [key, rest as Convert] as const)]) {
-      const value = convert(
-        rest === undefined ? lookUp(raw, name, names) : Object.hasOwn(raw, name) ? raw[name] : undefined
-      )
-      if (value instanceof Problem) return value.within(name)
-      if (value !== ABSENT) assign(struct, name, value)
+    const keys = other === undefined ? names : [...names, ...Object.keys(raw).filter((key) => !named.has(key))]
+    for (let i = 0; i < keys.length; i++) {
+      // In a record every key is a field of its own.
+      const found = other === undefined ? finder.find(raw, i) : Object.hasOwn(raw, keys[i]) ? raw[keys[i]] : undefined
+      const value = (converts[i] ?? other)(found)
+      if (value instanceof Problem) return value.within(keys[i])
+      if (value !== ABSENT) assign(struct, keys[i], value)
     }
     return struct
   }
 }
 
-const toArray = (node: SchemaAST.Arrays, spelling: Spelling): Convert => {
-  const heads = node.elements.map((element) => converterOf(element, spelling))
-  const [rest, ...tails] = node.rest.map((element) => converterOf(element, spelling))
-  return (cell) => {
-    const raw = unpack(cell)
-    if (raw instanceof Problem) return raw
+const toArray = ({ head, rest, tail }: Omit<NonNullable<List["positions"]>, "least">, { spelling }: Place): Convert => {
+  const [heads, tails] = [head, tail].map((shapes) => shapes.map((shape) => converterOf(shape, { spelling })))
+  const middle = rest && converterOf(rest, { spelling })
+  return (raw) => {
     if (!Array.isArray(raw) && !ArrayBuffer.isView(raw)) return expected("an array", raw)
     const items = Array.from(raw as ArrayLike<unknown>)
     for (let i = 0; i < items.length; i++) {
-      const convert: Convert | undefined = heads[i] ?? tails[i - items.length + tails.length] ?? rest
+      const convert: Convert | undefined = heads[i] ?? tails[i - items.length + tails.length] ?? middle
       const item = convert === undefined ? items[i] : convert(items[i] ?? null)
       if (item instanceof Problem) return item.within(i)
-      items[i] = item === ABSENT ? undefined : item
+      items[i] = item
     }
     return items
   }
 }
 
-const accepts = (ast: SchemaAST.AST): (value: unknown) => boolean =>
-  SchemaParser.is(Schema.make<Schema.Top>(SchemaAST.toEncoded(ast)))
+const toCollection = (shape: Collection, place: Place): Convert => {
+  const { fromItems, is, item, named, toItems, type } = shape
+  if (type === "Record") return toStruct(named?.fields ?? [], named?.rest ?? (item as Tuple).elements[1], place)
+  const items = toArray({ head: [], rest: item, tail: [] }, place)
+  const listed = (raw: unknown): unknown =>
+    is(raw) ? toItems(raw) : raw instanceof Map || raw instanceof Set ? [...raw] : raw
+  const paired = (all: Array<unknown>): unknown => {
+    const odd = type.endsWith("Map") ? all.findIndex((entry) => (entry as Array<unknown>).length !== 2) : -1
+    return odd < 0 ? fromItems(all) : expected("a key and its value", all[odd]).within(odd)
+  }
+  return andThen((raw) => items(listed(raw)), paired)
+}
 
-/** A value that some member takes as it is stays as it is. Otherwise it is the first that it can be read as. */
-const toMember = (members: ReadonlyArray<SchemaAST.AST>, spelling: Spelling): Convert => {
-  const options = members.map((member) => ({ convert: toValue(member, spelling), accepts: accepts(member) }))
+const toOption = (shape: Optional, place: Place): Convert => {
+  const bare = converterOf(shape.value, place)
+  const wrapped = converterOf(shape.value, { spelling: place.spelling })
+  const parse = jsonParserOf(shape)
   return (raw) => {
-    const exact = options.find((option) => option.accepts(raw))
-    if (exact !== undefined) return exact.convert(raw)
-    let nearest: unknown
-    for (const option of options) {
-      const value = option.convert(raw)
-      if (!(value instanceof Problem) && option.accepts(value)) return value
-      if (nearest === undefined || nearest instanceof Problem) nearest = value
+    const tagged = Option.isOption(raw) ? raw : taggedOption(raw, parse)
+    if (tagged?._tag === "None") return Option.none()
+    const value = tagged === undefined ? bare(raw) : wrapped(tagged.value ?? null)
+    return value instanceof Problem ? value : Option.some(value)
+  }
+}
+
+/** A tag names its member. Otherwise a value that some member takes as it is stays so, or else is read by spelling. */
+const toMember = (members: ReadonlyArray<Shape>, discriminant: string | undefined, place: Place): Convert => {
+  const fields = members.flatMap((member) => member._tag === "Struct" ? member.fields : [])
+  const inner: Place = { ...place, siblings: [...place.siblings ?? [], ...fields.map(({ name }) => name)] }
+  // An `Option` would take the bare values of the others.
+  const options = members.toSorted((a, b) => Number(a._tag === "Option") - Number(b._tag === "Option")).map((
+    shape
+  ) => ({
+    shape,
+    convert: toValue(shape, inner),
+    accepts: acceptorOf(shape.ast),
+    print: toJsonText(shape)
+  }))
+  const byTag = new Map(options.flatMap(({ convert, shape }) => {
+    const tag = shape._tag === "Struct" ? shape.fields.find(({ name }) => name === discriminant)?.shape : undefined
+    return tag?._tag === "Constant" ? [[tag.value as unknown, convert] as const] : []
+  }))
+  return (raw) => {
+    const tagged = byTag.size > 0 && isObject(raw) ? byTag.get(raw[discriminant!]) : undefined
+    if (tagged !== undefined) return tagged(raw)
+    const plain = raw instanceof Numeral ? Number(raw.text) : raw
+    const exact = options.find(({ accepts }) => accepts(plain))?.convert(raw)
+    if (exact !== undefined && !(exact instanceof Problem && raw instanceof Numeral)) return exact
+    const values: Array<unknown> = []
+    const fitting: Array<number> = []
+    for (const [i, { accepts, convert }] of options.entries()) {
+      values.push(convert(raw))
+      if (values[i] instanceof Problem || !accepts(values[i])) continue
+      if (typeof plain === "object") return values[i]
+      fitting.push(i)
     }
-    return nearest instanceof Problem ? new Problem(`${show(raw)} fits no member of the union`) : nearest
+    // Of several readings, the one that a sink would have written in just this way.
+    const written = fitting.length < 2 ? undefined : fitting.find((i) => {
+      const text = options[i].print(values[i])
+      return text === JSON.stringify(raw, withoutBigInts) || (place.untyped === "cell" && text === raw)
+    })
+    const nearest = written ?? fitting[0] ?? values.findIndex((value) => !(value instanceof Problem))
+    return nearest < 0 ? new Problem(`${show(raw)} fits no member of the union`) : values[nearest]
   }
 }
 
-/** Options, durations, bytes and the like are spelled as Effect spells them in JSON. */
-const toDeclared = (node: SchemaAST.AST): Convert => {
-  const is = accepts(node)
-  const decode = decoderOf(Schema.toCodecJson(Schema.make<Schema.Top>(SchemaAST.toEncoded(node))).ast)
+const withoutBigInts = (_: string, value: unknown): unknown => typeof value === "bigint" ? undefined : value
+
+/** Bytes, durations and users' own types are spelled as Effect spells them in JSON. */
+const toDeclared = (shape: Shape): Convert => {
+  const is = acceptorOf(shape.ast)
+  const decode = andThen(settled, decoderOf(jsonCodecOf(shape.ast).ast))
   return (raw) => {
-    if (is(raw)) return raw
-    const value = decode(raw instanceof Decimal ? raw.toJSON() : raw)
-    return value instanceof Problem && typeof raw === "string" && !(parseJson(raw) instanceof Problem)
-      ? decode(parseJson(raw))
-      : value
+    if (is(raw)) return settled(raw)
+    const value = decode(raw)
+    const parsed = value instanceof Problem && typeof raw === "string" ? parseExactly(raw, false) : value
+    return parsed === value || parsed instanceof Problem ? value : decode(parsed)
   }
 }
 
-const DATE_TEXTS = [Schema.DateFromString, Schema.DateTimeUtcFromString].map(({ ast }) =>
-  ast.encoding?.[0].transformation
-)
-
-/** Whether Effect would hand the text to `new Date`, which guesses, and in the machine's time zone. */
-const isDateText = (ast: SchemaAST.AST): boolean =>
-  DATE_TEXTS.includes(ast.encoding?.at(-1)?.transformation ?? null as never)
-
-/** Whether Effect would hand the text to `Number`, for which an empty cell is 0 and `1,5` is NaN. */
-const isNumberText = (ast: SchemaAST.AST): boolean =>
-  ast.encoding?.at(-1)?.transformation === SchemaTransformation.numberFromString
-
-const isBigIntText = (ast: SchemaAST.AST): boolean =>
-  ast.encoding?.at(-1)?.transformation === SchemaTransformation.bigintFromString
-
-/** Whether a node's text only spells a date or a number. */
-const isSpelled = (ast: SchemaAST.AST): boolean => isDateText(ast) || isNumberText(ast) || isBigIntText(ast)
-
-/** Gives a number in JavaScript's spelling. */
-const respelled = (convert: Convert): Convert => (raw) => {
-  const value = convert(raw)
-  return value instanceof Problem ? value : Object.is(value, -0) ? "-0" : String(value)
+const toDuration = (shape: Shape): Convert => {
+  const declared = toDeclared(shape)
+  const iso = decoderOf(Schema.DurationFromIsoString.ast)
+  return (raw) => {
+    const text = typeof raw === "string" ? raw.trim() : ""
+    if (typeof raw === "number" || raw instanceof Numeral || /^-?[\d.]+$/.test(text)) {
+      return new Problem(`${show(raw)} is a duration of unknown unit; use Schema.DurationFromMillis or its like`)
+    }
+    if (/^[-+]?P/.test(text)) return iso(text)
+    return Option.getOrElse(Duration.fromInput(text as Duration.Input), () => declared(raw))
+  }
 }
 
-/** Whether a node is read from the spellings of numbers. */
-export const readsNumbers = (ast: SchemaAST.AST): boolean =>
-  /Number|Int/.test(scalarOf(ast) ?? "") ||
-  membersOf(ast).some((member) => isNumberText(member) || isBigIntText(member))
+/** Text that Effect would hand to `JSON.parse`, and from there to `Schema.Unknown`. */
+const toJsonString = (text: Convert): Convert =>
+  andThen(text, (json: string) => {
+    const exact = /\d{16}/.test(json) ? settled(parseExactly(json, false)) : undefined
+    const rounds = exact !== undefined && !(parseJson(json) instanceof Problem) &&
+      JSON.stringify(exact, withoutBigInts) !== JSON.stringify(parseJson(json))
+    return rounds ? new Problem("Schema.fromJsonString would round an integer here; use Schema.Unknown itself") : json
+  })
 
-/** Whether a node is read from the spellings of dates. */
-export const readsDates = (ast: SchemaAST.AST): boolean =>
-  membersOf(ast).some((member) =>
-    isDateText(member) || idOf(member) === "effect/schema/DateTimeUtc" || /Date|Millis/.test(scalarOf(member) ?? "")
-  )
+const toString = (shape: Shape, { spelling }: Place): Convert => {
+  const spelled = spelledBy(shape)
+  if (spelled !== undefined) return toSpelled(spelled, spelling)
+  const text = toScalar("String", spelling)
+  const isJson = shape.node.annotations?.contentMediaType === "application/json"
+  return isJson && somePart(shapeOfAst(shape.ast), ({ _tag }) => _tag === "Data") ? toJsonString(text) : text
+}
 
-const toValue = (ast: SchemaAST.AST, spelling: Spelling): Convert => {
-  if (isDateText(ast)) return toDate(spelling, (millis) => new Date(millis).toISOString())
-  if (isNumberText(ast)) return respelled(toNumber(spelling, false))
-  if (isBigIntText(ast)) return respelled(toBigInt(spelling))
-  const scalar = scalarOf(ast)
-  if (scalar !== undefined) return toScalar(scalar, spelling)
-  const node = encodedNode(ast)
-  switch (node._tag) {
-    case "Objects":
-      return toStruct(node, spelling)
-    case "Arrays":
-      return toArray(node, spelling)
+const toValue = (shape: Shape, place: Place): Convert => {
+  switch (shape._tag) {
+    case "String":
+      return toString(shape, place)
+    case "Number":
+    case "BigInt":
+    case "Decimal":
+    case "Boolean":
+    case "Date":
+    case "DateTimeUtc":
+    case "DateTimeZoned":
+    case "Constant":
+    case "Union": {
+      const [scalar, values] = [scalarOf(shape), valuesOf(shape)]
+      if (shape._tag === "Union" && values.length === 1) return toValue(values[0], place)
+      if (scalar !== undefined && !values.some(spelledBy)) return toScalar(scalar, place.spelling)
+      return toMember(values, shape._tag === "Union" ? shape.discriminant : undefined, place)
+    }
+    case "Duration":
+      return toDuration(shape)
+    case "Bytes":
+    case "Opaque":
+      return toDeclared(shape)
+    case "Option":
+      return toOption(shape, place)
+    case "Struct":
+    case "Class":
+      return unpacking(shape, toStruct(shape.fields, undefined, place))
+    case "Tuple":
+      return unpacking(shape, toArray({ head: shape.elements, rest: undefined, tail: [] }, place))
+    case "List":
+      return unpacking(shape, toArray(shape.positions ?? { head: [], rest: shape.item, tail: [] }, place))
+    case "Collection":
+      return unpacking(shape, toCollection(shape, place))
     case "Suspend": {
       let convert: Convert | undefined
-      return (raw) => (convert ??= converterOf(node.thunk(), spelling))(raw)
+      return (raw) => (convert ??= converterOf(shape.target(), place))(raw)
     }
-    case "Declaration":
-      return idOf(node) === "effect/schema/DateTimeUtc" ? toDate(spelling, DateTime.makeUnsafe) : toDeclared(node)
-    default:
-      return (raw) => raw
+    case "Data":
+      return settled
   }
 }
 
 const missing = new Problem("missing")
 
-/** The conversion for a node. A raw `undefined` is a key that the file lacks, and `null` is an empty value. */
-export const converterOf = (ast: SchemaAST.AST, spelling: Spelling): Convert => {
-  const members = membersOf(ast)
-  const values = members.filter((member) => !isBlank(member))
-  const has = (tag: string): boolean => members.some((member) => encodedNode(member)._tag === tag)
-  const scalar = scalarOf(ast)
-  const convert = values.length === 1 || (scalar !== undefined && !values.some(isSpelled))
-    ? toValue(values.length === 1 ? values[0] : ast, spelling)
-    : toMember(values, spelling)
-  const whenMissing = SchemaAST.isOptional(encodedNode(ast))
-    ? ABSENT
-    : has("Undefined") || has("Void")
-    ? undefined
-    : missing
-  const whenEmpty = has("Null") ? null : whenMissing
-  const textual = values.some((member) => scalarOf(member) === "String" && !isSpelled(member)) || has("Unknown")
-  const opaque = has("Unknown") || has("Any") || has("Suspend")
+/** The conversion for a shape. A raw `undefined` is a key that the file lacks, and `null` is an empty value. */
+export const converterOf = (shape: Shape, place: Place, optional: boolean = false): Convert => {
+  const convert = toValue(shape, place)
+  const members = membersOf(shape)
+  const has = (value: null | undefined): boolean =>
+    members.some((one) => one._tag === "Constant" && one.value === value)
+  const none = members.some(({ _tag }) => _tag === "Option") ? Option.none() : missing
+  const whenMissing = optional ? ABSENT : has(undefined) ? undefined : none
+  const whenEmpty = has(null) ? null : whenMissing
+  const contents = contentsOf(shape).map(({ _tag }) => _tag)
+  const textual = readsText(shape) || contents.includes("Data")
+  const takesNull = !has(null) && members.some(({ _tag }) => _tag === "Data" || _tag === "Suspend")
+  const takesWords = contents.includes("Opaque") || contents.includes("Suspend")
+  const takesEmptyText = takesWords || contents.includes("Bytes")
+  const orEmpty = (value: unknown): unknown => value instanceof Problem ? whenEmpty : value
   return (raw) => {
     if (raw === undefined) return whenMissing
-    if (raw === null) return opaque || whenEmpty === missing ? convert(raw) : whenEmpty
     if (raw instanceof Problem) return raw
-    return whenEmpty !== missing && !textual && typeof raw === "string" && NULLS.test(raw.trim())
-      ? whenEmpty
-      : convert(raw)
+    if (whenEmpty === missing) return convert(raw)
+    if (raw === null) return takesNull ? orEmpty(convert(raw)) : whenEmpty
+    if (textual || typeof raw !== "string" || !NULLS.test(raw.trim())) return convert(raw)
+    return takesWords || (takesEmptyText && raw === "") ? orEmpty(convert(raw)) : whenEmpty
   }
 }

@@ -20,9 +20,6 @@ export interface NamedType {
 
 const MILLIS = "effect-dataflow/EpochMillis"
 
-/** A number that files hold as a date. */
-export const EpochMillis: Schema.Number = Schema.Number.annotate({ [MILLIS]: true })
-
 /** The id under which Effect describes one of its own declarations or checks. */
 export const idOf = (annotated: { readonly annotations: Schema.Annotations.Annotations | undefined }): unknown =>
   (annotated.annotations?.representation as { readonly id?: unknown } | undefined)?.id

@@ -1,65 +1,30 @@
 /** Dates as people spell them. `Date.parse` is never used: it guesses, and in the machine's time zone. */
 import * as DateTime from "effect/DateTime"
-import * as Option from "effect/Option"
 import { expected, Problem, show } from "./errors.ts"
 import { narrow } from "./numbers.ts"
+import { midnight, TimeScanner } from "./scan.ts"
+import { DAY, type Zone, zoneNamed } from "./zones.ts"
 
 export type DateOrder = "DMY" | "MDY" | "YMD"
 
 /** How a file spells dates. */
 export interface DateSpelling {
+  /** The order of every date that does not start with its year. */
   readonly dateOrder: DateOrder | undefined
+  /** Without `dateOrder`, the order of the dates that can be read in several ways. */
+  readonly likelyOrder?: DateOrder | undefined
   readonly numericDates: "seconds" | "milliseconds" | "spreadsheet" | undefined
   /** Of times that name none. `undefined` is UTC. */
   readonly zone: Zone | undefined
 }
 
-/** Gives the instant at which a zone's clocks show `wall`, or NaN if they show it twice or never. */
-export type Zone = (wall: number) => number
-
 const MINUTE = 60_000
-const DAY = 86_400_000
 /** The furthest from the epoch that a `Date` reaches. */
 export const MAX_MILLIS = 8.64e15
 
-/** The zone of an IANA name or an offset, if there is one. */
-export const zoneNamed = (name: string): Zone | undefined => {
-  const timeZone = Option.getOrUndefined(DateTime.zoneFromString(name))
-  if (timeZone === undefined) return undefined
-  const exact = (wall: number): number =>
-    Option.match(DateTime.makeZoned(wall, { timeZone, adjustForTimeZone: true, disambiguation: "reject" }), {
-      onNone: () => NaN,
-      onSome: DateTime.toEpochMillis
-    })
-  // Intl is slow, so each day is looked up once. Its offset is NaN if the clocks change on it.
-  const offsets = new Map<number, number>()
-  return (wall) => {
-    const day = Math.floor(wall / DAY) * DAY
-    let offset = offsets.get(day)
-    if (offset === undefined) {
-      if (offsets.size === 1 << 16) offsets.clear()
-      const first = exact(day)
-      offsets.set(day, offset = exact(day + DAY - 1) - first === DAY - 1 ? first - day : NaN)
-    }
-    return Number.isNaN(offset) ? exact(wall) : wall + offset
-  }
-}
-
-const MONTH_DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
-
-/** Midnight UTC of a day in the Gregorian calendar, or NaN if there is no such day. */
-const midnight = (year: number, month: number, day: number): number => {
-  const leap = year % 4 === 0 && (year % 100 !== 0 || year % 400 === 0)
-  if (!(month >= 1 && month <= 12 && day >= 1 && day <= (month === 2 && leap ? 29 : MONTH_DAYS[month - 1]))) return NaN
-  // Years that begin in March end with their leap day.
-  const y = month > 2 ? year : year - 1
-  const sinceMarch = Math.floor((153 * ((month + 9) % 12) + 2) / 5) + day - 1
-  return (365 * y + Math.floor(y / 4) - Math.floor(y / 100) + Math.floor(y / 400) + sinceMarch - 719_468) * DAY
-}
-
 const MONTHS = "january february march april may june july august september october november december".split(" ")
 const TIME =
-  /(?:t|,? (?:at |- )?|_)(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)? ?([a-z]{1,4})? ?(?:([-+])(\d\d?)(?::?(\d\d))?)?$/
+  /(?:t|,? (?:at |- )?|_)(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?= ?[ap]\.?m))(?: ?([ap])\.?m\.?)? ?([a-z]{1,4})? ?(?:([-+])(\d\d?)(?::?(\d\d))?(?: [a-z]{3,4})?)?$/
 const COMPACT = /^(\d{4})(\d\d)(\d\d)(?:t(\d\d)(\d\d)(\d\d)?|(?=[t ]|$))/
 const NUMERIC = /^([-+]\d{6}|\d{4}|\d{1,2}) ?([-/. ]) ?(\d{1,2}) ?\2 ?(\d{4}|\d{1,2})\.?$/
 const WEB_LOG = /^(\d\d?\/[a-z]{3}\/\d{4}):/
@@ -91,7 +56,8 @@ const namedDay = (text: string): number => {
   return midnight(fullYear(year), MONTHS.findIndex((month) => month.startsWith(name)) + 1, Number(day))
 }
 
-const dayOf = (text: string, original: string, order: DateOrder | undefined): number | Problem => {
+const dayOf = (text: string, original: string, spelling: DateSpelling): number | Problem => {
+  const { dateOrder: order, likelyOrder } = spelling
   const parts = NUMERIC.exec(text)
   if (parts === null) return namedDay(text)
   if (parts[1].length > 2) return inOrder(parts, "YMD")
@@ -102,6 +68,7 @@ const dayOf = (text: string, original: string, order: DateOrder | undefined): nu
       ? inOrder(parts, order)
       : new Problem(`${show(original)} is not a date in the order ${order}; see the dateOrder option`)
   }
+  if (likelyOrder !== undefined && orders.includes(likelyOrder)) return inOrder(parts, likelyOrder)
   const day = inOrder(parts, orders[0])
   return orders.every((other) => inOrder(parts, other) === day)
     ? day
@@ -134,7 +101,7 @@ const split = (text: string): [day: string, time: RegExpExecArray | null] => {
 
 const fromWall = (wall: number, original: unknown, zone: Zone | undefined): number | Problem => {
   if (!(Math.abs(wall) <= MAX_MILLIS)) return expected("a date", original)
-  const instant = zone === undefined ? wall : zone(wall)
+  const instant = zone === undefined ? wall : zone.instant(wall)
   return Number.isNaN(instant)
     ? new Problem(`the clocks of the timeZone option skip or repeat ${show(original)}; the time needs an offset`)
     : instant
@@ -153,6 +120,26 @@ export const dateOfNumber = (value: number, spelling: DateSpelling): number | Pr
   return fromWall(unit === "seconds" ? Math.round(value * 1000) : Math.floor(value), value, undefined)
 }
 
+/** A zone's name after a time, as RFC 9557 has it: `2001-01-31T13:05+01:00[Europe/Berlin]`. */
+const BRACKETED = /^(.*\d.*?) ?\[!?([^\]]+)\]$/
+
+/** The instant of a wall clock's time, by the offset or the name of a zone that follows it. */
+const placed = (wall: number, time: RegExpExecArray, text: string, zone: Zone | undefined): number | Problem => {
+  const letters: string | undefined = time[6]
+  if (letters === undefined ? time[7] !== undefined : /^(?:z|utc?|gmt)$/.test(letters)) {
+    return fromWall(wall - offsetOf(time), text, undefined)
+  }
+  if (!(Math.abs(wall) <= MAX_MILLIS)) return expected("a date", text)
+  const name = letters ?? /\(([a-z ]+)\)$/.exec(text.toLowerCase())?.[1]
+  const instant = name === undefined || zone === undefined ? NaN : zone.named(wall, name)
+  if (!Number.isNaN(instant) && (time[7] === undefined || instant === wall - offsetOf(time))) return instant
+  if (letters === undefined) return fromWall(wall, text, zone)
+  return new Problem(
+    `${show(text)} names its zone by letters that several zones may share; it needs an offset, ` +
+      "or a timeZone option that has those letters at that time"
+  )
+}
+
 /** Reads a date, with or without a time, as milliseconds since the epoch. */
 export const parseDate = (text: string, spelling: DateSpelling): number | Problem => {
   const quick = scanText(text, spelling.zone)
@@ -161,56 +148,56 @@ export const parseDate = (text: string, spelling: DateSpelling): number | Proble
   if (/^-?\d+(?:\.\d+)?$/.test(text) && (spelling.numericDates !== undefined || !/^(?:19|2\d)\d{6}$/.test(text))) {
     return dateOfNumber(Number(text), spelling)
   }
+  const bracketed = BRACKETED.exec(text)
+  if (bracketed !== null) {
+    const zone = zoneNamed(bracketed[2])
+    return zone === undefined
+      ? expected("a date in a known zone", text)
+      : parseDate(bracketed[1], { ...spelling, zone })
+  }
   const [date, time] = split(text)
-  const day = dayOf(date, text, spelling.dateOrder)
+  const day = dayOf(date, text, spelling)
   if (day instanceof Problem) return day
-  if (time === null) return fromWall(day, text, spelling.zone)
-  const wall = day + timeOfDay(time)
-  if (time[6] === undefined && time[7] === undefined) return fromWall(wall, text, spelling.zone)
-  return time[6] === undefined || /^(?:z|utc?|gmt)$/.test(time[6])
-    ? fromWall(wall - offsetOf(time), text, undefined)
-    : new Problem(`${show(text)} names its zone by letters that several zones may share; it needs an offset`)
+  return time === null ? fromWall(day, text, spelling.zone) : placed(day + timeOfDay(time), time, text, spelling.zone)
 }
 
-/** The order of day and month that `text` proves, if it can be read in only one way. */
-export const dateOrderOf = (text: string): DateOrder | undefined => {
-  const parts = text.length > 100 ? null : NUMERIC.exec(split(text)[0])
-  const orders = parts === null || parts[1].length > 2 ? [] : ordersOf(parts)
-  return orders.length === 1 ? orders[0] : undefined
+/** The zone that the text of a valid date states, by its name or by an offset. */
+export const statedZone = (text: string): DateTime.TimeZone | undefined => {
+  const bracketed = BRACKETED.exec(text)
+  if (bracketed !== null) return zoneNamed(bracketed[2])?.timeZone
+  const [, time] = split(text)
+  return time !== null && (time[7] !== undefined || /^(?:z|utc?|gmt)$/.test(time[6]))
+    ? DateTime.zoneMakeOffset(offsetOf(time) || 0)
+    : undefined
 }
 
-const pair = (bytes: Uint8Array, at: number): number => {
-  const tens = bytes[at] - 0x30
-  const ones = bytes[at + 1] - 0x30
-  return tens >= 0 && tens <= 9 && ones >= 0 && ones <= 9 ? tens * 10 + ones : NaN
+/** The orders of day and month that give `text` different meanings. Just one is proof, and none says nothing. */
+export const dateOrdersOf = (text: string): ReadonlyArray<DateOrder> => {
+  const parts = text.length > 100 || /^\d{4}/.test(text) ? null : NUMERIC.exec(split(text)[0])
+  if (parts === null || parts[1].length > 2) return []
+  const orders = ordersOf(parts)
+  return orders.length > 1 && new Set(orders.map((order) => inOrder(parts, order))).size === 1 ? [] : orders
 }
 
-/** Reads the usual date straight from bytes: `2001-01-31[T12:30[:59[.123]]][Z]`, or with slashes. NaN for any other. */
-export const scanDate = (bytes: Uint8Array, start: number, end: number, zone: Zone | undefined): number => {
-  const utc = end - start > 16 && bytes[end - 1] === 0x5a
-  const length = end - start - (utc ? 1 : 0)
-  if (length !== 10 && length !== 16 && length !== 19 && length !== 23) return NaN
-  const separator = bytes[start + 4]
-  if ((separator !== 0x2d && separator !== 0x2f) || bytes[start + 7] !== separator) return NaN
-  let wall = midnight(pair(bytes, start) * 100 + pair(bytes, start + 2), pair(bytes, start + 5), pair(bytes, start + 8))
-  if (length > 10) {
-    const hour = pair(bytes, start + 11)
-    const minute = pair(bytes, start + 14)
-    const second = length === 16 ? 0 : bytes[start + 16] === 0x3a ? pair(bytes, start + 17) : NaN
-    if ((bytes[start + 10] !== 0x54 && bytes[start + 10] !== 0x20) || bytes[start + 13] !== 0x3a) return NaN
-    if (!(hour < 24 && minute < 60 && second < 60)) return NaN
-    wall += (hour * 60 + minute) * MINUTE + second * 1000
-  }
-  if (length === 23) {
-    wall += bytes[start + 19] === 0x2e ? pair(bytes, start + 20) * 10 + pair(bytes, start + 21) % 10 : NaN
-  }
-  return utc || zone === undefined || Number.isNaN(wall) ? wall : zone(wall)
-}
-
-const scratch = new Uint8Array(24)
+const scratch = new Uint8Array(48)
+const scratchView = new DataView(scratch.buffer)
+const scanned = new Float64Array(1)
+const utcScanner = new TimeScanner(undefined)
+const scanners = new WeakMap<Zone, TimeScanner>()
 
 const scanText = (text: string, zone: Zone | undefined): number => {
-  if (text.length > scratch.length) return NaN
+  if (text.length > 36) return NaN
   for (let i = 0; i < text.length; i++) scratch[i] = Math.min(text.charCodeAt(i), 0xff)
-  return scanDate(scratch, 0, text.length, zone)
+  scratch[text.length] = 0
+  if (zone !== undefined && !scanners.has(zone)) scanners.set(zone, new TimeScanner(zone))
+  const scanner = zone === undefined ? utcScanner : scanners.get(zone)!
+  return scanner.scan(scratch, scratchView, 0, scanned, 0) === text.length ? scanned[0] : NaN
+}
+
+/** A zoned time, from which `parseDate` and `statedZone` give the same instant and zone. */
+export const printZoned = (time: DateTime.Zoned): string => {
+  const { epochMilliseconds: millis, zone } = time
+  // An offset is written in whole minutes, which those of local mean time are not.
+  const usual = Math.abs(millis) < MAX_MILLIS - DAY && DateTime.zonedOffset(time) % MINUTE === 0
+  return usual ? DateTime.formatIsoZoned(time) : `${new Date(millis).toISOString()}[${DateTime.zoneToString(zone)}]`
 }

@@ -1,19 +1,20 @@
 /** What a format must do to be written, and the encoding of records that all formats share. */
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
-import * as SchemaParser from "effect/SchemaParser"
-import { assign, problemOf } from "./convert.ts"
+import type { Columns } from "../../container/types.ts"
 import { type DataType, dataTypeOf, type NamedType, propertiesOf } from "./dataType.ts"
 import { MAX_MILLIS } from "./dates.ts"
 import { expected, FileError, Problem } from "./errors.ts"
-import { needsColumns } from "./rows.ts"
+import { assign } from "./jsonValue.ts"
+import { encoderOf } from "./validate.ts"
 
 /** Turns records into the bytes of one file. */
 export interface Encoder<A> {
   /** What a new file starts with. */
   readonly header: Uint8Array
-  /** It may hold records back until it has a block's worth. */
-  write(records: ReadonlyArray<A>): Uint8Array
+  /** It may hold records back until it has a block's worth. Pieces are made one at a time, as they are asked for. */
+  write(records: ReadonlyArray<A>): Uint8Array | Iterable<Uint8Array>
+  writeColumns?(columns: Columns<A>): Uint8Array | Iterable<Uint8Array>
   flush(): Uint8Array
   /** After `flush`, what another encoder needs in order to go on with the file. */
   state(): string
@@ -27,15 +28,6 @@ export const NO_BYTES: Uint8Array = new Uint8Array(0)
 
 /** Gives the value to store, or a `Problem`. */
 export type Store = (value: unknown) => unknown
-
-/** Runs a Schema's checks, and its transformations backwards. */
-export const encoderOf = (schema: Schema.Codec<unknown, unknown>): Store => {
-  const encode = SchemaParser.encodeUnknownResult(schema)
-  return (value) => {
-    const result = encode(value)
-    return result._tag === "Success" ? result.success : problemOf(result.failure, value)
-  }
-}
 
 /** Encodes a record and gives what `store` makes of that. A record that cannot be written is an error. */
 export const recordEncoder = <T>(
@@ -56,7 +48,13 @@ export const recordEncoder = <T>(
 /** The columns that records are written to. */
 export const columnsOf = (schema: Schema.Top, path: string): Array<NamedType> => {
   const properties = propertiesOf(SchemaAST.toEncoded(schema.ast))
-  if (properties === undefined) throw needsColumns(path)
+  if (properties === undefined) {
+    throw new FileError({
+      path,
+      kind: "Invalid",
+      reason: "this format needs a Schema that is a struct, a class or a union of them"
+    })
+  }
   return properties.map(({ ast, name }) => ({ name, type: dataTypeOf(ast) }))
 }
 

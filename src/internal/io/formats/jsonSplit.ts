@@ -1,12 +1,13 @@
 /** Finds the records of NDJSON and of a JSON array, without parsing them. */
-import { CR, endsLine, LF, nextLine, type Progress, QUOTE } from "./text.ts"
+import { CR, endsLine, LF, nextLine, type Progress, type Quick, QUOTE } from "./text.ts"
 
 /** Moves `progress` past every whole record, calling `found` with its end while `progress` stands at its start. */
 export type Split = (
   bytes: Uint8Array,
   final: boolean,
   progress: Progress<unknown>,
-  found: (end: number) => void
+  found: (end: number) => void,
+  quick?: Quick
 ) => void
 
 const COMMA = 0x2c
@@ -14,8 +15,8 @@ const BACKSLASH = 0x5c
 const OPEN = 0x5b
 const CLOSE = 0x5d
 
-export const splitLines: Split = (bytes, final, progress, found) => {
-  while (progress.at < bytes.length) {
+export const splitLines: Split = (bytes, final, progress, found, quick) => {
+  for (quick?.(bytes); progress.at < bytes.length; quick?.(bytes)) {
     let end = progress.at
     while (end < bytes.length && (bytes[end] > CR || (bytes[end] !== LF && bytes[end] !== CR))) end++
     progress.checkLength(end)

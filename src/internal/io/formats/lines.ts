@@ -1,10 +1,10 @@
 /** Decodes lines of text, such as those of a log, by the named groups of a pattern. */
 import type * as SchemaAST from "effect/SchemaAST"
-import { propertiesOf } from "./dataType.ts"
 import { Problem } from "./errors.ts"
 import { splitLines } from "./jsonSplit.ts"
-import { candidatesOf, matchColumns, rowsOf } from "./rows.ts"
-import { type Sample, spellingOf } from "./spelling.ts"
+import { matchColumns } from "./names.ts"
+import { columnsOf, rowsOf, sampleOf } from "./rows.ts"
+import { spellingOf } from "./spelling.ts"
 import { type DecodeOptions, HEAD_RECORDS, type TextFormat } from "./text.ts"
 import { decodeUtf8, lenient, notUtf8 } from "./utf8.ts"
 
@@ -19,17 +19,10 @@ const unmatched = new Problem("the line does not match the pattern")
 const groupsOf = ({ flags, source }: RegExp): Array<string> =>
   Object.keys(new RegExp(`${source}|`, flags).exec("")?.groups ?? {})
 
-/** The text that each field has in the first whole lines. */
-const samplesOf = (ast: SchemaAST.AST, pattern: RegExp, head: Uint8Array, final: boolean): Array<Sample> => {
-  const lines = lenient.decode(head).split(/\r\n?|\n/, HEAD_RECORDS + 1).slice(0, final ? HEAD_RECORDS : -1)
-  const matches = lines.map((line) => pattern.exec(line)?.groups)
-  const properties = propertiesOf(ast) ?? []
-  const groups = groupsOf(pattern)
-  return candidatesOf(properties.map(({ name }) => name), groups).map(([group], i) => ({
-    ast: properties[i].ast,
-    texts: matches.flatMap((match) => match?.[groups[group]] ?? [])
-  }))
-}
+/** The groups of those of the first whole lines that match. */
+const firstMatches = (pattern: RegExp, head: Uint8Array, final: boolean): Array<Record<string, string>> =>
+  lenient.decode(head).split(/\r\n?|\n/, HEAD_RECORDS + 1).slice(0, final ? HEAD_RECORDS : -1)
+    .map((line) => pattern.exec(line)?.groups).filter((groups) => groups !== undefined)
 
 export const linesFormat = <A>(ast: SchemaAST.AST, options: LineDecodeOptions): TextFormat<A> => ({
   name: "lines",
@@ -37,12 +30,12 @@ export const linesFormat = <A>(ast: SchemaAST.AST, options: LineDecodeOptions): 
   open(head, end, { path }) {
     // A global or sticky pattern would start each line where its last match ended.
     const pattern = new RegExp(options.pattern.source, options.pattern.flags.replace(/[gy]/g, ""))
-    const rows = rowsOf<A>(ast, spellingOf(options, path, samplesOf(ast, pattern, head, end === "final")), path)
-    const { fields } = rows
+    const columns = columnsOf(ast, path)
     const groups = groupsOf(pattern)
-    const names = matchColumns(fields, groups, path, "the pattern").map((group) =>
-      group < 0 ? undefined : groups[group]
-    )
+    const names = matchColumns(columns, groups, path, "the pattern").map((group): string | undefined => groups[group])
+    const sample = sampleOf(columns, head, firstMatches(pattern, head, end === "final"), (match, i) => match[names[i]!])
+    const rows = rowsOf<A>(ast, spellingOf(options, path, sample), path, true)
+    const { fields } = rows
     const values: Array<unknown> = fields.map(() => undefined)
     const read = (line: string): A | Problem => {
       const match = pattern.exec(line)?.groups

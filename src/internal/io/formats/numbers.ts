@@ -1,4 +1,5 @@
 /** Numbers as people spell them. No locale of the machine is consulted. */
+import * as BigDecimal from "effect/BigDecimal"
 import { expected, Problem, show } from "./errors.ts"
 
 export type DecimalMark = "." | ","
@@ -7,6 +8,8 @@ export type DecimalMark = "." | ","
 export interface NumberSpelling {
   /** Given by an option or shown by the file. */
   readonly decimal: DecimalMark | undefined
+  /** While `decimal` is unknown, the mark of the numbers that would otherwise be ambiguous. */
+  readonly likelyDecimal?: DecimalMark | undefined
   /** While `decimal` is unknown, whether 1.234 may be taken at face value, as in JSON and comma-separated files. */
   readonly presumePoint: boolean
 }
@@ -41,15 +44,12 @@ const reading = (typed: string, mark: DecimalMark): string | undefined => {
   }`
 }
 
-/** The decimal mark that `text` proves, if it can be read in only one way. */
-export const decimalMarkOf = (text: string): DecimalMark | undefined => {
-  if (!/[.,]/.test(text)) return undefined
-  const point = reading(text, ".") !== undefined
-  return point === (reading(text, ",") !== undefined) ? undefined : point ? "." : ","
-}
+/** The decimal marks that give `text` different meanings. Just one is proof, and none says nothing. */
+export const decimalMarksOf = (text: string): ReadonlyArray<DecimalMark> =>
+  /[.,]/.test(text) ? ([".", ","] as const).filter((mark) => reading(text, mark) !== undefined) : []
 
 const canonical = (text: string, spelling: NumberSpelling, integer: boolean): string | Problem => {
-  const { decimal, presumePoint } = spelling
+  const { decimal, likelyDecimal, presumePoint } = spelling
   if ((decimal === "." || (decimal === undefined && presumePoint)) && PLAIN.test(text)) return text
   const point = reading(text, ".")
   const comma = reading(text, ",")
@@ -60,16 +60,40 @@ const canonical = (text: string, spelling: NumberSpelling, integer: boolean): st
   }
   if (point === undefined || comma === undefined || point === comma) return (point ?? comma) as string
   if (presumePoint && (integer || !text.includes(","))) return point
+  if (likelyDecimal !== undefined) return likelyDecimal === "." ? point : comma
   return new Problem(`${show(text)} may be ${point} or ${comma}; set the decimal option to "." or ","`)
+}
+
+/** How JavaScript and JSON spell numbers. */
+export const POINT: NumberSpelling = { decimal: ".", presumePoint: true }
+
+/** Whether `value`, the number nearest to a whole number's `digits`, is that number or is written with those digits. */
+export const keepsDigits = (digits: string, value: number): boolean =>
+  Number.isSafeInteger(value) || String(value) === digits ||
+  (Number.isFinite(value) && BigInt(value) === BigInt(digits))
+
+/** Digits in JavaScript's spelling as the nearest number, unless that is another integer, or zero, or infinite. */
+const nearest = (digits: string, text: string, integer: boolean): number | Problem => {
+  const value = Number(digits)
+  if (!Number.isFinite(value)) return new Problem(`${show(text)} is too large for a number`)
+  if (value === 0 && /^[^eE]*[1-9]/.test(digits)) return new Problem(`${show(text)} is too small for a number`)
+  if (digits.length < 16) return value
+  if (integer) {
+    const exact = Number.isSafeInteger(value) && decimalOf(digits)
+    return exact instanceof Problem || exact === false || !BigDecimal.isInteger(exact)
+      ? expected("an integer that a number can hold", text)
+      : value
+  }
+  const whole = /^(-?\d+)(?:\.0*)?$/.exec(digits)?.[1]
+  return whole === undefined || keepsDigits(whole, value)
+    ? value
+    : new Problem(`${whole} does not fit a number; use Schema.BigInt`)
 }
 
 /** Reads a number. With `integer`, grouping is the likelier meaning of a comma; the Schema checks that it is whole. */
 export const parseNumber = (text: string, spelling: NumberSpelling, integer: boolean): number | Problem => {
   const digits = canonical(text, spelling, integer)
-  if (typeof digits === "string") {
-    const value = Number(digits)
-    return Number.isFinite(value) ? value : new Problem(`${show(text)} is too large for a number`)
-  }
+  if (typeof digits === "string") return nearest(digits, text, integer)
   const named = NAMED.exec(text)
   return named === null ? digits : named[2] ? NaN : named[1] === "-" ? -Infinity : Infinity
 }
@@ -82,26 +106,29 @@ export const parseBigInt = (text: string, spelling: NumberSpelling): bigint | Pr
   return whole === null ? expected("an integer with all its digits", text) : BigInt(whole[1])
 }
 
-const POWERS = [1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15]
+const decimalOf = (digits: string): BigDecimal.BigDecimal | Problem => {
+  const decimal = BigDecimal.fromString(digits)
+  return decimal._tag === "Some" ? decimal.value : expected("a decimal whose exponent is in range", digits)
+}
 
-/**
- * Reads the usual number straight from bytes: a sign, and up to 15 digits around the byte `mark`. Gives NaN for any
- * other. Digits and power are both exact, so their quotient is the correctly rounded value.
- */
-export const scanNumber = (bytes: Uint8Array, start: number, end: number, mark: number): number => {
-  const negative = bytes[start] === 0x2d
-  const first = negative ? start + 1 : start
-  if (first >= end || end - first > 15) return NaN
-  let value = 0
-  let decimals = 0
-  for (let at = first; at < end; at++) {
-    const digit = bytes[at] - 0x30
-    if (digit >= 0 && digit <= 9) value = value * 10 + digit
-    else if (bytes[at] === mark && decimals === 0 && at < end - 1) decimals = end - 1 - at
-    else return NaN
-  }
-  if (decimals > 0) value /= POWERS[decimals]
-  return negative ? -value : value
+/** Reads a decimal with all its digits, and with the scale that it is written in. */
+export const parseDecimal = (text: string, spelling: NumberSpelling): BigDecimal.BigDecimal | Problem => {
+  // Effect writes a decimal with a point, so only a comma that is known can give it another meaning.
+  const atFaceValue = (spelling.decimal ?? spelling.likelyDecimal) !== "," || reading(text, ",") === undefined
+  const digits = atFaceValue && PLAIN.test(text) ? text : canonical(text, spelling, false)
+  return digits instanceof Problem ? digits : decimalOf(digits)
+}
+
+/** The most zeros that a decimal is padded with, in place of an exponent. */
+const MOST_ZEROS = 40
+
+/** A decimal's digits, from which `parseDecimal` gives the same scale. */
+export const printDecimal = ({ scale, value }: BigDecimal.BigDecimal): string => {
+  if (scale === 0) return String(value)
+  const digits = String(value < 0n ? -value : value)
+  if (scale < 0 || scale > digits.length + MOST_ZEROS) return `${value}e${scale < 0 ? "+" : ""}${-scale}`
+  const padded = digits.padStart(scale + 1, "0")
+  return `${value < 0n ? "-" : ""}${padded.slice(0, -scale)}.${padded.slice(-scale)}`
 }
 
 /** An exact decimal of a binary file. The field that reads it decides whether it may be rounded. */
@@ -121,3 +148,6 @@ export class Decimal {
     return `${this.digits < 0n ? "-" : ""}${digits.slice(0, -this.scale)}.${digits.slice(-this.scale)}`
   }
 }
+
+/** A number or a bigint in JavaScript's spelling. `String` and `JSON.stringify` both drop the sign of -0. */
+export const printNumber = (value: unknown): string => Object.is(value, -0) ? "-0" : String(value)

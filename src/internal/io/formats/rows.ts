@@ -1,19 +1,27 @@
-/** Decodes rows by a Schema, field by field where it can, and finds its fields among a file's columns. */
+/** Decodes rows by a Schema, field by field where it can. */
 import * as SchemaAST from "effect/SchemaAST"
+import { builtIn } from "../../value/ast.ts"
 import { canGenerate, generate, recordMaker } from "../../value/codegen.ts"
-import { ABSENT, assign, type Convert, converterOf, decoderOf, looseName, type Spelling } from "./convert.ts"
-import { encodedNode, filtersOf, idOf, membersOf, propertiesOf, type Scalar, scalarOf } from "./dataType.ts"
-import { FileError, Problem, show } from "./errors.ts"
+import { checksOf, encodedShapeOf, shapeOfAst } from "../../value/shape.ts"
+import type { Field as ShapeField, Shape } from "../../value/shapeTypes.ts"
+import { ABSENT } from "./absence.ts"
+import { converterOf, type Place } from "./convert.ts"
+import { FileError, Problem } from "./errors.ts"
+import { columnsOfSchema, contentsOf, readsDates, readsNumbers, type Scalar, scalarOf, spelledBy } from "./fields.ts"
+import { assign } from "./jsonValue.ts"
+import { andThen } from "./scalars.ts"
+import type { Sample, Spelling } from "./spelling.ts"
+import { HEAD_BYTES, HEAD_RECORDS } from "./text.ts"
+import { type Convert, decoderOf } from "./validate.ts"
 
-/** One column that a Schema asks for. */
-export interface Field {
-  readonly name: string
+/** One column that a Schema asks for. Its shape is that of the encoded side. */
+export interface Field extends ShapeField {
   readonly ast: SchemaAST.AST
   readonly scalar: Scalar | undefined
-  /** The file may lack the column. */
-  readonly optional: boolean
   /** Any value of `scalar` is valid and needs no transformation, so a reader may skip `read`. */
   readonly plain: boolean
+  /** Whether `null`, an empty value, is one that the field can have. */
+  readonly nullable: boolean
   /** Gives the value that `Rows.assemble` takes, or a `Problem`. */
   readonly read: Convert
 }
@@ -21,37 +29,59 @@ export interface Field {
 /** How the rows of one file become records. */
 export interface Rows<A> {
   readonly fields: ReadonlyArray<Field>
-  /** A record is exactly its fields' values, so columns of them need never be rows. */
+  /** A struct or class is exactly its fields' values, of which some may be `ABSENT`, so they need never be a row. */
+  readonly fieldwise: boolean
+  /** It is also a struct, and none of its fields is optional. */
   readonly columnwise: boolean
   assemble(values: ReadonlyArray<unknown>): A | Problem
 }
 
-const LEAVES = new Set(["Number", "BigInt", "Boolean", "String", "Null", "Undefined"])
+const TYPES: ReadonlySet<Shape["_tag"]> = new Set(
+  ["Number", "BigInt", "Decimal", "Boolean", "String", "Date", "DateTimeUtc", "DateTimeZoned"] as const
+)
 
-const isPlain = (ast: SchemaAST.AST): boolean => {
-  if (ast.encoding !== undefined) return false
-  if (ast._tag === "Union") return ast.checks === undefined && ast.types.every(isPlain)
-  return (LEAVES.has(ast._tag) || scalarOf(ast) === "Date") &&
-    filtersOf(ast.checks).every((filter) => scalarOf(ast) === "Int" && idOf(filter) === "effect/schema/isInt")
-}
-
-const fieldOf = (name: string, ast: SchemaAST.AST, spelling: Spelling, decodes: boolean): Field => {
-  const scalar = scalarOf(ast)
-  const plain = scalar !== undefined && isPlain(ast)
-  const optional = SchemaAST.isOptional(encodedNode(ast))
-  const convert = converterOf(ast, spelling)
-  if (!decodes || (plain && scalar !== "Int")) return { name, ast, scalar, optional, plain, read: convert }
-  const decode = decoderOf(ast)
-  const read: Convert = (raw) => {
-    const value = convert(raw)
-    return (plain && Number.isSafeInteger(value)) || value === ABSENT || value instanceof Problem
-      ? value
-      : decode(value)
+/**
+ * Whether a Schema asks nothing of a value but its type, or none. With `spelled`, it may also take the value from text,
+ * as `DateFromString` does, or ask a number to be finite.
+ */
+export const asksOnlyType = (ast: SchemaAST.AST, spelled: boolean): boolean => {
+  const shape = encodedShapeOf(ast)
+  const allowed = spelled ? ["isInt", "isFinite"] : ["isInt"]
+  const unchecked = (side: Shape): boolean => checksOf(side).every((check) => allowed.includes(builtIn(check)!))
+  if (ast.encoding !== undefined) {
+    const decoded = shapeOfAst(ast)
+    return spelled && ast.encoding.length === 1 && spelledBy(shape) === scalarOf(decoded) && TYPES.has(decoded._tag) &&
+      unchecked(shape) && unchecked(decoded)
   }
-  return { name, ast, scalar, optional, plain, read }
+  if (ast._tag === "Union") return ast.checks === undefined && ast.types.every((type) => asksOnlyType(type, spelled))
+  if (shape._tag === "Option") return ast.checks === undefined && asksOnlyType(shape.value.ast, spelled)
+  return ["Null", "Undefined"].includes(ast._tag) ||
+    (TYPES.has(shape._tag) && ast._tag !== "TemplateLiteral" && unchecked(shape))
 }
 
-type Build = (values: ReadonlyArray<unknown>) => unknown
+/** What a field's `read` gives: its value, its encoded value, or what the file holds. */
+type Stage = "decoded" | "encoded" | "raw"
+
+const fieldOf = (field: ShapeField, place: Place, stage: Stage): Field => {
+  const { optional, shape, shape: { ast } } = field
+  const scalar = scalarOf(shape)
+  const typed = asksOnlyType(ast, false)
+  const plain = typed && scalar !== undefined
+  const convert = converterOf(shape, place, optional)
+  const base = { ...field, ast, scalar, plain, nullable: !(convert(null) instanceof Problem) }
+  if (stage === "raw") return { ...base, read: (raw) => raw === undefined ? ABSENT : raw }
+  const [only, ...others] = contentsOf(shape)
+  const whole = only?._tag === "Number" && only.integer
+  if (stage === "encoded" || (typed && others.length === 0 && !whole)) return { ...base, read: convert }
+  const decode = decoderOf(ast)
+  const read = andThen(
+    convert,
+    (value) => (plain && Number.isSafeInteger(value)) || value === ABSENT ? value : decode(value)
+  )
+  return { ...base, read }
+}
+
+type Build = (values: ReadonlyArray<unknown>) => Record<string, unknown>
 
 const builderOf = (fields: ReadonlyArray<Field>): Build => {
   if (canGenerate && !fields.some((field) => field.optional)) {
@@ -64,72 +94,69 @@ const builderOf = (fields: ReadonlyArray<Field>): Build => {
   }
 }
 
-/** A struct that adds nothing to its fields: no check or transformation of its own, and no key that comes or goes. */
-const isFieldwise = (ast: SchemaAST.AST): boolean =>
-  ast._tag === "Objects" && ast.encoding === undefined && ast.checks === undefined &&
-  ast.encodingChecks === undefined &&
-  ast.propertySignatures.every(({ type }) =>
-    type.encoding === undefined || !(SchemaAST.isOptional(type) || SchemaAST.isOptional(encodedNode(type)))
-  )
+/**
+ * A struct or class that adds nothing to its fields: no check or transformation of its own, and no key that comes or
+ * goes.
+ */
+export const isFieldwise = (ast: SchemaAST.AST): boolean => {
+  if (ast.checks !== undefined) return false
+  if (ast._tag !== "Objects") {
+    const struct = ast.encoding?.length === 1 ? ast.encoding[0].to : undefined
+    return ast._tag === "Declaration" && shapeOfAst(ast)._tag === "Class" && struct === ast.typeParameters[0] &&
+      isFieldwise(struct)
+  }
+  return ast.encoding === undefined && ast.encodingChecks === undefined &&
+    ast.propertySignatures.every(({ type }) =>
+      type.encoding === undefined || !(SchemaAST.isOptional(type) || SchemaAST.isOptional(SchemaAST.toEncoded(type)))
+    )
+}
 
-/** The rows of a Schema that has columns. */
-export const rowsOf = <A>(ast: SchemaAST.AST, spelling: Spelling, path: string): Rows<A> => {
-  const properties = propertiesOf(ast)
-  if (properties === undefined) throw needsColumns(path)
+/** The rows of a Schema that has columns. With `untyped`, every value in the file is text. */
+export const rowsOf = <A>(ast: SchemaAST.AST, spelling: Spelling, path: string, untyped: boolean = false): Rows<A> => {
+  const shape = encodedShapeOf(ast)
   const fieldwise = isFieldwise(ast)
-  const fields = properties.map((property) => fieldOf(property.name, property.ast, spelling, fieldwise))
+  // Only the member of a union that a row belongs to knows what its cells mean.
+  const stage = fieldwise ? "decoded" : shape._tag === "Union" ? "raw" : "encoded"
+  const place: Place = { spelling, untyped: untyped ? "cell" : undefined }
+  const fields = columnsOf(ast, path).map((field) => fieldOf(field, place, stage))
   const build = builderOf(fields)
-  if (fieldwise) {
-    return { fields, columnwise: !fields.some((field) => field.optional), assemble: build as Rows<A>["assemble"] }
+  const decoded = shapeOfAst(ast)
+  const finish: Convert | undefined = stage === "raw"
+    ? andThen(converterOf(shape, { spelling, untyped: untyped ? "row" : undefined }), decoderOf(ast))
+    : stage === "encoded"
+    ? decoderOf(ast)
+    : decoded._tag === "Class"
+    ? decoded.make as Convert
+    : undefined
+  return {
+    fields,
+    fieldwise,
+    columnwise: finish === undefined && !fields.some((field) => field.optional),
+    assemble: (finish === undefined ? build : (values: ReadonlyArray<unknown>) => finish(build(values))) as never
   }
-  const decode = decoderOf(ast)
-  // Only the member of a union that a row belongs to knows what its empty cells mean.
-  const convert: Convert = membersOf(ast).length > 1 ? converterOf(ast, spelling) : (row) => row
-  const assemble = (values: ReadonlyArray<unknown>): A | Problem => {
-    const row = convert(build(values))
-    return row instanceof Problem ? row : decode(row) as A | Problem
-  }
-  return { fields, columnwise: false, assemble }
 }
 
-/** The error for a Schema that cannot be laid out in columns. */
-export const needsColumns = (path: string): FileError =>
-  new FileError({
-    path,
-    kind: "Invalid",
-    reason: "this format needs a Schema that is a struct, a class or a union of them"
-  })
-
-/** The columns that could be each field: those of its very name, or else those that differ in case and spacing. */
-export const candidatesOf = (names: ReadonlyArray<string>, columns: ReadonlyArray<string>): Array<Array<number>> => {
-  const indices = columns.map((_, index) => index)
-  const loose = columns.map((column) => names.includes(column) ? undefined : looseName(column))
-  return names.map((name) => {
-    const exact = indices.filter((index) => columns[index] === name)
-    const wanted = looseName(name)
-    return exact.length > 0 || wanted === "" ? exact : indices.filter((index) => loose[index] === wanted)
-  })
+/** The columns of a Schema, for a format that cannot do without them. */
+export const columnsOf = (ast: SchemaAST.AST, path: string): ReadonlyArray<ShapeField> => {
+  const columns = columnsOfSchema(ast)
+  if (columns !== undefined) return columns
+  const reason = "this format needs a Schema that is a struct, a class or a union of them"
+  throw new FileError({ path, kind: "Invalid", reason })
 }
 
-/** Each field's column, or -1 for an optional field that has none. */
-export const matchColumns = (
-  fields: ReadonlyArray<Pick<Field, "name" | "optional">>,
-  columns: ReadonlyArray<string>,
-  path: string,
-  holder: string = "the file"
-): Array<number> => {
-  const candidates = candidatesOf(fields.map((field) => field.name), columns)
-  const none = candidates.every((found) => found.length === 0)
-  const lacking = fields.filter((field, i) => (none || !field.optional) && candidates[i].length === 0)
-  if (lacking.length > 0) {
-    const has = columns.slice(0, 20).map(show).join(", ") + (columns.length > 20 ? ", ..." : "")
-    const reason = `no column ${lacking.map((field) => show(field.name)).join(" or ")}; ${holder} has ${has || "none"}`
-    throw new FileError({ path, kind: "MissingColumn", reason })
+/** The sample of the first rows of `head`, given what each of those holds for the field at a position. */
+export const sampleOf = <Row>(
+  fields: ReadonlyArray<ShapeField>,
+  head: Uint8Array,
+  rows: ReadonlyArray<Row>,
+  valueOf: (row: Row, field: number) => unknown
+): Sample => {
+  const texts = (reads: (shape: Shape) => boolean): Array<Array<string>> => {
+    const chosen = fields.flatMap(({ shape }, i) => reads(shape) ? [i] : [])
+    return rows.map((row) =>
+      chosen.map((i) => valueOf(row, i)).filter((value) => typeof value === "string").map((text) => text.trim())
+    )
   }
-  const twice = candidates.findIndex((found) => found.length > 1)
-  if (twice >= 0) {
-    const reason = `columns ${candidates[twice].map((i) => i + 1).join(" and ")} are both ${show(fields[twice].name)}`
-    throw new FileError({ path, kind: "Malformed", reason })
-  }
-  return candidates.map((found) => found[0] ?? -1)
+  const whole = head.length < HEAD_BYTES && rows.length < HEAD_RECORDS
+  return { numbers: texts(readsNumbers), dates: texts(readsDates), whole }
 }

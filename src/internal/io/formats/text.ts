@@ -5,6 +5,7 @@
  * bad record ends the stream, where ours must be diverted and the rest read.
  */
 import type { RowError } from "../../../Source.ts"
+import type { Columns } from "../../container/types.ts"
 import { FileError, Problem } from "./errors.ts"
 import type { SpellingOptions } from "./spelling.ts"
 import { lenient } from "./utf8.ts"
@@ -20,22 +21,66 @@ export interface DecodeOptions extends SpellingOptions {
   readonly maxRecordBytes?: number | undefined
 }
 
+/** What a reader is told besides its user's options. */
+export interface ReadOptions extends DecodeOptions {
+  /** The fields that anything reads. The others are checked, but may be left blank. */
+  readonly fieldsRead?: ReadonlySet<string> | undefined
+  /** How many readers share the memory for remembering strings. */
+  readonly sharers?: (() => number) | undefined
+  /** Uses no generated reader, as where code generation is forbidden. */
+  readonly generalOnly?: boolean | undefined
+}
+
+/** Some records, as rows or as columns. */
+export type Content<A> = { readonly records: ReadonlyArray<A> } | { readonly columns: Columns<A> }
+
+/** Some records, and the line of each. */
+export type Collected<A> = Content<A> & { readonly lines: ArrayLike<number> }
+
+/** Holds records until they are taken. */
+export interface Collector<A> {
+  readonly length: number
+  push(record: A, line: number): void
+  take(): Collected<A>
+}
+
+class RowCollector<A> implements Collector<A> {
+  private records: Array<A> = []
+  private lines: Array<number> = []
+
+  get length(): number {
+    return this.records.length
+  }
+
+  push(record: A, line: number): void {
+    this.records.push(record)
+    this.lines.push(line)
+  }
+
+  take(): Collected<A> {
+    const { lines, records } = this
+    this.records = []
+    this.lines = []
+    return { records, lines }
+  }
+}
+
 /** A place between two records, and the records passed on the way there. */
 export class Progress<A> {
   readonly path: string
+  readonly options: ReadOptions
   readonly limit: number
   /** In the bytes being decoded. */
   at: number = 0
   line: number = 1
   /** Whatever else the format must know to go on from here. */
   state: number = 0
-  records: Array<A> = []
-  /** The line of each of the records. */
-  lines: Array<number> = []
+  records: Collector<A> = new RowCollector()
   rejected: Array<RowError> = []
 
-  constructor(path: string, options: DecodeOptions) {
+  constructor(path: string, options: ReadOptions) {
     this.path = path
+    this.options = options
     this.limit = options.maxRecordBytes ?? 1 << 22
     if (this.limit >= 1) return
     throw new FileError({
@@ -49,10 +94,7 @@ export class Progress<A> {
   add(record: A | Problem, bytes: Uint8Array, end: number): void {
     if (record instanceof Problem) {
       this.rejected.push(record.at(this.path, this.line, lenient.decode(bytes.subarray(this.at, end))))
-    } else {
-      this.records.push(record)
-      this.lines.push(this.line)
-    }
+    } else this.records.push(record, this.line)
   }
 
   /** Refuses a record that runs from `at` to `end` or further, if that is too long. */
@@ -70,6 +112,9 @@ export class Progress<A> {
 
 /** Moves `progress` past every whole record of `bytes`. With `final`, no more bytes will come. */
 export type Decode<A> = (bytes: Uint8Array, final: boolean, progress: Progress<A>) => void
+
+/** Moves the progress that it was made for past the usual records that come next, and stops before any other. */
+export type Quick = (bytes: Uint8Array) => void
 
 /** Whether a head is all of its file, all that there is for now, or only the start. */
 export type HeadEnd = "final" | "idle" | "cut"

@@ -36,6 +36,33 @@ export const concat = (parts: ReadonlyArray<Uint8Array>): Uint8Array => {
 const SLOTS = 4096
 const SHORT = 24
 
+/** The text of `bytes` from `start` to `end`, or `undefined` if that is not UTF-8. */
+export const decodeUtf8At = (bytes: Uint8Array, start: number, end: number): string | undefined => {
+  if (end - start > SHORT) return decodeUtf8(bytes.subarray(start, end))
+  const codes = CODES[end - start]
+  let bits = 0
+  for (let i = 0; i < codes.length; i++) bits |= codes[i] = bytes[start + i]
+  return bits < 0x80 ? String.fromCharCode.apply(undefined, codes) : decodeUtf8(bytes.subarray(start, end))
+}
+
+/** Where the character of several bytes that starts at `at` ends, or -1 if it is not UTF-8. */
+export const characterEnd = (bytes: Uint8Array, at: number): number => {
+  const lead = bytes[at]
+  const second = bytes[at + 1]
+  const least = lead === 0xe0 ? 0xa0 : lead === 0xf0 ? 0x90 : 0x80
+  const most = lead === 0xed ? 0x9f : lead === 0xf4 ? 0x8f : 0xbf
+  if (!(lead >= 0xc2 && lead <= 0xf4 && second >= least && second <= most)) return -1
+  if (lead < 0xe0) return at + 2
+  if ((bytes[at + 2] & 0xc0) !== 0x80) return -1
+  return lead < 0xf0 ? at + 3 : (bytes[at + 3] & 0xc0) === 0x80 ? at + 4 : -1
+}
+
+/** Whether the bytes from `at` to `end`, where a character of one byte follows, are UTF-8. */
+export const isUtf8 = (bytes: Uint8Array, at: number, end: number): boolean => {
+  while (at >= 0 && at < end) at = bytes[at] < 0x80 ? at + 1 : characterEnd(bytes, at)
+  return at >= 0
+}
+
 /** Decodes short ASCII strings once while they keep coming, as codes and names in a column do. */
 export class StringCache {
   private readonly slots: Array<string> = Array.from({ length: SLOTS }, () => "")
@@ -58,9 +85,7 @@ export class StringCache {
       while (same < length && known.charCodeAt(same) === bytes[start + same]) same++
       if (same === length) return known
     }
-    const codes = CODES[length]
-    for (let i = 0; i < length; i++) codes[i] = bytes[start + i]
-    return this.slots[slot] = String.fromCharCode.apply(undefined, codes)
+    return this.slots[slot] = decodeUtf8At(bytes, start, end)!
   }
 }
 

@@ -2,12 +2,13 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
+import { encodedShapeOf } from "../../value/shape.ts"
 import { type ConnectorError, fail } from "../connector/error.ts"
 import { printer } from "../connector/json.ts"
 import { type DataType, dataTypeOf, propertiesOf } from "../formats/dataType.ts"
 import { eachField, eachItem, type Store } from "../formats/encoding.ts"
 import { expected, Problem, show } from "../formats/errors.ts"
-import { toJsonText } from "../formats/jsonEncode.ts"
+import { toJsonText } from "../formats/jsonPrint.ts"
 import { type Database, isName, isStorable, quote } from "./database.ts"
 
 export interface Table {
@@ -37,8 +38,8 @@ const printBytes = (type: DataType): Store => {
 }
 
 const printValue = (type: DataType): Store => {
-  const print = toJsonText(type)
-  if (type.kind !== "String") return print
+  const print = toJsonText(encodedShapeOf(type.ast))
+  if (type.kind !== "String") return (value) => value === undefined ? value : print(value)
   return (value) =>
     typeof value !== "string" || isStorable(value)
       ? print(value)

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { promisify } from "node:util"
 import { gzip } from "node:zlib"
+import type { Columns } from "../../../internal/container/types.ts"
 import type { Encoder, Encoding } from "../../../internal/io/formats/encoding.ts"
 import { FileError } from "../../../internal/io/formats/errors.ts"
 import { concat } from "../../../internal/io/formats/utf8.ts"
@@ -39,11 +40,12 @@ class FileWriter<A> {
     this.held = from === undefined ? [encoder.header] : []
   }
 
-  async write(records: ReadonlyArray<A>): Promise<void> {
-    const bytes = this.encoder.write(records)
-    this.held.push(bytes)
-    this.heldBytes += bytes.length
-    if (!this.compresses || this.heldBytes >= MEMBER_BYTES) await this.drain([])
+  async write(made: Uint8Array | Iterable<Uint8Array>): Promise<void> {
+    for (const bytes of made instanceof Uint8Array ? [made] : made) {
+      this.held.push(bytes)
+      this.heldBytes += bytes.length
+      if (!this.compresses || this.heldBytes >= MEMBER_BYTES) await this.drain([])
+    }
   }
 
   async prepare(): Promise<FileState> {
@@ -100,7 +102,9 @@ export const fileSink = <A>(
       )
       const writer = new FileWriter(encoder, output, compresses, from)
       return {
-        write: (records: ReadonlyArray<A>) => step(() => writer.write(records)),
+        write: (records: ReadonlyArray<A>) => step(() => writer.write(encoder.write(records))),
+        ...encoder.writeColumns &&
+          { writeColumns: (columns: Columns<A>) => step(() => writer.write(encoder.writeColumns!(columns))) },
         prepare: step(() => writer.prepare()),
         commit: (state: FileState) => step(() => output.publish(state.length)),
         finish: yield* Effect.cached(step(() => writer.finish()))

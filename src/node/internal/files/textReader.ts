@@ -8,11 +8,11 @@ import * as Schema from "effect/Schema"
 import {
   CR,
   type Decode,
-  type DecodeOptions,
   HEAD_BYTES,
   type HeadEnd,
   LF,
   Progress,
+  type ReadOptions,
   type TextFormat
 } from "../../../internal/io/formats/text.ts"
 import { concat } from "../../../internal/io/formats/utf8.ts"
@@ -130,7 +130,7 @@ export async function* readText<A>(
   bytes: Bytes,
   format: TextFormat<A>,
   path: string,
-  options: DecodeOptions & { readonly live: boolean },
+  options: ReadOptions & { readonly live: boolean },
   from: TextPosition | undefined
 ): AsyncGenerator<Chunk<A, TextPosition>> {
   const input = new Input(bytes)
@@ -147,14 +147,15 @@ export async function* readText<A>(
         // The records before a fault are given first, wherever the chunks happen to end.
         fault = { error }
       }
-      const { at, line, lines, records, rejected, state } = progress
+      const { at, line, records, rejected, state } = progress
       offset += at
       checksum = checksumAfter(checksum, input.held.subarray(0, at))
       input.held = input.held.subarray(at)
-      Object.assign(progress, { at: 0, records: [], lines: [], rejected: [] })
+      Object.assign(progress, { at: 0, rejected: [] })
       if (records.length + rejected.length > 0) {
         const position = { version: 1, offset, line, state, head, checksum } as const
-        yield { records, rejected, position, locate: (index) => ({ source: path, line: lines[index] }) }
+        const { lines, ...content } = records.take()
+        yield { ...content, rejected, position, locate: (index) => ({ source: path, line: lines[index] }) }
       }
       if (fault !== undefined) throw fault.error
       if (input.ended) return

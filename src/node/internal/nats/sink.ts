@@ -6,12 +6,11 @@ import type { StreamConfig } from "@nats-io/jetstream"
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import * as SchemaAST from "effect/SchemaAST"
 import { type ConnectorError, fail, uniqueId } from "../../../internal/io/connector/error.ts"
 import { printer } from "../../../internal/io/connector/json.ts"
-import { dataTypeOf } from "../../../internal/io/formats/dataType.ts"
 import { Problem } from "../../../internal/io/formats/errors.ts"
-import { toJsonText } from "../../../internal/io/formats/jsonEncode.ts"
+import { toJsonText } from "../../../internal/io/formats/jsonPrint.ts"
+import { encodedShapeOf } from "../../../internal/value/shape.ts"
 import type { OpenOptions, Writer } from "../../../Sink.ts"
 import type { Client } from "./client.ts"
 import { ensureLedger, Ledger } from "./ledger.ts"
@@ -29,7 +28,7 @@ const EMPTY: Batch = { id: "", after: 0, messages: [] }
 const printerFor = (client: Client, config: StreamConfig, schema: Schema.Codec<unknown, unknown>): Print => {
   const limits = [client.connection.info?.max_payload ?? 0, config.max_msg_size].filter((limit) => limit > 0)
   const room = Math.min(...limits) - HEADER_BYTES - Buffer.byteLength(config.name)
-  const print = toJsonText(dataTypeOf(SchemaAST.toEncoded(schema.ast)))
+  const print = toJsonText(encodedShapeOf(schema.ast))
   return printer(client.target, schema, (value) => {
     const text = print(value)
     if (typeof text !== "string" || 3 * text.length <= room || Buffer.byteLength(text) <= room) return text

@@ -9,8 +9,8 @@ import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { type ConnectorError, fail } from "../../../internal/io/connector/error.ts"
+import type { Parser } from "../../../internal/io/connector/json.ts"
 import { Problem } from "../../../internal/io/formats/errors.ts"
-import { decodeUtf8, invalidText, lenient } from "../../../internal/io/formats/utf8.ts"
 import type { Chunk, RowError } from "../../../Source.ts"
 import type { Client } from "./client.ts"
 
@@ -30,7 +30,7 @@ export interface Reading<A> {
   readonly stream: string
   readonly filter: string
   readonly follow: boolean
-  readonly parse: (text: string) => A | Problem
+  readonly parse: Parser<A>
 }
 
 const PULL = { max_messages: 1024, expires: 1_000 }
@@ -161,19 +161,12 @@ class Reader<A> {
   private take(delivered: ReadonlyArray<JsMsg>): Effect.Effect<Chunk<A, Position>, ConnectorError> {
     const { end, sequence } = this.position
     const messages = delivered.filter(({ seq }) => seq > sequence && seq <= (end ?? Infinity))
-    const records: Array<A> = []
-    const rejected: Array<RowError> = []
-    for (const { data, seq, subject } of messages) {
-      const text = decodeUtf8(data)
-      const record = text === undefined ? invalidText : this.reading.parse(text)
-      if (record instanceof Problem) rejected.push(record.at(subject, seq, text ?? lenient.decode(data)))
-      else records.push(record)
-    }
+    const { rejected, ...content } = this.reading.parse(messages)
     const last = messages.at(-1)
     if (last !== undefined) this.position = { ...this.position, witness: [last.seq, last.time.getTime()] }
     return Effect.map(
       this.advance(delivered[delivered.length - 1].seq, messages.length),
-      (lost) => ({ records, rejected: [...lost, ...rejected], position: this.position })
+      (lost) => ({ ...content, rejected: [...lost, ...rejected], position: this.position })
     )
   }
 

@@ -1,6 +1,6 @@
 /** A column of an Arrow record batch as a page. flechette's own getters repair invalid text and round decimals. */
 import * as Arrow from "@uwdata/flechette"
-import { assign } from "../convert.ts"
+import { assign } from "../jsonValue.ts"
 import { parseJson } from "../jsonValue.ts"
 import { Decimal } from "../numbers.ts"
 import { floorMillis, millisOf, type Page, tabulate } from "../pages.ts"

@@ -1,16 +1,14 @@
-/** Decodes CSV by a Schema. The usual numbers, dates and short strings are read straight from the bytes. */
+/** Decodes CSV by a Schema: usual rows by a generated reader, and the rest one by one. */
 import type * as SchemaAST from "effect/SchemaAST"
-import { converterOf, type Spelling } from "../convert.ts"
-import { scanDate, type Zone } from "../dates.ts"
 import { Problem } from "../errors.ts"
-import { scanNumber } from "../numbers.ts"
-import { type Field, matchColumns, type Rows, rowsOf } from "../rows.ts"
+import { matchColumns } from "../names.ts"
+import { columnsOf, type Rows, rowsOf, sampleOf } from "../rows.ts"
 import { spellingOf } from "../spelling.ts"
-import { type DecodeOptions, HEAD_RECORDS, type Progress, type TextFormat } from "../text.ts"
-import { notUtf8, StringCache } from "../utf8.ts"
-import { restoreFormula } from "./formulas.ts"
+import { type DecodeOptions, HEAD_RECORDS, type Progress, type Quick, type TextFormat } from "../text.ts"
+import { CellReader } from "./cells.ts"
 import { findHeader, type Header } from "./header.ts"
-import { Bare, Escaped, Scanner } from "./scanner.ts"
+import { quickCsv } from "./quick.ts"
+import { Bare, Scanner } from "./scanner.ts"
 
 export interface CsvDecodeOptions extends DecodeOptions {
   /** By default, whichever of comma, semicolon, tab and bar makes a header of the Schema's fields. */
@@ -24,63 +22,6 @@ export interface CsvDecodeOptions extends DecodeOptions {
 }
 
 const COMMA = 0x2c
-const APOSTROPHE = 0x27
-
-/** Reads one field from its column's cells. */
-class CellReader {
-  readonly field: Field
-  readonly column: number
-  /** Whether an empty cell is no value, rather than empty text. */
-  readonly nullable: boolean
-  private readonly quick: Field["scalar"]
-  /** The byte of the decimal mark, if one may be taken without a second look. */
-  private readonly mark: number
-  private readonly zone: Zone | undefined
-  private readonly restores: boolean
-  private readonly trims: boolean
-  private readonly quotedHeader: boolean
-  private readonly strings: StringCache = new StringCache()
-
-  constructor(field: Field, column: number, header: Header, spelling: Spelling, options: CsvDecodeOptions) {
-    const mark = spelling.decimal ?? (spelling.presumePoint ? "." : undefined)
-    this.field = field
-    this.column = column
-    this.quotedHeader = header.quoted
-    this.nullable = !(converterOf(field.ast, spelling)(null) instanceof Problem)
-    this.quick = field.plain ? field.scalar : undefined
-    this.mark = mark === undefined || field.scalar === "Int" ? -1 : mark.charCodeAt(0)
-    this.zone = spelling.zone
-    this.restores = options.escapeFormulas ?? true
-    this.trims = options.trim ?? true
-  }
-
-  read(bytes: Uint8Array, row: Scanner): unknown {
-    const { column, quick } = this
-    if (column < 0) return this.field.read(undefined)
-    if (column >= row.count) return this.field.read(null)
-    const start = row.cells[3 * column]
-    const end = row.cells[3 * column + 1]
-    const style = row.cells[3 * column + 2]
-    // Quotes mark empty text, except where every cell has them.
-    if (start === end) {
-      return this.field.read(this.nullable && (style === Bare || (this.quotedHeader && row.isAllQuoted())) ? null : "")
-    }
-    if (quick === "Number" || quick === "Int") {
-      const value = scanNumber(bytes, start, end, this.mark)
-      if (!Number.isNaN(value)) return value
-    } else if (quick === "Date" || quick === "Millis") {
-      const millis = scanDate(bytes, start, end, this.zone)
-      if (!Number.isNaN(millis)) return quick === "Date" ? new Date(millis) : millis
-    }
-    let text = this.strings.decode(bytes, start, end)
-    if (text === undefined) return notUtf8
-    if (style === Escaped) text = text.replaceAll(`""`, `"`)
-    // The scanner has dropped ASCII padding, which leaves spaces such as the no-break one.
-    if (style === Bare && this.trims && (bytes[start] | bytes[end - 1]) >= 0x80) text = text.trim()
-    if (bytes[start] === APOSTROPHE && this.restores) text = restoreFormula(text)
-    return quick === "String" ? text : this.field.read(text)
-  }
-}
 
 class CsvDecoder<A> {
   private readonly rows: Rows<A>
@@ -99,16 +40,14 @@ class CsvDecoder<A> {
     this.scanner = new Scanner(header.delimiter, options.trim ?? true)
     this.readers = readers
     this.values = readers.map(() => undefined)
-    this.fewestCells = 1 +
-      header.columns.findLastIndex((name, column) =>
-        !(readers.find((reader) => reader.column === column)?.nullable ?? name === "")
-      )
-    this.keepsEmpty = readers.every((reader) => reader.nullable)
+    const nullable = new Map(readers.map(({ column, field }) => [column, field.nullable]))
+    this.fewestCells = 1 + header.columns.findLastIndex((name, column) => !(nullable.get(column) ?? name === ""))
+    this.keepsEmpty = readers.every((reader) => reader.field.nullable)
   }
 
-  decode(bytes: Uint8Array, final: boolean, progress: Progress<A>): void {
+  decode(bytes: Uint8Array, final: boolean, progress: Progress<A>, quick: Quick | undefined): void {
     const row = this.scanner
-    while (progress.at < bytes.length) {
+    for (quick?.(bytes); progress.at < bytes.length; quick?.(bytes)) {
       if (!row.scan(bytes, progress.at, final)) {
         progress.checkLength(bytes.length - 1)
         if (final) throw progress.malformed("a quote that opens in this row is never closed")
@@ -168,19 +107,21 @@ export const csvFormat = <A>(ast: SchemaAST.AST, options: CsvDecodeOptions): Tex
   lines: true,
   open(head, end, progress) {
     const { path } = progress
-    const { fields } = rowsOf(ast, spellingOf(options, path), path)
+    const fields = columnsOf(ast, path)
+    // Bad options are refused before a bad file is.
+    spellingOf(options, path)
     const header = findHeader(head, end, fields, options, path)
     if (header === undefined) return undefined
 
     const columns = matchColumns(fields, header.columns, path)
-    const first = firstRows(head, end === "final", header)
-    const samples = fields.map(({ ast }, i) => ({ ast, texts: first.map((row) => row[columns[i]] ?? "") }))
-    const spelling = spellingOf(options, path, samples, header.delimiter === COMMA)
-    const rows = rowsOf<A>(ast, spelling, path)
+    const sample = sampleOf(fields, head, firstRows(head, end === "final", header), (row, i) => row[columns[i]])
+    const spelling = spellingOf(options, path, sample, header.delimiter === COMMA)
+    const rows = rowsOf<A>(ast, spelling, path, true)
     const readers = rows.fields.map((field, i) => new CellReader(field, columns[i], header, spelling, options))
     const decoder = new CsvDecoder(rows, header, readers, options)
+    const quick = quickCsv(ast, rows, readers, header, spelling, progress)
     progress.at = header.at
     progress.line = header.line
-    return (bytes, final, progress) => decoder.decode(bytes, final, progress)
+    return (bytes, final, progress) => decoder.decode(bytes, final, progress, quick)
   }
 })

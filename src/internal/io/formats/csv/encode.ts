@@ -1,9 +1,19 @@
 /** Writes CSV. Effect's encoder is not used: it cannot tell no value from empty text, and leaves formulas live. */
+import type * as BigDecimal from "effect/BigDecimal"
+import type * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
-import type { DataType } from "../dataType.ts"
-import { columnsOf, eachField, type Encoding, NO_BYTES, recordEncoder, type Store, wellFormed } from "../encoding.ts"
+import { memberOf, membersOf } from "../../../value/fit.ts"
+import { encodedShapeOf } from "../../../value/shape.ts"
+import type { Field, Optional, Shape, Struct } from "../../../value/shapeTypes.ts"
+import type { Dialect } from "../columns/printer.ts"
+import { type Encoding, recordEncoder, wellFormed } from "../encoding.ts"
 import { checkChoice, Problem } from "../errors.ts"
-import { printNumber, toJsonText } from "../jsonEncode.ts"
+import { contentsOf, readsNumbers, readsText, scalarOf, valuesOf } from "../fields.ts"
+import { type Company, companyIn, companyOf, needsTag, toJsonText } from "../jsonPrint.ts"
+import { printDecimal, printNumber } from "../numbers.ts"
+import { rowsOf } from "../rows.ts"
+import { spellingOf } from "../spelling.ts"
+import { textEncoder } from "../textEncoder.ts"
 import { escapeFormula } from "./formulas.ts"
 import { delimiterOf } from "./header.ts"
 
@@ -19,49 +29,159 @@ export interface CsvSinkOptions {
   readonly escapeFormulas?: boolean | undefined
 }
 
-const utf8 = new TextEncoder()
-
 /** Any usual delimiter is quoted: a spreadsheet that splits on another than ours could find a formula mid-cell. */
 const NEEDS_QUOTES = /^$|^\s|\s$|[",;\t|\r\n]/
 
 const quote = (text: string): string => `"${text.replaceAll(`"`, `""`)}"`
 
+/** Gives a cell, which is empty for no value. */
+type Cell = (value: unknown) => string | Problem
+
+/** How one file spells its cells. */
+class Cells {
+  readonly delimiter: string
+  private readonly options: CsvSinkOptions
+
+  constructor(delimiter: string, options: CsvSinkOptions) {
+    this.delimiter = delimiter
+    this.options = options
+  }
+
+  readonly text: Cell = (value) => {
+    const text = wellFormed(value)
+    if (text instanceof Problem) return text
+    const safe = this.options.escapeFormulas === false ? text : escapeFormula(text)
+    return NEEDS_QUOTES.test(safe) ? quote(safe) : this.bare(safe)
+  }
+
+  readonly number = (value: unknown): string => {
+    const digits = typeof value === "string" ? value : printNumber(value)
+    // Unless commas separate the cells, a reader could take this point for one between thousands.
+    const mistakable = this.options.decimal === undefined && this.delimiter !== "," &&
+      /^-?[1-9]\d{0,2}\.\d{3}$/.test(digits)
+    return this.digits(mistakable ? `${digits}0` : digits)
+  }
+
+  /** The cells of an encoded shape. It is a fold over that shape, and what is not flat is JSON. */
+  of(shape: Shape, company: Company): Cell {
+    if (shape._tag === "Union") {
+      const member = memberOf(shape)
+      const cells = shape.members.map((one) => this.of(one, companyIn(shape, company)))
+      return (value) => cells[member(value)](value)
+    }
+    if (shape._tag === "Option") return this.option(shape, company)
+    if (shape._tag === "Decimal") return (value) => this.digits(printDecimal(value as BigDecimal.BigDecimal))
+    if (readsNumbers(shape)) {
+      return (value) => /^-?[\w.]+(?:e[-+]\d+)?$/.test(String(value)) ? this.number(value) : this.text(value)
+    }
+    if (scalarOf(shape) === "String") return this.text
+    const print = toJsonText(shape, company)
+    return (value) => value === null || value === undefined ? "" : this.json(print(value) ?? "null")
+  }
+
+  /** A cell has no type, so an `Option` of what could be text or something else keeps its tag. */
+  private option(shape: Optional, { blank, others }: Company): Cell {
+    const inner = valuesOf(shape.value)
+    const untyped = inner.length > 1
+      ? scalarOf(shape.value) === undefined
+      : ["Data", "Opaque", "Suspend"].includes(inner[0]?._tag)
+    const tagged = toJsonText(shape, { blank: true, others: true })
+    const bareText = toJsonText(shape.value)
+    const bare = this.of(shape.value, companyOf(shape.value._tag !== "Option"))
+    return (value) => {
+      const option = value as Option.Option<unknown>
+      if (option._tag === "None") return blank || others ? this.json(tagged(value)!) : ""
+      const cell = others || untyped ? "" : bare(option.value)
+      const mistakable = cell === "" ||
+        (typeof cell === "string" && cell.includes("_tag") && needsTag(bareText(option.value) as string))
+      return mistakable ? this.json(tagged(value)!) : cell
+    }
+  }
+
+  private json(json: string | Problem): string | Problem {
+    return json instanceof Problem ? json : this.text(json[0] === `"` ? JSON.parse(json) : json)
+  }
+
+  private digits(digits: string): string {
+    return this.bare(digits.replace(".", this.options.decimal ?? "."))
+  }
+
+  private bare(text: string): string {
+    return text.includes(this.delimiter) ? quote(text) : text
+  }
+}
+
+/** The cells of an encoded record, in the order of `columns`. */
+const rowOf = (
+  root: Shape,
+  columns: ReadonlyArray<Field>,
+  cells: Cells
+): (record: unknown) => Array<string> | Problem => {
+  const member = root._tag === "Union" ? memberOf(root) : () => 0
+  const members = membersOf(root).map((struct) => {
+    const fields = new Map((struct as Struct).fields.map((field) => [field.name, field]))
+    return columns.map(({ name }) =>
+      fields.has(name) ? cells.of(fields.get(name)!.shape, companyOf(fields.get(name)!.optional)) : undefined
+    )
+  })
+  return (record) => {
+    const own = members[member(record)]
+    const row: Array<string> = []
+    for (const [i, { name }] of columns.entries()) {
+      const cell = Object.hasOwn(record as object, name)
+        ? own[i]?.((record as Record<string, unknown>)[name]) ?? ""
+        : ""
+      if (cell instanceof Problem) return cell.within(name)
+      row.push(cell)
+    }
+    return row
+  }
+}
+
+const dialectOf = ({ delimiter, number, text }: Cells, { decimal = "." }: CsvSinkOptions): Dialect | undefined =>
+  decimal === delimiter || "+-.:".includes(delimiter) ? undefined : {
+    open: "",
+    separator: delimiter,
+    close: "\n",
+    label: () => "",
+    none: "",
+    quote: "",
+    mark: decimal.charCodeAt(0),
+    safety: Uint8Array.from({ length: 0x80 }, (_, code) => {
+      const letter = String.fromCharCode(code)
+      return text(`a${letter}a`) !== `a${letter}a` ? 0 : text(letter) === letter && letter !== "'" ? 2 : 1
+    }),
+    text: (value) => [text(value)].find((cell) => typeof cell === "string"),
+    number
+  }
+
 export const csvEncoding = <A>(schema: Schema.Codec<A, unknown>, options: CsvSinkOptions): Encoding<A> => (path) => {
   checkChoice("decimal", options.decimal, [".", ","], path)
   const delimiter = String.fromCharCode(delimiterOf(options.delimiter ?? ",", path))
-  const bare = (text: string): string => text.includes(delimiter) ? quote(text) : text
-  const textCell = (value: unknown): string | Problem => {
-    const text = wellFormed(value)
-    if (text instanceof Problem) return text
-    const safe = options.escapeFormulas === false ? text : escapeFormula(text)
-    return NEEDS_QUOTES.test(safe) ? quote(safe) : bare(safe)
-  }
-  const valueCell = (type: DataType): Store => {
-    if (type.kind === "String") return textCell
-    if (type.kind === "Number") return (value) => bare(printNumber(value).replace(".", options.decimal ?? "."))
-    if (type.kind === "Int" || type.kind === "BigInt") return (value) => bare(printNumber(value))
-    const print = toJsonText(type)
-    return (value) => {
-      const json = print(value)
-      return typeof json !== "string" ? json : textCell(json[0] === `"` ? JSON.parse(json) : json)
-    }
-  }
-  const columns = columnsOf(schema, path)
-  const cells = recordEncoder<Array<string>>(
-    schema,
-    eachField(columns, (type) => {
-      const cell = valueCell(type)
-      return (value) => value === null || value === undefined ? "" : cell(value)
-    }),
-    path
+  const cells = new Cells(delimiter, options)
+  const { fields } = rowsOf(schema.ast, spellingOf({}, path), path)
+  const row = recordEncoder<Array<string>>(schema, rowOf(encodedShapeOf(schema.ast), fields, cells), path)
+  const isQuoted = (cell: string): boolean => cell[0] === `"`
+  /** The columns in which empty text and no value differ. */
+  const twofold = fields.map(({ nullable, shape }) =>
+    nullable &&
+    (readsText(shape) || contentsOf(shape).some(({ _tag }) => ["Bytes", "Data", "Opaque", "Suspend"].includes(_tag)))
   )
-  const header = columns.map(({ name }) => textCell(name) as string).join(delimiter)
-  return {
-    header: utf8.encode(`${options.bom === true ? "\ufeff" : ""}${header}\n`),
-    // An empty line would be no record at all.
-    write: (records) => utf8.encode(records.map((record) => `${cells(record).join(delimiter) || `""`}\n`).join("")),
-    flush: () => NO_BYTES,
-    state: () => "",
-    footer: () => NO_BYTES
+  // An empty line is no record, so a lone column spells no value as `""`. Only under a quoted header is that not text.
+  const names = fields.map(({ name }) => cells.text(name) as string)
+    .map((name) => fields.length === 1 && twofold[0] && !isQuoted(name) ? quote(name) : name)
+  const quoted = names.every(isQuoted)
+  const line = (record: A): string => {
+    const all = row(record)
+    // There, one more empty cell, which is not quoted, keeps empty text what it is.
+    const mistakable = quoted && all.every(isQuoted) && all.some((cell, i) => cell === `""` && twofold[i])
+    return `${all.join(delimiter) || `""`}${mistakable ? delimiter : ""}\n`
   }
+  const header = `${options.bom === true ? "\ufeff" : ""}${names.join(delimiter)}\n`
+  return textEncoder(
+    schema,
+    header,
+    line,
+    quoted || (fields.length === 1 && fields[0].nullable) ? undefined : dialectOf(cells, options)
+  )
 }

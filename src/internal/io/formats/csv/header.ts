@@ -1,9 +1,10 @@
 /** Finds a CSV file's delimiter and header: the first row that names the Schema's fields. */
 import { FileError, show } from "../errors.ts"
-import { candidatesOf, type Field } from "../rows.ts"
-import type { HeadEnd } from "../text.ts"
+import { candidatesOf, type Wanted } from "../names.ts"
+import { HEAD_BYTES, type HeadEnd } from "../text.ts"
 import { lenient } from "../utf8.ts"
-import { Scanner } from "./scanner.ts"
+import { restoreFormula } from "./formulas.ts"
+import { Bare, Scanner } from "./scanner.ts"
 
 /** How many rows may stand above the header. */
 const MAX_TITLE_ROWS = 100
@@ -42,17 +43,19 @@ const separatorLine = (head: Uint8Array): { readonly delimiter: string; readonly
 }
 
 /** The rows that are not blank, from `start` up to the first that is enough. */
-const rowsOf = (head: Uint8Array, final: boolean, start: Header, fields: ReadonlyArray<Field>): Array<Row> => {
+const rowsOf = (head: Uint8Array, final: boolean, start: Header, fields: ReadonlyArray<Wanted>): Array<Row> => {
   const { delimiter } = start
-  const names = fields.map((field) => field.name)
+  const names = new Set(fields.map((field) => field.name))
   const scanner = new Scanner(delimiter, true)
   const rows: Array<Row> = []
   for (let { at, line } = start; at < head.length && rows.length <= MAX_TITLE_ROWS && scanner.scan(head, at, final);) {
     at = scanner.next
     line += scanner.lines
-    if (scanner.isEmptyFrom(0)) continue
-    const columns = scanner.texts(head)
-    const found = candidatesOf(names, columns).map((candidates) => candidates.length > 0)
+    if (scanner.isEmptyFrom(0) && !(names.has("") && scanner.cells[2] !== Bare)) continue
+    const columns = scanner.texts(head).map((text) =>
+      !names.has(text) && names.has(restoreFormula(text)) ? text.slice(1) : text
+    )
+    const found = candidatesOf(fields, columns).map((candidates) => candidates.length > 0)
     const named = found.filter(Boolean).length
     const enough = named > 0 && fields.every((field, i) => found[i] || field.optional)
     rows.push({ delimiter, columns, quoted: scanner.isAllQuoted(), at, line, named, enough })
@@ -68,7 +71,7 @@ const rowsOf = (head: Uint8Array, final: boolean, start: Header, fields: Readonl
 export const findHeader = (
   head: Uint8Array,
   end: HeadEnd,
-  fields: ReadonlyArray<Field>,
+  fields: ReadonlyArray<Wanted>,
   options: {
     readonly delimiter?: string | undefined
     readonly decimal?: string | undefined
@@ -89,6 +92,14 @@ export const findHeader = (
   const tables = (chosen === undefined ? usual : [chosen]).map((delimiter) =>
     rowsOf(head, end === "final", { ...start, delimiter: delimiterOf(delimiter, path) }, fields)
   )
+  const [best]: Array<Row | undefined> = tables.flat().sort((a, b) =>
+    Number(b.enough) - Number(a.enough) || b.named - a.named || b.columns.length - a.columns.length || a.at - b.at
+  )
+  const onlyTitles = tables[0].length < 4 && (best === undefined || (!best.enough && best.columns.length === 1))
+  if (options.columns === undefined && onlyTitles && head.length >= HEAD_BYTES) {
+    const reason = `the header does not end within the first ${HEAD_BYTES} bytes, which is the limit`
+    throw new FileError({ path, kind: "TooLarge", reason })
+  }
   if (tables[0].length === 0) {
     if (end === "idle") return undefined
 
@@ -99,9 +110,5 @@ export const findHeader = (
     const fitting = tables.find((rows) => rows[0]?.columns.length === start.columns.length)
     return { ...start, delimiter: fitting?.[0].delimiter ?? delimiterOf(chosen ?? ",", path) }
   }
-  const [best] = tables.flat().sort((a, b) =>
-    Number(b.enough) - Number(a.enough) || b.named - a.named || b.columns.length - a.columns.length || a.at - b.at
-  )
-  const onlyTitles = !best.enough && best.columns.length === 1 && tables[0].length < 4
   return end === "idle" && onlyTitles ? undefined : best
 }

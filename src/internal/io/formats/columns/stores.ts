@@ -1,0 +1,275 @@
+/**
+ * Where one field's values are gathered until they become columns.
+ *
+ * A generated reader writes usual values straight into a store's arrays, and gives it the bounds of any other. Every
+ * write is to a row that it names, so a row that is given up half way leaves nothing behind.
+ */
+import type * as BigDecimal from "effect/BigDecimal"
+import type * as DateTime from "effect/DateTime"
+import type * as Option from "effect/Option"
+import { growingDictionary } from "../../../container/dictionary.ts"
+import type { Column } from "../../../container/table.ts"
+import { ABSENT } from "../absence.ts"
+import { Problem } from "../errors.ts"
+import { Interner } from "./interner.ts"
+import type { Form } from "./usual.ts"
+
+/** Gives a field's value from the bytes of its cell, or a `Problem`. */
+export type Parse = (bytes: Uint8Array, start: number, end: number) => unknown
+
+const resized = <T extends Float64Array | Uint32Array | Uint8Array>(array: T, length: number): T => {
+  const larger = new (array.constructor as new(length: number) => T)(length)
+  larger.set(array)
+  return larger
+}
+
+export abstract class Store {
+  private readonly parse: Parse
+
+  constructor(parse: Parse) {
+    this.parse = parse
+  }
+
+  /** Stores the value of a cell. False if it has none. */
+  read(bytes: Uint8Array, start: number, end: number, row: number): boolean {
+    return this.offer(row, this.parse(bytes, start, end))
+  }
+
+  /** Stores a value, unless it is a `Problem`. */
+  offer(row: number, value: unknown): boolean {
+    if (value instanceof Problem) return false
+    this.put(row, value)
+    return true
+  }
+
+  /** Stores a value, or `ABSENT`. */
+  abstract put(row: number, value: unknown): void
+  abstract resize(rows: number): void
+  /** The first `length` rows, after which the store starts again. */
+  abstract take(length: number): ReadonlyArray<Column>
+}
+
+/** For a field of any shape. */
+export class ValueStore extends Store {
+  private values: Array<unknown> = []
+  private readonly columnsOf: (values: Array<unknown>) => ReadonlyArray<Column>
+
+  constructor(parse: Parse, columnsOf: (values: Array<unknown>) => ReadonlyArray<Column>) {
+    super(parse)
+    this.columnsOf = columnsOf
+  }
+
+  put(row: number, value: unknown): void {
+    this.values[row] = value
+  }
+
+  resize(): void {}
+
+  take(length: number): ReadonlyArray<Column> {
+    const { values } = this
+    this.values = []
+    values.length = length
+    return this.columnsOf(values)
+  }
+}
+
+/** For a field that nothing reads. */
+export class UnreadStore extends Store {
+  private readonly blank: (length: number) => ReadonlyArray<Column>
+
+  constructor(parse: Parse, blank: (length: number) => ReadonlyArray<Column>) {
+    super(parse)
+    this.blank = blank
+  }
+
+  put(): void {}
+
+  resize(): void {}
+
+  take(length: number): ReadonlyArray<Column> {
+    return this.blank(length)
+  }
+}
+
+/** For a field that has a `Form`. */
+abstract class FormStore extends Store {
+  /** For each row, how many of the form's flags are set. */
+  levels: Uint8Array = new Uint8Array(0)
+  readonly form: Form
+
+  constructor(parse: Parse, form: Form) {
+    super(parse)
+    this.form = form
+  }
+
+  put(row: number, value: unknown): void {
+    const { blank, depth } = this.form
+    const content = value === ABSENT
+      ? undefined
+      : blank?._tag === "Option"
+      ? (value as Option.Some<unknown>).value
+      : value ?? undefined
+    this.levels[row] = content !== undefined ? depth : value === ABSENT ? 0 : depth - 1
+    this.putContent(row, content)
+  }
+
+  resize(rows: number): void {
+    this.levels = resized(this.levels, rows)
+  }
+
+  /** `undefined` is no value. */
+  protected abstract putContent(row: number, content: unknown): void
+
+  protected flags(length: number): Array<Column> {
+    const { form: { depth }, levels } = this
+    return Array.from({ length: depth }, (_, level): Column => {
+      const values = levels.slice(0, length)
+      if (depth > 1) { for (let row = 0; row < length; row++) values[row] = values[row] > level ? 1 : 0 }
+      return { _tag: "Flags", values }
+    })
+  }
+}
+
+/** For numbers and instants. */
+export class NumberStore extends FormStore {
+  values: Float64Array = new Float64Array(0)
+
+  protected putContent(row: number, content: unknown): void {
+    this.values[row] = typeof content === "object" && !(content instanceof Date)
+      ? (content as DateTime.Utc).epochMilliseconds
+      : Number(content ?? 0)
+  }
+
+  override resize(rows: number): void {
+    super.resize(rows)
+    this.values = resized(this.values, rows)
+  }
+
+  take(length: number): ReadonlyArray<Column> {
+    return [...this.flags(length), { _tag: "Numbers", values: this.values.slice(0, length) }]
+  }
+}
+
+export class DecimalStore extends NumberStore {
+  scales: Float64Array = new Float64Array(0)
+  private overflow: Array<unknown> = []
+
+  protected override putContent(row: number, content: unknown): void {
+    const { scale = 0, value = 0n } = content as BigDecimal.BigDecimal | undefined ?? {}
+    const fits = Number.isSafeInteger(Number(value))
+    this.values[row] = fits ? Number(value) : NaN
+    this.scales[row] = scale
+    if (!fits) this.overflow[row] = value
+  }
+
+  override resize(rows: number): void {
+    super.resize(rows)
+    this.scales = resized(this.scales, rows)
+  }
+
+  override take(length: number): ReadonlyArray<Column> {
+    const { overflow, scales } = this
+    this.overflow = []
+    return [
+      ...super.take(length),
+      { _tag: "Values", values: overflow },
+      { _tag: "Numbers", values: scales.slice(0, length) }
+    ]
+  }
+}
+
+/** What the readers of one source remember of one field, together. */
+const MOST_ENTRIES = 1 << 18
+const MOST_BYTES = 1 << 24
+/** Longer text seldom repeats. */
+const LONGEST = 256
+/** After a dictionary whose text did not repeat, so many times its rows go without one. */
+const PAUSE = 16
+
+/** Code 0 is empty text, and also what a row without a value has. */
+const newDictionary = (): Array<unknown> => Object.assign(growingDictionary(), [""])
+
+/** For text. Each spelling is decoded and checked once, and then found by its bytes. */
+export class TextStore extends FormStore {
+  codes: Uint32Array = new Uint32Array(0)
+  /** It only grows, so that batches can share it, and with it what has been worked out for its entries. */
+  private dictionary: Array<unknown> = newDictionary()
+  private interner: Interner = new Interner()
+  /** The rows since the dictionary was started, and those still to go without one. */
+  private rows: number = 0
+  private paused: number = 0
+  private characters: number = 0
+  private readonly sharers: () => number
+
+  constructor(parse: Parse, form: Form, sharers: () => number) {
+    super(parse, form)
+    this.sharers = sharers
+  }
+
+  /** As `read`. `view` is of the same bytes. */
+  intern(bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
+    if (this.paused > 0 || end - start > LONGEST) return this.read(bytes, start, end, row)
+    const code = this.interner.find(bytes, view, start, end)
+    if (code >= 0) {
+      this.codes[row] = code
+      this.levels[row] = this.form.depth
+      return true
+    }
+    if (!this.read(bytes, start, end, row)) return false
+    // What an empty cell means may depend on its row.
+    if (this.codes[row] > 0) this.interner.add(bytes, view, start, end, this.codes[row])
+    return true
+  }
+
+  protected putContent(row: number, content: unknown): void {
+    this.codes[row] = content === undefined || content === "" ? 0 : this.dictionary.push(content) - 1
+    if (typeof content === "string") this.characters += content.length
+  }
+
+  override resize(rows: number): void {
+    super.resize(rows)
+    this.codes = resized(this.codes, rows)
+  }
+
+  take(length: number): ReadonlyArray<Column> {
+    const { dictionary } = this
+    const share = 1 / Math.min(256, this.sharers())
+    const full = dictionary.length > MOST_ENTRIES * share || this.characters > MOST_BYTES * share
+    this.rows += length
+    if (full || this.paused > 0) {
+      this.paused = this.paused > 0 ? this.paused - length : 2 * dictionary.length > this.rows ? PAUSE * this.rows : 0
+      this.dictionary = newDictionary()
+      if (this.interner.size > 0) this.interner = new Interner()
+      this.rows = this.characters = 0
+    }
+    return [...this.flags(length), { _tag: "Coded", codes: this.codes.slice(0, length), dictionary }]
+  }
+}
+
+/** The most spellings of booleans and literals that are remembered. */
+const MOST_WORDS = 1 << 10
+
+/** For booleans and literals, which have few spellings. */
+export class WordStore extends ValueStore {
+  private readonly interner: Interner = new Interner()
+  private readonly words: Array<unknown> = []
+  private last: unknown = undefined
+
+  override put(row: number, value: unknown): void {
+    super.put(row, this.last = value)
+  }
+
+  /** As `read`. `view` is of the same bytes. */
+  intern(bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
+    const code = this.interner.find(bytes, view, start, end)
+    if (code >= 0) return this.offer(row, this.words[code])
+    if (!this.read(bytes, start, end, row)) return false
+    // What an empty cell means may depend on its row.
+    const sure = typeof this.last === "boolean" || typeof this.last === "number" ||
+      (typeof this.last === "string" && this.last !== "")
+    if (sure && end - start <= LONGEST && this.words.length < MOST_WORDS) {
+      this.interner.add(bytes, view, start, end, this.words.push(this.last) - 1)
+    }
+    return true
+  }
+}

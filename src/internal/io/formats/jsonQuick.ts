@@ -1,0 +1,145 @@
+/** The generated reader of JSON objects, one on each line. Whatever it is not sure of, it leaves to the general one. */
+import type * as SchemaAST from "effect/SchemaAST"
+import {
+  ColumnCollector,
+  constantsOf,
+  emitPresent,
+  emitRead,
+  emitScan,
+  hasQuickReader,
+  quickReader,
+  type Slot
+} from "./columns/collector.ts"
+import { Interner } from "./columns/interner.ts"
+import type { Parse } from "./columns/stores.ts"
+import { colonEnd, isPadded, skipSpace, stringEnd, valueEnd } from "./jsonScan.ts"
+import type { KeyFinder } from "./names.ts"
+import type { Field, Rows } from "./rows.ts"
+import type { Spelling } from "./spelling.ts"
+import { type Progress, type Quick, QUOTE } from "./text.ts"
+import { decodeUtf8At } from "./utf8.ts"
+import type { Convert } from "./validate.ts"
+
+/** What the general reader of a struct is made of. */
+export interface General<A> {
+  readonly ast: SchemaAST.AST
+  readonly rows: Rows<A>
+  readonly spelling: Spelling
+  readonly finder: KeyFinder
+  /** From text to what a field reads. */
+  readonly parse: Convert
+  /** The first object, whose keys the others probably have too. */
+  readonly first: Record<string, unknown>
+}
+
+/** The most keys of no field that are remembered. */
+const MOST_KEYS = 1 << 12
+
+/** Passes the members that generated code does not know. */
+class MemberCursor {
+  breaks: number = 0
+  readonly colonEnd = colonEnd
+  readonly isPadded = isPadded
+  readonly skipSpace = skipSpace
+  readonly stringEnd = stringEnd
+  readonly valueEnd = valueEnd
+  private readonly harmless: Interner = new Interner()
+  private readonly matters: (key: string) => boolean
+
+  constructor(matters: (key: string) => boolean) {
+    this.matters = matters
+  }
+
+  /** Where the member at `at` ends, or -1 if it is not valid or could be a field. */
+  otherEnd(bytes: Uint8Array, view: DataView, at: number): number {
+    const end = bytes[at] === QUOTE ? stringEnd(bytes, at) : -1
+    if (end < 0) return -1
+    if (this.harmless.find(bytes, view, at, end) < 0) {
+      if (this.matters(JSON.parse(decodeUtf8At(bytes, at, end)!))) return -1
+      if (this.harmless.size < MOST_KEYS && end - at < 256) this.harmless.add(bytes, view, at, end, 0)
+    }
+    const value = colonEnd(bytes, end)
+    return value < 0 ? -1 : valueEnd(bytes, value, 1)
+  }
+}
+
+/** Reads a field from valid JSON. */
+const parserOf = ({ read }: Field, parse: Convert): Parse => (bytes, start, end) => {
+  if (bytes[start] === 0x6e) return read(null)
+  const inner = bytes[start] === QUOTE ? decodeUtf8At(bytes, start + 1, end - 1)! : undefined
+  return read(inner !== undefined && !inner.includes("\\") ? inner : parse(decodeUtf8At(bytes, start, end)))
+}
+
+/** Source that tests for a key at `at`. The key enters it only as numbers. */
+const emitKey = (key: string): { readonly test: string; readonly length: number } => {
+  const bytes = new TextEncoder().encode(JSON.stringify(key))
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+  const { length } = bytes
+  const tests = length < 4
+    ? Array.from(bytes, (byte, i) => `bytes[at + ${i}] === ${byte}`)
+    : Array.from({ length: Math.ceil(length / 4) }, (_, word) => Math.min(4 * word, length - 4))
+      .map((offset) => `view.getInt32(at + ${offset}, true) === ${view.getInt32(offset, true)}`)
+  return { test: [`at + ${length} < limit`, ...tests].join(" && "), length }
+}
+
+/** Source that reads the value at `at` into a slot, and leaves `at` at its end. */
+const emitValue = (slot: Slot, i: number, spelling: Spelling): string => {
+  const { epochs, mark } = constantsOf(spelling)
+  const read = slot.method === "Unread" ? `(bytes[at] === ${QUOTE} || ${emitRead(slot, i)})` : emitRead(slot, i)
+  const any =
+    `if ((end = bytes[at] === ${QUOTE} ? stringEnd(bytes, at) : valueEnd(bytes, at, 1)) < 0 || !${read}) break rows;`
+  const quoted = emitScan(slot, i, "at + 1", String(mark))
+  if (quoted === undefined) return `${any} at = end;`
+  const bare = slot.method !== "Time"
+    ? emitScan(slot, i, "at", String(0x2e))
+    : epochs
+    ? `scanEpoch(bytes, at, values${i}, row)`
+    : "-1"
+  // A number that was scanned may go on with a fraction or an exponent.
+  return `if (bytes[at] === ${QUOTE}
+      ? (end = ${quoted}) >= 0 && bytes[end++] === ${QUOTE}
+      : (end = ${bare}) >= 0 && bytes[end] !== 0x2e && (bytes[end] | 0x20) !== 0x65 && !isPadded(bytes, at)
+    ) { ${emitPresent(slot, i)} } else ${any}
+    at = end;`
+}
+
+const emitObject = (slots: ReadonlyArray<Slot>, keys: ReadonlyArray<string>, spelling: Spelling): string => {
+  const members = slots.map((slot, i) => {
+    const { length, test } = emitKey(keys[i])
+    return `if (${test}) {
+      if ((at = colonEnd(bytes, at + ${length})) < 0) break rows;
+      ${emitValue(slot, i, spelling)}
+      seen${i} = true;
+    } else`
+  })
+  return `const { colonEnd, isPadded, skipSpace, stringEnd, valueEnd } = cursor;
+    let ${slots.map((_, i) => `seen${i} = false`).join(", ")};
+    if (bytes[at] !== 0x7b) break;
+    do {
+      if (bytes[++at] !== ${QUOTE}) at = skipSpace(bytes, at);
+      ${members.join(" ")} if ((at = cursor.otherEnd(bytes, view, at)) < 0) break rows;
+      if (bytes[at] <= 0x20) at = skipSpace(bytes, at);
+    } while (bytes[at] === 0x2c);
+    if (bytes[at++] !== 0x7d) break;
+    ${slots.map((_, i) => `if (!seen${i} && !store${i}.offer(row, fields[${i}].read(undefined))) break;`).join("\n")}`
+}
+
+/** The reader of usual lines, if the Schema can have one. */
+export const quickJson = <A>(general: General<A>, progress: Progress<A>): Quick | undefined => {
+  const { ast, finder, first, parse, rows, spelling } = general
+  if (!hasQuickReader(rows, progress.options)) return undefined
+  const names = rows.fields.map(({ name }) => name)
+  const only = (key: string): number => finder.resembled(key).length === 1 ? finder.resembled(key)[0] : -1
+  const keys = names.map((name, i) =>
+    Object.hasOwn(first, name) ? name : Object.keys(first).find((key) => only(key) === i) ?? name
+  )
+  const cursor = new MemberCursor((key) => names.includes(key) || finder.resembled(key).length > 0)
+  const collector = new ColumnCollector(ast, rows, (i) => parserOf(rows.fields[i], parse), progress.options)
+  return quickReader(
+    collector,
+    rows,
+    { cursor, source: emitObject(collector.slots, keys, spelling) },
+    spelling,
+    progress
+  )
+}
