@@ -72,7 +72,7 @@ export interface Index<K> {
   find(key: K): number
   /** Writes the id of each of the first `length` keys, or -1, to `out`. */
   findAll(keys: ArrayLike<K>, length: number, out: Int32Array): void
-  /** The key with this id, in canonical form: `-0` reads as `0`. */
+  /** The key with this id, in canonical form: `-0` reads as `0`, and a decimal has no trailing zeros. */
   keyAt(id: number): K
   /** Forgets a key, and gives the id that it had, or -1. */
   remove(key: K): number

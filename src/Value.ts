@@ -3,14 +3,16 @@
  *
  * All three depend on the value alone. A Schema makes them faster, and extends them from plain data to classes and
  * other declared types. `0` equals `-0`, `NaN` equals `NaN`, and the order of fields, map entries and set members
- * does not matter.
+ * does not matter. Decimals, durations, times and options compare as Effect's own `Order` and `Equivalence` do.
  */
 import type * as Equivalence from "effect/Equivalence"
+import { dual } from "effect/Function"
 import type * as Order from "effect/Order"
 import * as Schema from "effect/Schema"
 import { ValueError } from "./DataflowError.ts"
 import { hashData } from "./internal/value/hash.ts"
 import { hasherOf } from "./internal/value/hasher.ts"
+import { hashAnnotation, orderAnnotation } from "./internal/value/opaque.ts"
 import { equalsOf, orderOf } from "./internal/value/order.ts"
 import { shapeOf } from "./internal/value/shape.ts"
 
@@ -40,6 +42,25 @@ export const equivalence = <A = unknown>(schema?: Schema.Schema<A>): Equivalence
 
 /**
  * A total order that agrees with `equivalence`. `NaN` follows other numbers, strings compare by code unit, arrays item
- * by item, and structs field by field in the order of the fields' names.
+ * by item, and structs field by field in the order of the fields' names. A declared type without `withOrder` sorts by
+ * what its codec gives, which need not mean anything.
  */
 export const order = <A = unknown>(schema?: Schema.Schema<A>): Order.Order<A> => orderOf(shapeOf(schema))
+
+/**
+ * Gives the Schema of a declared type an order, without which `min`, `max` and sorting by it are a `GraphError`. Values
+ * that are equal must tie in it. Schemas that have an order of their own, such as structs and classes, keep theirs.
+ */
+export const withOrder: {
+  <S extends Schema.Top>(order: Order.Order<S["Type"]>): (self: S) => S["Rebuild"]
+  <S extends Schema.Top>(self: S, order: Order.Order<S["Type"]>): S["Rebuild"]
+} = dual(2, (self: Schema.Top, order: unknown) => self.annotate({ [orderAnnotation]: order }))
+
+/**
+ * Gives the Schema of a declared type a 32-bit hash, which must be the same for equal values in every process. A type
+ * with a `toEquivalence` annotation needs one to be a fast key: without it, all of its values hash alike.
+ */
+export const withHash: {
+  <S extends Schema.Top>(hash: (value: S["Type"]) => number): (self: S) => S["Rebuild"]
+  <S extends Schema.Top>(self: S, hash: (value: S["Type"]) => number): S["Rebuild"]
+} = dual(2, (self: Schema.Top, hash: unknown) => self.annotate({ [hashAnnotation]: hash }))

@@ -7,7 +7,7 @@ import { type Hasher, spell, unspell } from "./hash.ts"
 import { hasherOf } from "./hasher.ts"
 import { IntegerIds } from "./integerIds.ts"
 import { type Equals, equalsOf } from "./order.ts"
-import { canonicalOf, type Rebuild } from "./rebuild.ts"
+import { canonicalOf, lesserKeyOf, type Rebuild } from "./rebuild.ts"
 import type { Shape } from "./shapeTypes.ts"
 import { Slots } from "./slots.ts"
 
@@ -40,6 +40,7 @@ export class KeyIndex<K> {
   declare private readonly hash: Hasher
   declare private readonly equals: Equals
   declare private readonly canonical: Rebuild
+  declare private readonly lesser: ReturnType<typeof lesserKeyOf>
 
   constructor(shape: Shape, hash: Hasher | undefined) {
     const takes = (tag: Shape["_tag"]): boolean =>
@@ -49,6 +50,7 @@ export class KeyIndex<K> {
     this.hash = hash ?? hasherOf(shape)
     this.equals = equalsOf(shape)
     this.canonical = canonicalOf(shape)
+    this.lesser = lesserKeyOf(shape)
   }
 
   get limit(): number {
@@ -227,7 +229,9 @@ export class KeyIndex<K> {
     const hash = this.hash(key) | 0
     const at = this.locate(key, hash)
     const id = this.slots.cells[at + 1] - 1
-    return id >= 0 ? id : this.insert(at, hash, this.canonical(key))
+    if (id < 0) return this.insert(at, hash, this.canonical(key))
+    if (this.lesser !== undefined) this.keys[id] = this.lesser(this.keys[id], key)
+    return id
   }
 
   /** The slot that holds `key`, or the empty one where it would go. */

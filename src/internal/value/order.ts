@@ -86,6 +86,9 @@ const compareDurations = (a: Duration.Duration, b: Duration.Duration): Ordering 
     ? compareNumbers(a.value.millis, b.value.millis)
     : Duration.Order(a, b)
 
+const compareZones = (a: DateTime.TimeZone, b: DateTime.TimeZone): Ordering =>
+  a === b ? 0 : comparePrimitives(zoneName(a), zoneName(b))
+
 const optionOrder = (order: Comparer) => (a: Option.Option<unknown>, b: Option.Option<unknown>): Ordering =>
   a._tag === "Some" && b._tag === "Some" ? order(a.value, b.value) : comparePrimitives(a._tag, b._tag)
 
@@ -169,7 +172,7 @@ export const formOrderOf: Fold = cached((shape: Shape): Comparer => {
     case "Duration":
       return then(by((span: Duration.Duration) => span.value._tag, comparePrimitives))
     case "DateTimeZoned":
-      return then(by((time: DateTime.Zoned) => zoneName(time.zone), comparePrimitives))
+      return then(by((time: DateTime.Zoned) => time.zone, compareZones))
     case "Opaque":
       return shape.refusal === undefined ? by(shape.toData, formOrderOf(shape.data)) : () => 0
     default:

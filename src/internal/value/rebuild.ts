@@ -5,6 +5,7 @@ import { canGenerate, generate, quote, quoteKey } from "./codegen.ts"
 import { canonicalData } from "./dataOrder.ts"
 import { deferred, memberOf } from "./fit.ts"
 import { formOrderOf, sortedItemsOf } from "./order.ts"
+import { somePart } from "./parts.ts"
 import { type Fields, setField } from "./plain.ts"
 import { normalDecimal, normalDuration } from "./quantities.ts"
 import type { Field, Shape } from "./shapeTypes.ts"
@@ -87,9 +88,23 @@ export const mapFields = (fields: ReadonlyArray<Field>, parts: ReadonlyArray<Reb
 
 /**
  * The one value that represents all that are equal to it, so that which of them came first cannot show. A zoned time
- * keeps its zone and an opaque value its data, since no other would be right: see `hasChoices`.
+ * keeps its zone and an opaque value its data, since no other would be right: see `lesserKeyOf`.
  */
 export const canonicalOf: (shape: Shape) => Rebuild = rebuilder({ Decimal: normalDecimal, Duration: normalDuration })
 
 /** The one value that represents all that `exactOrderOf` ties: like `canonicalOf`, but scales and units are kept. */
 export const tidyOf: (shape: Shape) => Rebuild = rebuilder({ Decimal: unchanged, Duration: unchanged })
+
+/**
+ * Where equal keys have several canonical forms, a function that gives the one to report: the lesser of a canonical key
+ * and another that is equal to it. Whatever order the keys come in, it ends at the same one.
+ */
+export const lesserKeyOf = cached((shape: Shape): ((held: unknown, other: unknown) => unknown) | undefined => {
+  if (!somePart(shape, ({ _tag }) => _tag === "DateTimeZoned" || _tag === "Opaque")) return undefined
+  const [order, canonical] = [formOrderOf(shape), canonicalOf(shape)]
+  return (held, other) => {
+    if (order(held, other) === 0) return held
+    const candidate = canonical(other)
+    return order(candidate, held) < 0 ? candidate : held
+  }
+})
