@@ -45,6 +45,7 @@ export {
   mapEffect,
   tap
 } from "./internal/operators/record/effects.ts"
+export { reclock } from "./internal/operators/record/reclock.ts"
 export {
   drain,
   filter,
@@ -84,4 +85,4 @@ export {
   splitResults,
   tryMap
 } from "./internal/operators/record/split.ts"
-export { delay, delayBatch, reclock, type Timed, withTime } from "./internal/operators/record/time.ts"
+export { delay, delayBatch, type Timed, withTime } from "./internal/operators/record/time.ts"

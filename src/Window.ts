@@ -8,15 +8,16 @@ import * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
 import type * as Aggregate from "./Aggregate.ts"
 import type { AnyKey } from "./internal/operators/aggregate/column.ts"
-import { type Grouping, grouping } from "./internal/operators/aggregate/groups.ts"
+import { grouping } from "./internal/operators/aggregate/groups.ts"
 import type { KeyFields } from "./internal/operators/aggregate/perTime.ts"
-import { type AnyTime, type EventTimes, eventTimes, timestamp } from "./internal/operators/record/eventTimes.ts"
+import { type AnyTime, eventTimes, timestamp } from "./internal/operators/record/eventTimes.ts"
 import { Grid } from "./internal/operators/record/grid.ts"
 import { durationOf, type Instant } from "./internal/operators/record/millis.ts"
 import { counted } from "./internal/operators/window/counts.ts"
 import { Panes } from "./internal/operators/window/panes.ts"
 import { Sessions } from "./internal/operators/window/sessions.ts"
-import { windowed, type Windowing } from "./internal/operators/window/stages.ts"
+import { type Described, windowed, type Windowing } from "./internal/operators/window/stages.ts"
+import { Whole } from "./internal/operators/window/whole.ts"
 import type * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 import type { AggregateOptions, Stream, TimeField } from "./Stream.ts"
@@ -32,7 +33,7 @@ export interface Options<A, K, G> extends AggregateOptions<A, K, G> {
   readonly time?: Time<A> | undefined
 }
 
-/** The option of tumbling, sliding and session windows for results before they close. */
+/** The option of all but count windows for results before they close. */
 export interface EarlyOptions<I> {
   /** Also gives the rows that have changed, at this interval on the Clock. All rows then have the field `final`. */
   readonly early?: I
@@ -89,14 +90,7 @@ interface AnyOptions extends OffsetOptions, EarlyOptions<Duration.Input | undefi
   readonly time?: AnyTime | undefined
 }
 
-interface Common {
-  readonly name: string
-  readonly grouping: Grouping
-  readonly times: EventTimes
-  readonly early: number | undefined
-}
-
-/** Each record is merged into every window that it is in, so there is a limit to how many. */
+/** A record gives a row for every window that it is in, so there is a limit to how many. */
 const mostOverlapping = 100_000
 
 const checkOverlap = (size: number, slide: number): void => {
@@ -104,24 +98,32 @@ const checkOverlap = (size: number, slide: number): void => {
   throw new Error(`each record would be in more than ${mostOverlapping} windows; give a longer slide`)
 }
 
+const rowsOf = (
+  records: Aggregate.Records<unknown>,
+  options: AnyOptions,
+  bounds: Readonly<Record<string, Schema.Top>>
+): Pick<Described, "early" | "grouping"> => {
+  const early = options.early === undefined ? undefined : durationOf("early", options.early, 1)
+  const header = { ...bounds, ...early !== undefined && { final: Schema.Boolean } }
+  return { early, grouping: grouping(options.key, options.aggregate, records, header) }
+}
+
 const describe = (
   kind: string,
   self: AnyStream,
   options: AnyOptions,
-  make: (common: Common) => AnyStream
+  make: (common: Described) => AnyStream
 ): AnyStream => {
   const name = options.name ?? kind
   return Operator.checked(name, self, () => {
     const times = eventTimes(options.time, self)
-    const early = options.early === undefined ? undefined : durationOf("early", options.early, 1)
-    const header = { start: Schema.Number, end: Schema.Number, ...early !== undefined && { final: Schema.Boolean } }
     const records = { schema: self.schema, eventTime: times.field ?? self.eventTime }
-    return make({ name, times, early, grouping: grouping(options.key, options.aggregate, records, header) })
+    return make({ name, times, ...rowsOf(records, options, { start: Schema.Number, end: Schema.Number }) })
   })
 }
 
 const aligned = (
-  common: Common,
+  common: Described,
   size: Duration.Input,
   slide: Duration.Input,
   { offset = 0 }: OffsetOptions
@@ -131,7 +133,7 @@ const aligned = (
   return {
     ...common,
     eventTime: "start",
-    stateName: `windows of ${grid.size} ms every ${grid.slide} from ${grid.offset}`,
+    extent: `windows of ${grid.size} ms every ${grid.slide} from ${grid.offset}`,
     store: (parts) => new Panes(grid, parts)
   }
 }
@@ -159,11 +161,52 @@ export const session: TimeWindow<unknown> = dual(
       return windowed(self, {
         ...common,
         eventTime: "end",
-        stateName: `sessions with a gap of ${gap} ms`,
+        extent: `sessions with a gap of ${gap} ms`,
         store: (parts) => new Sessions(gap, parts)
       })
     })
 )
+
+/** The key's fields and the aggregates' results, over a whole input. */
+export type Total<A, K, G, I = undefined> = Simplify<
+  & ([I] extends [undefined] ? unknown
+    : undefined extends I ? { readonly final?: boolean }
+    : { readonly final: boolean })
+  & KeyFields<A, K>
+  & Aggregate.Results<G>
+>
+
+/**
+ * One row for each key when the input ends, whatever the times of its records, which need no event time. Its timestamp is
+ * `Number.MAX_SAFE_INTEGER`. With `early`, it gives running totals too.
+ */
+export const all: {
+  <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>, I extends Duration.Input | undefined = undefined>(
+    options: AggregateOptions<NoInfer<A>, K, G> & EarlyOptions<I>
+  ): <E, R>(self: Stream<A, E, R>) => Stream<Total<A, K, G, I>, E, R>
+  <
+    A,
+    E,
+    R,
+    G extends Aggregate.Fields<A>,
+    const K extends Key.Key<A>,
+    I extends Duration.Input | undefined = undefined
+  >(
+    self: Stream<A, E, R>,
+    options: AggregateOptions<NoInfer<A>, K, G> & EarlyOptions<I>
+  ): Stream<Total<A, K, G, I>, E, R>
+} = dual(2, (self: AnyStream, options: AnyOptions): AnyStream => {
+  const name = options.name ?? "window of all"
+  return Operator.checked(name, self, () =>
+    windowed(self, {
+      ...rowsOf(self, options, {}),
+      name,
+      times: eventTimes(timestamp, {}),
+      eventTime: undefined,
+      extent: "the whole input",
+      store: (parts) => new Whole(parts)
+    }))
+})
 
 /** How count windows overlap, and whether the last may be short. */
 export interface CountOptions {

@@ -3,7 +3,7 @@
  * logarithmic, as only a full node splits. An index with few entries is a single leaf, so one for each key is cheap.
  */
 import { footprint } from "./footprint.ts"
-import { lowerBound, upperBound } from "./search.ts"
+import { lowerBound, partitionPoint, upperBound } from "./search.ts"
 import type { Cursor, OrderedIndex } from "./types.ts"
 
 const fanout = 64
@@ -50,7 +50,7 @@ export class Tree<V> implements OrderedIndex<V> {
   /** No leaf is empty, unless it is the only one. */
   private head: Leaf<V> = new Leaf([], [])
   private tail: Leaf<V> = this.head
-  private root: Node<V> = this.head
+  protected root: Node<V> = this.head
 
   get earliest(): number {
     return this.size === 0 ? Infinity : this.head.times[0]
@@ -137,7 +137,7 @@ export class Tree<V> implements OrderedIndex<V> {
     return node
   }
 
-  private link(left: Leaf<V>, right: Leaf<V>): void {
+  protected link(left: Leaf<V>, right: Leaf<V>): void {
     right.previous = left
     right.next = left.next
     if (left.next === undefined) this.tail = right
@@ -170,6 +170,42 @@ export class Tree<V> implements OrderedIndex<V> {
     this.root.parent = undefined
   }
 }
+
+const firstOf = <V>(node: Node<V>): V => node instanceof Branch ? firstOf(node.children[0]) : node.values[0]
+
+/** Values in an order that no number gives, such as that of a `Timestamp`. To the tree, all are at one time. */
+export class SortedValues<V> extends Tree<V> {
+  /** The first value that is not before what is sought. */
+  seek(isBefore: (value: V) => boolean): Cursor<V> {
+    const leaf = this.leafBy(isBefore)
+    const cursor = new TreeCursor(this, leaf, positionIn(leaf, isBefore) - 1)
+    cursor.next()
+    return cursor
+  }
+
+  /** Inserts a value where `seek` would stop. */
+  place(value: V, isBefore: (value: V) => boolean): void {
+    const leaf = this.leafBy(isBefore)
+    const [{ times, values }, at] = [leaf, positionIn(leaf, isBefore)]
+    this.size++
+    times.push(0)
+    if (at === values.length) values.push(value)
+    else values.splice(at, 0, value)
+    if (values.length > fanout) this.link(leaf, new Leaf(times.splice(fanout / 2), values.splice(fanout / 2)))
+  }
+
+  private leafBy(isBefore: (value: V) => boolean): Leaf<V> {
+    let node = this.root
+    while (node instanceof Branch) {
+      const { children }: Branch<V> = node
+      node = children[partitionPoint(1, children.length, (at) => isBefore(firstOf(children[at]))) - 1]
+    }
+    return node
+  }
+}
+
+const positionIn = <V>({ values }: Leaf<V>, isBefore: (value: V) => boolean): number =>
+  partitionPoint(0, values.length, (at) => isBefore(values[at]))
 
 /** Off either end it rests one step outside the first or last leaf, from where it can come back. */
 class TreeCursor<V> implements Cursor<V> {

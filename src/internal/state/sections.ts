@@ -65,12 +65,13 @@ class TableSection<L, K> implements Section<L, K> {
     if (length === 1) return void (out[0] = this.add(keys[0]))
     const directory = this.directory ?? this.expand()
     directory.keys.internAll(keys, length, out)
-    const ids = directory.ids = withRoom(directory.ids, directory.keys.limit)
-    for (let i = 0; i < length; i++) {
-      const position = out[i]
-      out[i] = ids[position] > 0 ? ids[position] - 1 : this.begin(position)
-    }
-    this.table.changeAll(out, length)
+    this.enter(directory, length, out)
+  }
+
+  addSpelled(spelled: Int32Array, length: number, strings: ArrayLike<unknown> | undefined, out: Int32Array): void {
+    const directory = this.directory ?? this.expand()
+    directory.keys.internSpellings(spelled, length, strings, out)
+    this.enter(directory, length, out)
   }
 
   ids(): Int32Array {
@@ -128,6 +129,16 @@ class TableSection<L, K> implements Section<L, K> {
     directory.ids[position] = 0
   }
 
+  /** Replaces positions in the directory with ids. */
+  private enter(directory: Directory<K>, length: number, out: Int32Array): void {
+    const ids = directory.ids = withRoom(directory.ids, directory.keys.limit)
+    for (let i = 0; i < length; i++) {
+      const position = out[i]
+      out[i] = ids[position] > 0 ? ids[position] - 1 : this.begin(position)
+    }
+    this.table.changeAll(out, length)
+  }
+
   private begin(position: number): number {
     const id = this.table.acquire(this, position)
     if (this.directory === undefined) this.onlyId = id
@@ -151,6 +162,12 @@ class TableSection<L, K> implements Section<L, K> {
     if (this.dropped) throw new Error(`a section of the table "${this.table.name}" was used after it was dropped`)
   }
 }
+
+/** `addAll` for short strings, by what `spell` wrote of them. One that is new comes from `strings`, or is made again. */
+export const addSpelled = <L, K>(
+  section: Section<L, K>,
+  ...keys: Parameters<TableSection<L, K>["addSpelled"]>
+): void => (section as TableSection<L, K>).addSpelled(...keys)
 
 export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTable<L, K, V> {
   readonly equals: Equals

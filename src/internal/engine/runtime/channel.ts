@@ -41,6 +41,8 @@ const exchangeWindow = 32
 export class Channel {
   declare readonly edge: Edge
   declare readonly type: Minimal<unknown, unknown>
+  /** Its container has a field of this name, to say that it carries no records, so metrics leave its counts out. */
+  declare readonly isSignal: boolean
   declare readonly writer: Slot
   declare readonly reader: Slot
   declare private readonly host: Host
@@ -67,6 +69,7 @@ export class Channel {
     const { host } = options.writer
     this.edge = options.edge
     this.type = options.type
+    this.isSignal = "isSignal" in options.type
     this.writer = options.writer
     this.reader = options.reader
     this.host = host

@@ -108,7 +108,7 @@ export class InputPort implements Input<unknown, unknown, unknown> {
     const arrival = channel.take()!
     slot.hasRead = true
     slot.time = arrival.time
-    slot.recordsIn += arrival.count
+    if (!channel.isSignal) slot.recordsIn += arrival.count
     slot.host.schedule()
     this.current = new OpenMessage(this, arrival)
     if (this.tracked.hasPassed(arrival.time)) {

@@ -193,7 +193,7 @@ export class OutputPort implements Output<unknown, unknown, unknown> {
     const count = this.containerType.count(container)
     if (count === 0 || this.slot.host.closed) return
     if (!(count > 0 && Number.isSafeInteger(count))) throw new Error(`a container's count is ${count}`)
-    this.slot.countSent(count)
+    if (!this.channels[0]?.isSignal) this.slot.countSent(count)
     for (let i = 0; i < this.channels.length; i++) this.channels[i].send(time, container, count)
     this.slot.host.schedule()
   }

@@ -1,12 +1,16 @@
 /**
- * Records sent to the owners of their keys without being combined first, which costs less where few keys repeat.
+ * Decides when records go to the owners of their keys without being combined first, and sends them.
  *
- * It takes only batches of numbers, whose keys are numbers or short strings.
+ * Where few keys repeat within a time, combining has every worker look up nearly every key. So forwarding starts after a
+ * time that had many keys and few records for each, and stops as soon as keys are seen to repeat. It takes only batches
+ * of numbers, whose keys are numbers or short strings.
  */
+import type { Context } from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { gatherF64, gatherValues, groupRows } from "../../container/gather.ts"
 import { hashNumber, spell, workerOf } from "../../value/hash.ts"
-import type { Parcels, Rows } from "./parcels.ts"
+import type { Grouping } from "./groups.ts"
+import type { Rows, Shipments } from "./shipments.ts"
 
 const pickSpellings = (source: Int32Array, rows: Uint32Array, from: number, target: Int32Array): void => {
   for (let at = 0, i = from; at < target.length; at += 3, i++) {
@@ -20,29 +24,71 @@ const pickSpellings = (source: Int32Array, rows: Uint32Array, from: number, targ
 /** The rows are lent for the call. Those that stay on this worker come with their keys, if those are strings. */
 type Deliver = (rows: Rows, strings: ReadonlyArray<unknown> | undefined) => void
 
+/** What one time has in this worker's table. */
+export interface Tally {
+  readonly keys: { readonly size: number }
+  /** How many of this worker's records those keys stand for. */
+  records: number
+}
+
+/** Combining pays from about this many records for each key. */
+const leastRepeats = 4
+/** A worker's share of a batch says little about its keys if it is fewer records than this. */
+const leastShare = 32
+
 export class Forwarder {
   private readonly worker: number
   private readonly peers: number
-  private readonly parcels: Parcels
+  private readonly batchSize: number
+  private readonly shipments: Shipments
+  private readonly isPossible: boolean
+  private isOn: boolean = false
+  /** The time of the last batch, until it has been judged. */
+  private last: Tally | undefined = undefined
   private targets: Uint16Array = new Uint16Array(0)
   private spellings: Int32Array = new Int32Array(0)
 
-  constructor(worker: number, peers: number, parcels: Parcels) {
+  constructor({ plan, selectors }: Grouping, { batchSize, peers, worker }: Context<unknown>, shipments: Shipments) {
     this.worker = worker
     this.peers = peers
-    this.parcels = parcels
+    this.batchSize = batchSize
+    this.shipments = shipments
+    this.isPossible = peers > 1 && selectors.length > plan.columns.length && !shipments.isBudgeted
   }
 
-  /** Splits a batch whose last column is its keys. False, having done nothing, if it is not of the kind taken. */
-  forward({ columns, length }: Vectors, deliver: Deliver): boolean {
+  /** Forwards a batch of this time, whose last column is its keys. False if it is to be combined instead. */
+  offer(batch: Vectors, tally: Tally, deliver: Deliver): boolean {
+    if (!this.isPossible) return false
+    if (this.last !== undefined && this.last !== tally) this.judge(this.last)
+    this.last = tally
+    if (tally.records > 0 && tally.records >= leastRepeats * tally.keys.size) this.isOn = false
+    const kept = this.isOn ? this.split(batch, deliver) : undefined
+    tally.records += kept ?? batch.length
+    if (kept === undefined) return false
+    // A hot key of another worker's shows only in how little of a batch stays here.
+    const share = batch.length / this.peers
+    if (share >= leastShare && kept < share / 2) this.isOn = false
+    return true
+  }
+
+  /** A time that is about to send its foreign keys away says whether the next is likely to gain by combining. */
+  judge(tally: Tally): void {
+    if (tally !== this.last) return
+    this.isOn = tally.keys.size >= this.batchSize && tally.records < leastRepeats * tally.keys.size
+    this.last = undefined
+    tally.records = 0
+  }
+
+  /** Gives how many records stayed here, or `undefined`, having done nothing, if the batch is not of the kind taken. */
+  private split({ columns, length }: Vectors, deliver: Deliver): number | undefined {
     const [values, keys] = [columns.slice(0, -1), columns[columns.length - 1]]
-    if (!values.every((column) => column instanceof Float64Array) || !this.route(keys, length)) return false
+    if (!values.every((column) => column instanceof Float64Array) || !this.route(keys, length)) return undefined
     const spelled = !(keys instanceof Float64Array)
     const { rows, starts } = groupRows(this.targets, length, this.peers)
     for (let owner = 0; owner < this.peers; owner++) {
       const [from, count] = [starts[owner], starts[owner + 1] - starts[owner]]
       if (count === 0) continue
-      const part = this.parcels.rows(owner, count, spelled)
+      const part = this.shipments.rows(owner, count, spelled)
       values.forEach((column, at) => gatherF64(column, rows, from, count, part.columns[at]))
       if (spelled) pickSpellings(this.spellings, rows, from, part.keys as Int32Array)
       else gatherF64(keys, rows, from, count, part.keys as Float64Array)
@@ -52,7 +98,7 @@ export class Forwarder {
         part.lease.release()
       }
     }
-    return true
+    return starts[this.worker + 1] - starts[this.worker]
   }
 
   private route(keys: Vectors["columns"][number], length: number): boolean {

@@ -1,4 +1,7 @@
-/** Operators that summarise the records of each time, across all workers. A time with no records gives nothing. */
+/**
+ * Operators that summarise the records of each time, across all workers. A time with no records gives nothing. A record's
+ * time is its event time if it has one, and otherwise its timestamp.
+ */
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
@@ -7,11 +10,12 @@ import * as Exchange from "../../../Exchange.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import { type AnyStream, formatOf, type Stream } from "../../engine/graph/stream.ts"
-import { isDataFirst, map, type Named, select } from "../record/record.ts"
+import { isDataFirst, map, type Named } from "../record/record.ts"
+import { atOwnTimes } from "../record/time.ts"
 import type { AnyKey, IsOmitted } from "./column.ts"
 import { grouping } from "./groups.ts"
-import { parcelFormat, toOwner } from "./parcels.ts"
-import { combine, finish, tableFormat } from "./stages.ts"
+import { aggregated } from "./stages.ts"
+import { deduplicating, folding } from "./wholeRecords.ts"
 
 /** The fields that hold key `K` in a row of results: its own, or `key` for a function. */
 export type KeyFields<A, K> = IsOmitted<K> extends true ? unknown
@@ -38,31 +42,14 @@ export const aggregate: {
 } = dual(2, (self: AnyStream, options: AggregateOptions<unknown, AnyKey, unknown>): AnyStream => {
   const name = options.name ?? "aggregate"
   return Operator.checked(name, self, (): AnyStream => {
-    const described = grouping(options.key, options.aggregate, self)
-    const { partials, tables } = Operator.make(
-      {
-        name: `${name} (combine)`,
-        inputs: { input: select(self, described.selectors) },
-        outputs: {
-          tables: tableFormat,
-          partials: parcelFormat(described.keySchema, described.plan.partial, described.plan.columns.length)
-        }
-      },
-      ({ context, inputs, outputs }) => combine(described, { ...inputs, ...outputs, context })
-    )
-    return Operator.binary(
-      tables,
-      partials,
-      { name, contracts: { right: toOwner }, output: { schema: described.rowSchema } },
-      (ports) => finish(described, ports)
-    )
+    return aggregated(self, name, grouping(options.key, options.aggregate, self))
   })
 })
 
-/** How many records each time has. It reads none of them, so any container will do. */
+/** How many records each time has. Unless they have an event time it reads none of them, so any container will do. */
 export const count = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<number, E, R, T> => {
   const sizes = Operator.unary(
-    self,
+    atOwnTimes(self),
     { name: "count (batches)", stateless: true, output: { schema: Schema.Int } },
     ({ input, output }) => () => input.forEach((message) => output.session(message).give(message.count))
   )
@@ -84,26 +71,12 @@ export const accumulate: {
   <A, E, R, T, S>(self: Stream<A, E, R, T>, options: AccumulateOptions<NoInfer<A>, S>): Stream<S, E, R, T>
 } = dual(
   2,
-  (self: AnyStream, { add, initial, name = "accumulate", schema }: AccumulateOptions<unknown, unknown>): AnyStream =>
-    Operator.unary(self, { name, contract: Exchange.gather, output: { schema } }, ({ context, input, output }) => {
-      const pending = Operator.notificator(context, [input], output, () => ({ state: initial() }))
-      context.state({
-        name: "folds",
-        schema: Schema.Struct({ time: context.timestamp.schema, state: schema }),
-        placement: "everywhere",
-        save: () => Array.from(pending.entries(), ([time, { state }]) => ({ time, state })),
-        restore: (entries) => {
-          if (context.worker === 0) { for (const { state, time } of entries) pending.restore(time).state = state }
-        }
-      })
-      return () => {
-        input.forEach((message) => {
-          const fold = pending.at(message)
-          for (const record of message.records) fold.state = add(fold.state, record)
-        })
-        pending.forEach((capability, { state }) => output.session(capability).give(state))
-      }
-    })
+  (self: AnyStream, options: AccumulateOptions<unknown, unknown>): AnyStream =>
+    Operator.unary(
+      self,
+      { name: options.name ?? "accumulate", contract: Exchange.gather, output: { schema: options.schema } },
+      (ports) => folding(self, options, ports)
+    )
 )
 
 /** Each different record once for each time, as soon as it is first seen. */
@@ -114,27 +87,5 @@ export const distinct: {
   const schema = self.schema ?? Schema.Unknown
   const contract = Exchange.byKey(Key.make((record: unknown) => record, schema))
   const name = options?.name ?? "distinct"
-  return Operator.unary(self, { name, contract, output: formatOf(self) }, ({ context, input, output }) => {
-    const pending = Operator.notificator(context, [input], output, () => Key.index(schema))
-    context.state({
-      name: "seen",
-      schema: Schema.Struct({ time: context.timestamp.schema, record: schema }),
-      placement: { key: "record" },
-      save: () =>
-        Array.from(pending.entries()).flatMap(([time, seen]) =>
-          Array.from({ length: seen.size }, (_, id) => ({ time, record: seen.keyAt(id) }))
-        ),
-      restore: (entries) => entries.forEach(({ record, time }) => pending.restore(time).intern(record))
-    })
-    return () => {
-      input.forEach((message) => {
-        const seen = pending.at(message)
-        const known = seen.size
-        for (const record of message.records) seen.intern(record)
-        const session = output.session(message)
-        for (let id = known; id < seen.size; id++) session.give(seen.keyAt(id))
-      })
-      pending.forEach(() => {})
-    }
-  })
+  return Operator.unary(self, { name, contract, output: formatOf(self) }, (ports) => deduplicating(self, schema, ports))
 })

@@ -1,268 +1,244 @@
 /**
- * The two operators of a keyed aggregation.
+ * The two operators of a keyed aggregation, which share one table on each worker.
  *
- * `combine` aggregates whatever records its worker has. When a time is complete it sends the state of each foreign key
- * to that key's owner, and passes its table, whole, to `finish` on the same worker, which merges in what the others
- * sent. So a key crosses the exchange once for each worker that is not its owner, and on one worker nothing does.
- * Where few keys repeat, that would have every worker look up nearly every key, so records are forwarded instead.
+ * `combine` adds whatever records its worker has, and tells `finish` which times it has opened. When a time is complete
+ * it sends the state of each foreign key to that key's owner, where `finish` merges it in. So a key crosses the exchange
+ * once for each worker that is not its owner, and on one worker nothing does. A `Forwarder` may send records instead.
  */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import * as Wire from "../../../Wire.ts"
+import type { AnyStream } from "../../engine/graph/stream.ts"
 import { codecOf } from "../../value/codec.ts"
-import { Forwarder } from "./forward.ts"
-import { type Grouping, Groups } from "./groups.ts"
-import type { Parcel, Parcels, States } from "./parcels.ts"
+import { checkedTime, type EventTimes, eventTimes, type Selected } from "../record/eventTimes.ts"
+import { select } from "../record/record.ts"
+import { type Epoch, Epochs } from "./epochs.ts"
+import { Forwarder, type Tally } from "./forward.ts"
+import { type Grouping, mostCombined, ownerOf } from "./groups.ts"
+import { acknowledger, readReceipts, receiptContract, receiptFormat } from "./receipts.ts"
+import { Packer, type Shipment, shipmentFormat, type Shipments, type States, toOwner } from "./shipments.ts"
+import { Slicer } from "./slicer.ts"
 
 type Time = unknown
 
-/** With this many keys, a table is sent on early, so that each worker does not come to hold every key. */
-const mostCombined = 1 << 18
-const mostSpare = 4
-/** Combining pays from about this many records for each key. */
-const leastRepeats = 4
-/** A worker's share of a batch says little about its keys if it is fewer records than this. */
-const leastShare = 32
-
-/** A table counts as its keys, so that backpressure knows its size. */
-export const tableFormat: Operator.OutputFormat<never, Groups> = {
-  container: () => ({ name: "groups", count: (groups) => groups.keys.size })
+interface Aggregation {
+  readonly grouping: Grouping
+  /** If the records have an event time. */
+  readonly times: EventTimes | undefined
 }
 
-/** What the two operators share on one worker. */
-class Local {
-  /** The time of the last batch that `combine` read. */
-  reached: Time = undefined
-  private readonly grouping: Grouping
-  /** Emptied tables, which go back from `finish` to `combine` at the size that they have grown to. */
-  private readonly spare: Array<Groups> = []
-  private latest: Groups | undefined = undefined
-
-  constructor(grouping: Grouping) {
-    this.grouping = grouping
-  }
-
-  /** A worker that runs ahead finds no spare, and sizes the new table like the one before. */
-  take(): Groups {
-    return this.latest = this.spare.pop() ?? new Groups(this.grouping, this.latest?.keys.size ?? 0)
-  }
-
-  give(groups: Groups): void {
-    if (this.spare.length >= mostSpare) return
-    groups.clear()
-    this.spare.push(groups)
-  }
+/** `finish` fills this in as it is built. */
+interface Shared {
+  epochs: Epochs
 }
 
-const localOf = (grouping: Grouping, context: Operator.Context<Time>): Local =>
-  context.local(grouping, () => new Local(grouping))
+const sharedOf = (aggregation: Aggregation, context: Operator.Context<Time>): Shared =>
+  context.local(aggregation, () => ({}) as Shared)
 
-interface Saved {
-  readonly time: Time
-  readonly key: unknown
-  readonly state: unknown
+/** Times that `combine` has opened, as a container of their own. It stays on its worker. */
+const openedFormat: Operator.OutputFormat<never, ReadonlyArray<Time>> = {
+  container: () => ({ name: "times", count: (times) => times.length })
 }
 
-interface Pending {
-  groups: Groups | undefined
+/** In version 1, each operator saved the groups that it had. */
+const declareFormer = (
+  aggregation: Aggregation,
+  context: Operator.Context<Time>,
+  state: Pick<Operator.FormerState<{ readonly key: unknown }>, "name" | "placement">,
+  epochAt: (time: Time) => Epoch
+): void => {
+  const { keySchema, plan } = aggregation.grouping
+  const shared = sharedOf(aggregation, context)
+  context.formerState<{ readonly time: Time; readonly key: unknown; readonly state: unknown }>({
+    ...state,
+    schema: Schema.Struct({ time: context.timestamp.schema, key: keySchema, state: plan.partial }),
+    restore: (entries) => {
+      for (const { key, state, time } of entries) shared.epochs.accumulators.mergePartial(epochAt(time).add(key), state)
+    }
+  })
 }
 
-const savedSchema = ({ keySchema, plan }: Grouping, context: Operator.Context<Time>): Schema.Schema<Saved> =>
-  Schema.Struct({ time: context.timestamp.schema, key: keySchema, state: plan.partial })
-
-const save = (pending: Operator.Notificator<Time, Pending>): Array<Saved> => {
-  const saved: Array<Saved> = []
-  for (const [time, { groups }] of pending.entries()) {
-    groups?.forEach((key, group) => saved.push({ time, key, state: groups.table.partial(group) }))
-  }
-  return saved
-}
-
-export interface CombinePorts {
+interface CombinePorts {
+  readonly context: Operator.Context<Time>
   readonly input: Operator.Input<ReadonlyArray<unknown>, Time, Vectors>
-  readonly tables: Operator.Output<never, Time, Groups>
-  readonly partials: Operator.Output<States, Time, Parcel>
-  readonly context: Operator.Context<Time>
+  readonly opened: Operator.Output<never, Time, ReadonlyArray<Time>>
+  readonly shipments: Operator.Output<States, Time, Shipment>
+  readonly receipts: Operator.Output<null, Time, number>
 }
 
-interface Combining extends Pending {
-  /** For the output of partials, once the table may have foreign keys. */
-  capability: Operator.Capability<Time> | undefined
-  /** How many the table has been given. */
-  records: number
+/** A time that is open, where there are other workers. */
+interface Unsent extends Tally {
+  readonly keys: Epoch
+  /** False while all its records have been forwarded. */
+  mayHaveForeign: boolean
+  /** How many keys it had when it last had no foreign ones. */
+  settled: number
 }
 
-export const combine = (grouping: Grouping, { context, input, partials, tables }: CombinePorts): Operator.Logic => {
-  const { peers, worker } = context
-  const local = localOf(grouping, context)
-  const pending = Operator.notificator(context, [input], tables, (): Combining => ({
-    groups: undefined,
-    capability: undefined,
-    records: 0
-  }))
-  const parcels = partials.containerType as Parcels
-  const forwarder = peers > 1 && grouping.selectors.length > grouping.plan.columns.length && !parcels.isBudgeted
-    ? new Forwarder(worker, peers, parcels)
-    : undefined
-  let forwards = false
-  let rehearsed = false
-  let last: Combining | undefined
+/** The keys of a time, for adding any of them to. */
+const combining = (state: Unsent): Epoch => {
+  state.mayHaveForeign = true
+  return state.keys
+}
 
-  /** A table that is done with says whether the next is likely to gain by combining. */
-  const judge = ({ groups, records }: Combining): void => {
-    if (groups === undefined) return
-    const { size, takesStrings } = groups.keys
-    forwards = size >= context.batchSize && records < leastRepeats * size
-      && (takesStrings || grouping.selectors.at(-1)?.numeric === true)
-  }
+class Combine {
+  private readonly ports: CombinePorts
+  private readonly shared: Shared
+  private readonly unsent: Operator.Notificator<Time, Unsent>
+  private readonly forwarder: Forwarder
+  private readonly slicer: Slicer
+  private readonly acknowledge: (message: Operator.Message<unknown, Time, unknown>) => void
+  private readonly timesOf: ((message: Selected) => Float64Array) | undefined
+  /** The times that the current message has opened. */
+  private opened: Array<Time> = []
 
-  const forward = (message: Operator.Message<ReadonlyArray<unknown>, Time, Vectors>, state: Combining): boolean =>
-    forwarder?.forward(message.container, (rows, strings) => {
-      if (rows.owner !== worker) return partials.session(message).giveContainer(rows)
-      state.groups ??= local.take()
-      state.groups.addRows(rows, strings)
-      state.records += rows.length
-    }) ?? false
-
-  const flush = (permit: Operator.Permit<Time>, state: Combining): void => {
-    const { capability, groups } = state
-    if (groups === undefined) return
-    // A state that misfits its Schema should fail on one worker too, where none is ever sent.
-    if (!rehearsed) codecOf(grouping.plan.partial).write(new Wire.Writer(), groups.table.partial(0))
-    rehearsed = true
-    judge(state)
-    if (capability !== undefined) {
-      const session = partials.session(capability)
-      groups.send(worker, peers, context.batchSize, (parcel) => session.giveContainer(parcel))
-      capability.drop()
-    }
-    tables.session(permit).giveContainer(groups)
-    state.groups = state.capability = undefined
-    state.records = 0
-  }
-
-  context.state({
-    name: "combined",
-    schema: savedSchema(grouping, context),
-    placement: "anywhere",
-    save: () => save(pending),
-    restore: (entries) => {
-      for (const entry of entries) {
-        const state = pending.restore(entry.time)
-        if (peers > 1) state.capability ??= partials.initial(entry.time)
-        state.groups ??= local.take()
-        state.groups.mergePartials([entry.key], [entry.state])
-      }
-    }
-  })
-
-  return () => {
-    input.forEach((message) => {
-      const state = pending.at(message)
-      local.reached = message.time
-      if (last !== undefined && last !== state) judge(last)
-      last = state
-      if (state.groups !== undefined && state.records >= leastRepeats * state.groups.keys.size) forwards = false
-      const before = state.records
-      if (forwards && forward(message, state)) {
-        // A hot key of another worker's shows only in how little of a batch stays here.
-        const share = message.count / peers
-        if (share >= leastShare && state.records - before < share / 2) forwards = false
-        return
-      }
-      if (peers > 1) state.capability ??= partials.retain(message)
-      state.records += message.count
-      state.groups ??= local.take()
-      state.groups.add(message.container)
-      if (peers > 1 && state.groups.keys.size >= mostCombined) flush(message, state)
+  constructor(aggregation: Aggregation, ports: CombinePorts) {
+    const { context, input, receipts, shipments } = ports
+    this.ports = ports
+    this.shared = sharedOf(aggregation, context)
+    this.unsent = Operator.notificator(context, context.peers > 1 ? [input] : [], shipments, (time) => {
+      this.opened.push(time)
+      return { keys: this.shared.epochs.table.section(time), records: 0, mayHaveForeign: false, settled: 0 }
     })
-    pending.forEach(flush)
+    this.forwarder = new Forwarder(aggregation.grouping, context, shipments.containerType as Shipments)
+    this.slicer = new Slicer(context)
+    this.acknowledge = acknowledger(context, receipts)
+    this.timesOf = aggregation.times?.reader()
+    declareFormer(
+      aggregation,
+      context,
+      { name: "combined", placement: "anywhere" },
+      (time) => context.peers > 1 ? combining(this.unsent.restore(time)) : this.shared.epochs.table.section(time)
+    )
+    // `finish` finds the restored times in the table.
+    context.onRestored(() => void (this.opened = []))
+  }
+
+  *work(): Operator.Work {
+    const { ports: { context, input, opened, shipments }, unsent } = this
+    while (!unsent.forEach((capability, state) => this.ship(capability, state))) yield
+    for (let message = input.next(); message !== undefined; message = input.next()) {
+      const state = this.add(message)
+      if (this.opened.length > 0) opened.session(message).giveContainer(this.opened.splice(0))
+      this.acknowledge(message)
+      if (state === undefined || state.keys.size - state.settled < Math.max(mostCombined, state.settled / 4)) continue
+      const capability = shipments.retain(message)
+      yield* this.ship(capability, state)
+      capability.drop()
+      return context.activate()
+    }
+  }
+
+  /** Gives the time that the batch was combined into, if it has only one and there are other workers. */
+  private add(message: Operator.Message<ReadonlyArray<unknown>, Time, Vectors>): Unsent | undefined {
+    const { ports: { context, shipments }, shared: { epochs } } = this
+    const { container, time } = message
+    const times = this.timesOf?.(message as Selected)
+    if (times !== undefined) {
+      return void epochs.addEach((row) => this.epochAt(message, checkedTime(times[row], time as number)), container)
+    }
+    if (context.peers === 1) return void epochs.add(this.epochAt(message, time), container)
+    const state = this.unsent.at(message)
+    const isForwarded = this.forwarder.offer(container, state, (rows, strings) => {
+      if (rows.owner === context.worker) epochs.receive(state.keys, rows, strings)
+      else shipments.session(message).giveContainer(rows)
+    })
+    if (isForwarded) return undefined
+    epochs.add(combining(state), container)
+    return state
+  }
+
+  private epochAt(permit: Operator.Permit<Time>, time: Time): Epoch {
+    if (this.ports.context.peers > 1) return combining(this.unsent.at(permit, time))
+    const epoch = this.shared.epochs.table.section(time)
+    if (epoch.size === 0) this.opened.push(time)
+    return epoch
+  }
+
+  private *ship(capability: Operator.Capability<Time>, state: Unsent): Operator.Work {
+    const { ports: { context: { batchSize, peers, worker }, shipments }, shared: { epochs: { accumulators, table } } } =
+      this
+    this.forwarder.judge(state)
+    if (!state.mayHaveForeign) return
+    const session = shipments.session(capability)
+    const packer = new Packer(batchSize, (shipment) => session.giveContainer(shipment))
+    yield* this.slicer.each(state.keys.ids(), (id) => {
+      const owner = ownerOf(table, id, peers)
+      if (owner === worker) return
+      packer.add(owner, table.keyAt(id), accumulators.partial(id))
+      table.remove(id)
+    })
+    packer.flush()
+    state.mayHaveForeign = false
+    state.settled = state.keys.size
   }
 }
 
-export interface FinishPorts {
-  readonly left: Operator.Input<never, Time, Groups>
-  readonly right: Operator.Input<States, Time, Parcel>
-  readonly output: Operator.Output<unknown, Time, unknown>
+interface FinishPorts {
   readonly context: Operator.Context<Time>
+  readonly opened: Operator.Input<never, Time, ReadonlyArray<Time>>
+  readonly shipments: Operator.Input<States, Time, Shipment>
+  readonly receipts: Operator.Input<null, Time, number>
+  readonly rows: Operator.Output<unknown, Time, unknown>
 }
 
-interface Finishing extends Pending {
-  /** Parcels that came before this worker's own table. Merging them into that is cheaper than the other way round. */
-  early: Array<readonly [Parcel, release: () => void]>
-  earlyKeys: number
-}
+const finish = (aggregation: Aggregation, ports: FinishPorts): Operator.Logic => {
+  const { context, opened, receipts, rows, shipments } = ports
+  const { grouping } = aggregation
+  const epochs = sharedOf(aggregation, context).epochs = new Epochs(grouping, context)
+  const { accumulators, table } = epochs
+  const slicer = new Slicer(context)
+  const pending = Operator.notificator(context, [opened, shipments], rows, (time) => table.section(time))
+  let rehearsed = false
+  declareFormer(aggregation, context, { name: "groups", placement: { key: "key" } }, (time) => table.section(time))
+  context.onRestored(() => table.sections().forEach(({ label }) => pending.restore(label)))
 
-export const finish = (grouping: Grouping, ports: FinishPorts): Operator.Logic => {
-  const { context, left: tables, output, right: partials } = ports
-  const local = localOf(grouping, context)
-  const pending = Operator.notificator(context, [tables, partials], output, (): Finishing => ({
-    groups: undefined,
-    early: [],
-    earlyKeys: 0
-  }))
-
-  const mergeEarly = (state: Finishing): void => {
-    for (const [parcel, release] of state.early.splice(0)) {
-      state.groups ??= local.take()
-      state.groups.receive(parcel)
-      release()
+  function* emit(capability: Operator.Capability<Time>, epoch: Epoch): Operator.Work {
+    const [ids, session] = [epoch.ids(), rows.session(capability)]
+    if (!rehearsed && ids.length > 0) {
+      // A state that misfits its Schema should fail on one worker too, where none is ever sent.
+      codecOf(grouping.plan.partial).write(new Wire.Writer(), accumulators.partial(ids[0]))
+      rehearsed = true
     }
-  }
-
-  const adopt = (state: Finishing, groups: Groups): void => {
-    if (state.groups === undefined) state.groups = groups
-    else {
-      state.groups.merge(groups)
-      local.give(groups)
-    }
-    mergeEarly(state)
-  }
-
-  /** A sender that is ahead of this worker gets its credit back slowly, so that its times do not pile up. */
-  const receive = (): void => {
-    for (let message = partials.next(); message !== undefined; message = partials.next()) {
-      const state = pending.at(message)
-      state.early.push([message.container, message.keep()])
-      state.earlyKeys += message.count
-      if (state.groups !== undefined || state.earlyKeys >= mostCombined) mergeEarly(state)
-      const isAhead = local.reached === undefined || !context.timestamp.lessEqual(message.time, local.reached)
-      if (isAhead) return context.activate()
-    }
-  }
-
-  context.state({
-    name: "groups",
-    schema: savedSchema(grouping, context),
-    placement: { key: "key" },
-    save: () => {
-      for (const [, state] of pending.entries()) mergeEarly(state)
-      return save(pending)
-    },
-    restore: (entries) => {
-      for (const entry of entries) {
-        ;(pending.restore(entry.time).groups ??= local.take()).mergePartials([entry.key], [entry.state])
-      }
-    }
-  })
-
-  function* emit(capability: Operator.Capability<Time>, state: Finishing): Generator<void, void> {
-    mergeEarly(state)
-    const { groups } = state
-    if (groups === undefined) return
-    const session = output.session(capability)
-    const send = (key: unknown, group: number): void => session.give(grouping.row(key, groups.table, group))
-    for (let from = 0; from < groups.remaining; from += context.batchSize) {
-      if (from > 0) yield
-      groups.forEach(send, from, from + context.batchSize)
-    }
-    local.give(groups)
+    yield* slicer.each(ids, (id) => session.give(grouping.row(table.keyAt(id), accumulators, id)))
+    epoch.drop()
   }
 
   return () => {
     if (!pending.forEach(emit)) return
-    tables.forEach((message) => adopt(pending.at(message), message.container))
-    receive()
+    opened.forEach((message) => message.container.forEach((time) => pending.at(message, time)))
+    shipments.forEach((message) => epochs.receive(pending.at(message), message.container))
+    readReceipts(receipts)
   }
+}
+
+export const aggregated = (self: AnyStream, name: string, grouping: Grouping): AnyStream => {
+  const { keySchema, plan, rowSchema, selectors } = grouping
+  const times = self.eventTime === undefined ? undefined : eventTimes(undefined, self)
+  const aggregation: Aggregation = { grouping, times }
+  const between = Operator.make(
+    {
+      name: `${name} (combine)`,
+      inputs: { input: select(self, [...selectors, ...times?.selectors ?? []]) },
+      outputs: {
+        opened: openedFormat,
+        shipments: shipmentFormat(keySchema, plan.partial, plan.columns.length),
+        receipts: receiptFormat
+      }
+    },
+    ({ context, inputs, outputs }) => {
+      const combine = new Combine(aggregation, { ...inputs, ...outputs, context })
+      return Operator.pausable(context, () => combine.work())
+    }
+  )
+  return Operator.make(
+    {
+      name,
+      inputs: between,
+      contracts: { shipments: toOwner, receipts: receiptContract },
+      outputs: { rows: { schema: rowSchema } }
+    },
+    ({ context, inputs, outputs }) => finish(aggregation, { ...inputs, ...outputs, context })
+  ).rows
 }

@@ -3,6 +3,7 @@ import * as Key from "../../../Key.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
 import type { Message } from "../../engine/graph/handles.ts"
 import type { Format } from "../../engine/graph/node.ts"
+import { getterOf } from "../../value/field.ts"
 import { misfit } from "../../value/plain.ts"
 import { shapeOf } from "../../value/shape.ts"
 import { expectedTime, isTime, millisOf } from "./millis.ts"
@@ -17,6 +18,8 @@ export type Selected = Message<ReadonlyArray<unknown>, number, Vectors>
 export interface EventTimes {
   /** The field that holds them, if one does. */
   readonly field: string | undefined
+  /** Where they come from, for the `meaning` of a state. */
+  readonly meaning: string
   /** To go after all other selectors. */
   readonly selectors: ReadonlyArray<Selector>
   /** Gives a function for one worker, whose result lasts until its next call and may be longer than the batch. */
@@ -56,11 +59,15 @@ export const eventTimes = (
         + "leave out the option `time`"
     )
   }
-  if (time === timestamp) return { field: undefined, selectors: [], reader: reader(false) }
+  if (time === timestamp) return { field: undefined, meaning: "the timestamp", selectors: [], reader: reader(false) }
   const { schema } = Key.resolve(time as (record: unknown) => unknown, records.schema)
+  const { _tag } = shapeOf(schema)
+  // Where a value may be no time at all, it is taken as it is, so that the error can show it.
+  const isInstant = time === records.eventTime || _tag === "Date" || _tag === "DateTimeUtc" || _tag === "DateTimeZoned"
   return {
     field: typeof time === "string" ? time : undefined,
-    selectors: [{ select: time, numeric: shapeOf(schema)._tag === "Number" }],
+    meaning: typeof time === "string" ? JSON.stringify(time) : "a function",
+    selectors: [{ select: time, numeric: _tag === "Number" || (isInstant && "instant") }],
     reader: reader(true)
   }
 }
@@ -74,3 +81,22 @@ export const badTime = (time: number, stamp: number): Error =>
       `the event time ${time} is before the record's timestamp, ${stamp}, so its window may have closed; ${remedy}`
     )
     : misfit(`an event time, which is ${expectedTime}`, time)
+
+/** Throws unless an event time is valid and not before its timestamp. */
+export const checkedTime = (time: number, stamp: number): number => {
+  if (!(time >= stamp && isTime(time))) throw badTime(time, stamp)
+  // Adding zero turns -0 into 0, which ties with it.
+  return time + 0
+}
+
+/**
+ * Gives each record's own time, if the records have an event time. Their timestamps are then only lower bounds, which
+ * depend on how they were cut into batches.
+ */
+export const ownTimeOf = (
+  { eventTime }: Pick<Format<unknown>, "eventTime">
+): ((record: unknown, stamp: unknown) => number) | undefined => {
+  if (eventTime === undefined) return undefined
+  const get = getterOf(eventTime)
+  return (record, stamp) => checkedTime(millisOf(get(record)), stamp as number)
+}

@@ -1,8 +1,10 @@
 /** Event times and durations, both as milliseconds. Within these limits, sums of whole ones are exact. */
-import * as DateTime from "effect/DateTime"
+import type * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import { describeValue } from "../../value/plain.ts"
+
+export { millisOf } from "../../container/vectors.ts"
 
 /** The range of `Date`, either side of the epoch. */
 export const maxTime = 8.64e15
@@ -17,16 +19,6 @@ export const expectedTime = "a valid Date or DateTime, or a number of millisecon
 
 /** A moment of event time. A number is milliseconds since the epoch. */
 export type Instant = number | Date | DateTime.DateTime
-
-/** `NaN` for anything but an `Instant`. */
-export const millisOf = (value: unknown): number =>
-  typeof value === "number"
-    ? value
-    : value instanceof Date
-    ? value.getTime()
-    : DateTime.isDateTime(value)
-    ? DateTime.toEpochMillis(value)
-    : NaN
 
 /** The milliseconds of an option. Throws unless they are whole and at least `least`. */
 export const durationOf = (option: string, input: Duration.Input, least: number = -maxDuration): number => {

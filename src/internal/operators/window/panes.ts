@@ -1,73 +1,94 @@
 /** Tumbling and sliding windows. A record is added to one pane, and each window merges the panes that it covers. */
+import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
-import type { Session } from "../../../Operator.ts"
+import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
+import { withRoom } from "../../state/ids.ts"
+import { keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
 import { badTime } from "../record/eventTimes.ts"
 import type { Grid } from "../record/grid.ts"
 import { isTime } from "../record/millis.ts"
-import { allBetween } from "../record/survey.ts"
-import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stages.ts"
+import { Pane, PaneFinder } from "./paneFinder.ts"
+import type { Entry, Parts, Results, Store } from "./store.ts"
+import { type Source, Sweep, type Swept } from "./sweep.ts"
 
-interface Pane {
-  readonly start: number
-  readonly end: number
-  /** The start of the first window that it counts for. Restored state leaves out those that have had it already. */
-  readonly from: number
-  readonly keys: Key.Index<unknown>
-  /** By the id of each key, or `none` for an id that is not in use. */
-  readonly groups: Array<number>
-  /** The ids of the keys that other workers own. */
-  readonly foreign: Array<number>
-}
-
-const none = -1
-const cacheSize = 128
-const mostSpare = 4
-
-/** Within one batch, by the low bits of a key: the key, its pane's start and end, and its group there. */
-const recalledKeys = 1024
-const recalled = new Float64Array(4 * recalledKeys)
-const leastToRecall = 512
-
-/** An entry's `start` is its pane's `from`, and its `end` says which pane that is. */
-export class Panes implements Store {
+/** Each pane is a section of the table, labelled with its start. */
+export class Panes implements Store, Source {
+  readonly accumulators: Aggregate.Table<unknown>
   private readonly grid: Grid
   private readonly parts: Parts
-  /** Sorted by start and then `from`. Those before `head` are gone. */
-  private panes: Array<Pane> = []
-  private head: number = 0
-  /** Every window that starts before this has closed. */
-  private next: number = -Infinity
-  /** Guesses by time, so that a batch whose disorder alternates between panes costs no search and no wrong branches. */
-  private readonly cache: Array<Pane | undefined> = Array.from({ length: cacheSize }, () => undefined)
-  /** Slots of the cache for each millisecond. */
-  private readonly scale: number
-  private readonly spare: Array<Key.Index<unknown>> = []
-  private readonly merged: { readonly keys: Key.Index<unknown>; readonly table: Aggregate.Table<unknown> }
+  private readonly table: Operator.SectionedTable<number, unknown, unknown>
+  /** The panes that no closed window has covered. */
+  private readonly ahead: Operator.OrderedIndex<Pane> = Operator.orderedIndex()
+  /** Those that may have foreign keys. */
+  private readonly unshipped: Operator.OrderedIndex<Pane> = Operator.orderedIndex()
+  private readonly finder: PaneFinder
+  /** Only if windows overlap. */
+  private readonly sweep: Sweep | undefined
+  private ids: Int32Array = new Int32Array(0)
 
   constructor(grid: Grid, parts: Parts) {
+    const { context, grouping, meaning } = parts
+    const options = tableOptions(grouping)
     this.grid = grid
     this.parts = parts
-    this.scale = (grid.size % grid.slide === 0 ? 1 : 16) / grid.slide
-    this.merged = { keys: Key.index(parts.grouping.keySchema), table: parts.grouping.plan.table() }
+    this.accumulators = options.accumulators
+    this.table = context.sectionedTable({ ...options, name: "panes", meaning, label: Schema.Number })
+    this.finder = new PaneFinder(grid, (time, timestamp) => this.paneToFill(time, timestamp))
+    const sweep = this.sweep = grid.size > grid.slide ? new Sweep(grid, parts, this) : undefined
+    context.onRestored(() => this.table.sections().forEach(({ label }) => this.paneAt(label)))
+    if (sweep === undefined) return
+    // A pane stays until its last window has closed, and does not say which have. All workers had got equally far.
+    context.state({
+      name: "next window",
+      schema: Schema.Number,
+      placement: "everywhere",
+      save: () => [sweep.next],
+      restore: (starts) => void (sweep.next = Math.max(sweep.next, ...starts))
+    })
+  }
+
+  get size(): number {
+    return this.table.size
+  }
+
+  keyAt(id: number): unknown {
+    return this.table.keyAt(id)
   }
 
   add(batch: Vectors, times: Float64Array, timestamp: number): void {
-    const { accumulators, grouping } = this.parts
-    const { length } = batch
+    const { accumulators, finder, parts: { changes, grouping } } = this
+    const { columns, length } = batch
     const keys = keysOf(grouping, batch)
-    const only = keys === undefined ? this.onlyPane(times, length, timestamp) : undefined
-    if (only !== undefined) return accumulators.addTo(this.groupOf(only, null), batch.columns, length)
-    const groups = accumulators.groupsFor(length)
-    if (keys === undefined) this.assignRuns(times, length, timestamp, groups)
-    else this.assign(keys, times, length, timestamp, groups)
-    accumulators.add(groups, batch.columns, length)
+    const only = finder.onlyPane(times, length, timestamp)
+    if (keys === undefined && only !== undefined) {
+      const id = only.section.add(null)
+      accumulators.addTo(id, columns, length)
+      return changes?.note(id)
+    }
+    const ids = this.ids = withRoom(this.ids, length)
+    if (keys === undefined) {
+      finder.assignRuns(times, length, timestamp, ids)
+      this.table.changeAll(ids, length)
+    } else if (only !== undefined) only.section.addAll(keys, length, ids)
+    else finder.assign(keys, times, length, timestamp, ids)
+    accumulators.add(ids, columns, length)
+    changes?.noteAll(ids, length)
   }
 
-  merge({ end, key, start, state }: Entry): void {
-    const pane = this.paneAt(this.grid.paneStart(end - 1), start)
-    this.parts.accumulators.mergePartial(this.groupOf(pane, key), state)
+  merge({ key, start, state }: Entry): void {
+    const id = this.paneAt(start).section.add(key)
+    this.accumulators.mergePartial(id, state)
+    this.parts.changes?.note(id)
+  }
+
+  /** Its `end` says which pane it is, and its `start` is that of the first window that had not had it. */
+  mergeFormer(entry: Entry): void {
+    const { grid, sweep } = this
+    const start = grid.paneStart(entry.end - 1)
+    if (sweep !== undefined && entry.start > grid.firstWindow(start)) sweep.next = Math.max(sweep.next, entry.start)
+    this.merge({ ...entry, start })
   }
 
   openFrom(frontier: number): number {
@@ -78,207 +99,100 @@ export class Panes implements Store {
     return isTime(frontier) ? this.grid.firstWindow(frontier) : frontier - this.grid.size
   }
 
-  ship(before: number, session: Session<Entry, unknown>): void {
-    const { accumulators } = this.parts
-    for (let at = this.head; at < this.panes.length && this.panes[at].start < before; at++) {
-      const { end, foreign, from, groups, keys } = this.panes[at]
-      for (const id of foreign) {
-        const key = keys.keyAt(id)
-        session.give({ key, start: from, end, state: accumulators.table.partial(groups[id]) })
-        accumulators.release(groups[id])
-        groups[id] = none
-        keys.remove(key)
-      }
-      foreign.length = 0
-    }
-  }
-
-  close(frontier: number, emit: Emitter): boolean {
-    const { grid } = this
-    if (this.head === this.panes.length) return false
-    const start = Math.max(this.next, grid.firstWindow(this.panes[this.head].start))
-    const header = { start, end: start + grid.size, final: true }
-    if (header.end > frontier) return false
-    const panes = this.panesOf(start)
-    if (panes.length === 1) this.emitPane(panes[0], header, emit(start))
-    else {
-      for (const pane of panes) this.mergePane(pane, true)
-      this.emitMerged(header, emit(start))
-    }
-    this.next = start + grid.slide
-    this.dropBefore(this.next)
-    return true
-  }
-
-  preview(emit: Emitter): void {
-    const { grid, merged, parts: { accumulators, isForeign } } = this
-    let start = this.next
-    for (const changed of this.panes.slice(this.head)) {
-      if (!changed.groups.some((group) => accumulators.hasChanged(group))) continue
-      for (start = Math.max(start, changed.from); start <= changed.start; start += grid.slide) {
-        const panes = this.panesOf(start)
-        for (const { groups, keys } of panes) {
-          keys.forEach((key, id) => {
-            if (accumulators.hasChanged(groups[id]) && !isForeign(key)) merged.keys.intern(key)
-          })
-        }
-        for (const pane of panes) this.mergePane(pane, false)
-        this.emitMerged({ start, end: start + grid.size, final: false }, emit(start))
-      }
-    }
-  }
-
-  *save(): Iterable<Entry> {
-    const { table } = this.parts.accumulators
-    for (const { end, from, groups, keys } of this.panes.slice(this.head)) {
-      const start = Math.max(from, this.next)
-      for (const [id, group] of groups.entries()) {
-        if (group !== none) yield { key: keys.keyAt(id), start, end, state: table.partial(group) }
-      }
-    }
-  }
-
-  /** The pane that holds all of these times, unless one is outside it or past its last whole millisecond. */
-  private onlyPane(times: Float64Array, length: number, timestamp: number): Pane | undefined {
-    const pane = this.cached(times[0], timestamp)
-    return allBetween(times, 0, length, pane.start, pane.end - 1) ? pane : undefined
-  }
-
-  /** Without keys, a pane has one group. */
-  private assignRuns(times: Float64Array, length: number, timestamp: number, groups: Int32Array): void {
-    for (let i = 0; i < length;) {
-      const pane = this.cached(times[i], timestamp)
+  *ship(before: number, session: Operator.Session<Entry, unknown>): Operator.Work {
+    const { accumulators, table, unshipped } = this
+    while (unshipped.earliest < before) {
+      const pane = unshipped.shift()
       const { end, start } = pane
-      const group = pane.keys.size > 0 ? pane.groups[0] : this.groupOf(pane, null)
-      do groups[i] = group
-      while (++i < length && times[i] >= start && times[i] < end)
+      pane.isUnshipped = false
+      pane.only = -1
+      yield* this.parts.slicer.each(pane.ids(), (id) => {
+        if (this.owns(id)) return
+        session.give({ key: table.keyAt(id), start, end, state: accumulators.partial(id) })
+        table.remove(id)
+      })
     }
   }
 
-  private assign(
-    keys: ArrayLike<unknown>,
-    times: Float64Array,
-    length: number,
-    timestamp: number,
-    groups: Int32Array
-  ): void {
-    if (keys instanceof Float64Array && length >= leastToRecall) {
-      return this.assignNumbers(keys, times, length, timestamp, groups)
-    }
-    for (let i = 0; i < length; i++) groups[i] = this.groupOf(this.cached(times[i], timestamp), keys[i])
-  }
-
-  /** Numeric keys are mostly ids, close together and often repeated, so their low bits find the last answer. */
-  private assignNumbers(
-    keys: Float64Array,
-    times: Float64Array,
-    length: number,
-    timestamp: number,
-    groups: Int32Array
-  ): void {
-    recalled.fill(NaN)
-    for (let i = 0; i < length; i++) {
-      const key = keys[i]
-      const time = times[i]
-      const at = 4 * (key & recalledKeys - 1)
-      if (!(recalled[at] === key && time >= recalled[at + 1] && time < recalled[at + 2])) {
-        const pane = this.cached(time, timestamp)
-        recalled[at + 3] = this.groupOf(pane, key)
-        recalled[at] = key
-        recalled[at + 1] = pane.start
-        recalled[at + 2] = pane.end
-      }
-      groups[i] = recalled[at + 3]
+  *close(frontier: number, results: Results): Operator.Work {
+    const { ahead, sweep } = this
+    if (sweep !== undefined) return yield* sweep.run(ahead, frontier, results.final)
+    while (ahead.size > 0 && ahead.first().end <= frontier) {
+      const pane = ahead.shift()
+      if (this.isWindow(pane)) yield* this.emit(pane.start, pane.ids(), true, results.final(pane.start))
+      pane.drop()
     }
   }
 
-  private cached(time: number, timestamp: number): Pane {
-    const slot = Math.floor((time - this.grid.offset) * this.scale) & cacheSize - 1
-    const pane = this.cache[slot]
-    if (pane !== undefined && time >= pane.start && time < pane.end && pane.end > timestamp) return pane
-    return this.cache[slot] = this.paneOf(time, timestamp)
+  *preview(changed: ReadonlyArray<number>, results: Results): Operator.Work {
+    const { sweep, table } = this
+    const ids = changed.filter((id) => table.has(id) && this.owns(id))
+    if (sweep !== undefined) return yield* this.previewOverlapping(sweep, ids, results)
+    const byPane = new Map<number, Array<number>>()
+    for (const id of ids) {
+      const { label } = table.sectionAt(id)
+      if (byPane.get(label)?.push(id) === undefined) byPane.set(label, [id])
+    }
+    for (const [start, ids] of [...byPane].sort(([a], [b]) => a - b)) {
+      if (this.isWindow({ start })) yield* this.emit(start, ids, false, results.early(start))
+    }
   }
 
-  private groupOf(pane: Pane, key: unknown): number {
-    const id = pane.keys.intern(key)
-    const group = id < pane.groups.length ? pane.groups[id] : none
-    return group !== none ? group : this.begin(pane, id, key)
+  /** Sweeps a second window over all that is open, with only the entries of the keys that have changed. */
+  private previewOverlapping({ next }: Sweep, changed: ReadonlyArray<number>, results: Results): Operator.Work {
+    const { grid, parts, table } = this
+    const keys = Key.index(parts.grouping.keySchema)
+    const panes = Operator.orderedIndex<Swept>()
+    for (const id of changed) keys.intern(table.keyAt(id))
+    for (const section of table.sections()) {
+      const ids = section.ids().filter((id) => keys.find(table.keyAt(id)) >= 0)
+      if (ids.length > 0) panes.insert(section.label, { start: section.label, ids: () => ids, drop: () => {} })
+    }
+    const sweep = new Sweep(grid, parts, this, new Set(changed))
+    sweep.next = next
+    return sweep.run(panes, Infinity, results.early)
   }
 
-  private begin(pane: Pane, id: number, key: unknown): number {
-    if (this.parts.isForeign(key)) pane.foreign.push(id)
-    return pane.groups[id] = this.parts.accumulators.acquire()
+  private emit(
+    start: number,
+    ids: ArrayLike<number>,
+    final: boolean,
+    session: Operator.Session<unknown, unknown>
+  ): Operator.Work {
+    const { accumulators, parts: { grouping: { row }, slicer }, table } = this
+    const header = { start, end: start + this.grid.size, final }
+    return slicer.each(ids, (id) => session.give(row(table.keyAt(id), accumulators, id, header)))
   }
 
-  private paneOf(time: number, timestamp: number): Pane {
-    const { grid } = this
+  /** Where windows do not overlap, each is one pane. Any other pane lies between two of them. */
+  private isWindow({ start }: { readonly start: number }): boolean {
+    return this.grid.lastWindow(start) === start
+  }
+
+  private owns(id: number): boolean {
+    const { peers, worker } = this.parts.context
+    return peers === 1 || ownerOf(this.table, id, peers) === worker
+  }
+
+  private paneToFill(time: number, timestamp: number): Pane {
+    const { grid, sweep } = this
     if (!isTime(time) || grid.paneEnd(time) <= timestamp) throw badTime(time, timestamp)
-    return this.paneAt(grid.paneStart(time), grid.firstWindow(time))
-  }
-
-  /** The index of the first pane that is not before this one. */
-  private search(start: number, from: number): number {
-    let [low, high] = [this.head, this.panes.length]
-    while (low < high) {
-      const middle = low + high >>> 1
-      const pane = this.panes[middle]
-      if (pane.start < start || (pane.start === start && pane.from < from)) low = middle + 1
-      else high = middle
+    // Only a resumed run can have a timestamp that is behind the windows that it has closed.
+    if (sweep !== undefined && grid.firstWindow(time) < sweep.next) {
+      throw badTime(time, sweep.next - grid.slide + grid.size)
     }
-    return low
-  }
-
-  private paneAt(start: number, from: number): Pane {
-    const at = this.search(start, from)
-    const found = this.panes.at(at)
-    if (found?.start === start && found.from === from) return found
-    const keys = this.spare.pop() ?? Key.index(this.parts.grouping.keySchema)
-    const pane = { start, end: this.grid.paneEnd(start), from, keys, groups: [], foreign: [] }
-    this.panes.splice(at, 0, pane)
+    const pane = this.paneAt(grid.paneStart(time))
+    if (!pane.isUnshipped && this.parts.context.peers > 1) this.unshipped.insert(pane.start, pane)
+    pane.isUnshipped = true
     return pane
   }
 
-  private panesOf(window: number): Array<Pane> {
-    return this.panes.slice(this.search(window, -Infinity), this.search(window + this.grid.size, -Infinity))
-      .filter((pane) => pane.from <= window)
-  }
-
-  /** Merges all of a pane's keys, or only those that `merged` has already. */
-  private mergePane({ groups, keys }: Pane, all: boolean): void {
-    const { merged, parts: { accumulators } } = this
-    merged.table.reserve(merged.keys.limit + keys.size)
-    for (let id = 0; id < groups.length; id++) {
-      if (groups[id] === none) continue
-      const target = all ? merged.keys.intern(keys.keyAt(id)) : merged.keys.find(keys.keyAt(id))
-      if (target !== none) merged.table.merge(target, accumulators.table, groups[id])
-    }
-  }
-
-  private emitPane({ groups, keys }: Pane, header: Record<string, unknown>, session: Session<unknown, unknown>): void {
-    const { accumulators: { table }, grouping: { row } } = this.parts
-    for (let id = 0; id < groups.length; id++) {
-      if (groups[id] !== none) session.give(row(keys.keyAt(id), table, groups[id], header))
-    }
-  }
-
-  private emitMerged(header: Record<string, unknown>, session: Session<unknown, unknown>): void {
-    const { keys, table } = this.merged
-    const { row } = this.parts.grouping
-    for (let id = 0; id < keys.limit; id++) session.give(row(keys.keyAt(id), table, id, header))
-    keys.clear()
-    table.clear()
-  }
-
-  private dropBefore(time: number): void {
-    while (this.head < this.panes.length && this.panes[this.head].start < time) {
-      const { groups, keys } = this.panes[this.head++]
-      for (const group of groups) if (group !== none) this.parts.accumulators.release(group)
-      keys.clear()
-      if (this.spare.length < mostSpare) this.spare.push(keys)
-    }
-    this.cache.fill(undefined)
-    if (2 * this.head < this.panes.length) return
-    this.panes = this.panes.slice(this.head)
-    this.head = 0
+  private paneAt(start: number): Pane {
+    const { ahead } = this
+    const found = start <= ahead.latest ? ahead.from(start) : undefined
+    if (found?.time === start) return found.value
+    const pane = new Pane(this.table.section(start), this.grid.paneEnd(start))
+    ahead.insert(start, pane)
+    return pane
   }
 }

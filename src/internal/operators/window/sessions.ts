@@ -1,20 +1,21 @@
 /**
  * Session windows. A record stands for the stretch from its time to a gap later, and stretches that overlap are one.
  *
- * A session's id is its group. It has one place in the heap, at an end that it once had, and its group is reused only
- * after that place has come up.
+ * A session is an entry of the table, labelled with its anchor: the time of the record that began it. That never changes
+ * and is always inside it, so a key's sessions are in the order of their anchors, and two with one anchor overlap.
  */
+import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
-import type { Session } from "../../../Operator.ts"
+import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
+import { withRoom } from "../../state/ids.ts"
+import { keysOf, ownerOf } from "../aggregate/groups.ts"
 import { badTime } from "../record/eventTimes.ts"
-import { Heap } from "../record/heap.ts"
 import { isTime } from "../record/millis.ts"
-import { type Emitter, type Entry, keysOf, type Parts, type Store } from "./stages.ts"
+import { type Span, Spans } from "./spans.ts"
+import { type Entry, type Parts, removeEntry, type Results, type Store } from "./store.ts"
 
-/** In place of the key of a session that has been absorbed or sent away. */
-const gone = -1
-const closedAtOnce = 1024
+const none = -1
 
 const pair = new Float64Array(2)
 
@@ -28,41 +29,59 @@ const later = (a: number, b: number): number => {
 export class Sessions implements Store {
   private readonly gap: number
   private readonly parts: Parts
+  private readonly spans: Spans
+  private readonly table: Operator.SectionedTable<number, unknown, Span>
+  /** The keys that have sessions. */
   private readonly keys: Key.Index<unknown>
-  /** By the id of each key: its sessions, earliest first. Empty for an id that is not in use. */
-  private readonly lists: Array<Array<number>> = []
-  /** The last of each list, or `gone`. */
+  /** By the id of each key: its last session or `none`, and all of them by anchor if it has had two at once. */
   private readonly latest: Array<number> = []
-  private readonly foreign: Array<number> = []
-  /** By session. */
-  private readonly starts: Array<number> = []
-  private readonly ends: Array<number> = []
-  private readonly owners: Array<number> = []
-  private readonly closing: Heap<number> = new Heap()
+  private readonly timelines: Array<Operator.OrderedIndex<number> | undefined> = []
+  private foreignKeys: Array<number> = []
+  /** Owned sessions, each at an end that it once had. A place counts only while `placed` agrees with it. */
+  private readonly closing: Operator.OrderedIndex<number> = Operator.orderedIndex()
+  private placed: Float64Array = new Float64Array(0)
   /** Sessions that became one. Their states merge afterwards, as records of the batch may be bound for either. */
   private readonly joined: Array<{ readonly into: number; readonly from: number }> = []
+  private ids: Int32Array = new Int32Array(0)
 
   constructor(gap: number, parts: Parts) {
+    const { context, grouping, meaning } = parts
     this.gap = gap
     this.parts = parts
-    this.keys = Key.index(parts.grouping.keySchema)
+    this.spans = new Spans(grouping)
+    this.table = context.sectionedTable({ ...this.spans.options, name: "sessions", meaning, label: Schema.Number })
+    this.keys = Key.index(grouping.keySchema)
+    context.onRestored(() => this.relink())
+  }
+
+  get size(): number {
+    return this.table.size
   }
 
   add(batch: Vectors, times: Float64Array, timestamp: number): void {
-    const { accumulators, grouping } = this.parts
-    const { length } = batch
-    const keys = keysOf(grouping, batch)
-    const groups = accumulators.groupsFor(length)
-    if (keys === undefined) groups.fill(this.keys.intern(null), 0, length)
-    else this.keys.internAll(keys, length, groups)
-    this.assign(times, length, timestamp, groups)
-    accumulators.add(groups, batch.columns, length)
+    const { columns, length } = batch
+    const keys = keysOf(this.parts.grouping, batch)
+    const ids = this.ids = withRoom(this.ids, length)
+    if (keys === undefined) ids.fill(this.keys.intern(null), 0, length)
+    else this.keys.internAll(keys, length, ids)
+    this.assign(times, length, timestamp, ids)
+    this.spans.aggregates.add(ids, columns, length)
+    this.parts.changes?.noteAll(ids, length)
     this.mergeJoined()
   }
 
   merge({ end, key, start, state }: Entry): void {
-    this.parts.accumulators.mergePartial(this.cover(this.keys.intern(key), start, end), state)
+    const session = this.cover(this.keys.intern(key), start, end)
+    this.spans.aggregates.mergePartial(session, state)
+    this.parts.changes?.note(session)
     this.mergeJoined()
+  }
+
+  /** It is linked afterwards, like any restored session. */
+  mergeFormer({ end, key, start, state }: Entry): void {
+    const session = this.table.section(start).add(key)
+    this.spans.aggregates.mergePartial(session, state)
+    this.spans.widen(session, start, end)
   }
 
   openFrom(frontier: number): number {
@@ -73,135 +92,168 @@ export class Sessions implements Store {
     return frontier
   }
 
-  ship(_before: number, output: Session<Entry, unknown>): void {
-    for (const id of this.foreign) {
-      for (const session of this.lists[id]) {
-        output.give(this.entryOf(session))
-        this.parts.accumulators.table.reset(session)
-        this.owners[session] = gone
+  ship(_before: number, output: Operator.Session<Entry, unknown>): Operator.Work {
+    const { foreignKeys, latest, spans: { aggregates, ends, starts } } = this
+    this.foreignKeys = []
+    return this.parts.slicer.each(foreignKeys, (keyId) => {
+      const key = this.keys.keyAt(keyId)
+      while (latest[keyId] !== none) {
+        const session = this.timelines[keyId]?.first() ?? latest[keyId]
+        output.give({ key, start: starts[session], end: ends[session], state: aggregates.partial(session) })
+        this.removeFirst(keyId, session)
       }
-      this.lists[id].length = 0
-      this.forget(id)
-    }
-    this.foreign.length = 0
+    })
   }
 
-  close(frontier: number, emit: Emitter): boolean {
-    const { closing, ends, owners } = this
-    const isDue = (): boolean => closing.all.length > 0 && closing.earliest <= frontier
-    if (!isDue()) return false
-    const output = emit(-Infinity)
-    for (let left = closedAtOnce; left > 0 && isDue(); left--) {
-      const placed = closing.earliest
-      const session = closing.pop()
-      const id = owners[session]
-      if (id !== gone && ends[session] > placed) {
-        closing.push(ends[session], session)
-        continue
-      }
-      if (id !== gone) {
+  *close(frontier: number, results: Results): Operator.Work {
+    const { closing } = this
+    while (closing.size > 0 && closing.earliest <= frontier) {
+      this.closeSome(frontier, results.final(closing.earliest))
+      yield
+    }
+  }
+
+  /** A session may be absorbed while this is paused, so each is looked at only in its turn. */
+  preview(changed: ReadonlyArray<number>, results: Results): Operator.Work {
+    const output = results.early(-Infinity)
+    return this.parts.slicer.each(changed, (session) => {
+      if (this.table.has(session) && this.owns(session)) output.give(this.rowOf(session, false))
+    })
+  }
+
+  private closeSome(frontier: number, output: Operator.Session<unknown, unknown>): void {
+    const { closing, spans: { ends }, table } = this
+    for (let left = this.parts.context.batchSize; left > 0 && closing.size > 0; left--) {
+      const place = closing.earliest
+      if (place > frontier) return
+      const session = closing.shift()
+      if (this.placed[session] !== place) continue
+      if (ends[session] > place) this.place(session)
+      else {
         output.give(this.rowOf(session, true))
         // Sessions close in the order of their ends, so it is its key's first.
-        this.lists[id].shift()
-        if (this.lists[id].length === 0) this.forget(id)
+        this.removeFirst(this.keys.find(table.keyAt(session)), session)
       }
-      this.parts.accumulators.release(session)
     }
-    return true
-  }
-
-  preview(emit: Emitter): void {
-    const { accumulators, isForeign } = this.parts
-    const output = emit(-Infinity)
-    for (const session of this.closing.all) {
-      if (this.owners[session] === gone || !accumulators.hasChanged(session)) continue
-      if (!isForeign(this.keys.keyAt(this.owners[session]))) output.give(this.rowOf(session, false))
-    }
-  }
-
-  *save(): Iterable<Entry> {
-    for (const list of this.lists) for (const session of list) yield this.entryOf(session)
   }
 
   /** Replaces the id of each record's key with its session. Most records only lengthen their key's latest. */
   private assign(times: Float64Array, length: number, timestamp: number, ids: Int32Array): void {
-    const { ends, gap, latest, starts } = this
+    const { gap, latest, spans: { ends, starts }, table } = this
     for (let i = 0; i < length; i++) {
       const time = times[i]
       if (!(time >= timestamp && isTime(time))) throw badTime(time, timestamp)
-      const id = ids[i]
-      const session = id < latest.length ? latest[id] : gone
-      if (session !== gone && time >= starts[session] && time < ends[session]) {
+      const keyId = ids[i]
+      const session = keyId < latest.length ? latest[keyId] : none
+      if (session !== none && time >= starts[session] && time < ends[session]) {
+        table.change(session)
         ends[session] = later(ends[session], time + gap)
         ids[i] = session
-      } else ids[i] = this.cover(id, time, time + gap)
+      } else ids[i] = this.cover(keyId, time, time + gap)
     }
   }
 
-  private cover(id: number, start: number, end: number): number {
-    const session = this.join(id, start, end)
-    this.latest[id] = this.lists[id][this.lists[id].length - 1]
+  /** The session that covers a stretch, ready to change. */
+  private cover(keyId: number, start: number, end: number): number {
+    const found = this.join(keyId, start, end)
+    if (found !== none) return found
+    // Adding zero turns -0 into 0.
+    const session = this.table.section(start + 0).add(this.keys.keyAt(keyId))
+    this.spans.widen(session, start, end)
+    this.link(keyId, session)
     return session
   }
 
-  /** The session that covers a stretch, made by joining all that overlap it. */
-  private join(id: number, start: number, end: number): number {
-    const { ends, lists, starts } = this
-    const list = id < lists.length ? lists[id] : lists[id] = []
-    if (list.length === 0 && this.parts.isForeign(this.keys.keyAt(id))) this.foreign.push(id)
-    let at = 0
-    for (let high = list.length; at < high;) {
-      const middle = at + high >>> 1
-      if (ends[list[middle]] <= start) at = middle + 1
-      else high = middle
+  /** Makes one session of a stretch and all that overlap it. Gives `none`, having done nothing, if none does. */
+  private join(keyId: number, start: number, end: number): number {
+    const { latest, spans, spans: { ends, starts }, table } = this
+    const last = latest[keyId] ?? none
+    if (last === none || ends[last] <= start) return none
+    const cursor = this.timelines[keyId]?.upTo(start)
+    if (cursor !== undefined && (cursor.done || ends[cursor.value] <= start)) cursor.next()
+    const into = cursor?.value ?? last
+    if (starts[into] >= end) return none
+    table.change(into)
+    spans.widen(into, start, end)
+    if (cursor === undefined) return into
+    for (cursor.next(); !cursor.done && starts[cursor.value] < end; cursor.remove()) {
+      const from = cursor.value
+      spans.widen(into, start, ends[from])
+      this.joined.push({ into, from })
+      if (from === last) latest[keyId] = into
     }
-    if (at === list.length || starts[list[at]] >= end) return this.begin(id, at, start, end)
-    const session = list[at]
-    if (start < starts[session]) starts[session] = start
-    if (end <= ends[session]) return session
-    ends[session] = end
-    while (at + 1 < list.length && starts[list[at + 1]] < end) {
-      const [from] = list.splice(at + 1, 1)
-      ends[session] = Math.max(end, ends[from])
-      this.owners[from] = gone
-      this.joined.push({ into: session, from })
+    return into
+  }
+
+  /** Enters a session that overlaps no other of its key's. */
+  private link(keyId: number, session: number): void {
+    const { latest, table, timelines } = this
+    while (latest.length <= keyId) {
+      latest.push(none)
+      timelines.push(undefined)
     }
-    return session
+    const last = latest[keyId]
+    if (this.owns(session)) this.place(session)
+    else if (last === none) this.foreignKeys.push(keyId)
+    if (last === none || this.spans.starts[session] > this.spans.starts[last]) latest[keyId] = session
+    if (last === none) return
+    const timeline = timelines[keyId] ??= Operator.orderedIndex()
+    if (timeline.size === 0) timeline.insert(table.sectionAt(last).label, last)
+    timeline.insert(table.sectionAt(session).label, session)
   }
 
-  private begin(id: number, at: number, start: number, end: number): number {
-    const session = this.parts.accumulators.acquire()
-    const list = this.lists[id]
-    this.starts[session] = start
-    this.ends[session] = end
-    this.owners[session] = id
-    if (at === list.length) list.push(session)
-    else list.splice(at, 0, session)
-    this.closing.push(end, session)
-    return session
+  /** Restored sessions of one key overlap if they come from different workers. */
+  private relink(): void {
+    const { spans: { ends, starts }, table } = this
+    for (const section of table.sections()) {
+      for (const session of section.ids()) {
+        const keyId = this.keys.intern(table.keyAt(session))
+        const into = this.join(keyId, starts[session], ends[session])
+        if (into === none) this.link(keyId, session)
+        else this.joined.push({ into, from: session })
+      }
+    }
+    this.mergeJoined()
   }
 
-  private forget(id: number): void {
-    this.keys.remove(this.keys.keyAt(id))
-    this.latest[id] = gone
+  private place(session: number): void {
+    this.placed = withRoom(this.placed, session + 1)
+    this.closing.insert(this.placed[session] = this.spans.ends[session], session)
+  }
+
+  private removeFirst(keyId: number, session: number): void {
+    this.timelines[keyId]?.shift()
+    this.remove(session)
+    if (session !== this.latest[keyId]) return
+    this.keys.remove(this.keys.keyAt(keyId))
+    this.latest[keyId] = none
+    this.timelines[keyId] = undefined
+  }
+
+  private remove(session: number): void {
+    if (session < this.placed.length) this.placed[session] = NaN
+    removeEntry(this.table, session)
   }
 
   private mergeJoined(): void {
-    const { table } = this.parts.accumulators
-    if (this.joined.length === 0) return
-    for (const { from, into } of this.joined) table.merge(into, table, from)
-    this.joined.length = 0
+    const { joined, spans: { aggregates } } = this
+    if (joined.length === 0) return
+    for (const { from, into } of joined) {
+      aggregates.merge(into, aggregates, from)
+      this.remove(from)
+    }
+    joined.length = 0
   }
 
-  private entryOf(session: number): Entry {
-    const state = this.parts.accumulators.table.partial(session)
-    return { key: this.keys.keyAt(this.owners[session]), start: this.starts[session], end: this.ends[session], state }
+  private owns(session: number): boolean {
+    const { peers, worker } = this.parts.context
+    return peers === 1 || ownerOf(this.table, session, peers) === worker
   }
 
   private rowOf(session: number, final: boolean): unknown {
-    const { accumulators, grouping } = this.parts
+    const { aggregates, ends, starts } = this.spans
     // Adding zero turns -0 into 0, which could otherwise depend on which of them came first.
-    const header = { start: this.starts[session] + 0, end: this.ends[session], final }
-    return grouping.row(this.keys.keyAt(this.owners[session]), accumulators.table, session, header)
+    const header = { start: starts[session] + 0, end: ends[session], final }
+    return this.parts.grouping.row(this.table.keyAt(session), aggregates, session, header)
   }
 }

@@ -1,0 +1,60 @@
+/** The groups of all the open times of an aggregation on one worker: a table with a section for each time. */
+import type * as Operator from "../../../Operator.ts"
+import type { Vectors } from "../../../Vectors.ts"
+import { withRoom } from "../../state/ids.ts"
+import { addSpelled } from "../../state/sections.ts"
+import { type Grouping, keysOf, tableOptions } from "./groups.ts"
+import { Rows, type Shipment } from "./shipments.ts"
+import type { Table } from "./types.ts"
+
+/** The keys of one time. */
+export type Epoch = Operator.Section<unknown, unknown>
+
+export class Epochs {
+  readonly table: Operator.SectionedTable<unknown, unknown, unknown>
+  readonly accumulators: Table<unknown>
+  private readonly grouping: Grouping
+  private ids: Int32Array = new Int32Array(0)
+
+  constructor(grouping: Grouping, context: Operator.Context<unknown>) {
+    const options = tableOptions(grouping)
+    this.grouping = grouping
+    this.accumulators = options.accumulators
+    this.table = context.sectionedTable({ ...options, name: "epochs", label: context.timestamp.schema })
+  }
+
+  add(epoch: Epoch, batch: Vectors): void {
+    const { columns, length } = batch
+    const keys = keysOf(this.grouping, batch)
+    if (keys === undefined) this.accumulators.addTo(epoch.add(null), columns, length)
+    else this.accumulators.add(this.idsOf(epoch, keys, length), columns, length)
+  }
+
+  /** Adds a batch whose records have times of their own. */
+  addEach(epochAt: (row: number) => Epoch, batch: Vectors): void {
+    const { columns, length } = batch
+    const keys = keysOf(this.grouping, batch)
+    const ids = this.ids = withRoom(this.ids, length)
+    for (let row = 0; row < length; row++) ids[row] = epochAt(row).add(keys === undefined ? null : keys[row])
+    this.accumulators.add(ids, columns, length)
+  }
+
+  /** Rows that have not left this worker may still have their keys as strings. */
+  receive(epoch: Epoch, shipment: Shipment, strings?: ReadonlyArray<unknown>): void {
+    if (shipment instanceof Rows) return this.addRows(epoch, shipment, strings)
+    const { keys, states, texts } = shipment
+    const ids = this.idsOf(epoch, keys.length > 0 ? keys : texts, states.length)
+    for (let i = 0; i < states.length; i++) this.accumulators.mergePartial(ids[i], states[i])
+  }
+
+  private addRows(epoch: Epoch, { columns, keys, length }: Rows, strings: ReadonlyArray<unknown> | undefined): void {
+    if (keys instanceof Float64Array) this.idsOf(epoch, keys, length)
+    else addSpelled(epoch, keys, length, strings, this.ids = withRoom(this.ids, length))
+    this.accumulators.add(this.ids, columns, length)
+  }
+
+  private idsOf(epoch: Epoch, keys: ArrayLike<unknown>, length: number): Int32Array {
+    epoch.addAll(keys, length, this.ids = withRoom(this.ids, length))
+    return this.ids
+  }
+}

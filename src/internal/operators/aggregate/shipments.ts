@@ -1,0 +1,144 @@
+/** What a keyed aggregation sends to the owner of some keys. Each shipment is a container of its own. */
+import * as Schema from "effect/Schema"
+import * as Container from "../../../Container.ts"
+import * as Exchange from "../../../Exchange.ts"
+import type { OutputFormat } from "../../../Operator.ts"
+import type * as Wire from "../../../Wire.ts"
+import { type Allocator, Lease } from "../../container/allocator.ts"
+
+/** The states of some groups. */
+export interface States {
+  readonly owner: number
+  readonly keys: ReadonlyArray<unknown>
+  /** In place of `keys` when all are strings, which travel faster as such than as data of no known type. */
+  readonly texts: ReadonlyArray<string>
+  readonly states: ReadonlyArray<unknown>
+}
+
+/** Records that were not combined, in one pooled buffer: a column of floats for each value, and then the keys. */
+export class Rows {
+  declare readonly owner: number
+  declare readonly length: number
+  declare readonly lease: Lease
+  declare readonly cells: Float64Array
+  declare readonly columns: ReadonlyArray<Float64Array>
+  /** A float for each, or the three integers of its spelling. */
+  declare readonly keys: Float64Array | Int32Array
+
+  constructor(allocator: Allocator, owner: number, length: number, width: number, spelled: boolean) {
+    const size = cellsFor(length, width, spelled)
+    const [lease, cells] = Lease.use(allocator, (lease) => [lease, lease.take(Float64Array, size)] as const)
+    const column = (at: number): Float64Array => cells.subarray(at * length, (at + 1) * length)
+    this.owner = owner
+    this.length = length
+    this.lease = lease
+    this.cells = cells.subarray(0, size)
+    this.columns = Array.from({ length: width }, (_, at) => column(at))
+    this.keys = spelled ? new Int32Array(cells.buffer, 8 * width * length, 3 * length) : column(width)
+  }
+}
+
+const cellsFor = (length: number, width: number, spelled: boolean): number =>
+  width * length + (spelled ? Math.ceil(1.5 * length) : length)
+
+/** Gathers states for each of their owners, and gives them in shipments of a size. */
+export class Packer {
+  private readonly open: Array<{ readonly keys: Array<unknown>; readonly states: Array<unknown> } | undefined> = []
+  private readonly size: number
+  private readonly give: (shipment: States) => void
+
+  constructor(size: number, give: (shipment: States) => void) {
+    this.size = size
+    this.give = give
+  }
+
+  add(owner: number, key: unknown, state: unknown): void {
+    const { keys, states } = this.open[owner] ??= { keys: [], states: [] }
+    keys.push(key)
+    if (states.push(state) === this.size) this.seal(owner)
+  }
+
+  flush(): void {
+    for (let owner = 0; owner < this.open.length; owner++) if (this.open[owner] !== undefined) this.seal(owner)
+  }
+
+  private seal(owner: number): void {
+    const { keys, states } = this.open[owner]!
+    const areTexts = keys.every((key) => typeof key === "string")
+    this.open[owner] = undefined
+    this.give(areTexts ? { owner, keys: [], texts: keys, states } : { owner, keys, texts: [], states })
+  }
+}
+
+export type Shipment = States | Rows
+
+const sizeOf = (shipment: Shipment): number => shipment instanceof Rows ? shipment.length : shipment.states.length
+
+const Form = { states: 0, numbers: 1, spellings: 2 } as const
+
+/** The container, which also makes empty rows from its worker's pool. */
+export interface Shipments extends Container.Minimal<States, Shipment> {
+  /** Rows wait in pooled buffers until they are read, which a budget may not have room for. */
+  readonly isBudgeted: boolean
+  rows(owner: number, length: number, spelled: boolean): Rows
+}
+
+const shipments = (schema: Schema.Schema<States>, width: number, options: Container.Options): Shipments => {
+  const array = Container.array(schema, options)
+  const rows: Shipments["rows"] = (owner, length, spelled) => new Rows(options.allocator, owner, length, width, spelled)
+  return {
+    name: "shipments",
+    count: sizeOf,
+    isBudgeted: options.allocator.policy.budget < Infinity,
+    rows,
+    encode(shipment: Shipment, writer: Wire.Writer): void {
+      writer.u8(
+        shipment instanceof Rows ? shipment.keys instanceof Int32Array ? Form.spellings : Form.numbers : Form.states
+      )
+      if (!(shipment instanceof Rows)) return array.encode([shipment], writer)
+      writer.u32(shipment.owner)
+      writer.u32(shipment.length)
+      writer.bytes(shipment.cells)
+    },
+    decode(reader: Wire.Reader): Shipment {
+      const form = reader.u8()
+      if (form === Form.states) {
+        const decoded = array.decode(reader)
+        const [states] = array.read(decoded)
+        array.release(decoded)
+        if (states === undefined) throw reader.error("a shipment is empty")
+        return states
+      }
+      if (form !== Form.numbers && form !== Form.spellings) {
+        throw reader.error(`a shipment has the unknown form ${form}`)
+      }
+      const [owner, length, spelled] = [reader.u32(), reader.count(8), form === Form.spellings]
+      const bytes = reader.bytes(8 * cellsFor(length, width, spelled))
+      const shipment = rows(owner, length, spelled)
+      new Uint8Array(shipment.cells.buffer).set(bytes)
+      return shipment
+    },
+    retain: (shipment) => shipment instanceof Rows ? shipment.lease.retain() : undefined,
+    release: (shipment) => shipment instanceof Rows ? void shipment.lease.release() : undefined
+  }
+}
+
+/** For an aggregate that reads `width` columns. */
+export const shipmentFormat = (
+  key: Schema.Schema<unknown>,
+  partial: Schema.Schema<unknown>,
+  width: number
+): OutputFormat<States, Shipment> => {
+  const schema = Schema.Struct({
+    owner: Schema.Int,
+    keys: Schema.Array(key),
+    texts: Schema.Array(Schema.String),
+    states: Schema.Array(partial)
+  })
+  return { schema, container: (_, options) => shipments(schema, width, options) }
+}
+
+/** A shipment is already sorted by owner, so routing it costs nothing for each key. */
+export const toOwner: Exchange.Contract<States, Shipment> = Exchange.custom((shipment, { peers }) =>
+  Array.from({ length: peers }, (_, worker) => worker === shipment.owner ? shipment : undefined)
+)

@@ -1,0 +1,98 @@
+/** The one window that holds a whole input. */
+import type * as Aggregate from "../../../Aggregate.ts"
+import type * as Operator from "../../../Operator.ts"
+import type { Vectors } from "../../../Vectors.ts"
+import { withRoom } from "../../state/ids.ts"
+import { keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
+import type { Entry, Parts, Results, Store } from "./store.ts"
+
+/** The timestamp of its rows. Any earlier one would either hold the frontier back or depend on batches. */
+const endOfTime = Number.MAX_SAFE_INTEGER
+
+export class Whole implements Store {
+  private readonly parts: Parts
+  private readonly accumulators: Aggregate.Table<unknown>
+  private readonly table: Operator.Table<unknown, unknown>
+  private ids: Int32Array = new Int32Array(0)
+
+  constructor(parts: Parts) {
+    const options = tableOptions(parts.grouping)
+    this.parts = parts
+    this.accumulators = options.accumulators
+    this.table = parts.context.table({ ...options, name: "totals", meaning: parts.meaning })
+  }
+
+  get size(): number {
+    return this.table.size
+  }
+
+  add(batch: Vectors): void {
+    const { accumulators, parts: { changes, grouping }, table } = this
+    const { columns, length } = batch
+    const keys = keysOf(grouping, batch)
+    if (keys === undefined) {
+      const id = table.add(null)
+      accumulators.addTo(id, columns, length)
+      return changes?.note(id)
+    }
+    const ids = this.ids = withRoom(this.ids, length)
+    table.addAll(keys, length, ids)
+    accumulators.add(ids, columns, length)
+    changes?.noteAll(ids, length)
+  }
+
+  merge({ key, state }: Entry): void {
+    const id = this.table.add(key)
+    this.accumulators.mergePartial(id, state)
+    this.parts.changes?.note(id)
+  }
+
+  mergeFormer(entry: Entry): void {
+    this.merge(entry)
+  }
+
+  /** Nothing closes before the end, so state may cross at any time until then. */
+  openFrom(frontier: number): number {
+    return frontier
+  }
+
+  resultsFrom(frontier: number): number {
+    return frontier
+  }
+
+  *ship(before: number, session: Operator.Session<Entry, unknown>): Operator.Work {
+    const { accumulators, parts, table } = this
+    if (before < Infinity) return
+    yield* parts.slicer.each(table.ids(), (id) => {
+      if (this.owns(id)) return
+      session.give({ key: table.keyAt(id), start: -Infinity, end: Infinity, state: accumulators.partial(id) })
+      table.remove(id)
+    })
+  }
+
+  *close(frontier: number, results: Results): Operator.Work {
+    const { parts, table } = this
+    if (frontier < Infinity || table.size === 0) return
+    const emit = this.emitter(true, results.final(endOfTime))
+    yield* parts.slicer.each(table.ids(), (id) => {
+      emit(id)
+      table.remove(id)
+    })
+  }
+
+  preview(changed: ReadonlyArray<number>, results: Results): Operator.Work {
+    const ids = changed.filter((id) => this.table.has(id) && this.owns(id))
+    return this.parts.slicer.each(ids, this.emitter(false, results.early(-Infinity)))
+  }
+
+  private emitter(final: boolean, session: Operator.Session<unknown, unknown>): (id: number) => void {
+    const { accumulators, parts: { grouping: { row } }, table } = this
+    const header = { final }
+    return (id) => session.give(row(table.keyAt(id), accumulators, id, header))
+  }
+
+  private owns(id: number): boolean {
+    const { peers, worker } = this.parts.context
+    return peers === 1 || ownerOf(this.table, id, peers) === worker
+  }
+}
