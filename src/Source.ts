@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Columns } from "./Columnar.ts"
+import { readingFields, readPartition } from "./internal/io/source/fieldsRead.ts"
 import { sequenceOf, Sequences } from "./internal/io/source/sequences.ts"
 import { fromTheStart } from "./internal/operators/record/iterator.ts"
 
@@ -135,13 +136,13 @@ export const merge = <A, E, R>(
     schema: sources[0].schema,
     position: positions.length === sources.length ? Schema.Union(positions) : undefined,
     partitions: Effect.map(Effect.forEach(sources, partitionsOf), (lists) => lists.flat()),
-    read: (partition, { from }) => {
+    read: readingFields((partition, { fieldsRead, from }) => {
       const [source, name] = split(partition)
       return EffectStream.map(
-        sources[source].read(name, { from: from?.position }),
+        readPartition(sources[source], name, { from: from?.position, fieldsRead }),
         (chunk) => ({ ...chunk, position: { source, position: chunk.position } })
       )
-    }
+    })
   })
   return Object.assign(merged, {
     [Sequences]: (partition: string) => {

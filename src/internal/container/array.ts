@@ -6,19 +6,20 @@ import { type Allocator, failReleased, Lease } from "./allocator.ts"
 import { RecordsBuilder } from "./batcher.ts"
 import { decodeTable, encodeTable, Format, readHeader, writeHeader } from "./codec.ts"
 import { readEach } from "./columnCodec.ts"
+import { conformed } from "./emitConform.ts"
 import { gatherValues, groupRows } from "./gather.ts"
 import { layoutOfSchema } from "./layout.ts"
 import type { Options } from "./options.ts"
 import { readRows, writeRows } from "./rows.ts"
 import { TableWriter } from "./tableWriter.ts"
-import type { Container, Encodable } from "./types.ts"
+import type { Container, Encodable, Minimal } from "./types.ts"
 
 /** Records in a plain array. With a Schema they cross threads as columns, and without one as plain data. */
 export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options): Container<A, ReadonlyArray<A>> => {
   const { allocator, batchSize } = options
   const life = allocator.policy.checking ? checked(allocator) : collected
   const codec = recordsCodec(schema, allocator)
-  return {
+  const type: Container<A, ReadonlyArray<A>> = {
     name: "array",
     count: life.count,
     read: life.read,
@@ -31,6 +32,19 @@ export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options)
     retain: life.retain,
     release: life.release
   }
+  if (schema !== undefined) schemas.set(type, schema)
+  return type
+}
+
+const schemas = new WeakMap<object, Schema.Schema<unknown>>()
+
+/**
+ * A whole container that comes from a user's code, with its records as their Schema describes them. An array is copied
+ * if one has to be remade. Columns are so already, and a container of the user's own type is taken as it is.
+ */
+export const admitted = <C>(type: Minimal<unknown, C>, batch: C): C => {
+  const schema = schemas.get(type)
+  return schema === undefined ? batch : conformed(layoutOfSchema(schema), batch as ReadonlyArray<unknown>) as C
 }
 
 export const partitionRecords = <A>(

@@ -1,13 +1,14 @@
 /** Runs a chain of record operators from one container into another, a bounded amount of work at a time. */
 import { canGenerate } from "../value/codegen.ts"
 import { Lease } from "./allocator.ts"
+import { takesBothForms } from "./asGiven.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
 import { loopOf, type Sieve, sieveOf } from "./emitLoop.ts"
 import { type Layout, sameLayout } from "./layout.ts"
 import { type Selection, selectionOf } from "./selection.ts"
 import { Cursor, type Loop, plainLoop, type Step } from "./steps.ts"
-import { type ColumnBatch, open } from "./table.ts"
+import { ColumnBatch, open } from "./table.ts"
 import type { Builder, Minimal } from "./types.ts"
 import { VectorsBuilder } from "./vectors.ts"
 
@@ -88,8 +89,10 @@ class FusedKernel implements Kernel {
 
   private load(input: unknown): ColumnBatch | ReadonlyArray<unknown> {
     const from = this.from
-    if (from.view !== undefined && canGenerate) {
-      const batch = open(from.view(input))
+    const columns = takesBothForms(from) && input instanceof ColumnBatch ? input : from.view?.(input)
+    this.layout = undefined
+    if (columns !== undefined && canGenerate) {
+      const batch = open(columns)
       this.layout = batch.layout
       return batch
     }

@@ -2,14 +2,17 @@
  * Selections of named fields from a table, a column at a time. Numbers and codes are shared or gathered, and instants
  * and decimals become numbers without a value being made.
  */
+import type * as Schema from "effect/Schema"
 import { cached } from "../value/ast.ts"
+import { canGenerate } from "../value/codegen.ts"
 import type { Lease } from "./allocator.ts"
 import { arrayOfLength, mapSteadily } from "./arrays.ts"
 import { fieldReader, hasColumns, packedReader } from "./emitRead.ts"
 import { gatherF64 } from "./gather.ts"
-import { fieldNode, type Layout, millisLeaf, type Node } from "./layout.ts"
+import { fieldNode, type Layout, layoutOfSchema, millisLeaf, type Node } from "./layout.ts"
 import { emitSelector, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"
+import type { Step } from "./steps.ts"
 import type * as Table from "./table.ts"
 import { type Coded, failNotNumeric, LeasedVectors, type Selector, type Vectors } from "./vectors.ts"
 
@@ -29,14 +32,21 @@ export interface Selection {
   readonly pick: Picker<Vectors>
 }
 
+/** The fields that a step reads, if it only selects named fields that generated code takes from their own columns. */
+export const fieldsSelected = (schema: Schema.Schema<unknown>, step: Step): ReadonlyArray<string> | undefined =>
+  canGenerate && step._tag === "Select" ? namedFields(layoutOfSchema(schema), step.selectors) : undefined
+
+const namedFields = ({ root }: Layout, selectors: ReadonlyArray<Selector>): ReadonlyArray<string> | undefined => {
+  const keys = selectors.flatMap(({ select }): ReadonlyArray<unknown> => [select].flat())
+  return keys.every((key): key is string => typeof key === "string" && hasColumns(root, key)) ? keys : undefined
+}
+
 /** By the JSON of a selector, so that workers and later runs share code that is already optimized. */
 const pickersOf = cached<Layout, Map<string, Picker>>(() => new Map())
 
 /** `undefined` unless every selector names fields that have columns of their own. */
 export const selectionOf = (layout: Layout, selectors: ReadonlyArray<Selector>): Selection | undefined => {
-  const isNamed = ({ select }: Selector): boolean =>
-    typeof select !== "function" && [select].flat().every((name) => hasColumns(layout.root, name))
-  if (!selectors.every(isNamed)) return undefined
+  if (namedFields(layout, selectors) === undefined) return undefined
   const known = pickersOf(layout)
   const pickers = selectors.map((selector) => {
     const name = JSON.stringify([selector.select, selector.numeric, selector.packed, selector.coded])

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import { type DataflowError, OperatorError } from "../../DataflowError.ts"
 import { antichain, hasPassed } from "../../Frontier.ts"
+import { admitted } from "../container/array.ts"
 import type { Context, Output } from "../engine/graph/handles.ts"
 import { timeProblem } from "../engine/progress/checkTime.ts"
 import { formatTime } from "../engine/progress/format.ts"
@@ -111,7 +112,7 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
       const session = output.session(capabilities.covering(command.time), command.time)
       if (command._tag === "Records") session.giveAll(command.records)
       else {
-        session.giveContainer(command.container)
+        session.giveContainer(admitted(output.containerType, command.container))
         output.containerType.release?.(command.container)
       }
       if (commands.size > 1 && context.shouldYield()) {

@@ -56,7 +56,7 @@ export interface Input<A, T = number, C = unknown> {
 export interface Session<A, C = unknown> {
   give(record: A): void
   giveAll(records: Iterable<A>): void
-  /** Sends a whole container as it is. It is borrowed for the call. */
+  /** Sends a whole container as it is, so its records must be as their Schema describes. It is borrowed for the call. */
   giveContainer(container: C): void
 }
 
@@ -65,6 +65,11 @@ export interface Output<A, T = number, C = unknown> {
   readonly containerType: Minimal<A, C>
   /** Whether anything in this dataflow reads it. */
   readonly hasReaders: boolean
+  /**
+   * The only fields that its readers take from a batch of columns, where that is known.
+   * @internal
+   */
+  readonly fieldsRead?: ReadonlySet<string> | undefined
   /** A session at the permit's time, or at a later one. */
   session(permit: Permit<T>, time?: T): Session<A, C>
   /** A capability for the permit's time, or for a later one. */

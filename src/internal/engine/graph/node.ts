@@ -53,6 +53,8 @@ export interface NodeInput {
 export interface NodeOutput extends Format<unknown> {
   readonly level: Level
   readonly builder?: ((containerType: Minimal<unknown, unknown>) => Builder<unknown, unknown>) | undefined
+  /** Filled in for each worker, where its readers take only these fields from a batch of columns. */
+  readonly fieldsRead?: ReadonlySet<string> | undefined
 }
 
 export interface Ports {

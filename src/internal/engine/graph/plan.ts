@@ -5,6 +5,7 @@ import type { Arc, Level, Topology } from "../progress/topology.ts"
 import { check } from "./check.ts"
 import { fuse } from "./fuse.ts"
 import { type Node, outputOf, type Route, summariesOf } from "./node.ts"
+import { type Demand, demandOf, type Reading } from "./pushdown.ts"
 
 /** What an operator reads at one input. Its index among all edges is its channel. */
 export interface Edge {
@@ -22,6 +23,8 @@ export interface PlannedOperator {
   readonly edges: ReadonlyArray<Edge>
   /** The location of each output. */
   readonly outputs: ReadonlyArray<number>
+  /** By output. */
+  readonly demands: ReadonlyArray<Demand | undefined>
 }
 
 export interface Plan {
@@ -66,6 +69,10 @@ const number = (nodes: ReadonlyArray<Node>): Plan => {
     owners.push(operator)
     return levels.push(level.depth === 0 ? roots.get(level.timestamp.name)! : level) - 1
   }
+  const readers = nodes.map(({ outputs }) => outputs.map((): Array<Reading> => []))
+  for (const node of nodes) {
+    for (const { from, route } of node.inputs) readers[indexOf.get(from.node)!][from.index].push({ node, route })
+  }
   let channel = 0
   const operators = nodes.map((node, index): PlannedOperator => ({
     index,
@@ -77,7 +84,8 @@ const number = (nodes: ReadonlyArray<Node>): Plan => {
       route,
       location: locate(outputOf(from).level, index)
     })),
-    outputs: node.outputs.map((output) => locate(output.level, index))
+    outputs: node.outputs.map((output) => locate(output.level, index)),
+    demands: node.outputs.map((_, output) => demandOf(node, output, readers[index][output]))
   }))
   const edges = operators.flatMap((operator) => operator.edges)
   const arcs = edges.flatMap(({ from, location, to }): Array<Arc> => [

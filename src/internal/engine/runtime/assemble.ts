@@ -1,7 +1,8 @@
 /** Makes a plan's operators, ports and channels for one worker. Their logic comes later. */
 import type * as Schema from "effect/Schema"
 import type { Frontier } from "../../../Frontier.ts"
-import { array, type Options } from "../../container/provider.ts"
+import { asGiven } from "../../container/asGiven.ts"
+import { array, columnar, type Options } from "../../container/provider.ts"
 import type { Encodable, Minimal } from "../../container/types.ts"
 import { codecOf } from "../../value/codec.ts"
 import { orRefuse } from "../graph/check.ts"
@@ -49,10 +50,14 @@ export const assemble = (
 ): Assembly => {
   const typeOf = containerTypes(containers)
   const slots = plan.operators.map(({ index, node }) => new Slot(host, index, node.name))
-  const outputs = plan.operators.map(({ index, node, outputs }) =>
-    node.outputs.map((output, port) =>
-      new OutputPort(slots[index], port, outputs[port], output, orRefuse(node.name, () => typeOf(output)))
-    )
+  const isBuiltIn = containers.make === array || containers.make === columnar
+  const outputs = plan.operators.map(({ demands, index, node, outputs }) =>
+    node.outputs.map((output, port) => {
+      const demand = isBuiltIn ? demands[port] : undefined
+      const own = orRefuse(node.name, () => typeOf(output))
+      const type = demand === undefined ? own : asGiven(own.name, output.schema!, containers.options)
+      return new OutputPort(slots[index], port, outputs[port], { ...output, fieldsRead: demand?.fields }, type)
+    })
   )
   const inputs = plan.edges.map((edge) => {
     const [writer, reader] = [plan.operators[edge.from.operator].node, plan.operators[edge.to.operator].node]

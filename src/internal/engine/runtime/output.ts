@@ -144,6 +144,10 @@ export class OutputPort implements Output<unknown, unknown, unknown> {
     return this.channels.length > 0
   }
 
+  get fieldsRead(): ReadonlySet<string> | undefined {
+    return this.described.fieldsRead
+  }
+
   session(permit: Permit<unknown>, time?: unknown): OpenSession {
     return new OpenSession(this, permit, time)
   }

@@ -9,12 +9,16 @@ import * as Effect from "effect/Effect"
 import * as Metric from "effect/Metric"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
+import * as Columnar from "../../../Columnar.ts"
 import * as Container from "../../../Container.ts"
 import type { Capability, Context, Input, Logic, Output } from "../../../Operator.ts"
 import { RowError, type Source } from "../../../Source.ts"
+import { admitted } from "../../container/array.ts"
+import { takesBothForms } from "../../container/asGiven.ts"
 import { expectedTime } from "../../operators/record/millis.ts"
 import { describeValue } from "../../value/plain.ts"
 import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
+import { declareFieldsRead } from "./fieldsRead.ts"
 import { judge, Verdict } from "./times.ts"
 
 const lateRecords: Metric.Counter<number> = Metric.counter("dataflow_late_records", {
@@ -42,10 +46,12 @@ interface Reports {
 
 type Send = (batch: unknown, capability: Capability<number>) => void
 
-/** Sends batches of one type whole if that is the output's type, and otherwise through a compiled conversion. */
+/** Sends batches of one type whole if the output takes that type, and otherwise through a compiled conversion. */
 const sender = <A>(from: Container.Container<A, unknown>, output: Output<A, number, unknown>): Send => {
   const to = output.containerType as Container.Container<A, unknown>
-  if (to.name === from.name) return (batch, capability) => output.session(capability).giveContainer(batch)
+  if (to.name === from.name || takesBothForms(to)) {
+    return (batch, capability) => output.session(capability).giveContainer(admitted(from, batch))
+  }
   const convert = Container.convert(from, to)
   return (batch, capability) => {
     for (const converted of convert(batch)) {
@@ -71,6 +77,7 @@ class Gate<A> {
   private readonly held: Record<keyof GatePorts<A>["outputs"], Capability<number>>
   /** By worker. */
   private readonly marks: Array<Mark>
+  private readonly fieldsRead: ReadonlySet<string> | undefined
   private failed: boolean = false
 
   constructor(schema: Schema.Schema<A>, timing: Timing, ports: GatePorts<A>, reports: Reports) {
@@ -85,6 +92,7 @@ class Gate<A> {
     this.ports = ports
     this.timing = timing
     this.reports = reports
+    this.fieldsRead = declareFieldsRead(schema, timing, context, ports.outputs)
     this.rows = formOf(Container.array(schema, options))
     this.columns = formOf(Container.columnar(schema, options))
     this.held = { records: records.initial(start), late: late.initial(start), rejected: rejected.initial(start) }
@@ -150,12 +158,23 @@ class Gate<A> {
       if (this.ports.outputs.late.hasReaders) form.late(late, held.late)
     }
     let row = -1
-    for (const record of invalid === undefined ? [] : form.type.read(invalid)) {
+    for (const record of invalid === undefined ? [] : this.recordsOf(form, invalid)) {
       row = verdicts.indexOf(Verdict.invalid, row + 1)
       const place = chunk.locate?.(row) ?? { source: parcel.partition, line: parcel.offset + row + 1 }
       this.reject(timeless(record, timing.field, place))
     }
     for (const part of parts) if (part !== undefined) form.type.release(part)
+  }
+
+  /** Columns that nothing reads may be blank, and no record can be built from those. */
+  private recordsOf(form: Form<A>, batch: unknown): ReadonlyArray<unknown> {
+    if (form === this.rows || this.fieldsRead === undefined) return form.type.read(batch)
+    const columns = batch as Columnar.Columns<Record<string, unknown>>
+    const fields = Array.from(this.fieldsRead, (name) => [name, Columnar.values(columns, name)] as const)
+    return Array.from(
+      { length: columns.length },
+      (_, row) => Object.fromEntries(fields.map(([name, values]) => [name, values[row]]))
+    )
   }
 
   private reject(error: RowError): void {

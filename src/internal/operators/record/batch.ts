@@ -1,5 +1,6 @@
 /** Operators on whole containers. They need nothing of a container but its count. */
 import { dual } from "effect/Function"
+import { admitted } from "../../container/array.ts"
 import type { Message } from "../../engine/graph/handles.ts"
 import type { Format } from "../../engine/graph/node.ts"
 import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
@@ -92,7 +93,7 @@ export const mapBatch: {
       ({ input, output }) => () =>
         input.forEach((message) => {
           const result = f(message.container, message.time)
-          output.session(message).giveContainer(result)
+          output.session(message).giveContainer(admitted(output.containerType, result))
           if (result !== message.container) output.containerType.release?.(result)
         })
     )

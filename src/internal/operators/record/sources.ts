@@ -6,6 +6,7 @@ import type * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Timestamp } from "../../../Timestamp.ts"
+import { admitted } from "../../container/array.ts"
 import type { Capability, Context, Logic, Output } from "../../engine/graph/handles.ts"
 import type { Format } from "../../engine/graph/node.ts"
 import type { Stream } from "../../engine/graph/stream.ts"
@@ -128,8 +129,8 @@ export type Batch<A, T, C> =
 type Batches<A, T, C> = (share: { readonly worker: number; readonly peers: number }) => Iterable<Batch<A, T, C>>
 
 /**
- * Each worker reads its own batches, whose times must never go back. Containers enter as they are, with no work per
- * record, and need the `container` option to say what they are.
+ * Each worker reads its own batches, whose times must never go back. Containers enter whole, and need the
+ * `container` option to say what they are. Of those, only an array's records are checked against the Schema.
  */
 export const fromBatches: {
   <A, T = number, C = unknown>(
@@ -163,8 +164,9 @@ export const fromBatches: {
           if (next.done) return false
           const batch = next.value
           capability.downgrade(batch.time)
-          if ("container" in batch) output.session(capability).giveContainer(batch.container)
-          else if (Array.isArray(batch.records) && batch.records.length <= 4 * context.batchSize) {
+          if ("container" in batch) {
+            output.session(capability).giveContainer(admitted(output.containerType, batch.container))
+          } else if (Array.isArray(batch.records) && batch.records.length <= 4 * context.batchSize) {
             output.session(capability).giveAll(batch.records)
           } else records = batch.records[Symbol.iterator]()
           return true

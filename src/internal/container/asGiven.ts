@@ -1,0 +1,33 @@
+/**
+ * The container of an edge that only fused loops read. They take arrays and columns alike, so a batch goes to them in
+ * the form that it came in: objects are not made into columns only to be read back, nor columns into objects.
+ */
+import type * as Schema from "effect/Schema"
+import { array } from "./array.ts"
+import { columnar } from "./columnar.ts"
+import type { Options } from "./options.ts"
+import { ColumnBatch } from "./table.ts"
+import type { Container } from "./types.ts"
+
+const made = new WeakSet<object>()
+
+/** Whether a container type carries both arrays and batches of columns. */
+export const takesBothForms = (type: object): boolean => made.has(type)
+
+/** It has the name of the Layer's container, which it stands in for. Records that are built into it stay objects. */
+export const asGiven = <A>(name: string, schema: Schema.Schema<A>, options: Options): Container<A, unknown> => {
+  const [rows, columns]: ReadonlyArray<Container<A, unknown>> = [array(schema, options), columnar(schema, options)]
+  const typeOf = (batch: unknown): Container<A, unknown> => batch instanceof ColumnBatch ? columns : rows
+  const type: Container<A, unknown> = {
+    ...rows,
+    name,
+    count: (batch) => typeOf(batch).count(batch),
+    read: (batch) => typeOf(batch).read(batch),
+    partition: (batch, targets, parts) => typeOf(batch).partition(batch, targets, parts),
+    encode: (batch, writer) => typeOf(batch).encode(batch, writer),
+    retain: (batch) => typeOf(batch).retain(batch),
+    release: (batch) => typeOf(batch).release(batch)
+  }
+  made.add(type)
+  return type
+}

@@ -1,0 +1,61 @@
+/** Which fields of a source's records anything reads. The gate knows, and the reader tells the source. */
+import type * as Schema from "effect/Schema"
+import type { Context, Output } from "../../../Operator.ts"
+import type { Source } from "../../../Source.ts"
+import { hasColumns } from "../../container/emitRead.ts"
+import { fieldNode, layoutOfSchema } from "../../container/layout.ts"
+import type { Timing } from "./delivery.ts"
+
+type Read<A, E, R, P> = Source<A, E, R, P>["read"]
+
+/** The fields that are not listed must still be checked, so that which rows are bad does not depend on the dataflow. */
+export interface ReadOptions<P> {
+  readonly from: P | undefined
+  /** In chunks of columns, any other field may be left blank. */
+  readonly fieldsRead?: ReadonlySet<string> | undefined
+}
+
+const informed = new WeakSet<object>()
+
+/**
+ * A source's `read` that is told which fields are read. The mark is on the function, because a user's source that wraps
+ * it may pass its options on and then read other fields itself.
+ */
+export const readingFields = <A, E, R, P>(
+  read: (partition: string, options: ReadOptions<P>) => ReturnType<Read<A, E, R, P>>
+): Read<A, E, R, P> => {
+  informed.add(read)
+  return read
+}
+
+export const readPartition = <A, E, R, P>(
+  source: Source<A, E, R, P>,
+  partition: string,
+  options: ReadOptions<P>
+): ReturnType<Read<A, E, R, P>> =>
+  source.read(partition, informed.has((source as { read: object }).read) ? options : { from: options.from })
+
+type Outputs = Readonly<Record<"records" | "late" | "rejected", Pick<Output<never>, "hasReaders" | "fieldsRead">>>
+
+/** A source's two operators share its `timing`, and no other source has the same one. */
+const shared = (context: Context<number>, timing: Timing): { fields?: ReadonlySet<string> | undefined } =>
+  context.local(timing, () => ({}))
+
+/** `undefined` for all. It is known once every operator has been built, and so before a partition is opened. */
+export const fieldsRead = (context: Context<number>, timing: Timing): ReadonlySet<string> | undefined =>
+  shared(context, timing).fields
+
+export const declareFieldsRead = <A>(
+  schema: Schema.Schema<A>,
+  timing: Timing,
+  context: Context<number>,
+  { late, records, rejected }: Outputs
+): ReadonlySet<string> | undefined => {
+  if (records.fieldsRead === undefined || late.hasReaders) return undefined
+  if (timing._tag !== "Event") return shared(context, timing).fields = records.fieldsRead
+  const { root } = layoutOfSchema(schema)
+  // A record without a valid time is rejected with all its fields, and only an instant is sure to have one.
+  const isInstant = fieldNode(root, timing.field)?._tag === "Built"
+  if (!hasColumns(root, timing.field) || (rejected.hasReaders && !isInstant)) return undefined
+  return shared(context, timing).fields = new Set([...records.fieldsRead, timing.field])
+}
