@@ -8,7 +8,7 @@ import type { Store } from "./internal/state/store.ts"
 
 export { type Lease, memoryStore, type Store } from "./internal/state/store.ts"
 
-/** How often checkpoints are taken, and how many are kept. */
+/** How often checkpoints are taken, how many are kept, and how the program has changed since the last. */
 export interface Options {
   /** The time from the end of one checkpoint to the start of the next. 10 seconds by default. */
   readonly every?: Duration.Input | undefined
@@ -16,6 +16,8 @@ export interface Options {
   readonly timeout?: Duration.Input | undefined
   /** How many to keep, for falling back on. 3 by default. */
   readonly keep?: number | undefined
+  /** State is stored in pieces of about this size, or of one entry if that is larger. 1 MiB by default. */
+  readonly segmentBytes?: number | undefined
   /**
    * Stateful operators and aggregates that are new since the checkpoint, and may start without their past. One that the
    * checkpoint has is restored all the same. `"name#2"` is the second operator of that name.
@@ -40,12 +42,16 @@ const positive = (name: string, input: Duration.Input): Duration.Duration => {
  */
 export const layer = <R = never>(
   store: Store<R>,
-  { dropped = [], every = "10 seconds", keep = 3, startEmpty = [], timeout = "30 seconds" }: Options = {}
+  { dropped = [], every = "10 seconds", keep = 3, segmentBytes = 2 ** 20, startEmpty = [], timeout = "30 seconds" }:
+    Options = {}
 ): Layer.Layer<never, never, Exclude<R, Scope.Scope>> =>
   Layer.effect(
     CurrentCheckpointing,
     Effect.map(Effect.context<Exclude<R, Scope.Scope>>(), (services) => {
       if (!(Number.isInteger(keep) && keep >= 1)) throw new RangeError(`\`keep\` must be at least 1, not ${keep}`)
+      if (!(segmentBytes >= 1 && segmentBytes <= 2 ** 28)) {
+        throw new RangeError(`\`segmentBytes\` must be from 1 to 2^28, not ${segmentBytes}`)
+      }
       const acquire = Effect.flatMap(
         Effect.scope,
         (scope) => store.acquire.pipe(Scope.provide(scope), Effect.provideContext(services))
@@ -55,6 +61,7 @@ export const layer = <R = never>(
         every: positive("every", every),
         timeout: positive("timeout", timeout),
         keep,
+        segmentBytes,
         upgrade: { dropped, startEmpty }
       }
     })

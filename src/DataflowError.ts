@@ -38,6 +38,25 @@ export class ValueError extends Schema.TaggedError<ValueError>()("ValueError", {
   }
 }
 
+const inUnits = (bytes: number): string =>
+  bytes < 1e6 ? `${Math.round(bytes)} bytes` : `${Number((bytes / 1e6).toFixed(1))} MB`
+
+/** State has outgrown `Worker.layerStateBudget`. It arrives as the cause of an `OperatorError` of the largest state. */
+export class BudgetError extends Schema.TaggedError<BudgetError>()("BudgetError", {
+  budget: Schema.Number,
+  /** The largest states on the thread, largest first. */
+  largest: Schema.Array(
+    Schema.Struct({ operator: Schema.String, state: Schema.String, entries: Schema.Number, bytes: Schema.Number })
+  )
+}) {
+  override get message(): string {
+    const states = this.largest.map(({ bytes, entries, operator, state }) =>
+      `"${state}" of "${operator}" (${entries} entries, ${inUnits(bytes)})`
+    )
+    return `state has outgrown its budget of ${inUnits(this.budget)}; the largest are ${states.join(", ")}`
+  }
+}
+
 /** Bytes are truncated, corrupt, past a limit or of an unknown version. */
 export class DecodeError extends Schema.TaggedError<DecodeError>()("DecodeError", {
   reason: Schema.String,

@@ -11,6 +11,7 @@ import { follow, type KnownJob } from "./internal/driver/follower.ts"
 import type { ServicesOf } from "./internal/engine/graph/stream.ts"
 import { CurrentCrew, fiberCrew, linkedCrew } from "./internal/engine/runtime/crew.ts"
 import type { Transport } from "./internal/engine/runtime/link.ts"
+import { StateBudget } from "./internal/state/budget.ts"
 import type { Job } from "./Job.ts"
 
 /** From 1 to 1,024 workers on this thread, shared by every dataflow that runs under the Layer. */
@@ -23,6 +24,16 @@ export const layerSingle: Layer.Layer<never> = layerFibers(1)
 export const layerTransport = <E, R>(
   transport: Effect.Effect<Transport, E, R>
 ): Layer.Layer<never, E, Exclude<R, Scope.Scope>> => Layer.effect(CurrentCrew, Effect.flatMap(transport, linkedCrew))
+
+/**
+ * Fails a run with a `BudgetError` once its state is estimated at more than this many bytes on any one thread. It counts
+ * tables, ordered indexes and batches, which hold all the state of built-in operators.
+ */
+export const layerStateBudget = (bytes: number): Layer.Layer<never> =>
+  Layer.sync(StateBudget, () => {
+    if (bytes > 0) return bytes
+    throw new RangeError(`a state budget must be more than 0 bytes, not ${bytes}`)
+  })
 
 const EntryTypeId = "~effect-dataflow/Entry"
 

@@ -4,6 +4,7 @@ import type * as Layer from "effect/Layer"
 import { resolve } from "node:path"
 import * as Checkpoint from "../Checkpoint.ts"
 import { CheckpointError } from "../DataflowError.ts"
+import { isSegment } from "../internal/state/numbers.ts"
 import { take, Tenancy } from "./internal/checkpoint/directory.ts"
 import { heartbeatMillis } from "./internal/checkpoint/owner.ts"
 
@@ -11,6 +12,8 @@ const storageError = (location: string, action: string, cause: unknown): Checkpo
   const reason = `${action} failed: ${cause instanceof Error ? cause.message : String(cause)}`
   return new CheckpointError({ location, kind: "Storage", reason, cause })
 }
+
+const nameOf = (id: number): string => `${isSegment(id) ? "segment" : "checkpoint"} ${id}`
 
 const leaseOf = (location: string, tenancy: Tenancy): Checkpoint.Lease => {
   const fenced = new CheckpointError({
@@ -29,9 +32,9 @@ const leaseOf = (location: string, tenancy: Tenancy): Checkpoint.Lease => {
   return {
     epoch: tenancy.epoch,
     list: attempt("listing them", () => tenancy.list()),
-    read: (id) => attempt(`reading checkpoint ${id}`, () => tenancy.read(id)),
-    write: (id, bytes) => attempt(`writing checkpoint ${id}`, () => tenancy.write(id, bytes)),
-    remove: (id) => attempt(`removing checkpoint ${id}`, () => tenancy.remove(id))
+    read: (id) => attempt(`reading ${nameOf(id)}`, () => tenancy.read(id)),
+    write: (id, bytes) => attempt(`writing ${nameOf(id)}`, () => tenancy.write(id, bytes)),
+    remove: (id) => attempt(`removing ${nameOf(id)}`, () => tenancy.remove(id))
   }
 }
 

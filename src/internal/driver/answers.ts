@@ -5,6 +5,7 @@ import type { Answer, AnswerTo, Question } from "../engine/runtime/control.ts"
 import { hold, obstacle, proceed, settle } from "../engine/runtime/cut.ts"
 import { holdings, statistics } from "../engine/runtime/inspect.ts"
 import type { Instance } from "../engine/runtime/instance.ts"
+import { budgetCheck } from "../state/budget.ts"
 import { keeperOf } from "../state/keeper.ts"
 
 type Answerer<Q extends Question> = (
@@ -13,8 +14,9 @@ type Answerer<Q extends Question> = (
 ) => AnswerTo<Q> | Effect.Effect<AnswerTo<Q>, unknown>
 
 const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
-  Begin(instance, { lingers }) {
+  Begin(instance, { stateBudget, lingers }) {
     instance.lingers = lingers
+    if (stateBudget !== undefined) instance.checkBudget = budgetCheck(instance, stateBudget)
     keeperOf(instance).begin()
   },
   Release: (instance) => instance.stopLingering(),
@@ -30,7 +32,7 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
     keeperOf(instance).proceed()
     proceed(instance)
   },
-  Declarations: (instance) => keeperOf(instance).declare(),
+  Declarations: (instance, { segmentBytes }) => keeperOf(instance).declare(segmentBytes),
   Restore: (instance, { restoring }) => keeperOf(instance).restore(restoring),
   Restored: (instance, { states }) => keeperOf(instance).finishRestoring(states),
   Cut: (instance, { last }) => keeperOf(instance).confirm(last),

@@ -9,6 +9,7 @@ export interface Checkpointing {
   readonly every: Duration.Duration
   readonly timeout: Duration.Duration
   readonly keep: number
+  readonly segmentBytes: number
   readonly upgrade: Upgrade
   /** A frozen run may wake after another has taken over, as in a cluster. */
   readonly sinksMustFence?: boolean | undefined

@@ -4,6 +4,7 @@ import * as Effect from "effect/Effect"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import { CheckpointError, GraphError } from "../../DataflowError.ts"
+import { StateBudget } from "../state/budget.ts"
 import type { Store } from "../state/store.ts"
 import { type Checkpointing, CurrentCheckpointing } from "./checkpointing.ts"
 import type { Description, Prepared } from "./dataflow.ts"
@@ -122,7 +123,7 @@ const startUnder = Effect.fnUntraced(function*(
     yield* Effect.logInfo(`${execution.name} ${news} checkpoint ${id} in ${journal.location}`)
     if (finished) return { execution, await: Effect.asVoid(inTurn(steps, (each) => each.finish)) }
   }
-  yield* execution.tellAll({ _tag: "Begin", lingers: journal !== undefined })
+  yield* execution.tellAll({ _tag: "Begin", stateBudget: yield* StateBudget, lingers: journal !== undefined })
   const stallTime = yield* StallTime
   if (stallTime !== undefined) yield* Effect.forkScoped(watch(execution, prepared.ends, stallTime))
   const fiber = yield* runToEnd(run, steps, checkpointing).pipe(

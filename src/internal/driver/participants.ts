@@ -11,7 +11,6 @@ import { throttle } from "./throttle.ts"
 export const participantsOf = (prepared: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
   handles(prepared),
   jobs(prepared),
-  states(checkpointing?.upgrade ?? { startEmpty: [], dropped: [] }),
-  ...checkpointing === undefined ? [] : [throttle(checkpointing)],
+  ...checkpointing === undefined ? [] : [states(checkpointing), throttle(checkpointing)],
   ...sinks(prepared, checkpointing?.sinksMustFence === true)
 ]

@@ -5,19 +5,20 @@ import type { Restoring } from "../engine/runtime/declared.ts"
 import type { OwnState } from "../engine/runtime/states.ts"
 import { keeperOf } from "../state/keeper.ts"
 import type { Manifest, SavedState } from "../state/manifest.ts"
-import { nameOf, type Pairing, pairStates, type Upgrade } from "../state/upgrade.ts"
+import { nameOf, type Pairing, pairStates } from "../state/upgrade.ts"
 import { workerOfGroup } from "../value/hash.ts"
+import type { Checkpointing } from "./checkpointing.ts"
 import type { Execution } from "./execution.ts"
 import { compare, type Journal } from "./journal.ts"
 import type { Participant, Steps } from "./participant.ts"
 
 /** The states that every worker has declared. */
 const declared = Effect.fnUntraced(function*(
-  location: string,
+  { segmentBytes, store: { location } }: Checkpointing,
   execution: Execution
 ): Effect.fn.Return<ReadonlyArray<OwnState>, unknown> {
   const refuse = (reason: string): CheckpointError => new CheckpointError({ location, kind: "Unsupported", reason })
-  const answers = yield* execution.askAll(() => ({ _tag: "Declarations" }))
+  const answers = yield* execution.askAll(() => ({ _tag: "Declarations", segmentBytes }))
   const own = keeperOf(execution.instances[0]).states
   for (const other of answers) {
     if (typeof other === "string") return yield* refuse(other)
@@ -111,15 +112,14 @@ const saveWorker = Effect.fnUntraced(function*(
   }
 })
 
-export const states = (upgrade: Upgrade): Participant => {
+export const states = (checkpointing: Checkpointing): Participant => {
   let own: ReadonlyArray<OwnState> = []
   let pairing: Pairing | undefined = undefined
   return {
     check: Effect.fnUntraced(function*({ execution, journal }) {
-      if (journal === undefined) return
-      own = yield* declared(journal.location, execution)
+      own = yield* declared(checkpointing, execution)
       yield* compare(journal, (latest) => {
-        pairing = pairStates(latest, own, upgrade)
+        pairing = pairStates(latest, own, checkpointing.upgrade)
         return pairing.problems.length > 0 ? pairing.problems.join(". Also, ") : undefined
       })
     }),
@@ -132,6 +132,8 @@ export const states = (upgrade: Upgrade): Participant => {
       const workers = Array.from({ length: execution.peers }, (_, worker) => worker)
       return {
         cut: (last) => execution.tellAll({ _tag: "Cut", last }),
+        // A run may have been killed while it pruned after its last checkpoint.
+        finish: journal.sweep,
         prepare: Effect.map(
           Effect.forEach(workers, (worker) => saveWorker(execution, journal, worker), { concurrency: "unbounded" }),
           (saved) => ({

@@ -23,6 +23,8 @@ export interface History {
   /** A number for a segment. It need not be used. */
   nextSegment(): number
   writeSegment(id: number, entries: Uint8Array): Effect.Effect<void, CheckpointError>
+  /** Removes the segments that no manifest lists. None may be on its way into one. */
+  readonly sweep: Effect.Effect<void, CheckpointError>
   /** Stores a manifest, removes what is no longer kept, and gives its number. */
   append(entries: Entries, finished: boolean): Effect.Effect<number, CheckpointError>
 }
@@ -127,6 +129,7 @@ export const openHistory = Effect.fnUntraced(function*(
   return {
     latest,
     damaged,
+    sweep,
     readSegment: (segment) =>
       segment.inline !== undefined ?
         Effect.succeed(segment.inline) :

@@ -28,12 +28,15 @@ export class Keeper {
   }
 
   /** Makes this a checkpointed run, or says why it cannot be one. */
-  declare(): Array<Declaration> | string {
+  declare(segmentBytes: number): Array<Declaration> | string {
     const states = statesOf(this.instance)
     if (typeof states === "string") return states
     this.states = states
     this.checkpointed = true
-    for (const { declared } of this.instance.operators) declared.onBacklog = () => this.hold(this.confirmed)
+    for (const { declared } of this.instance.operators) {
+      declared.segmentBytes = segmentBytes
+      declared.onBacklog = () => this.hold(this.confirmed)
+    }
     return states.map(({ declaration }) => declaration)
   }
 

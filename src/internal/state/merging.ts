@@ -2,7 +2,7 @@
  * Which segments to merge. Their live entries are in memory, so merging reads nothing: it writes those entries again with
  * the next checkpoint's changes, and forgets the segments.
  */
-import { type Segment, segmentBytes } from "./segment.ts"
+import type { Segment } from "./segment.ts"
 
 /** This many small segments of about one size become one, so an entry is rewritten a logarithmic number of times. */
 const mergedAtOnce = 8
@@ -13,7 +13,11 @@ const sizeClass = (segment: Segment): number => Math.floor(Math.log(segment.leng
  * `deaths` is how many entries have died since the last cut. A segment that is more than half dead has paid for its
  * rewriting with those deaths, but many may get there at once, so they are taken at a pace that deaths set.
  */
-export const segmentsToMerge = (segments: ReadonlyArray<Segment>, deaths: number): Set<Segment> => {
+export const segmentsToMerge = (
+  segments: ReadonlyArray<Segment>,
+  deaths: number,
+  segmentBytes: number
+): Set<Segment> => {
   const chosen = new Set(segments.filter(({ id, liveCount }) => id === 0 || liveCount === 0))
   const others = segments.filter((segment) => !chosen.has(segment) && segment.pinned === 0)
 

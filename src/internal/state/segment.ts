@@ -7,12 +7,6 @@ import * as Wire from "../../Wire.ts"
 import type { SegmentReference } from "../engine/runtime/declared.ts"
 import { keyGroups } from "../value/hash.ts"
 
-/** A segment is closed at this size, which bounds the work and the memory of writing or restoring one. */
-export const segmentBytes = 1 << 20
-
-/** A smaller one is kept in the manifest, so that a small checkpoint is a single write. */
-export const inlineBytes = 1 << 12
-
 export const isDead = (dead: Uint8Array, entry: number): boolean => (dead[entry >>> 3] & 1 << (entry & 7)) !== 0
 
 /** What a worker remembers of a segment that it has written or restored. */

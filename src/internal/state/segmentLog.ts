@@ -6,10 +6,10 @@
  * next changes, whichever comes first. So every unit is written as it was at the cut.
  */
 import type * as Wire from "../../Wire.ts"
-import type { SegmentReference } from "../engine/runtime/declared.ts"
+import type { Declared, SegmentReference } from "../engine/runtime/declared.ts"
 import { Bits, Registry, withRoom } from "./ids.ts"
 import { segmentsToMerge } from "./merging.ts"
-import { inlineBytes, newSegment, type Segment, segmentBytes } from "./segment.ts"
+import { newSegment, type Segment } from "./segment.ts"
 
 export interface Units {
   /** Writes each of the unit's entries, and calls `wrote` after each with its key group, or -1. */
@@ -21,9 +21,12 @@ export interface Units {
 /** An operator that changes owed units faster than the store takes them is held up at this many full segments. */
 const mostWaiting = 8
 
+/** A segment of less than this share of a full one is kept in the manifest, so that a small checkpoint is a single write. */
+const inlineShare = 256
+
 export class SegmentLog {
   private readonly units: Units
-  private readonly onBacklog: () => void
+  private readonly declared: Declared
   private changed: Bits = new Bits()
   private owed: Bits = new Bits()
   /** Owed units that have since left the state. */
@@ -41,9 +44,9 @@ export class SegmentLog {
   private readonly waiting: Array<Segment> = []
   private writing: number = -1
 
-  constructor(units: Units, onBacklog: () => void) {
+  constructor(units: Units, declared: Declared) {
     this.units = units
-    this.onBacklog = onBacklog
+    this.declared = declared
   }
 
   /** Must come before the unit changes. */
@@ -51,7 +54,7 @@ export class SegmentLog {
     if (this.changed.has(unit)) return
     if (this.owed.has(unit)) {
       this.write(unit)
-      if (this.waiting.length >= mostWaiting) this.onBacklog()
+      if (this.waiting.length >= mostWaiting) this.declared.onBacklog()
     }
     this.changed.add(unit)
     this.forget(unit)
@@ -76,7 +79,7 @@ export class SegmentLog {
    */
   pin(unit: number): boolean {
     const segment = this.segmentOf(unit)
-    if (segment === undefined || segment.id === 0 || segment.length < segmentBytes) return false
+    if (segment === undefined || segment.id === 0 || segment.length < this.declared.segmentBytes) return false
     segment.pinned++
     return true
   }
@@ -126,7 +129,11 @@ export class SegmentLog {
   cut(): void {
     ;[this.owed, this.changed] = [this.changed, this.owed]
     const { items } = this.segments
-    const merged = segmentsToMerge(items.filter((segment) => segment !== undefined), this.deaths)
+    const merged = segmentsToMerge(
+      items.filter((segment) => segment !== undefined),
+      this.deaths,
+      this.declared.segmentBytes
+    )
     items.forEach((segment, index) => {
       if (segment === undefined || !merged.has(segment)) return
       this.segments.remove(index)
@@ -153,7 +160,9 @@ export class SegmentLog {
       const unit = this.owed.least(this.nextOwed)
       if (unit < 0) {
         this.nextOwed = 32 * this.owed.words.length
-        if (this.open !== undefined && this.open.segment.length >= inlineBytes) this.close()
+        if (this.open !== undefined && inlineShare * this.open.segment.length >= this.declared.segmentBytes) {
+          this.close()
+        }
         return false
       }
       left -= 8 + this.write(this.nextOwed = unit)
@@ -186,7 +195,7 @@ export class SegmentLog {
     this.units.write(this.writing = unit, writer, this.wrote)
     segment.length = writer.length
     if (segment.count > first) this.place(unit, index, first)
-    if (segment.length >= segmentBytes) this.close()
+    if (segment.length >= this.declared.segmentBytes) this.close()
     if (this.retired.has(unit)) this.release(unit)
     return segment.length - before
   }

@@ -10,11 +10,11 @@ import { CheckpointError } from "../../DataflowError.ts"
 export interface Lease {
   /** Greater than that of every earlier lease on this location. */
   readonly epoch: number
-  /** The numbers of the stored checkpoints, in any order. */
+  /** The numbers of all that is stored, in any order: checkpoints, and the segments that they share. */
   readonly list: Effect.Effect<ReadonlyArray<number>, CheckpointError>
   /** The bytes as they are. The caller checks them. */
   read(id: number): Effect.Effect<Uint8Array, CheckpointError>
-  /** Stores all of the bytes durably under a new number, or nothing. */
+  /** Stores all of the bytes durably under a number that is not in use, or nothing. */
   write(id: number, bytes: Uint8Array): Effect.Effect<void, CheckpointError>
   remove(id: number): Effect.Effect<void, CheckpointError>
 }

@@ -14,7 +14,7 @@ export abstract class Tracked extends Entries implements Stored, Units {
 
   constructor(format: Format, owner: Owner) {
     super(format, owner)
-    this.log = new SegmentLog(this, () => owner.declared.onBacklog())
+    this.log = new SegmentLog(this, owner.declared)
   }
 
   abstract write(unit: number, writer: Wire.Writer, wrote: Wrote): void

@@ -43,7 +43,7 @@ export type Rest = typeof Rest.Type
 /** What worker 0 can ask any worker about its share of a dataflow. */
 const Question = Schema.Union([
   /** Lets the operators run. A worker that `lingers` stays, with all its state, from its end until `Release`. */
-  Schema.TaggedStruct("Begin", { lingers: Schema.Boolean }),
+  Schema.TaggedStruct("Begin", { stateBudget: Schema.UndefinedOr(Schema.Number), lingers: Schema.Boolean }),
   Schema.TaggedStruct("Release", {}),
   Schema.TaggedStruct("Holdings", {}),
   Schema.TaggedStruct("Statistics", {}),
@@ -60,7 +60,7 @@ const Question = Schema.Union([
   Schema.TaggedStruct("Spend", { source: Schema.Int }),
   /** Waits to have received so much from each worker, and then until that has passed through these channels. */
   Schema.TaggedStruct("CatchUp", { source: Schema.Int, channels: Counts, expected: Counts }),
-  Schema.TaggedStruct("Declarations", {}),
+  Schema.TaggedStruct("Declarations", { segmentBytes: Schema.Number }),
   Schema.TaggedStruct("Restore", { restoring: Restoring }),
   /** Every segment of these states has been sent. */
   Schema.TaggedStruct("Restored", { states: Counts }),

@@ -52,6 +52,8 @@ export class Instance implements Host {
   closed: boolean = false
   /** It does not end when it has drained, but calls `onDrained` and goes on answering questions. */
   lingers: boolean = false
+  /** Called after each step, if the run has a budget for its state. */
+  checkBudget: (() => void) | undefined = undefined
   onDrained: () => void = () => {}
   /** Called once, after the turn in which it next does anything. */
   onActivity: (() => void) | undefined = undefined
@@ -158,6 +160,7 @@ export class Instance implements Host {
   step(): void {
     if (this.closed) return
     this.guard(this.pass)
+    this.checkBudget?.()
     this.scheduled = false
     if (this.onActivity !== undefined) this.home.later(this.onActivity)
     this.onActivity = undefined

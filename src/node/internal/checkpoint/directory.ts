@@ -5,10 +5,11 @@
 import { randomUUID } from "node:crypto"
 import { mkdir, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises"
 import { join } from "node:path"
+import { isSegment } from "../../../internal/state/numbers.ts"
 import { codeOf } from "../files/system.ts"
 import { livingOwner, type Owner, thisProcess } from "./owner.ts"
 
-const checkpointName = /^checkpoint-(\d{1,15})$/
+const checkpointName = /^(?:checkpoint|segment)-(\d{1,15})$/
 const leaseName = /^lease-(\d{1,15})$/
 const claimName = /^claim-[0-9a-f-]{36}$/
 
@@ -83,7 +84,7 @@ export class Tenancy {
   }
 
   private file(id: number): string {
-    return join(this.path, `checkpoint-${String(id).padStart(9, "0")}`)
+    return join(this.path, `${isSegment(id) ? "segment" : "checkpoint"}-${String(id).padStart(9, "0")}`)
   }
 }
 
