@@ -2,8 +2,12 @@
  * Summaries of groups of records, for `Stream.aggregate`, windows and collections.
  *
  * A result depends only on which records are in the group, never on their order, their batches or the number of
- * workers. As in SQL, `null` and `undefined` are skipped, and an aggregate of no values is `null`.
+ * workers. As in SQL, absent values are skipped, and an aggregate of no values is `null`. The absent values are `null`,
+ * `undefined` and `Option.none`, and `Option.some(x)` counts as `x`.
  */
+import type { BigDecimal } from "effect/BigDecimal"
+import type { Duration } from "effect/Duration"
+import type { None, Option, Some } from "effect/Option"
 import { hasProperty } from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Contravariant, Covariant } from "effect/Types"
@@ -16,8 +20,9 @@ import {
   rankOf,
   wholeRecord
 } from "./internal/operators/aggregate/column.ts"
+import { type Operand, operandOf } from "./internal/operators/aggregate/operand.ts"
 import * as plans from "./internal/operators/aggregate/plans.ts"
-import type { Column, Plan, Records } from "./internal/operators/aggregate/types.ts"
+import type { Plan, Records } from "./internal/operators/aggregate/types.ts"
 import { describeValue, refuse, within } from "./internal/value/plain.ts"
 import type * as Key from "./Key.ts"
 
@@ -36,16 +41,32 @@ export type Fields<A> = Readonly<Record<string, Aggregate<A, unknown>>>
 /** The results of named aggregates. */
 export type Results<G> = { readonly [Name in keyof G]: G[Name] extends Aggregate<never, infer B> ? B : never }
 
-/** The names of the fields whose values are `V` or missing. */
+/** Marks an aggregate whose result for no records is a `B`. That of any other may be `null`. */
+export interface WhenEmpty<B> {
+  readonly "~whenEmpty"?: B
+}
+
+/** The results of named aggregates, for a group that may have no records. */
+export type ResultsOrEmpty<G> = {
+  readonly [Name in keyof G]: "~whenEmpty" extends keyof G[Name] ? Required<G[Name]>["~whenEmpty"]
+    : Results<G>[Name] | null
+}
+
+/** The names of the fields whose values are `V` or absent. */
 export type FieldOf<A, V> = {
-  [Name in keyof A & string]: A[Name] extends V | null | undefined ? Name : never
+  [Name in keyof A & string]: A[Name] extends OrAbsent<V> ? Name : never
 }[keyof A & string]
 
-/** `B`, or `null` as well if values `V` may be missing. */
-export type OrNull<V, B> = [Extract<V, null | undefined>] extends [never] ? B : B | null
+type OrAbsent<V> = V | null | undefined | Option<V | null | undefined>
+
+/** The values `V` that are there, outside any `Option`. */
+export type Present<V> = V extends Some<infer Inner> ? Present<Inner> : V extends None<unknown> ? never : NonNullable<V>
+
+/** `B`, or `null` as well if values `V` may be absent. */
+export type OrNull<V, B> = [Extract<V, null | undefined | None<unknown>>] extends [never] ? B : B | null
 
 /** One of the values `V`. */
-export type OneOf<V> = OrNull<V, NonNullable<V>>
+export type OneOf<V> = OrNull<V, Present<V>>
 
 type Planner = (records: Records<unknown>) => plans.AnyPlan
 
@@ -55,10 +76,11 @@ const define = <A, B>(planner: Planner): Aggregate<A, B> => ({ [TypeId]: planner
 const meaning = (words: string, plan: plans.AnyPlan): plans.AnyPlan => ({ ...plan, meaning: { "": words } })
 
 const reading =
-  (name: string, planner: (column: Column<unknown>) => plans.AnyPlan) => (value: AnyKey): Aggregate<unknown, never> =>
+  (name: string, planner: (value: Operand, records: Records<unknown>) => plans.AnyPlan) =>
+  (value: AnyKey): Aggregate<unknown, never> =>
     define((records) => {
-      const column = columnOf(value, records)
-      return meaning(`${name}(${describeKey(value)})`, planner(column))
+      const operand = operandOf(columnOf(value, records))
+      return meaning(`${name}(${describeKey(value)})`, planner(operand, records))
     })
 
 /** Makes an aggregate ready to run, for an operator's use. Throws `ValueError` if it does not suit the records. */
@@ -68,7 +90,9 @@ export const plan = <A, B>(aggregate: Aggregate<A, B>, records: Records<A>): Pla
 }
 
 /** Several aggregates as one, whose result has a field for each. */
-export const all = <A, G extends Fields<A>>(fields: G & Fields<A>): Aggregate<A, Results<G>> =>
+export const all = <A, G extends Fields<A>>(
+  fields: G & Fields<A>
+): Aggregate<A, Results<G>> & WhenEmpty<ResultsOrEmpty<G>> =>
   define((records) =>
     allPlans(
       Object.entries(fields as Fields<unknown>).map(([name, aggregate]) => {
@@ -82,48 +106,63 @@ export const all = <A, G extends Fields<A>>(fields: G & Fields<A>): Aggregate<A,
   )
 
 /** How many records there are. Invertible. */
-export const count: Aggregate<unknown, number> = define(() => meaning("count", plans.count()))
+export const count: Aggregate<unknown, number> & WhenEmpty<number> = define(() => meaning("count", plans.count()))
 
 /** How many records have a value. Invertible. */
-export const countOf = <A>(value: NoInfer<keyof A & string> | ((record: A) => unknown)): Aggregate<A, number> =>
-  reading("countOf", plans.count)(value)
+export const countOf = <A>(
+  value: NoInfer<keyof A & string> | ((record: A) => unknown)
+): Aggregate<A, number> & WhenEmpty<number> => reading("countOf", plans.count)(value)
 
 /** How many different values there are, exactly. Invertible. */
 export const countDistinct = <A>(
   value: NoInfer<(keyof A & string) | ReadonlyArray<keyof A & string>> | ((record: A) => unknown)
-): Aggregate<A, number> => reading("countDistinct", plans.countDistinct)(value)
+): Aggregate<A, number> & WhenEmpty<number> => reading("countDistinct", plans.countDistinct)(value)
 
-type Addable = number | bigint | null | undefined
+type Addable = number | bigint | BigDecimal | Duration
+
+type Quantity<V, Else> = [V] extends [never] ? Else
+  : [V] extends [BigDecimal] ? BigDecimal
+  : [V] extends [Duration] ? Duration
+  : Else
 
 /** The sum of values `V`. */
-export type Total<V> = OrNull<V, NonNullable<V> extends bigint ? bigint : number>
+export type Total<V> = OrNull<
+  V,
+  0 extends 1 & V ? bigint | number : Quantity<Present<V>, Present<V> extends bigint ? bigint : number>
+>
 
-/** The sum of bigints, or the number nearest to the exact sum of numbers. Invertible. */
+/** The mean of values `V`. */
+export type Mean<V> = OrNull<V, 0 extends 1 & V ? number : Quantity<Present<V>, number>>
+
+/**
+ * The exact sum of bigints, of `BigDecimal`s or of `Duration`s, or the number nearest to the exact sum of numbers. A sum of
+ * `Int`s past 53 bits is an error. Invertible.
+ */
 export const sum: {
-  <A, V extends Addable>(value: (record: A) => V): Aggregate<A, Total<V>>
+  <A, V extends OrAbsent<Addable>>(value: (record: A) => V): Aggregate<A, Total<V>>
   <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, Total<A[Name]>>
-} = reading("sum", plans.sum)
+} = reading("sum", (value, records) => plans.total(value, records, false))
 
-/** `sum` divided by `countOf`. Invertible. */
+/** `sum` divided by `countOf`: to 100 digits for `BigDecimal`s, and to the nanosecond for `Duration`s. Invertible. */
 export const mean: {
-  <A, V extends Addable>(value: (record: A) => V): Aggregate<A, OrNull<V, number>>
-  <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, OrNull<A[Name], number>>
-} = reading("mean", plans.mean)
+  <A, V extends OrAbsent<Addable>>(value: (record: A) => V): Aggregate<A, Mean<V>>
+  <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, Mean<A[Name]>>
+} = reading("mean", (value, records) => plans.total(value, records, true))
 
-/** The least value by `Value.order`. */
+/** The least value by `Value.order`. A type that has no known order is a `GraphError`. */
 export const min: {
   <A, V>(value: (record: A) => V): Aggregate<A, OneOf<V>>
   <A, const Name extends keyof A & string>(field: Name): Aggregate<A, OneOf<A[Name]>>
-} = reading("min", (column) => plans.extreme(column, false))
+} = reading("min", (value, records) => plans.extreme(value, records, false))
 
 /** The greatest value by `Value.order`, in which `NaN` is above every number. */
-export const max: typeof min = reading("max", (column) => plans.extreme(column, true))
+export const max: typeof min = reading("max", (value, records) => plans.extreme(value, records, true))
 
 const end = (last: boolean) => (value: AnyKey, options?: { readonly by?: AnyKey }): Aggregate<unknown, never> =>
   define((records) => {
     const by = options?.by ?? records.eventTime
     if (by === undefined) throw refuse("the records have no event time, so first and last need the option `by`")
-    const plan = plans.end(rankOf(by, records), columnOf(value, records), last)
+    const plan = plans.end(operandOf(rankOf(by, records)), operandOf(columnOf(value, records)), records, last)
     return meaning(`${last ? "last" : "first"}(${describeKey(value)}, by ${describeKey(by)})`, plan)
   })
 
@@ -145,12 +184,12 @@ export interface RankOptions<A, S> {
 }
 
 /** What `top` and `bottom` give. */
-export type Ranked<A, S> = ReadonlyArray<NonNullable<IsOmitted<S> extends true ? A : Key.Of<A, S>>>
+export type Ranked<A, S> = ReadonlyArray<IsOmitted<S> extends true ? NonNullable<A> : Present<Key.Of<A, S>>>
 
 const ranked = <A, B>(limit: number, { by, value }: { by: AnyKey; value?: AnyKey }, top: boolean): Aggregate<A, B> =>
   define((records) => {
-    const kept = value === undefined ? wholeRecord(records) : columnOf(value, records)
-    const plan = plans.top(limit, rankOf(by, records), kept, top)
+    const kept = value === undefined ? operandOf(wholeRecord(records), true) : operandOf(columnOf(value, records))
+    const plan = plans.top(limit, operandOf(rankOf(by, records)), kept, top)
     const of = value === undefined ? "" : `, of ${describeKey(value)}`
     return meaning(`${top ? "top" : "bottom"}(${limit}, by ${describeKey(by)}${of})`, plan)
   })
@@ -159,13 +198,13 @@ const ranked = <A, B>(limit: number, { by, value }: { by: AnyKey; value?: AnyKey
 export const top = <A, const S extends Key.Key<A>>(
   limit: number,
   options: RankOptions<NoInfer<A>, S>
-): Aggregate<A, Ranked<A, S>> => ranked(limit, options, true)
+): Aggregate<A, Ranked<A, S>> & WhenEmpty<Ranked<A, S>> => ranked(limit, options, true)
 
 /** Up to `limit` records that rank lowest, the lowest first. */
 export const bottom = <A, const S extends Key.Key<A>>(
   limit: number,
   options: RankOptions<NoInfer<A>, S>
-): Aggregate<A, Ranked<A, S>> => ranked(limit, options, false)
+): Aggregate<A, Ranked<A, S>> & WhenEmpty<Ranked<A, S>> => ranked(limit, options, false)
 
 /**
  * An aggregate of one's own. `add`, `remove` and `merge` may change their first argument and return it. The order in
@@ -185,7 +224,7 @@ export interface Definition<A, S, B> {
 }
 
 /** Makes an aggregate of one's own. */
-export const make = <A, S, B>(definition: Definition<A, S, B>): Aggregate<A, B> => {
+export const make = <A, S, B>(definition: Definition<A, S, B>): Aggregate<A, B> & WhenEmpty<B> => {
   const { add, initial, remove, result, schema, state } = definition
   const isState = Schema.is(state)
   const forgotten = (step: string): Error =>

@@ -80,6 +80,10 @@ class AllTable implements Table<Fields, Fields> {
     return this.perGroup.result(this.tables, group)
   }
 
+  bytesAt(group: number): number {
+    return this.tables.reduce((bytes, table) => bytes + table.bytesAt!(group), 0)
+  }
+
   reset(group: number): void {
     for (const table of this.tables) table.reset(group)
   }
@@ -93,15 +97,16 @@ class AllTable implements Table<Fields, Fields> {
   }
 }
 
-export const emptyPartial = (plan: AnyPlan): unknown => {
+const startingState = (plan: AnyPlan): unknown => {
   const table = plan.table()
   table.reserve(1)
+  if (plan.neutral !== undefined) table.addTo(0, [[plan.neutral]], 1)
   return table.partial(0)
 }
 
 /** With the default, a state that was stored before this aggregate was added can be read. */
 const emptyByDefault = (plan: AnyPlan): Schema.Schema<unknown> =>
-  Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(() => emptyPartial(plan)))(plan.partial as Schema.Unknown)
+  Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(() => startingState(plan)))(plan.partial as Schema.Unknown)
 
 const inWords = ({ meaning = {} }: AnyPlan): string =>
   meaning[""] ?? `all(${Object.keys(meaning).sort().map((name) => `${name}: ${meaning[name]}`).join(", ")})`
@@ -109,8 +114,8 @@ const inWords = ({ meaning = {} }: AnyPlan): string =>
 export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>): AnyPlan => {
   const columns: Array<Column<unknown>> = []
   const place = (column: Column<unknown>): number => {
-    const known = columns.findIndex(({ field, get }) =>
-      field === undefined ? get === column.get : field === column.field
+    const known = columns.findIndex(({ field, get, packed }) =>
+      field === undefined ? get === column.get : field === column.field && packed === column.packed
     )
     return known >= 0 ? known : columns.push(column) - 1
   }

@@ -17,6 +17,10 @@ export class Cells {
     this.cells = grown
   }
 
+  bytesAt(): number {
+    return 8 * this.width
+  }
+
   reset(group: number): void {
     for (let i = 0; i < this.width; i++) this.cells[group * this.width + i] = 0
   }
@@ -26,8 +30,5 @@ export class Cells {
     this.reserved = 0
   }
 }
-
-/** `null` and `undefined` are skipped, as SQL skips nulls. */
-export const isMissing = (value: unknown): value is null | undefined => value === null || value === undefined
 
 export const notInvertible = (): Error => new Error("this aggregate cannot take a record away")

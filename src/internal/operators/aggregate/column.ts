@@ -5,7 +5,7 @@ import * as Value from "../../../Value.ts"
 import { shapeOf } from "../../value/shape.ts"
 import type { Shape } from "../../value/shapeTypes.ts"
 import { version1Of } from "../../value/version1/shape.ts"
-import { isMissing } from "./cells.ts"
+import { isAbsent } from "./absence.ts"
 import type { Column, Records } from "./types.ts"
 
 /** `Key.Key`, for records of any type. */
@@ -49,10 +49,7 @@ const membersOf = (schema: Schema.Top): ReadonlyArray<Shape> => {
   return shape._tag === "Union" ? shape.members : [shape]
 }
 
-const isAbsence = (shape: Shape): boolean => shape._tag === "Constant" && isMissing(shape.value)
-
-export const mayBeMissing = (schema: Schema.Top): boolean =>
-  membersOf(schema).some((shape) => shape._tag === "Opaque" || isAbsence(shape))
+const isAbsence = (shape: Shape): boolean => shape._tag === "Constant" && isAbsent(shape.value)
 
 /** The `typeof` of the values that are not missing, in lower case, with `opaque` where the Schema does not tell. */
 export const typesOf = (schema: Schema.Top): ReadonlySet<string> =>
@@ -60,10 +57,3 @@ export const typesOf = (schema: Schema.Top): ReadonlySet<string> =>
     membersOf(schema).filter((shape) => !isAbsence(shape))
       .map((shape) => shape._tag === "Constant" ? typeof shape.value : shape._tag.toLowerCase())
   )
-
-/** The Schema of a result that is `null` when every value of the column is missing. */
-export const orNull = (result: Schema.Schema<unknown>, ...columns: Array<Column<unknown>>): Schema.Schema<unknown> =>
-  columns.some(({ schema }) => mayBeMissing(schema)) ? nullable(result) : result
-
-export const nullable = (schema: Schema.Schema<unknown>): Schema.Schema<unknown> =>
-  schema === Value.Data ? schema : Schema.NullOr(schema)

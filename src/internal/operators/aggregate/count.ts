@@ -1,4 +1,5 @@
-import { Cells, isMissing } from "./cells.ts"
+import { isAbsent } from "./absence.ts"
+import { Cells } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"
 
 /** Counts records or, given a column, those that have a value in it. */
@@ -10,18 +11,18 @@ export class CountTable extends Cells implements Table<number, number> {
   add(groups: Int32Array, batch: Batch, length: number): void {
     const { cells } = this
     if (batch.length === 0) { for (let i = 0; i < length; i++) cells[groups[i]]++ }
-    else for (let i = 0; i < length; i++) if (!isMissing(batch[0][i])) cells[groups[i]]++
+    else for (let i = 0; i < length; i++) if (!isAbsent(batch[0][i])) cells[groups[i]]++
   }
 
   addTo(group: number, batch: Batch, length: number): void {
     let count = length
-    if (batch.length > 0) { for (let i = 0; i < length; i++) if (isMissing(batch[0][i])) count-- }
+    if (batch.length > 0) { for (let i = 0; i < length; i++) if (isAbsent(batch[0][i])) count-- }
     this.cells[group] += count
   }
 
   addWeighted(groups: Int32Array, batch: Batch, weights: ArrayLike<number>, length: number): void {
     for (let i = 0; i < length; i++) {
-      if (batch.length === 0 || !isMissing(batch[0][i])) this.cells[groups[i]] += weights[i]
+      if (batch.length === 0 || !isAbsent(batch[0][i])) this.cells[groups[i]] += weights[i]
     }
   }
 

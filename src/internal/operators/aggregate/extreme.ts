@@ -1,5 +1,6 @@
 import { misfit } from "../../value/plain.ts"
-import { Cells, isMissing, notInvertible } from "./cells.ts"
+import { isAbsent } from "./absence.ts"
+import { Cells, notInvertible } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"
 
 /** The least or greatest number, with `NaN` above all others. A group's cells are the number and whether it has one. */
@@ -40,7 +41,7 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
 
   mergePartial(group: number, value: unknown): void {
     if (typeof value === "number") this.offer(group, value)
-    else if (!isMissing(value)) throw misfit("a number", value)
+    else if (!isAbsent(value)) throw misfit("a number", value)
   }
 
   result(group: number): number | null {

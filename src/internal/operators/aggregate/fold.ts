@@ -1,4 +1,5 @@
 /** The table of any aggregate whose state is an ordinary value. */
+import { footprint } from "../../state/footprint.ts"
 import { notInvertible } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"
 
@@ -11,6 +12,8 @@ export interface Fold<S, B, P> {
   partial(state: S): P
   merge(state: S, partial: P): S
   result(state: S): B
+  /** For a state that is not plain data. */
+  bytes?(state: S): number
 }
 
 const empty = Symbol("empty")
@@ -58,6 +61,11 @@ export class FoldTable<S, B, P> implements Table<B, P> {
 
   result(group: number): B {
     return this.fold.result(this.state(group))
+  }
+
+  bytesAt(group: number): number {
+    const state = this.states[group]
+    return state === empty ? 8 : this.fold.bytes?.(state) ?? footprint(state)
   }
 
   reset(group: number): void {

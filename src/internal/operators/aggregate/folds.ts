@@ -1,22 +1,25 @@
 /** The built-in aggregates that keep values of any Schema. */
-import type * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
+import { footprint } from "../../state/footprint.ts"
+import { partitionPoint } from "../../state/search.ts"
 import type { Comparer } from "../../value/order.ts"
-import type { Rebuild } from "../../value/rebuild.ts"
-import { isMissing } from "./cells.ts"
+import { tidyOf } from "../../value/rebuild.ts"
+import { shapeOf } from "../../value/shape.ts"
 import type { Fold } from "./fold.ts"
+import type { Operand } from "./operand.ts"
 
 /** The value that `order` puts first. */
-export const least = (order: Comparer, canonical: Rebuild): Fold<unknown, unknown, unknown> => {
+export const least = ({ column, given, held, isAbsent }: Operand, order: Comparer): Fold<unknown, unknown, unknown> => {
+  const copy = tidyOf(shapeOf(column.schema))
   const merge = (best: unknown, value: unknown): unknown =>
-    !isMissing(value) && (best === null || order(value, best) < 0) ? canonical(value) : best
+    !isAbsent(value) && (best === null || order(held(value), best) < 0) ? copy(held(value)) : best
   return {
     initial: () => null,
     add: (best, batch, i) => merge(best, batch[0][i]),
     invertible: false,
     partial: (best) => best,
     merge,
-    result: (best) => best
+    result: (best) => best === null ? null : given(best)
   }
 }
 
@@ -24,42 +27,40 @@ type Ranked = readonly [rank: unknown, value: unknown]
 
 export interface Ranking {
   readonly limit: number
+  readonly rank: Operand
+  readonly value: Operand
   readonly rankOrder: Comparer
   /** Breaks ties. */
   readonly valueOrder: Comparer
-  readonly canonical: Rebuild
 }
 
 /** The values of the first few records by rank, from columns of ranks and of values. */
 export const ranked = <B>(
-  { canonical, limit, rankOrder, valueOrder }: Ranking,
+  { limit, rank: ranks, rankOrder, value: values, valueOrder }: Ranking,
   finish: (values: Array<unknown>) => B
 ): Fold<Array<Ranked>, B, ReadonlyArray<Ranked>> => {
   const precedes = (rank: unknown, value: unknown, other: Ranked): boolean =>
     (rankOrder(rank, other[0]) || valueOrder(value, other[1])) < 0
 
+  const insert = (best: Array<Ranked>, rank: unknown, value: unknown): void => {
+    const at = partitionPoint(0, best.length, (i) => !precedes(rank, value, best[i]))
+    if (at === best.length) best.push([rank, value])
+    else best.splice(at, 0, [rank, value])
+  }
+
   const offer = (best: Array<Ranked>, rank: unknown, value: unknown): void => {
+    if (ranks.isAbsent(rank) || values.isAbsent(value)) return
     if (best.length === limit) {
-      if (!precedes(rank, value, best[limit - 1])) return
+      if (!precedes(ranks.held(rank), values.held(value), best[limit - 1])) return
       best.pop()
     }
-    let low = 0
-    for (let high = best.length; low < high;) {
-      const middle = low + high >>> 1
-      if (precedes(rank, value, best[middle])) high = middle
-      else low = middle + 1
-    }
-    if (low === best.length) best.push([rank, value])
-    else best.splice(low, 0, [rank, value])
+    insert(best, ranks.held(rank), values.held(value))
   }
 
   return {
     initial: () => [],
     add: (best, batch, i, weight) => {
-      const rank = batch[0][i]
-      const value = batch[1][i]
-      if (isMissing(rank) || isMissing(value)) return best
-      for (let copies = Math.min(weight, limit); copies > 0; copies--) offer(best, rank, value)
+      for (let copies = Math.min(weight, limit); copies > 0; copies--) offer(best, batch[0][i], batch[1][i])
       return best
     },
     invertible: false,
@@ -68,7 +69,7 @@ export const ranked = <B>(
       for (const [rank, value] of others) offer(best, rank, value)
       return best
     },
-    result: (best) => finish(best.map(([, value]) => canonical(value)))
+    result: (best) => finish(best.map(([, value]) => values.given(value)))
   }
 }
 
@@ -78,18 +79,23 @@ interface Tally {
   readonly counts: Array<number>
 }
 
+/** Of an empty tally, and of a value's count and place in the index. */
+const tallyBytes = 640
+const idBytes = 32
+
 type Counted = readonly [value: unknown, count: number]
 
-export const distinct = (schema: Schema.Schema<unknown>): Fold<Tally, number, ReadonlyArray<Counted>> => {
+export const distinct = ({ column, held, isAbsent }: Operand): Fold<Tally, number, ReadonlyArray<Counted>> => {
   const add = (tally: Tally, value: unknown, count: number): Tally => {
-    const id = tally.values.intern(value)
+    if (isAbsent(value)) return tally
+    const id = tally.values.intern(held(value))
     tally.counts[id] = (tally.counts[id] ?? 0) + count
-    if (tally.counts[id] === 0) tally.values.remove(value)
+    if (tally.counts[id] === 0) tally.values.remove(held(value))
     return tally
   }
   return {
-    initial: () => ({ values: Key.index(schema), counts: [] }),
-    add: (tally, batch, i, weight) => isMissing(batch[0][i]) ? tally : add(tally, batch[0][i], weight),
+    initial: () => ({ values: Key.index(column.schema), counts: [] }),
+    add: (tally, batch, i, weight) => add(tally, batch[0][i], weight),
     invertible: true,
     partial: ({ counts, values }) => {
       const entries: Array<Counted> = []
@@ -100,6 +106,10 @@ export const distinct = (schema: Schema.Schema<unknown>): Fold<Tally, number, Re
       for (const [value, count] of entries) add(tally, value, count)
       return tally
     },
-    result: ({ values }) => values.size
+    result: ({ values }) => values.size,
+    bytes: ({ counts, values }) => {
+      const id = counts.findLastIndex((count) => count !== 0)
+      return tallyBytes + (id < 0 ? 0 : values.size * (idBytes + footprint(values.keyAt(id))))
+    }
   }
 }

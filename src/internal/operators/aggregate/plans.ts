@@ -1,98 +1,136 @@
 /** Chooses each built-in aggregate's columns, Schemas and table from the Schema of the records. */
+import * as BigDecimal from "effect/BigDecimal"
+import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
-import { type Comparer, orderOf } from "../../value/order.ts"
+import * as Value from "../../../Value.ts"
+import { exactOrderOf, orderOf } from "../../value/order.ts"
 import { refuse } from "../../value/plain.ts"
-import { canonicalOf } from "../../value/rebuild.ts"
-import { describeShape, shapeOf } from "../../value/shape.ts"
-import { mayBeMissing, nullable, orNull, typesOf } from "./column.ts"
+import { describeShape, type Shape, shapeOf } from "../../value/shape.ts"
 import { CountTable } from "./count.ts"
 import { ExtremeTable } from "./extreme.ts"
 import { type Fold, FoldTable } from "./fold.ts"
 import * as folds from "./folds.ts"
-import { MeanTable, PartialSum, SumTable } from "./sum.ts"
-import type { Column, Plan } from "./types.ts"
+import { assertOrdered, isNullable, type Operand, orderBy } from "./operand.ts"
+import { DecimalSumTable, DurationSumTable, PartialScaledSum } from "./scaledSum.ts"
+import { IntegerSumTable, MeanTable, PartialSum, SumTable } from "./sum.ts"
+import type { Column, Plan, Records } from "./types.ts"
 
-type AnyColumn = Column<unknown>
-export type AnyPlan = Plan<unknown, unknown>
+type AnySchema = Schema.Schema<unknown>
+
+export interface AnyPlan extends Plan<unknown, unknown> {
+  /** A value of its one column that makes no difference to a result, but keeps that from being `null`. */
+  readonly neutral?: unknown
+}
 
 export const folding = <S, B, P>(
-  columns: ReadonlyArray<AnyColumn>,
+  columns: ReadonlyArray<Column<unknown>>,
   schemas: Pick<AnyPlan, "schema" | "partial">,
   fold: Fold<S, B, P>
 ): AnyPlan => ({ columns, ...schemas, invertible: fold.invertible, table: () => new FoldTable(fold) })
 
-export const count = (column?: AnyColumn): AnyPlan => ({
-  columns: column !== undefined && mayBeMissing(column.schema) ? [column] : [],
+const nullable = (schema: AnySchema): AnySchema => schema === Value.Data ? schema : Schema.NullOr(schema)
+
+const orNull = (schema: AnySchema, mayBeNull: boolean, { mayBeEmpty }: Records<unknown>): AnySchema =>
+  mayBeNull || mayBeEmpty === true ? nullable(schema) : schema
+
+export const count = (value?: Operand): AnyPlan => ({
+  columns: value !== undefined && isNullable(value) ? [value.column] : [],
   schema: Schema.Int,
   partial: Schema.Int,
   invertible: true,
   table: () => new CountTable()
 })
 
-const totalOf = ({ field, schema }: AnyColumn): Schema.Schema<unknown> => {
-  const types = [...typesOf(schema)]
-  if (types.includes("opaque")) return Schema.Union([Schema.Number, Schema.BigInt])
-  if (types.every((type) => type === "number")) return Schema.Number
-  if (types.every((type) => type === "bigint")) return Schema.BigInt
-  const name = field === undefined ? "the value" : `the field "${field}"`
-  throw refuse(`only numbers or bigints add up, but ${name} is ${describeShape(shapeOf(schema))}`)
+const isNumber = (kind: Shape): boolean =>
+  kind._tag === "Number" || (kind._tag === "Constant" && typeof kind.value === "number")
+
+const isInteger = (kind: Shape): boolean =>
+  kind._tag === "Number" ? kind.integer : kind._tag === "Constant" && Number.isSafeInteger(kind.value)
+
+const isBigInt = (kind: Shape): boolean =>
+  kind._tag === "BigInt" || (kind._tag === "Constant" && typeof kind.value === "bigint")
+
+const isUnknown = ({ _tag }: Shape): boolean => _tag === "Data" || _tag === "Opaque"
+
+/** A plan of sums or of means, whose Schema has no `null` yet. */
+const adding = ({ column, kinds, name }: Operand, mean: boolean): AnyPlan => {
+  const ofNumbers = (schema: AnySchema, neutral: unknown): AnyPlan => ({
+    columns: [column],
+    schema: mean ? Schema.Number : schema,
+    partial: PartialSum,
+    invertible: true,
+    neutral,
+    table: () => mean ? new MeanTable() : kinds.every(isInteger) ? new IntegerSumTable(name) : new SumTable()
+  })
+  if (kinds.some(isUnknown)) {
+    const columns = [{ ...column, numeric: "usually" as const }]
+    return { ...ofNumbers(Schema.Union([Schema.Number, Schema.BigInt]), undefined), columns }
+  }
+  if (kinds.every(isNumber)) return ofNumbers(Schema.Number, 0)
+  if (kinds.every(isBigInt)) return ofNumbers(Schema.BigInt, 0n)
+  const isDecimal = kinds.every(({ _tag }) => _tag === "Decimal")
+  if (!isDecimal && !kinds.every(({ _tag }) => _tag === "Duration")) {
+    const type = describeShape(shapeOf(column.schema))
+    throw refuse(`only numbers or bigints add up, or else decimals or durations, but ${name} is ${type}`)
+  }
+  const packed = column.field !== undefined
+  const options = { name, packed, mean }
+  return {
+    columns: [packed ? { ...column, schema: Schema.Union([Schema.Number, column.schema]), packed } : column],
+    schema: isDecimal ? Schema.BigDecimal : Schema.Duration,
+    partial: PartialScaledSum,
+    invertible: true,
+    neutral: isDecimal ? BigDecimal.make(0n, 0) : Duration.zero,
+    table: () => isDecimal ? new DecimalSumTable(options) : new DurationSumTable(options)
+  }
 }
 
-export const sum = (column: AnyColumn): AnyPlan => ({
-  columns: [typesOf(column.schema).has("opaque") ? { ...column, numeric: "usually" } : column],
-  schema: orNull(totalOf(column), column),
-  partial: PartialSum,
-  invertible: true,
-  table: () => new SumTable()
-})
-
-export const mean = (column: AnyColumn): AnyPlan => ({
-  ...sum(column),
-  schema: orNull(Schema.Number, column),
-  table: () => new MeanTable()
-})
-
-const directed = ({ schema }: AnyColumn, descending: boolean): Comparer => {
-  const order = orderOf(shapeOf(schema))
-  return descending ? (a, b) => order(b, a) : order
+export const total = (value: Operand, records: Records<unknown>, mean: boolean): AnyPlan => {
+  const plan = adding(value, mean)
+  const schema = orNull(plan.schema, value.mayBeAbsent || value.kinds.some(isUnknown), records)
+  return { ...plan, schema, neutral: mean || schema !== plan.schema ? undefined : plan.neutral }
 }
 
-export const extreme = (column: AnyColumn, greatest: boolean): AnyPlan => {
-  const schemas = { schema: orNull(column.schema, column), partial: nullable(column.schema) }
-  return [...typesOf(column.schema)].every((type) => type === "number")
+export const extreme = (value: Operand, records: Records<unknown>, greatest: boolean): AnyPlan => {
+  assertOrdered(value.schema, value.name)
+  const { column } = value
+  const schemas = { schema: orNull(value.schema, isNullable(value), records), partial: nullable(column.schema) }
+  return value.kinds.every(isNumber) && !value.wrapped
     ? { columns: [column], ...schemas, invertible: false, table: () => new ExtremeTable(greatest) }
-    : folding([column], schemas, folds.least(directed(column, greatest), canonicalOf(shapeOf(column.schema))))
+    : folding([column], schemas, folds.least(value, orderBy(value, exactOrderOf, greatest)))
 }
 
-export const countDistinct = (column: AnyColumn): AnyPlan =>
+export const countDistinct = (value: Operand): AnyPlan =>
   folding(
-    [column],
-    { schema: Schema.Int, partial: Schema.Array(Schema.Tuple([column.schema, Schema.Int])) },
-    folds.distinct(column.schema)
+    [value.column],
+    { schema: Schema.Int, partial: Schema.Array(Schema.Tuple([value.column.schema, Schema.Int])) },
+    folds.distinct(value)
   )
 
-const ranking = (rank: AnyColumn, value: AnyColumn, limit: number, descending: boolean): folds.Ranking => ({
-  limit,
-  rankOrder: directed(rank, descending),
-  valueOrder: directed(value, false),
-  canonical: canonicalOf(shapeOf(value.schema))
-})
+const ranking = (rank: Operand, value: Operand, limit: number, descending: boolean): folds.Ranking => {
+  assertOrdered(rank.schema, rank.column.field === undefined ? "`by`" : rank.name)
+  const [rankOrder, valueOrder] = [orderBy(rank, orderOf, descending), orderBy(value, exactOrderOf, false)]
+  return { limit, rank, value, rankOrder, valueOrder }
+}
 
-const rankedPairs = (rank: AnyColumn, value: AnyColumn): Schema.Schema<unknown> =>
-  Schema.Array(Schema.Tuple([rank.schema, value.schema]))
+const rankedPairs = (rank: Operand, value: Operand): AnySchema =>
+  Schema.Array(Schema.Tuple([rank.column.schema, value.column.schema]))
 
-export const top = (limit: number, rank: AnyColumn, value: AnyColumn, greatest: boolean): AnyPlan => {
+export const top = (limit: number, rank: Operand, value: Operand, greatest: boolean): AnyPlan => {
   if (!Number.isSafeInteger(limit) || limit < 1) throw refuse(`the limit must be a positive integer, not ${limit}`)
   return folding(
-    [rank, value],
+    [rank.column, value.column],
     { schema: Schema.Array(value.schema), partial: rankedPairs(rank, value) },
     folds.ranked(ranking(rank, value, limit, greatest), (values) => values)
   )
 }
 
-export const end = (rank: AnyColumn, value: AnyColumn, last: boolean): AnyPlan =>
+export const end = (rank: Operand, value: Operand, records: Records<unknown>, last: boolean): AnyPlan =>
   folding(
-    [rank, value],
-    { schema: orNull(value.schema, rank, value), partial: rankedPairs(rank, value) },
-    folds.ranked({ ...ranking(rank, value, 1, last), valueOrder: directed(value, last) }, (values) => values[0] ?? null)
+    [rank.column, value.column],
+    { schema: orNull(value.schema, isNullable(rank) || isNullable(value), records), partial: rankedPairs(rank, value) },
+    folds.ranked(
+      { ...ranking(rank, value, 1, last), valueOrder: orderBy(value, exactOrderOf, last) },
+      (values) => values[0] ?? null
+    )
   )

@@ -3,9 +3,12 @@
  * `high`, and the rest, which most groups never need, what rounding loses from `low`. Only the result is rounded, once,
  * so it cannot depend on the order of the additions.
  */
+import * as BigDecimal from "effect/BigDecimal"
+import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
 import { misfit, refuse } from "../../value/plain.ts"
-import { Cells, isMissing } from "./cells.ts"
+import { isAbsent, unwrap } from "./absence.ts"
+import { Cells } from "./cells.ts"
 import { Rest, roundingError, SavedRest } from "./exact.ts"
 import type { Batch, Table } from "./types.ts"
 
@@ -23,6 +26,12 @@ type Total = number | bigint | null
 const headroomBits = 4
 const longestRun = 2048
 const mostRuns = 16
+
+const notAddable = (value: unknown): Error => {
+  const type = BigDecimal.isBigDecimal(value) ? "BigDecimal" : Duration.isDuration(value) ? "Duration" : undefined
+  if (type === undefined) return misfit("a number or a bigint to add up", value)
+  return refuse(`a ${type} adds up only with a Schema: name a field that has one, or use Key.make(f, Schema.${type})`)
+}
 
 /** A group's cells are `high`, `low` and how many values it has. */
 export class SumTable extends Cells implements Table<Total, PartialSum> {
@@ -131,8 +140,9 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
       if (isExact && Number.isFinite(value)) this.addFloat(group, product)
       else this.rest(group).add(value, weight)
     } else if (typeof value === "bigint") this.rest(group).add(value, weight)
-    else if (isMissing(value)) return
-    else throw misfit("a number or a bigint to add up", value)
+    else if (isAbsent(value)) return
+    else if (unwrap(value) !== value) return this.addValue(group, unwrap(value), weight)
+    else throw notAddable(value)
     this.cells[3 * group + 2] += weight
   }
 
@@ -167,6 +177,22 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
     let rest = this.rests.get(group)
     if (rest === undefined) this.rests.set(group, rest = new Rest())
     return rest
+  }
+}
+
+/** A sum of integers may pass 53 bits on the way, but a result that does would be rounded. */
+export class IntegerSumTable extends SumTable {
+  private readonly name: string
+
+  constructor(name: string) {
+    super()
+    this.name = name
+  }
+
+  override result(group: number): Total {
+    const sum = super.result(group)
+    if (typeof sum !== "number" || Math.abs(sum) <= Number.MAX_SAFE_INTEGER) return sum
+    throw refuse(`the sum of ${this.name} is about ${sum}, past the 53 bits of an Int; make it a BigInt`)
   }
 }
 

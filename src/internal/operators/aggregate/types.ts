@@ -5,6 +5,8 @@ import type * as Schema from "effect/Schema"
 export interface Records<A> {
   readonly schema?: Schema.Schema<A> | undefined
   readonly eventTime?: string | undefined
+  /** Results will be asked of groups that have no records, so their Schemas must allow for that. */
+  readonly mayBeEmpty?: boolean | undefined
 }
 
 /** A value that an aggregate reads from each record. */
@@ -15,6 +17,11 @@ export interface Column<A> {
   readonly schema: Schema.Schema<unknown>
   /** As a `Vectors.Selector` has it. Tables are fastest when such a column is a `Float64Array`. */
   readonly numeric: boolean | "usually"
+  /**
+   * Tables take numbers in place of this field's decimals or durations, as a `Vectors.Selector` with `packed` gives them.
+   * Its Schema allows both.
+   */
+  readonly packed?: boolean | undefined
 }
 
 /** A batch: for each of a plan's columns, the values of the batch's records. */
@@ -57,6 +64,8 @@ export interface Table<B, P = unknown> {
   /** Adds all that a state from `partial` holds. */
   mergePartial(group: number, partial: P): void
   result(group: number): B
+  /** An estimate of one group's memory, which takes about constant time. */
+  bytesAt?(group: number): number
   /** Empties one group. */
   reset(group: number): void
   /** Empties every group and keeps the memory. Groups must be reserved again. */
