@@ -23,7 +23,11 @@ export interface Grouping {
   readonly row: (key: unknown, table: Table<unknown>, group: number, header?: Fields) => unknown
 }
 
-const selectorOf = ({ field, get, numeric }: Column<unknown>): Selector => ({ select: field ?? get, numeric })
+const selectorOf = ({ field, get, numeric, packed }: Column<unknown>): Selector => ({
+  select: field ?? get,
+  numeric,
+  packed
+})
 
 /** Throws `ValueError` if the key or an aggregate does not suit the records. */
 export const grouping = (

@@ -22,7 +22,8 @@ const itemsOf = <E, R>(
   schema: Schema.Schema<Item>
 ): Stream<Item, E, R> =>
   Operator.unary(
-    select(self, [...grouping.selectors, ...times.selectors]),
+    // Items are put in order by their values, which must not depend on how they came.
+    select(self, [...grouping.selectors.map((selector) => ({ ...selector, packed: false })), ...times.selectors]),
     { name: `${name} (select)`, stateless: true, output: { schema } },
     ({ input, output }) => {
       const timesOf = times.reader()
