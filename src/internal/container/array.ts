@@ -19,12 +19,16 @@ export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options)
   const { allocator, batchSize } = options
   const life = allocator.policy.checking ? checked(allocator) : collected
   const codec = recordsCodec(schema, allocator)
+  const close = schema === undefined || allocator.policy.pooled ? life.adopt : (records: ReadonlyArray<A>) => {
+    prepared.set(records, schema)
+    return life.adopt(records)
+  }
   const type: Container<A, ReadonlyArray<A>> = {
     name: "array",
     count: life.count,
     read: life.read,
     builder: () =>
-      new RecordsBuilder<A, ReadonlyArray<A>>(schema && layoutOfSchema(schema), batchSize, life.adopt, life.release),
+      new RecordsBuilder<A, ReadonlyArray<A>>(schema && layoutOfSchema(schema), batchSize, close, life.release),
     partition: (records, targets, parts) =>
       partitionRecords(life.read(records), targets, parts).map((part) => part && life.adopt(part)),
     encode: (records, writer) => codec.encode(life.read(records), writer),
@@ -37,14 +41,18 @@ export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options)
 }
 
 const schemas = new WeakMap<object, Schema.Schema<unknown>>()
+/** Arrays that a builder has checked outside a worker's pools, where users prepare batches. */
+const prepared = new WeakMap<ReadonlyArray<unknown>, Schema.Schema<unknown>>()
 
 /**
  * A whole container that comes from a user's code, with its records as their Schema describes them. An array is copied
  * if one has to be remade. Columns are so already, and a container of the user's own type is taken as it is.
  */
 export const admitted = <C>(type: Minimal<unknown, C>, batch: C): C => {
-  const schema = schemas.get(type)
-  return schema === undefined ? batch : conformed(layoutOfSchema(schema), batch as ReadonlyArray<unknown>) as C
+  const [schema, records] = [schemas.get(type), batch as ReadonlyArray<unknown>]
+  return schema === undefined || prepared.get(records) === schema
+    ? batch
+    : conformed(layoutOfSchema(schema), records) as C
 }
 
 export const partitionRecords = <A>(

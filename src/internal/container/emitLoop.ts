@@ -125,7 +125,16 @@ const remembered = <F>(layout: Layout | undefined, steps: ReadonlyArray<Step>, s
   return (entry.loop ??= make()) as F
 }
 
-const copiesOf = (steps: ReadonlyArray<Step>): number => 1
+/**
+ * How many rows a turn of the loop takes. Each has call sites of its own, and V8 inlines only so much, so this pays only
+ * with few closures, and with rows that are cheap to allocate where one is not inlined.
+ */
+const copiesOf = ({ leaves }: Layout, steps: ReadonlyArray<Step>): number => {
+  const closures = steps.flatMap((step): ReadonlyArray<unknown> =>
+    step._tag === "Select" ? step.selectors.map(({ select }) => select) : step._tag === "Conform" ? [] : [step.f]
+  ).filter((key) => typeof key === "function")
+  return closures.length === 0 || (closures.length <= 2 && leaves.length <= 5) ? 4 : 1
+}
 
 /** Lists the rows of a range that pass every filter, and counts them. */
 export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array) => number
@@ -135,7 +144,7 @@ export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
   remembered(layout, filters, marks.Sieve, () => {
     const program = new Program()
     program.line("let n = 0;")
-    program.range("from", "to", copiesOf(filters), () => {
+    program.range("from", "to", copiesOf(layout, filters), () => {
       const record = sourceOperand(program, layout)
       const calls = filters.flatMap((step) => step._tag === "Filter" ? [emitCall(program, step.f, record)] : [])
       program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ") || "true"}) | 0) | 0;`)
@@ -165,7 +174,7 @@ const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, bu
   program.line("try {")
   if (flatMaps.length === 0) {
     program.line("const end = Math.min(count, next + work) | 0;")
-    const copies = layout !== undefined && sink.toVectors ? copiesOf(steps) : 1
+    const copies = layout !== undefined && sink.toVectors ? copiesOf(layout, steps) : 1
     program.range("next", "end", copies, () => emitSegment(program, steps, 0, sourceOperand(program, layout), sink))
     program.line("next = end; return end === count;")
   } else {

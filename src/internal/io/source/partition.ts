@@ -6,6 +6,7 @@ import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
 import type { Times } from "../../operators/record/survey.ts"
 import { type Parcel, sizeOf, weightOf } from "./delivery.ts"
+import { readPartition } from "./fieldsRead.ts"
 
 /** How many batches a partition reads ahead. */
 const readAhead = 4
@@ -70,9 +71,12 @@ export class Partition<A> {
 
   read<E, R>(
     source: Source<A, E, R>,
-    timesOf: ((chunk: Chunk<A, unknown>) => Times) | undefined
+    timesOf: ((chunk: Chunk<A, unknown>) => Times) | undefined,
+    fieldsRead: () => ReadonlySet<string> | undefined
   ): Effect.Effect<void, E, R> {
-    const chunks = EffectStream.suspend(() => source.read(this.name, { from: this.position[0] }))
+    const chunks = EffectStream.suspend(() =>
+      readPartition(source, this.name, { from: this.position[0], fieldsRead: fieldsRead() })
+    )
     const all = EffectStream.runForEach(chunks, (chunk) =>
       Effect.suspend(() => {
         this.add(chunk, timesOf?.(chunk))

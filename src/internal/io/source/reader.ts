@@ -9,6 +9,7 @@ import * as Schema from "effect/Schema"
 import type { Capability, Context, Logic, Output, State } from "../../../Operator.ts"
 import type { Source } from "../../../Source.ts"
 import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
+import { fieldsRead } from "./fieldsRead.ts"
 import { Partition, type Progress } from "./partition.ts"
 import { sequenceOf } from "./sequences.ts"
 import { timesReader } from "./times.ts"
@@ -190,7 +191,9 @@ export const reader = <A, E, R>(
     const partitions = names.filter((_, index) => index % context.peers === context.worker)
       .map((name) => new Partition<A>(name, context, event?.disorder ?? 0))
     if (source.position !== undefined) context.state(stateOf(source.position, listed, partitions))
-    for (const partition of partitions) yield* context.fork(partition.read(source, timesOf))
+    for (const partition of partitions) {
+      yield* context.fork(partition.read(source, timesOf, () => fieldsRead(context, timing)))
+    }
     const sequences = Arr.groupBy(partitions, ({ name }) => `:${sequenceOf(source, name)}`)
     return new Reader(context, outputs, timing, Object.values(sequences)).run
   })
