@@ -1,4 +1,4 @@
-// `node scripts/run.mjs MODULE …` runs an example or a benchmark as compiled JavaScript, as the published library is.
+// `node scripts/run.mjs MODULE …` runs an example or a benchmark as compiled JavaScript, on the bundle that is published.
 // Through a TypeScript loader it would start several times later, and pay to name every closure that it makes.
 import { execFileSync } from "node:child_process"
 import {
@@ -29,7 +29,7 @@ const lastChange = (folder) =>
 const day = 24 * 60 * 60 * 1000
 
 /** A build appears whole, by a rename, so several runs may start at once. An older one may still be running. */
-const compile = (version) => {
+const compile = async (version) => {
   const draft = join(builds, `${version}.${process.pid}`)
   mkdirSync(builds, { recursive: true })
   for (const name of readdirSync(builds)) {
@@ -38,8 +38,10 @@ const compile = (version) => {
   }
   const tsc = [join(root, "node_modules/typescript/bin/tsc"), "-p", "tsconfig.run.json", "--outDir", draft]
   execFileSync(process.execPath, tsc, { cwd: root, stdio: ["ignore", 2, 2] })
+  const { bundle } = await import("./bundle.mjs")
+  await bundle(join(draft, "dist"))
   // With this the programs find the library by its name, as a user's program does.
-  const exports = { ".": "./src/index.js", "./*": "./src/*.js" }
+  const exports = { ".": "./dist/index.js", "./*": "./dist/*.js" }
   writeFileSync(join(draft, "package.json"), JSON.stringify({ name: "effect-dataflow", type: "module", exports }))
   symlinkSync(join(root, "bench/node_modules"), join(draft, "bench/node_modules"), "junction")
   try {
@@ -51,10 +53,10 @@ const compile = (version) => {
 }
 
 const version = Math.max(
-  ...["src", "examples", "bench"].map((folder) => lastChange(join(root, folder))),
+  ...["src", "examples", "bench", "scripts"].map((folder) => lastChange(join(root, folder))),
   ...["tsconfig.json", "tsconfig.run.json"].map((file) => statSync(join(root, file)).mtimeMs)
 ).toFixed()
 if (existsSync(join(builds, version))) utimesSync(join(builds, version), new Date(), new Date())
-else compile(version)
+else await compile(version)
 const [module] = process.argv.splice(2, 1)
 await import(pathToFileURL(join(builds, version, `${module}.js`)).href)

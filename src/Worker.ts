@@ -8,6 +8,8 @@ import { PeerError } from "./DataflowError.ts"
 import { layerArray, layerColumnar, Provider } from "./internal/container/provider.ts"
 import { type Dataflow, type Description, type Inputs, prepare } from "./internal/driver/dataflow.ts"
 import { follow, type KnownJob } from "./internal/driver/follower.ts"
+import { type Assignment, serveThread } from "./internal/driver/thread/serve.ts"
+import type { SupervisorPort } from "./internal/driver/thread/subordinate.ts"
 import type { ServicesOf } from "./internal/engine/graph/stream.ts"
 import { CurrentCrew, fiberCrew, linkedCrew } from "./internal/engine/runtime/crew.ts"
 import type { Transport } from "./internal/engine/runtime/link.ts"
@@ -45,6 +47,12 @@ export interface Entry {
   readonly containers: ReadonlyArray<Layer.Layer<never>>
 }
 
+/** What the first module of a thread calls, by this key. */
+const onThread = {
+  "~effect-dataflow/Entry/thread": (entry: Entry, assignment: Assignment, port: SupervisorPort): void =>
+    serveThread((transport) => serveHere(entry, transport), assignment, port)
+}
+
 type Needs<D> = D extends Dataflow<Inputs, infer O, infer P> ? ServicesOf<O[keyof O] | P[keyof P]> : ServicesOf<D>
 
 /** Lists the jobs that other workers may be asked to run. They take their container and batch size from worker 0. */
@@ -59,6 +67,7 @@ export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>
     }
     & NoInfer<[Needs<ReturnType<Jobs[number]>>] extends [never] ? unknown : { readonly layer: unknown }>
 ): Entry => ({
+  ...onThread,
   [EntryTypeId]: serveHere,
   jobs: options.jobs,
   layer: options.layer ?? Layer.empty,

@@ -2,14 +2,14 @@
 import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type * as Layer from "effect/Layer"
-import { availableParallelism } from "node:os"
+import * as Fiber from "effect/Fiber"
+import * as Layer from "effect/Layer"
 import type { DeploymentError, PeerError } from "../DataflowError.ts"
-import * as Worker from "../Worker.ts"
-import { entryUrl } from "./internal/threads/entry.ts"
-import { openLinks } from "./internal/threads/link.ts"
+import { openLinks } from "../internal/driver/thread/link.ts"
+import { CurrentCrew, linkedCrew } from "../internal/engine/runtime/crew.ts"
 import * as Check from "./internal/threads/options.ts"
 import { allocateMesh, allReady, startThreads } from "./internal/threads/pool.ts"
+import { defaultWorkers, entryUrl, MAX_THREADS } from "./internal/threads/spawn.ts"
 
 /** How many threads to run, and what they start from. */
 export interface Options {
@@ -21,24 +21,41 @@ export interface Options {
   readonly ringBytes?: number | undefined
   /** How long a thread may take to load the entry module. One minute by default. */
   readonly startTimeout?: Duration.Input | undefined
+  /** Makes building the Layer wait until every thread has loaded, so that one that cannot fails it there and then. */
+  readonly awaitReady?: boolean | undefined
 }
 
 /**
  * Makes the calling thread worker 0 and starts a thread for each other worker. The threads serve every job that runs
- * under the Layer, and are gone once it is released.
+ * under the Layer, and are gone once it is released. Worker 0 begins while they load. One that cannot load fails the
+ * runs under the Layer, or the release of a Layer that has run nothing.
  */
 export const layer = (options: Options): Layer.Layer<never, DeploymentError | PeerError> =>
-  Worker.layerTransport(Effect.gen(function*() {
-    const { entry, mesh, startMillis } = yield* Check.checked(() => {
-      const cores = Math.min(availableParallelism(), Check.MAX_THREADS)
-      const workers = Check.integer("workers", options.workers ?? cores, 1, Check.MAX_THREADS)
-      return {
-        entry: entryUrl(options.entry),
-        startMillis: Check.startMillis(options.startTimeout),
-        mesh: allocateMesh({ workers, first: 0, threads: workers, ringBytes: Check.ringBytes(options.ringBytes) })
-      }
+  Layer.effect(
+    CurrentCrew,
+    Effect.gen(function*() {
+      const { entry, mesh, startMillis } = yield* Check.checked(() => {
+        const workers = Check.integer("workers", options.workers ?? defaultWorkers(), 1, MAX_THREADS)
+        return {
+          entry: entryUrl(options.entry),
+          startMillis: Check.startMillis(options.startTimeout),
+          mesh: allocateMesh({ workers, first: 0, threads: workers, ringBytes: Check.ringBytes(options.ringBytes) })
+        }
+      })
+      const fate = yield* Deferred.make<never, PeerError>()
+      const threads = yield* startThreads(mesh, 0, entry, fate)
+      const ready = yield* allReady(threads, startMillis).pipe(
+        Effect.tapError((error) => Deferred.fail(fate, error)),
+        Effect.forkScoped({ uninterruptible: false })
+      )
+      if (options.awaitReady) yield* Fiber.join(ready)
+      const crew = yield* linkedCrew({ index: 0, links: openLinks(mesh.local[0], Deferred.await(fate)) })
+      // A finalizer has no type for its errors, but the Layer's covers this one.
+      yield* Effect.addFinalizer((exit) =>
+        exit._tag === "Success" && !crew.hasBeenUsed
+          ? Effect.interruptible(Fiber.join(ready)) as Effect.Effect<void>
+          : Effect.void
+      )
+      return crew
     })
-    const fate = yield* Deferred.make<never, PeerError>()
-    yield* allReady(yield* startThreads(mesh, 0, entry, fate), startMillis)
-    return { index: 0, links: openLinks(mesh.local[0], Deferred.await(fate)) }
-  }))
+  )

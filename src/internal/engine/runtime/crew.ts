@@ -35,6 +35,10 @@ export class Crew {
     for (const core of locals) core.onFailure = (failure) => this.fail(failure)
   }
 
+  get hasBeenUsed(): boolean {
+    return this.started > 0
+  }
+
   /** A number for a new dataflow, whose messages the local workers will keep until it is open. */
   enlist(): number {
     const id = this.started++

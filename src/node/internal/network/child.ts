@@ -3,18 +3,16 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { Worker } from "node:worker_threads"
 import type { PeerError } from "../../../DataflowError.ts"
-import { obey } from "../threads/subordinate.ts"
-import { type Assignment, ASSIGNMENT_VARIABLE } from "./local.ts"
+import { obey, type SupervisorPort } from "../../../internal/driver/thread/subordinate.ts"
+import type { Assignment } from "./local.ts"
 import { follow } from "./member.ts"
 
-export const main = (): void => {
-  const { parent, settings }: Assignment = JSON.parse(process.env[ASSIGNMENT_VARIABLE] ?? "")
-  delete process.env[ASSIGNMENT_VARIABLE]
+export const main = ({ parent, settings }: Assignment, port: SupervisorPort): void => {
   new Worker(new URL("./lifeline.mjs", import.meta.url), { workerData: parent, execArgv: [] }).unref()
   // Ctrl-C reaches the whole process group, and it is for the parent to decide what it means.
   process.on("SIGINT", () => {})
 
-  obey(settings.process * settings.threads, (supervisor) =>
+  obey(settings.process * settings.threads, port, (supervisor) =>
     Effect.gen(function*() {
       const fate = yield* Deferred.make<never, PeerError>()
       yield* Effect.forkChild(Deferred.into(supervisor.dismissed, fate))

@@ -5,25 +5,23 @@ import * as Scope from "effect/Scope"
 import { fork } from "node:child_process"
 import type { PeerError } from "../../../DataflowError.ts"
 import type { Transport } from "../../../internal/engine/runtime/link.ts"
-import { bootstrap, inheritedFlags, launch } from "../threads/launch.ts"
+import { bootstrap } from "../threads/bootstrap.ts"
+import { inheritedFlags, launch } from "../threads/launch.ts"
 import { allReady } from "../threads/pool.ts"
 import { type Handle, supervise } from "../threads/supervisor.ts"
 import { type Discover, join } from "./member.ts"
 import type { Settings } from "./settings.ts"
 
-/** What a child is told, through its environment: anyone could read the secret in its arguments. */
+/** What a child is told, in a message: anyone could read the secret in its arguments. */
 export interface Assignment {
   readonly settings: Settings
   readonly parent: number
 }
 
-export const ASSIGNMENT_VARIABLE = "EFFECT_DATAFLOW_CHILD"
-
-const child = (settings: Settings): Handle => {
-  const assignment: Assignment = { settings, parent: process.pid }
-  const running = fork(bootstrap, [JSON.stringify(launch(new URL("./child", import.meta.url), settings.entry))], {
+const child = (entry: string): Handle => {
+  const first = bootstrap(launch(new URL("./child", import.meta.url), entry))
+  const running = fork(new URL("./fork.mjs", import.meta.url), [first.href], {
     execArgv: inheritedFlags(),
-    env: { ...process.env, [ASSIGNMENT_VARIABLE]: JSON.stringify(assignment) },
     stdio: ["ignore", "inherit", "inherit", "ipc"]
   })
   // A process that could not be spawned never exits.
@@ -44,11 +42,12 @@ export const lead = Effect.fnUntraced(function*(
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel")
   const children = yield* Effect.forEach(
     Array.from({ length: settings.processes - 1 }, (_, i) => i + 1),
-    (process) =>
-      supervise(() => child({ ...settings, process }), {
-        name: `process ${process}`,
-        worker: process * settings.threads,
-        fate
+    (index) =>
+      supervise(() => child(settings.entry), {
+        name: `process ${index}`,
+        worker: index * settings.threads,
+        fate,
+        assignment: { settings: { ...settings, process: index }, parent: process.pid } satisfies Assignment
       })
   ).pipe(Scope.provide(scope))
 

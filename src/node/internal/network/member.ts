@@ -4,14 +4,15 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "../../../DataflowError.ts"
+import { openLinks } from "../../../internal/driver/thread/link.ts"
+import { toPeerError } from "../../../internal/driver/thread/messages.ts"
 import type { Transport } from "../../../internal/engine/runtime/link.ts"
 import * as Worker from "../../../Worker.ts"
 import { within } from "../threads/deadline.ts"
 import { loadEntry } from "../threads/entry.ts"
 import { launch } from "../threads/launch.ts"
-import { openLinks } from "../threads/link.ts"
-import { toPeerError } from "../threads/messages.ts"
 import { allocateMesh, allReady, startThreads } from "../threads/pool.ts"
+import { spawn } from "../threads/spawn.ts"
 import { type Fate, supervise, thread } from "../threads/supervisor.ts"
 import type { Assignment } from "./relay.ts"
 import type { Settings } from "./settings.ts"
@@ -45,8 +46,8 @@ export const join = Effect.fnUntraced(function*(
     leads || Exit.isSuccess(exit) ? undefined : toPeerError(exit.cause, first)
   const assignment: Assignment = { settings, endpoints: mesh.remote }
   const relay = yield* supervise(
-    () => thread(launch(new URL("./relay", import.meta.url), undefined), assignment),
-    { name: "its network thread", worker: first, fate, stopReason }
+    () => thread(spawn(launch(new URL("./relay", import.meta.url), undefined))),
+    { name: "its network thread", worker: first, fate, assignment, stopReason }
   )
   const flushed = Effect.forEach(links, (link) => link?.flushed ?? Effect.void)
   yield* Effect.addFinalizer(() => within(flushed, FLUSH_MILLIS, Effect.void))

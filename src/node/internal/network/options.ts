@@ -1,8 +1,8 @@
 /** A deployment's options, and the checks that turn them into settings. */
 import type * as Duration from "effect/Duration"
 import * as Redacted from "effect/Redacted"
-import { entryUrl } from "../threads/entry.ts"
 import * as Check from "../threads/options.ts"
+import { entryUrl, MAX_THREADS } from "../threads/spawn.ts"
 import { formatAddress, isLoopback, parseAddress, type Settings } from "./settings.ts"
 
 /** What a deployment on one machine and one on several have in common. */
@@ -52,7 +52,7 @@ export const commonSettings = (
   const silenceMillis = Math.round(Check.millis("silenceTimeout", options.silenceTimeout ?? "10 seconds"))
   return {
     entry: entryUrl(options.entry),
-    threads: Check.integer("threads", options.threads ?? 1, 1, Check.MAX_THREADS),
+    threads: Check.integer("threads", options.threads ?? 1, 1, MAX_THREADS),
     startMillis: Check.startMillis(options.startTimeout),
     silenceMillis: Check.integer("silenceTimeout in milliseconds", silenceMillis, 100, 2 ** 31 - 1),
     maxFrameBytes: Check.integer("maxFrameBytes", options.maxFrameBytes ?? 2 ** 28, 2 ** 14, 2 ** 30)

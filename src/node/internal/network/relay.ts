@@ -9,11 +9,10 @@ import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import type * as Socket from "effect/socket/Socket"
-import { workerData } from "node:worker_threads"
 import type { PeerError } from "../../../DataflowError.ts"
-import { type Endpoints, openLinks, type RingLink } from "../threads/link.ts"
-import { fromFailure, toFailure } from "../threads/messages.ts"
-import { obey, type Supervisor } from "../threads/subordinate.ts"
+import { type Endpoints, openLinks, type RingLink } from "../../../internal/driver/thread/link.ts"
+import { fromFailure, toFailure } from "../../../internal/driver/thread/messages.ts"
+import { obey, type Supervisor, type SupervisorPort } from "../../../internal/driver/thread/subordinate.ts"
 import type { Channel, ConnectionError } from "./channel.ts"
 import { carry, farewellFrame } from "./connection.ts"
 import { compare, type Hello } from "./handshake.ts"
@@ -163,7 +162,5 @@ const relay = Effect.fnUntraced(function*({ endpoints, settings }: Assignment, s
   ))
 })
 
-export const main = (): void => {
-  const assignment: Assignment = workerData.assignment
-  obey(assignment.settings.process * assignment.settings.threads, (supervisor) => relay(assignment, supervisor))
-}
+export const main = (assignment: Assignment, port: SupervisorPort): void =>
+  obey(assignment.settings.process * assignment.settings.threads, port, (supervisor) => relay(assignment, supervisor))

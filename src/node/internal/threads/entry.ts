@@ -1,29 +1,28 @@
-/** Finding and loading the user's entry module. */
+/** Loading the user's entry module. */
 import * as Effect from "effect/Effect"
 import { hasProperty } from "effect/Predicate"
-import { pathToFileURL } from "node:url"
 import { PeerError } from "../../../DataflowError.ts"
+import { messageOf } from "../../../internal/driver/thread/messages.ts"
 import * as Worker from "../../../Worker.ts"
-import { messageOf } from "./messages.ts"
 
-/** A path is relative to the working directory. */
-export const entryUrl = (entry: URL | string): string =>
-  typeof entry === "string" && !entry.startsWith("file:") ? pathToFileURL(entry).href : String(entry)
+const adviceOn = (message: string): string =>
+  message.startsWith("Unknown file extension") ? " (this version of Node needs the tsx package to load TypeScript)" : ""
 
-const adviceOn = (cause: unknown): string =>
-  cause instanceof Error && "code" in cause && cause.code === "ERR_UNKNOWN_FILE_EXTENSION"
-    ? " (this version of Node needs the tsx package to load TypeScript)"
-    : ""
+/** Without a cause, the module has loaded but exports no entry. */
+export const unloadable = (url: string, worker: number, cause: unknown): PeerError => {
+  const reason = cause === undefined
+    ? `the default export of ${url} is not a Worker.entry(…)`
+    : `could not load ${url}: ${messageOf(cause)}${adviceOn(messageOf(cause))}`
+  return new PeerError({ worker, reason, cause })
+}
 
+/** For the main thread of a process. Other threads load theirs as they start. */
 export const loadEntry = (url: string, worker: number): Effect.Effect<Worker.Entry, PeerError> =>
   Effect.tryPromise({
     try: (): Promise<{ readonly default?: unknown }> => import(/* @vite-ignore */ url),
-    catch: (cause) =>
-      new PeerError({ worker, reason: `could not load ${url}: ${messageOf(cause)}${adviceOn(cause)}`, cause })
+    catch: (cause) => unloadable(url, worker, cause)
   }).pipe(Effect.flatMap(({ default: exported }) => {
     // A module that was compiled to CommonJS has its default export one level down.
     const entry = hasProperty(exported, "default") ? exported.default : exported
-    return Worker.isEntry(entry)
-      ? Effect.succeed(entry)
-      : Effect.fail(new PeerError({ worker, reason: `the default export of ${url} is not a Worker.entry(…)` }))
+    return Worker.isEntry(entry) ? Effect.succeed(entry) : Effect.fail(unloadable(url, worker, undefined))
   }))

@@ -1,17 +1,9 @@
 /** How a new thread or process comes to load modules the way that this one does. */
+import { existsSync } from "node:fs"
 import { createRequire } from "node:module"
 import { extname } from "node:path"
 import { pathToFileURL } from "node:url"
-
-/** What bootstrap.mjs is told. */
-export interface Launch {
-  /** The URL of a module that exports `main`. */
-  readonly module: string
-  /** The URL of tsx's package.json, if tsx has to be registered first. */
-  readonly tsx: string | undefined
-}
-
-export const bootstrap: URL = new URL("./bootstrap.mjs", import.meta.url)
+import { hasRegisteredTsx, type Launch } from "./bootstrap.ts"
 
 const isTypeScript = (url: string): boolean => /\.[cm]?tsx?$/.test(new URL(url).pathname)
 
@@ -34,7 +26,7 @@ const runningTsx = (): string | undefined => {
 /** Any program that a test starts inherits the variable, but only vitest's own workers and ours run its modules. */
 const isUnderVitest = (): boolean =>
   process.env.VITEST !== undefined &&
-  ("__vitest_worker__" in globalThis || Symbol.for("effect-dataflow/tsx") in globalThis)
+  ("__vitest_worker__" in globalThis || hasRegisteredTsx())
 
 /**
  * Threads inherit neither tsx's hooks nor vitest's, so tsx stands in for both. Where Node strips types itself, tsx
@@ -47,14 +39,19 @@ const chooseTsx = (module: string, entry: string | undefined): string | undefine
   const needed = isTypeScript(module) || (entry !== undefined && (transformed || isTypeScript(entry)))
   const stripsTypes = "typescript" in process.features && Boolean(process.features.typescript)
   if (!needed || (stripsTypes && !transformed)) return undefined
-  return [running, entry, module].map((from) => from && findTsx(from)).find(Boolean)
+  return [running, entry, module, import.meta.url].map((from) => from && findTsx(from)).find(Boolean)
 }
 
 /** Launches one of this library's modules, given without extension, which may go on to import `entry`. */
 export const launch = (name: URL, entry: string | undefined): Launch => {
   const module = name.href + extname(new URL(import.meta.url).pathname)
-  return { module, tsx: chooseTsx(module, entry) }
+  if (existsSync(new URL(module))) return { module, isEntry: false, tsx: chooseTsx(module, entry) }
+  throw new Error(
+    `${module} is missing; a program that runs on several processes must leave effect-dataflow out of its bundle`
+  )
 }
+
+export const launchEntry = (entry: string): Launch => ({ module: entry, isEntry: true, tsx: chooseTsx(entry, entry) })
 
 /** Node's flags, less those that say what to run or that claim a port. */
 export const inheritedFlags = (): Array<string> => {

@@ -3,10 +3,8 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { DeploymentError } from "../../../DataflowError.ts"
-import { messageOf } from "./messages.ts"
-import { isSubordinate } from "./subordinate.ts"
-
-export const MAX_THREADS = 256
+import { messageOf } from "../../../internal/driver/thread/messages.ts"
+import { isSubordinate } from "./bootstrap.ts"
 
 export const integer = (name: string, value: number, min: number, max: number): number => {
   if (Number.isInteger(value) && value >= min && value <= max) return value

@@ -2,16 +2,10 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import type { PeerError } from "../../../DataflowError.ts"
-import { launch } from "./launch.ts"
-import { allocateLink, type Endpoint, type Endpoints } from "./link.ts"
+import { allocateLink, type Endpoint, type Endpoints } from "../../../internal/driver/thread/link.ts"
+import type { Assignment } from "../../../internal/driver/thread/serve.ts"
+import { threadFor } from "./spawn.ts"
 import { type Fate, type Subordinate, supervise, thread } from "./supervisor.ts"
-
-/** What a worker's thread is told. */
-export interface Assignment {
-  readonly index: number
-  readonly entry: string
-  readonly endpoints: Endpoints
-}
 
 export interface Layout {
   /** The number of workers in all processes. */
@@ -59,10 +53,10 @@ export const startThreads = Effect.fnUntraced(function*(
 ): Effect.fn.Return<ReadonlyArray<Subordinate>, PeerError, Scope.Scope> {
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel")
   return yield* Effect.forEach(mesh.local.slice(1), (endpoints, i) => {
-    const assignment: Assignment = { index: first + 1 + i, entry, endpoints }
+    const assignment: Assignment = { index: first + 1 + i, endpoints }
     return supervise(
-      () => thread(launch(new URL("./follower", import.meta.url), entry), assignment),
-      { name: "its thread", worker: assignment.index, fate }
+      () => thread(threadFor(entry)),
+      { name: "its thread", worker: assignment.index, fate, assignment }
     )
   }).pipe(Scope.provide(scope))
 })

@@ -4,11 +4,18 @@ import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
 import type { EventEmitter } from "node:events"
-import { Worker } from "node:worker_threads"
+import type { Worker } from "node:worker_threads"
 import { PeerError } from "../../../DataflowError.ts"
+import {
+  type Command,
+  fromCauses,
+  fromFailure,
+  messageOf,
+  type Report,
+  toFailure
+} from "../../../internal/driver/thread/messages.ts"
 import { within } from "./deadline.ts"
-import { bootstrap, inheritedFlags, type Launch } from "./launch.ts"
-import { type Command, fromFailure, messageOf, type Report, toFailure } from "./messages.ts"
+import { unloadable } from "./entry.ts"
 
 /** A subordinate that takes longer to acknowledge `Stop` is taken to be stuck in a loop. */
 const ACKNOWLEDGE_MILLIS = 1_000
@@ -32,6 +39,8 @@ export interface Supervision {
   /** The worker that errors blame. */
   readonly worker: number
   readonly fate: Fate
+  /** What its main function is given. */
+  readonly assignment: unknown
   /** What to tell it about why it is being stopped. */
   readonly stopReason?: (exit: Exit.Exit<unknown, unknown>) => PeerError | undefined
 }
@@ -55,6 +64,7 @@ export class Subordinate {
       Deferred.doneUnsafe(this.acknowledged, Effect.void)
       Deferred.doneUnsafe(this.exited, Effect.void)
     })
+    handle.post({ _tag: "Assign", assignment: supervision.assignment })
   }
 
   /** The port that it listens on, once it does. */
@@ -109,6 +119,8 @@ export class Subordinate {
         return void process[report.stream].write(report.chunk)
       case "Failed":
         return this.fail(fromFailure(report.failure))
+      case "Unloadable":
+        return this.fail(unloadable(report.module, this.supervision.worker, fromCauses(report.causes)))
       case "Stopping":
         return void Deferred.doneUnsafe(this.acknowledged, Effect.void)
     }
@@ -141,13 +153,8 @@ export const supervise = (
     (subordinate, exit) => subordinate.stop(exit)
   )
 
-/** A thread that finds `assignment` in its `workerData`. */
-export const thread = (launch: Launch, assignment: unknown): Handle => {
-  // Node refuses V8's flags in an explicit list, so there is one only when inheriting would not work.
-  const evaluates = process.execArgv.some((flag) => flag.startsWith("--input-type"))
-  const worker = new Worker(bootstrap, {
-    workerData: { launch, assignment },
-    ...evaluates && { execArgv: inheritedFlags() }
-  })
-  return { events: worker, post: (command) => worker.postMessage(command), kill: () => void worker.terminate() }
-}
+export const thread = (worker: Worker): Handle => ({
+  events: worker,
+  post: (command) => worker.postMessage(command),
+  kill: () => void worker.terminate()
+})

@@ -1,9 +1,11 @@
 /** What a supervisor and the thread or process that it started say to each other. Dataflow traffic goes elsewhere. */
 import * as Cause from "effect/Cause"
 import { PeerError } from "../../../DataflowError.ts"
-import { isPeerError } from "../../../internal/engine/runtime/link.ts"
+import { isPeerError } from "../../engine/runtime/link.ts"
 
 export type Command =
+  /** What it is to do. This comes first. */
+  | { readonly _tag: "Assign"; readonly assignment: unknown }
   /** Where every process listens. */
   | { readonly _tag: "Connect"; readonly ports: ReadonlyArray<number> }
   | { readonly _tag: "Stop"; readonly failure: Failure | undefined }
@@ -13,6 +15,8 @@ export type Report =
   | { readonly _tag: "Ready" }
   | { readonly _tag: "Output"; readonly stream: "stdout" | "stderr"; readonly chunk: Uint8Array }
   | { readonly _tag: "Failed"; readonly failure: Failure }
+  /** Its entry module threw, or if there are no causes, exports no entry. */
+  | { readonly _tag: "Unloadable"; readonly module: string; readonly causes: Failure["causes"] }
   | { readonly _tag: "Stopping" }
 
 /** A `PeerError` as plain data. Cloning would drop the names of errors, and messages that are getters. */
@@ -46,10 +50,11 @@ export const toFailure = (error: PeerError): Failure => {
   return { worker: error.worker, reason: error.reason, causes }
 }
 
-export const fromFailure = ({ causes, reason, worker }: Failure): PeerError => {
-  const cause = causes.reduceRight<Error | undefined>(
+export const fromCauses = (causes: Failure["causes"]): Error | undefined =>
+  causes.reduceRight<Error | undefined>(
     (cause, { message, name, stack }) => Object.assign(new Error(message, cause && { cause }), { name, stack }),
     undefined
   )
-  return new PeerError({ worker, reason, cause })
-}
+
+export const fromFailure = ({ causes, reason, worker }: Failure): PeerError =>
+  new PeerError({ worker, reason, cause: fromCauses(causes) })

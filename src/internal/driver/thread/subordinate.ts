@@ -2,7 +2,6 @@
 import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
-import { parentPort } from "node:worker_threads"
 import { PeerError } from "../../../DataflowError.ts"
 import { type Command, type Failure, type Report, toFailure, toPeerError } from "./messages.ts"
 
@@ -16,49 +15,30 @@ export interface Supervisor {
   readonly dismissed: Effect.Effect<never, PeerError>
 }
 
-/** A global, since an entry module may load a second copy of this library. */
-const subordinate = Symbol.for("effect-dataflow/subordinate")
-
-/** Whether this library started the current thread or process. */
-export const isSubordinate = (): boolean => subordinate in globalThis
-
-const report = (report: Report): void => {
-  if (parentPort !== null) parentPort.postMessage(report)
-  else if (process.connected) process.send?.(report, undefined, {}, () => {})
-}
-
-/**
- * Node holds a thread's output back until the main thread has taken the write before, and drops what is held when
- * the thread dies. A message that has been posted arrives whatever becomes of its sender.
- */
-const forwardOutput = (stream: "stdout" | "stderr"): void => {
-  process[stream]._writev = (writes, done) => {
-    for (const { chunk, encoding } of writes) {
-      report({ _tag: "Output", stream, chunk: new Uint8Array(Buffer.from(chunk, encoding)) })
-    }
-    done()
-  }
+/** The connection to the supervisor, which the first module of a thread or process has set up. */
+export interface SupervisorPort {
+  report(report: Report): void
+  listen(listener: (command: Command) => void): void
 }
 
 const flushOutput = (stream: "stdout" | "stderr"): Effect.Effect<void> =>
   Effect.callback((resume) => void process[stream].write("", () => resume(Effect.void)))
 
 /** The whole life of a subordinate. Defects are blamed on `worker`. */
-export const obey = (worker: number, work: (supervisor: Supervisor) => Effect.Effect<void, PeerError>): void => {
-  Object.assign(globalThis, { [subordinate]: true })
+export const obey = (
+  worker: number,
+  { listen, report }: SupervisorPort,
+  work: (supervisor: Supervisor) => Effect.Effect<void, PeerError>
+): void => {
   const ports = Deferred.makeUnsafe<ReadonlyArray<number>>()
   const stop = Deferred.makeUnsafe<Failure | undefined>()
   const stopped = Deferred.await(stop)
-  const commands: { on(event: "message", listener: (command: Command) => void): unknown } = parentPort ?? process
-  commands.on("message", (command: Command) => {
-    if (command._tag === "Connect") return void Deferred.doneUnsafe(ports, Effect.succeed(command.ports))
+  listen((command) => {
+    if (command._tag === "Connect") Deferred.doneUnsafe(ports, Effect.succeed(command.ports))
+    if (command._tag !== "Stop") return
     report({ _tag: "Stopping" })
     Deferred.doneUnsafe(stop, Effect.succeed(command.failure))
   })
-  if (parentPort !== null) {
-    forwardOutput("stdout")
-    forwardOutput("stderr")
-  }
 
   const supervisor: Supervisor = {
     report,
