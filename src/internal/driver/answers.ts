@@ -7,6 +7,7 @@ import { holdings, statistics } from "../engine/runtime/inspect.ts"
 import type { Instance } from "../engine/runtime/instance.ts"
 import { budgetCheck } from "../state/budget.ts"
 import { keeperOf } from "../state/keeper.ts"
+import { newInput } from "./sources.ts"
 
 type Answerer<Q extends Question> = (
   instance: Instance,
@@ -24,6 +25,7 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   Statistics: statistics,
   Settle: (instance, { expected }) => settle(instance, expected),
   Obstacle: obstacle,
+  NewInput: newInput,
   Allow: (instance, { records, source }) => instance.operators[source].slot.allow(records),
   Spend: (instance, { source }) => spend(instance, source),
   CatchUp: catchUp,

@@ -4,6 +4,7 @@ import { handles } from "./handles.ts"
 import { jobs } from "./jobs.ts"
 import type { Participant } from "./participant.ts"
 import { sinks } from "./sinks.ts"
+import { sources } from "./sources.ts"
 import { states } from "./states.ts"
 import { throttle } from "./throttle.ts"
 
@@ -11,6 +12,6 @@ import { throttle } from "./throttle.ts"
 export const participantsOf = (prepared: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
   handles(prepared),
   jobs(prepared),
-  ...checkpointing === undefined ? [] : [states(checkpointing), throttle(checkpointing)],
+  ...checkpointing === undefined ? [] : [states(checkpointing), sources(checkpointing), throttle(checkpointing)],
   ...sinks(prepared, checkpointing?.sinksMustFence === true)
 ]

@@ -54,6 +54,8 @@ const Question = Schema.Union([
   /** Holds every operator, unless the worker has stirred since it answered with this. */
   Schema.TaggedStruct("Hold", { rest: Rest }),
   Schema.TaggedStruct("Proceed", {}),
+  /** What the sources of a finished run have gained since. */
+  Schema.TaggedStruct("NewInput", {}),
   /** Lets a source send so many records from now on. Operators and channels go by their numbers in the plan. */
   Schema.TaggedStruct("Allow", { source: Schema.Int, records: Schema.Int }),
   /** Waits until it has sent them. */
@@ -80,6 +82,7 @@ const answers = {
   Obstacle: Schema.UndefinedOr(Schema.String),
   Hold: Schema.Boolean,
   Proceed: Schema.Void,
+  NewInput: Schema.UndefinedOr(Schema.String),
   Allow: Schema.Void,
   Spend: Schema.Void,
   CatchUp: Schema.Struct({ sent: Counts, spent: Schema.Number }),

@@ -1,12 +1,14 @@
 /** One partition of a source: a fiber reads a little ahead, and the operator takes its chunks. */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
+import type * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
 import type { Times } from "../../operators/record/survey.ts"
 import { type Parcel, sizeOf, weightOf } from "./delivery.ts"
 import { readPartition } from "./fieldsRead.ts"
+import { splitChunk } from "./splitChunk.ts"
 
 /** How many batches a partition reads ahead. */
 const readAhead = 4
@@ -16,9 +18,19 @@ export interface Progress {
   readonly partition: string
   /** Empty before the first chunk. */
   readonly position: ReadonlyArray<unknown>
+  /** How many records after that position have been sent too. */
+  readonly ahead?: number
   readonly records: number
   readonly watermark: number
   readonly finished: boolean
+}
+
+/** What is left to send of a chunk. */
+interface Waiting<A> {
+  readonly chunk: Chunk<A, unknown>
+  readonly times: Times | undefined
+  /** How many of its records have been split off. */
+  readonly sent: number
 }
 
 export class Partition<A> {
@@ -28,16 +40,27 @@ export class Partition<A> {
   /** The Clock's time when it was opened, or last had records. */
   heardAt: number = 0
   private position: ReadonlyArray<unknown> = []
+  private ahead: number = 0
   private records: number = 0
   private ended: boolean = false
   private weight: number = 0
-  private readonly waiting: Array<{ readonly chunk: Chunk<A, unknown>; readonly times: Times | undefined }> = []
+  private readonly waiting: Array<Waiting<A>> = []
   private readonly opened: Latch.Latch = Latch.makeUnsafe(false)
   private readonly room: Latch.Latch = Latch.makeUnsafe(true)
   private readonly context: Context<number>
   private readonly disorder: number
+  private readonly schema: Schema.Schema<A>
+  private readonly timesOf: ((chunk: Chunk<A, unknown>) => Times) | undefined
 
-  constructor(name: string, context: Context<number>, disorder: number) {
+  constructor(
+    name: string,
+    context: Context<number>,
+    disorder: number,
+    schema: Schema.Schema<A>,
+    timesOf: Partition<A>["timesOf"]
+  ) {
+    this.schema = schema
+    this.timesOf = timesOf
     this.name = name
     this.context = context
     this.disorder = disorder
@@ -52,12 +75,13 @@ export class Partition<A> {
   }
 
   get progress(): Progress {
-    const { isFinished: finished, name: partition, position, records, watermark } = this
-    return { partition, position, records, watermark, finished }
+    const { ahead, isFinished: finished, name: partition, position, records, watermark } = this
+    return { partition, position, ahead, records, watermark, finished }
   }
 
-  restore({ finished, position, records, watermark }: Progress): void {
+  restore({ ahead = 0, finished, position, records, watermark }: Progress): void {
     this.position = position
+    this.ahead = ahead
     this.records = records
     this.watermark = watermark
     this.ended = finished
@@ -71,15 +95,18 @@ export class Partition<A> {
 
   read<E, R>(
     source: Source<A, E, R>,
-    timesOf: ((chunk: Chunk<A, unknown>) => Times) | undefined,
     fieldsRead: () => ReadonlySet<string> | undefined
   ): Effect.Effect<void, E, R> {
-    const chunks = EffectStream.suspend(() =>
-      readPartition(source, this.name, { from: this.position[0], fieldsRead: fieldsRead() })
-    )
+    let toSkip = 0
+    const chunks = EffectStream.suspend(() => {
+      toSkip = this.ahead
+      return readPartition(source, this.name, { from: this.position[0], fieldsRead: fieldsRead() })
+    })
     const all = EffectStream.runForEach(chunks, (chunk) =>
       Effect.suspend(() => {
-        this.add(chunk, timesOf?.(chunk))
+        const sent = Math.min(toSkip, sizeOf(chunk))
+        toSkip -= sent
+        this.add(sent === 0 ? chunk : splitChunk(this.schema, chunk, sent)[1], sent)
         return this.room.await
       }))
     return Effect.map(Effect.andThen(this.opened.await, all), () => {
@@ -88,12 +115,12 @@ export class Partition<A> {
     })
   }
 
+  /** The next chunk, or as much of it as the context allows. */
   take(): Parcel<A> {
-    const { chunk, times } = this.waiting.shift()!
+    const allowance = Infinity
+    const { chunk, times } = sizeOf(this.waiting[0].chunk) > allowance ? this.takePart(allowance) : this.takeRest()
     const parcel = { chunk, times, partition: this.name, offset: this.records, watermark: this.watermark }
-    this.position = [chunk.position]
     this.records += sizeOf(chunk)
-    this.weight -= weightOf(chunk)
     if (sizeOf(chunk) > 0) this.heardAt = this.context.now()
     if (times !== undefined) this.watermark = Math.max(this.watermark, times.greatest - this.disorder)
     if (!this.room.isOpen() && this.hasRoom) this.context.later(() => this.hasRoom && this.room.openUnsafe())
@@ -104,10 +131,28 @@ export class Partition<A> {
     return this.weight < readAhead * this.context.batchSize
   }
 
-  private add(chunk: Chunk<A, unknown>, times: Times | undefined): void {
+  private takePart(count: number): Omit<Waiting<A>, "sent"> {
+    const { chunk, sent } = this.waiting[0]
+    const [first, rest] = splitChunk(this.schema, chunk, count)
+    this.waiting[0] = { chunk: rest, times: this.timesOf?.(rest), sent: sent + count }
+    this.ahead += count
+    this.weight -= count
+    return { chunk: first, times: this.timesOf?.(first) }
+  }
+
+  private takeRest(): Waiting<A> {
+    const taken = this.waiting.shift()!
+    this.position = [taken.chunk.position]
+    this.ahead -= taken.sent
+    this.weight -= weightOf(taken.chunk)
+    return taken
+  }
+
+  private add(chunk: Chunk<A, unknown>, sent: number): void {
+    const times = this.timesOf?.(chunk)
     // A partition's first record is never late, so it gives a watermark before it is taken.
     if (this.watermark === -Infinity && times !== undefined) this.watermark = times.first - this.disorder
-    this.waiting.push({ chunk, times })
+    this.waiting.push({ chunk, times, sent })
     this.weight += weightOf(chunk)
     if (!this.hasRoom) this.room.closeUnsafe()
     this.context.activate()

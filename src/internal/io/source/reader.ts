@@ -10,6 +10,7 @@ import type { Capability, Context, Logic, Output, State } from "../../../Operato
 import type { Source } from "../../../Source.ts"
 import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
 import { fieldsRead } from "./fieldsRead.ts"
+import { watchForNewInput } from "./newInput.ts"
 import { Partition, type Progress } from "./partition.ts"
 import { sequenceOf } from "./sequences.ts"
 import { timesReader } from "./times.ts"
@@ -146,7 +147,8 @@ class Reader<A> {
 const stateOf = <A>(
   position: Schema.Schema<unknown>,
   listed: ReadonlySet<string>,
-  partitions: ReadonlyArray<Partition<A>>
+  partitions: ReadonlyArray<Partition<A>>,
+  onRestored: () => void
 ): State<Progress> => {
   /** Those that ended and are no longer listed. They are remembered so that they are not read again if they come back. */
   let gone: ReadonlyArray<Progress> = []
@@ -172,6 +174,7 @@ const stateOf = <A>(
       }
       const saved = new Map(entries.map((entry) => [entry.partition, entry]))
       for (const partition of partitions) if (saved.has(partition.name)) partition.restore(saved.get(partition.name)!)
+      onRestored()
     }
   }
 }
@@ -189,10 +192,14 @@ export const reader = <A, E, R>(
     const event = timing._tag === "Event" ? timing : undefined
     const timesOf = event && timesReader(event.field, event.disorder)
     const partitions = names.filter((_, index) => index % context.peers === context.worker)
-      .map((name) => new Partition<A>(name, context, event?.disorder ?? 0))
-    if (source.position !== undefined) context.state(stateOf(source.position, listed, partitions))
+      .map((name) => new Partition<A>(name, context, event?.disorder ?? 0, source.schema, timesOf))
+    let restored = false
+    if (source.position !== undefined) {
+      context.state(stateOf(source.position, listed, partitions, () => restored = true))
+    }
+    yield* watchForNewInput(source, context, () => restored ? partitions.map(({ progress }) => progress) : [])
     for (const partition of partitions) {
-      yield* context.fork(partition.read(source, timesOf, () => fieldsRead(context, timing)))
+      yield* context.fork(partition.read(source, () => fieldsRead(context, timing)))
     }
     const sequences = Arr.groupBy(partitions, ({ name }) => `:${sequenceOf(source, name)}`)
     return new Reader(context, outputs, timing, Object.values(sequences)).run
