@@ -1,51 +1,75 @@
 /** The Nexmark queries over preloaded events. Each figure is a query's time for each event of any kind. */
 import { Effect, Layer, Stream as EffectStream } from "effect"
-import { Container, Stream } from "effect-dataflow"
+import { Container, Source, Stream } from "effect-dataflow"
 import * as Threads from "effect-dataflow/node/Threads"
 import * as Events from "../examples/nexmark/events.ts"
 import { names, type Query } from "../examples/nexmark/queries.ts"
-import { type Benchmark, type Contender, type Sample, scale, timed, under } from "./harness.ts"
+import { type Benchmark, type Contender, scale, timed, under } from "./harness.ts"
 import { warmEffectStream, warmOurs } from "./keyed/shared.ts"
 import { type Batch, byHand } from "./nexmark/byHand.ts"
-import { type Digest, digests } from "./nexmark/digests.ts"
-import { batchSize, digest } from "./nexmark/entry.ts"
+import { digests } from "./nexmark/digests.ts"
+import { digest, digestOf } from "./nexmark/entry.ts"
 
 const events = Math.round(2_000_000 * scale)
 const settings = { events, seed: 0 }
 
+/** Threads are compared on more events, which repay their start. */
+const moreEvents = 5 * events
+
+/** `QUERIES=q3,q8` runs only those. */
+const chosen = names.filter((query) => process.env.QUERIES?.split(",").includes(query) ?? true)
+
 const geomean = (values: ReadonlyArray<number>): number =>
   Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length)
 
-const eachQuery = (run: (query: Query) => Promise<unknown>) => async (): Promise<Sample> => {
+const eachQuery = (events: number, run: (query: Query) => Promise<unknown>) => async () => {
   const [result, figures]: [Record<string, unknown>, Record<string, number>] = [{}, {}]
-  for (const query of names) {
+  for (const query of chosen) {
     const sample = await timed(events, () => run(query))
     result[query] = sample.result
     figures[query] = sample.figures.time
   }
-  return { result, figures }
+  return { result, figures, workload: String(events) }
 }
 
-const total = (parts: ReadonlyArray<Digest>): Digest =>
-  parts.reduce((a, b) => ({ rows: a.rows + b.rows, sum: a.sum + b.sum }), { rows: 0, sum: 0 })
+const only = <E>(digests: Stream.Stream<unknown, E>) => Effect.map(Stream.runCollect(digests), ([digest]) => digest)
 
-const ours = (workers: number): Contender => {
+const fromColumns = (events: number, workers: number): Contender => {
   const entry = new URL("./nexmark/entry.js", import.meta.url)
   const threads = workers === 1 ? Layer.empty : Threads.layer({ workers, entry })
-  return under(Layer.mergeAll(Container.layerColumnar, Container.layerBatchSize(batchSize), threads), async (run) => {
+  return under(Layer.merge(Container.layerColumnar, threads), async (run) => {
     await warmOurs()
-    const jobs = new Map(names.map((query) => [query, digest({ query, events, partitions: workers })]))
-    return eachQuery((query) => run(Effect.map(Stream.runCollect(jobs.get(query)!), total)))
+    const jobs = new Map(chosen.map((query) => [query, digest({ query, events, partitions: workers })]))
+    return eachQuery(events, (query) => run(only(jobs.get(query)!)))
   })
 }
 
-/** As many batches as ours has of bids, each with its share of the other kinds. */
+const objects = () => ({
+  people: [...Events.people(settings)],
+  auctions: [...Events.auctions(settings)],
+  bids: [...Events.bids(settings)]
+})
+
+/** From the objects that the baseline reads, so checking them and making any columns is timed. */
+const fromObjects = (container: Layer.Layer<never>): Contender =>
+  under(container, async (run) => {
+    await warmOurs()
+    const { auctions, bids, people } = objects()
+    const sources = {
+      people: Source.fromIterable(people, { name: "people", schema: Events.Person }),
+      auctions: Source.fromIterable(auctions, { name: "auctions", schema: Events.Auction }),
+      bids: Source.fromIterable(bids, { name: "bids", schema: Events.Bid })
+    }
+    const streams = new Map(chosen.map((query) => [query, digestOf(query, sources)]))
+    return eachQuery(events, (query) => run(only(streams.get(query)!)))
+  })
+
+/** The baseline looks over all its open state after each batch, so long ones suit it. */
+const batchSize = 8192
+
+/** Batches of bids, each with its share of the other kinds. */
 const batches = (): Array<Batch> => {
-  const all = {
-    people: [...Events.people(settings)],
-    auctions: [...Events.auctions(settings)],
-    bids: [...Events.bids(settings)]
-  }
+  const all = objects()
   const length = Math.ceil(all.bids.length / batchSize)
   const share = <A>(items: Array<A>, i: number) =>
     items.slice(Math.floor(items.length * i / length), Math.floor(items.length * (i + 1) / length))
@@ -70,7 +94,7 @@ const effectStream: Contender = {
         })
       )
     }
-    return { run: eachQuery(run) }
+    return { run: eachQuery(events, run) }
   }
 }
 
@@ -80,23 +104,33 @@ const duckdb: Contender = {
     const connection = await load(settings)
     const text = (query: Query) =>
       `SELECT count(*) AS "rows", coalesce(sum(${digestSql[query]}), 0) AS sum FROM (${sql[query]})`
-    return { run: eachQuery(async (query) => (await select(connection, text(query)))[0]) }
+    return { run: eachQuery(events, async (query) => (await select(connection, text(query)))[0]) }
   }
 }
 
 export default {
-  units: Object.fromEntries(names.map((query) => [query, "ns/event"])),
-  contenders: { "1-worker": ours(1), "effect-stream": effectStream, "2-threads": ours(2), duckdb },
+  units: Object.fromEntries(chosen.map((query) => [query, "ns/event"])),
+  contenders: {
+    "1-worker": fromColumns(events, 1),
+    "effect-stream": effectStream,
+    "objects-array": fromObjects(Container.layerArray),
+    "objects-columnar": fromObjects(Container.layerColumnar),
+    duckdb,
+    "1-thread": fromColumns(moreEvents, 1),
+    "2-threads": fromColumns(moreEvents, 2)
+  },
   ratios: (of) => {
     const speedUp = (contender: string, over: string) =>
-      geomean(names.map((query) => of(over, query) / of(contender, query)))
+      geomean(chosen.map((query) => of(over, query) / of(contender, query)))
+    const fromObjects = ["objects-array", "objects-columnar"].map((contender) => speedUp(contender, "effect-stream"))
     return {
       ...Object.fromEntries(
-        names.map((query) => [`${query}/effect-stream`, { value: of("effect-stream", query) / of("1-worker", query) }])
+        chosen.map((query) => [`${query}/effect-stream`, { value: of("effect-stream", query) / of("1-worker", query) }])
       ),
       "geomean/effect-stream": { value: speedUp("1-worker", "effect-stream"), atLeast: 2 },
+      "from-objects/effect-stream": { value: Math.max(...fromObjects), atLeast: 1 },
       "geomean/duckdb": { value: speedUp("1-worker", "duckdb") },
-      "2-threads/1-worker": { value: speedUp("2-threads", "1-worker") }
+      "2-threads/1-thread": { value: speedUp("2-threads", "1-thread"), atLeast: 1.1 }
     }
   }
 } satisfies Benchmark

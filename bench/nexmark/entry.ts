@@ -1,12 +1,33 @@
 /** The example's queries over preloaded columns, and the entry module of the other thread. */
 import { Effect, type Schema, Stream as EffectStream } from "effect"
-import { Aggregate, Container, Job, Source, Stream, Worker } from "effect-dataflow"
+import { Aggregate, Container, Job, Source, Stream, Window, Worker } from "effect-dataflow"
 import * as Events from "../../examples/nexmark/events.ts"
 import { queries, type Query } from "../../examples/nexmark/queries.ts"
 import { digests } from "./digests.ts"
 
-/** For every contender that has batches. */
-export const batchSize = 8192
+export interface Sources {
+  readonly people: Source.Source<Events.Person>
+  readonly auctions: Source.Source<Events.Auction>
+  readonly bids: Source.Source<Events.Bid>
+}
+
+/** A query's number of rows and their digest, as one record. */
+export const digestOf = (query: Query, { auctions, bids, people }: Sources) => {
+  const timing = { eventTime: "time", disorder: Events.disorder } as const
+  const rows: Stream.Stream<unknown, Source.RowError> = queries[query]({
+    people: Stream.fromSource(people, timing),
+    auctions: Stream.fromSource(auctions, timing),
+    bids: Stream.fromSource(bids, timing)
+  })
+  return Window.all(rows, { aggregate: aggregates[query] })
+}
+
+const aggregates = Object.fromEntries(
+  Object.entries(digests).map(([query, digest]) => [query, {
+    rows: Aggregate.count,
+    sum: Aggregate.sum(digest as (row: unknown) => number)
+  }])
+)
 
 interface Args {
   readonly query: Query
@@ -18,7 +39,7 @@ interface Args {
 const preloaded = <A>(name: string, schema: Schema.Schema<A>, generate: (settings: Events.Settings) => Iterable<A>) => {
   let batches: Array<Source.Chunk<A, undefined>> | undefined
   const load = (events: number) => {
-    const builder = Container.columnar(schema, Container.makeOptions({ batchSize })).builder()
+    const builder = Container.columnar(schema, Container.makeOptions()).builder()
     for (const event of generate({ events, seed: 0 })) builder.push(event)
     const chunks: Array<Source.Chunk<A, undefined>> = []
     for (let columns = builder.finish(); columns; columns = builder.finish()) {
@@ -42,16 +63,7 @@ const auctions = preloaded("auctions", Events.Auction, Events.auctions)
 const bids = preloaded("bids", Events.Bid, Events.bids)
 
 export const digest = Job.make("nexmark", {
-  dataflow: (args: Args) => {
-    const timing = { eventTime: "time", disorder: Events.disorder } as const
-    const rows: Stream.Stream<unknown, Source.RowError> = queries[args.query]({
-      people: Stream.fromSource(people(args), timing),
-      auctions: Stream.fromSource(auctions(args), timing),
-      bids: Stream.fromSource(bids(args), timing)
-    })
-    const sum = Aggregate.sum(digests[args.query] as (row: unknown) => number)
-    return Stream.aggregate(rows, { aggregate: { rows: Aggregate.count, sum } })
-  }
+  dataflow: (args: Args) => digestOf(args.query, { people: people(args), auctions: auctions(args), bids: bids(args) })
 })
 
 export default Worker.entry({ jobs: [digest] })
