@@ -24,7 +24,7 @@ import type * as Window from "./Window.ts"
 /** Which sides' records are results even when they match nothing: neither, one, or both. */
 export type Kind = "inner" | "left" | "right" | "full"
 
-const kinds: ReadonlyArray<Kind> = ["inner", "left", "right", "full"]
+const symmetric = { kinds: ["inner", "left", "right", "full"], broadcasts: ["right", "left"] } as const
 
 /** What every join is told. */
 export interface Options<A, B> extends Named {
@@ -40,6 +40,15 @@ export interface Options<A, B> extends Named {
   } | undefined
 }
 
+/** How the records of `window`, `interval` and `asOf` meet across workers. The results are the same either way. */
+export interface BroadcastOptions {
+  /**
+   * A small side, which then goes to every worker while the other stays where it is. With `"none"` both go by key. By
+   * default, a side that is the results of a window with no key. It cannot be an outer side, nor the left of `asOf`.
+   */
+  readonly broadcast?: "left" | "right" | "none" | undefined
+}
+
 /** Two records that match, or in an outer join one record and `null`. */
 export interface Pair<A, B, K extends Kind = "inner"> {
   readonly left: K extends "right" | "full" ? A | null : A
@@ -50,12 +59,12 @@ export interface Pair<A, B, K extends Kind = "inner"> {
 export interface PairingJoin<O, Kinds extends Kind, F> {
   <A, B, E2, R2, K extends Kinds | "inner" = "inner">(
     right: Stream<B, E2, R2>,
-    options: Options<NoInfer<A>, NoInfer<B>> & O & { readonly kind?: K }
+    options: Options<NoInfer<A>, NoInfer<B>> & BroadcastOptions & O & { readonly kind?: K }
   ): <E, R>(left: Stream<A, E, R>) => Stream<Simplify<F & Pair<A, B, K>>, E | E2, R | R2>
   <A, E, R, B, E2, R2, K extends Kinds | "inner" = "inner">(
     left: Stream<A, E, R>,
     right: Stream<B, E2, R2>,
-    options: Options<NoInfer<A>, NoInfer<B>> & O & { readonly kind?: K }
+    options: Options<NoInfer<A>, NoInfer<B>> & BroadcastOptions & O & { readonly kind?: K }
   ): Stream<Simplify<F & Pair<A, B, K>>, E | E2, R | R2>
 }
 
@@ -72,7 +81,7 @@ const mostOverlapping = 1000
 export const window: PairingJoin<WindowOptions, Kind, { readonly start: number; readonly end: number }> = dual(
   3,
   (left: TimedStream, right: TimedStream, options: AnyOptions & WindowOptions): TimedStream =>
-    describeJoin("window join", kinds, { left, right }, options, (joining) => {
+    describeJoin({ name: "window join", ...symmetric }, { left, right }, options, (joining) => {
       const { offset = 0, size, slide = size } = options
       const grid = new Grid(durationOf("size", size, 1), durationOf("slide", slide, 1), durationOf("offset", offset))
       if (grid.size / grid.slide <= mostOverlapping) return windowJoin(joining, grid)
@@ -93,7 +102,7 @@ export interface IntervalOptions {
 export const interval: PairingJoin<IntervalOptions, Kind, { readonly time: number }> = dual(
   3,
   (left: TimedStream, right: TimedStream, options: AnyOptions & IntervalOptions): TimedStream =>
-    describeJoin("interval join", kinds, { left, right }, options, (joining) => {
+    describeJoin({ name: "interval join", ...symmetric }, { left, right }, options, (joining) => {
       const [before, after] = [reachOf("before", options.before), reachOf("after", options.after)]
       if (before + after >= 0) return intervalJoin(joining, before, after)
       throw new Error(`the interval from ${before} ms before to ${after} ms after is empty`)
@@ -114,8 +123,7 @@ export const asOf: PairingJoin<AsOfOptions, "left", { readonly time: number }> =
   3,
   (left: TimedStream, right: TimedStream, options: AnyOptions & AsOfOptions): TimedStream =>
     describeJoin(
-      "as-of join",
-      ["inner", "left"],
+      { name: "as-of join", kinds: ["inner", "left"], broadcasts: ["right"] },
       { left, right },
       options,
       (joining) => asOfJoin(joining, reachOf("within", options.within ?? Infinity, 0))
@@ -154,8 +162,7 @@ export const during: {
   options: AnyOptions & { readonly until: AnyKey; readonly aggregate: Aggregate.Fields<unknown> }
 ): TimedStream =>
   describeJoin(
-    "during join",
-    ["inner"],
+    { name: "during join", kinds: ["inner"], broadcasts: [] },
     { left, right },
     options,
     (joining) => duringJoin(joining, options.until, options.aggregate)

@@ -59,6 +59,10 @@ const sides = (random: Random, batches: number) => {
 
 const kinds: ReadonlyArray<Join.Kind> = ["inner", "left", "right", "full"]
 
+/** Any side that is not outer, or none. */
+const broadcastOf = (random: Random, kind: Join.Kind, sides: ReadonlyArray<"left" | "right"> = ["left", "right"]) =>
+  random.pick([undefined, ...sides.filter((side) => kind !== side && kind !== "full")])
+
 const pairs = (lefts: Array<Event>, rights: Array<Event>, kind: Join.Kind, matches: Rule[1]) => [
   ...lefts.flatMap((left) => rights.filter((right) => matches(left, right)).map((right) => ({ left, right }))),
   ...lefts.filter((left) => (kind === "left" || kind === "full") && !rights.some((right) => matches(left, right)))
@@ -120,18 +124,20 @@ export const cases: Record<string, (random: Random, batches: number) => Case> = 
       const [lefts, rights] = [left, right].map(({ all }) => all.filter(({ at }) => at >= start && at < end))
       return pairs(lefts, rights, shape.kind, matches).map((pair) => ({ start, end, ...pair }))
     })
-    const stream = Join.window(left.stream, right.stream, { ...options, ...shape, slide })
-    return { description: { ...inputs, ...shape, slide }, stream, expected }
+    const broadcast = broadcastOf(random, shape.kind)
+    const stream = Join.window(left.stream, right.stream, { ...options, ...shape, slide, broadcast })
+    return { description: { ...inputs, ...shape, slide, broadcast }, stream, expected }
   },
 
   interval(random, batches) {
     const { inputs, left, matches, options, right } = sides(random, batches)
     const [before, after] = random.pick([[0, 0], [2, 3], [-1, 4], [5, -2], [Infinity, 0], [Infinity, Infinity]])
     const kind = random.pick(kinds)
+    const broadcast = broadcastOf(random, kind)
     const near = (a: Event, b: Event) => matches(a, b) && b.at >= a.at - before && b.at <= a.at + after
     return {
-      description: { ...inputs, before, after, kind },
-      stream: Join.interval(left.stream, right.stream, { ...options, before, after, kind }),
+      description: { ...inputs, before, after, kind, broadcast },
+      stream: Join.interval(left.stream, right.stream, { ...options, before, after, kind, broadcast }),
       expected: pairs(left.all, right.all, kind, near)
         .map((pair) => ({ time: Math.max(pair.left?.at ?? 0, pair.right?.at ?? 0), ...pair }))
     }
@@ -140,11 +146,12 @@ export const cases: Record<string, (random: Random, batches: number) => Case> = 
   asOf(random, batches) {
     const { inputs, left, matches, options, right } = sides(random, batches)
     const [within, kind] = [random.pick([undefined, 0, 3]), random.pick(["inner", "left"] as const)]
+    const broadcast = broadcastOf(random, kind, ["right"])
     const latest = (a: Event) =>
       inOrder(right.all).findLast((b) => matches(a, b) && b.at <= a.at && b.at >= a.at - (within ?? Infinity)) ?? null
     return {
-      description: { ...inputs, within, kind },
-      stream: Join.asOf(left.stream, right.stream, { ...options, within, kind }),
+      description: { ...inputs, within, kind, broadcast },
+      stream: Join.asOf(left.stream, right.stream, { ...options, within, kind, broadcast }),
       expected: left.all.map((left) => ({ time: left.at, left, right: latest(left) }))
         .filter(({ right }) => right !== null || kind === "left")
     }

@@ -125,6 +125,44 @@ it("chains with a window, which counts the orders that were not paid", () =>
     )
   ))
 
+it("leaves records on their worker to meet the results of a window with no key", async () => {
+  const many = rows(Array.from({ length: 60 }, (_, at) => row(at, at)))
+  const most = Stream.filter(Window.tumbling(many, 10, { aggregate: { id: Aggregate.max("id") } }), () => true)
+  const workersOf = (broadcast?: "none") =>
+    Operator.unary(
+      Join.window(many, most, { on: "id", size: 10, broadcast }),
+      { name: "worker", output: Operator.records<number>() },
+      ({ context, input, output }) => () =>
+        input.forEach((message) => output.session(message).giveAll(message.records.map(() => context.worker)))
+    ).pipe(Stream.runCollect, Effect.provide(deployment("columnar", 3)), Effect.runPromise)
+  expect(await workersOf()).toEqual([0, 0, 0, 0, 0, 0])
+  expect(new Set(await workersOf("none")).size).toBeGreaterThan(1)
+})
+
+it("gives the same from a key with many spans as nested loops do", async () => {
+  for (let seed = 0; seed < 6; seed++) {
+    const { below, pick } = random(seed)
+    const [lefts, rights] = [150, 600].map((length) =>
+      Array.from({ length }, (_, i) => row(Math.floor(300 * i / length) + below(60), below(8) === 0 ? below(40) : 0))
+    )
+    const until = ({ at, id }: Row) => at + (at * 7919 + id) % 90
+    const aggregate = { n: Aggregate.count, sum: Aggregate.sum<Row, "at">("at") }
+    // A left frontier that moves in small steps falls among the times of one right batch again and again.
+    const left = seed % 2 === 0 ? rows(lefts, 60) : timed(Row, lefts.toSorted((a, b) => a.at - b.at))
+    const found = await Join.during(left, rows(rights, 60), { on: "id", until, aggregate }).pipe(
+      Stream.runCollect,
+      Effect.provide(deployment(pick(["array", "columnar"]), pick([1, 3]), pick([40, 2048]))),
+      Effect.runPromise
+    )
+    const expected = lefts.flatMap((left) => {
+      const inside = rights.filter(({ at, id }) => id === left.id && at >= left.at && at < until(left))
+      const sum = inside.reduce((sum, { at }) => sum + at, 0)
+      return inside.length === 0 ? [] : [{ start: left.at, end: until(left), left, n: inside.length, sum }]
+    })
+    expect(multiset(found), `seed ${seed}`).toEqual(multiset(expected))
+  }
+})
+
 it("takes times from Dates, and from timestamps", () => {
   const Dated = Schema.Struct({ id: Schema.Int, on: Schema.Date })
   const dated = Stream.fromSource(Source.fromIterable([{ id: 0, on: new Date(7) }], { schema: Dated }), {
@@ -182,6 +220,8 @@ it("refuses what could only be a mistake", async () => {
     ],
     [Join.interval(a, broken, { on: "id", ...near }), /the cause/],
     [Join.asOf(a, b, { on: "id", kind: "full" as "left" }), /kind must be one of inner, left/],
+    [Join.window(a, b, { on: "id", size: 1, kind: "left", broadcast: "left" }), /one of right, none, not left, whose/],
+    [Join.asOf(a, b, { on: "id", broadcast: "left" }), /broadcast must be one of right, none/],
     [Join.window(a, b, { on: "id", size: 0 }), /size must be/],
     [Join.window(a, b, { on: "id", size: "1 hour", slide: 1 }), /more than 1000 windows/],
     [Join.asOf(a, b, { on: "id", time: { left: ({ at }) => at - 5 } }), /before the record's timestamp/],

@@ -7,6 +7,7 @@ import { drive, type Emit } from "../record/drive.ts"
 import type { AnyTime } from "../record/eventTimes.ts"
 import { timeOf } from "../record/frontiers.ts"
 import type { Holding } from "../record/heldRecords.ts"
+import { isSmall } from "../record/small.ts"
 import {
   asRows,
   readerOf,
@@ -42,15 +43,37 @@ export interface AnyOptions {
   readonly on: AnyKey | Both<AnyKey>
   readonly time?: AnyTime | Partial<Both<AnyTime | undefined>> | undefined
   readonly kind?: string | undefined
+  readonly broadcast?: string | undefined
+}
+
+/** What a kind of join allows. */
+export interface Abilities {
+  readonly name: string
+  readonly kinds: ReadonlyArray<string>
+  /** The sides that it can send to every worker, the likelier to be small first. */
+  readonly broadcasts: ReadonlyArray<Side>
+}
+
+/** No worker could tell by itself that a broadcast record has matched nothing, so an outer side goes by key. */
+const broadcastSide = (
+  option: string | undefined,
+  able: ReadonlyArray<Side>,
+  { outer, streams }: Pick<Joining, "outer" | "streams">
+): Side | undefined => {
+  const allowed = able.filter((side) => !outer[side])
+  if (option === undefined) return allowed.find((side) => isSmall(streams[side]))
+  const side = allowed.find((side) => side === option)
+  if (side !== undefined || option === "none") return side
+  const why = able.some((side) => side === option) ? ", whose records are results even when they match nothing" : ""
+  throw new Error(`broadcast must be one of ${[...allowed, "none"].join(", ")}, not ${option}${why}`)
 }
 
 const forSide = <A>(option: A | Partial<Both<A>>, side: Side): A =>
   typeof option === "object" && option !== null && !Array.isArray(option) ? (option as Both<A>)[side] : option as A
 
-/** Checks the options that all joins have, and describes a join of one of these kinds. */
+/** Checks the options that all joins have, and describes a join. */
 export const describeJoin = (
-  what: string,
-  kinds: ReadonlyArray<string>,
+  { broadcasts, kinds, name: what }: Abilities,
   streams: Both<TimedStream>,
   options: AnyOptions,
   describe: (joining: Joining) => TimedStream
@@ -71,7 +94,8 @@ export const describeJoin = (
     })
     const outer = both((side) => kind === side || kind === "full")
     const meaning = { kind, "left key": describeKey(given.left), "right key": describeKey(given.right) }
-    return describe({ name, streams, inputs, keySchema, outer, broadcast: undefined, meaning })
+    const broadcast = broadcastSide(options.broadcast, broadcasts, { outer, streams })
+    return describe({ name, streams, inputs, keySchema, outer, broadcast, meaning })
   })
 }
 

@@ -1,10 +1,9 @@
 /** The keys of a join's two sides, made comparable. Keys of types that cannot meet would match nothing, silently. */
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
-import * as Value from "../../../Value.ts"
-import { describeShape, shapeOf } from "../../value/shape.ts"
+import { keysMeet } from "../../value/meet.ts"
 import { isAbsent } from "../aggregate/absence.ts"
-import { type AnyKey, columnOf, typesOf } from "../aggregate/column.ts"
+import { type AnyKey, columnOf } from "../aggregate/column.ts"
 import type { Column, Records } from "../aggregate/types.ts"
 import { type Both, both, onSide } from "./sides.ts"
 
@@ -22,12 +21,9 @@ interface Meeting extends Both<Convert | undefined> {
 }
 
 const meet = (left: Column<unknown>, right: Column<unknown>): Meeting => {
-  const [a, b] = [left, right].map(({ schema }) => [...typesOf(schema)].map((type) => type === "tuple" ? "list" : type))
-  if (![...a, ...b].includes("opaque") && !a.some((type) => b.includes(type))) {
-    throw new Error(`the keys can never be equal: ${a.join(" or ")} on the left, ${b.join(" or ")} on the right`)
-  }
-  const same = describeShape(shapeOf(left.schema)) === describeShape(shapeOf(right.schema))
-  return { schema: same ? left.schema : Value.Data, left: undefined, right: undefined }
+  const meeting = keysMeet(left.schema, right.schema)
+  if ("reason" in meeting) throw new Error(meeting.reason)
+  return meeting
 }
 
 const single = (

@@ -7,15 +7,18 @@ import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
 import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
-import { type AnyKey, rankOf } from "../aggregate/column.ts"
+import { exactOrderOf, whyUnordered } from "../../value/order.ts"
+import { shapeOf } from "../../value/shape.ts"
+import { type AnyKey, describeKey, rankOf } from "../aggregate/column.ts"
 import type { UnaryPorts } from "../record/builder.ts"
+import { ownTimeOf } from "../record/eventTimes.ts"
 import type { MapOptions } from "../record/record.ts"
 import { finishes, type Work } from "../record/work.ts"
+import { type StateOptions, statesTable } from "./states.ts"
 
 /** A state for each key, and how a record changes it. */
-export interface StateMachineOptions<A, K, S, B> extends MapOptions<B> {
+export interface StateMachineOptions<A, K, S, B, Old = never> extends MapOptions<B>, StateOptions<S, Old> {
   readonly key: K
-  readonly state: Schema.Schema<S>
   readonly initial: (key: Key.Of<A, K>) => NoInfer<S>
   /** Gives the key's next state, or `undefined` to forget the key, and the records to send. */
   readonly step: (state: NoInfer<S>, record: A) => readonly [state: NoInfer<S> | undefined, records: Iterable<B>]
@@ -26,137 +29,172 @@ export interface StateMachineOptions<A, K, S, B> extends MapOptions<B> {
   readonly by?: Key.Key<A> | undefined
 }
 
-/** Keeps a state for each key, and steps it through that key's records in order of time. */
+/**
+ * Keeps a state for each key, and steps it through that key's records in order of time. That is each record's own, if
+ * the stream has an event time.
+ */
 export const stateMachine: {
-  <A, const K extends Key.Key<A>, S, B>(
-    options: StateMachineOptions<NoInfer<A>, K, S, B>
+  <A, const K extends Key.Key<A>, S, B, Old = never>(
+    options: StateMachineOptions<NoInfer<A>, K, S, B, Old>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
-  <A, E, R, T, const K extends Key.Key<A>, S, B>(
+  <A, E, R, T, const K extends Key.Key<A>, S, B, Old = never>(
     self: Stream<A, E, R, T>,
-    options: StateMachineOptions<NoInfer<A>, K, S, B>
+    options: StateMachineOptions<NoInfer<A>, K, S, B, Old>
   ): Stream<B, E, R, T>
 } = dual(2, (self: AnyStream, options: AnyOptions): AnyStream => {
   const name = options.name ?? "stateMachine"
   return Operator.checked(name, self, (): AnyStream => {
-    const key = Key.resolve(options.key, self.schema)
-    const order = options.by === undefined ? undefined : orderBy(options.by, self)
+    const machine: Machine = {
+      options,
+      schema: self.schema ?? Value.Data,
+      key: Key.resolve(options.key, self.schema),
+      order: options.by === undefined ? undefined : orderBy(options.by, self),
+      timeOf: ownTimeOf(self) ?? ((_, timestamp) => timestamp),
+      meaning: { key: describeKey(options.key), by: describeKey(options.by), time: describeKey(self.eventTime) }
+    }
     return Operator.unary(
       self,
       { name, contract: Exchange.byKey(options.key), output: { schema: options.schema } },
-      (ports) => inTimeOrder(ports, self.schema ?? Value.Data, key, order, machines(options, key, ports.context))
+      (ports) => inTimeOrder(machine, ports)
     )
   })
 })
 
-type AnyOptions = StateMachineOptions<unknown, (record: unknown) => unknown, unknown, unknown>
-type ResolvedKey = Key.Resolved<unknown, unknown>
+type AnyOptions = StateMachineOptions<unknown, (record: unknown) => unknown, unknown, unknown, unknown>
 type Order = (a: unknown, b: unknown) => number
-type Apply = (records: ReadonlyArray<unknown>, session: Operator.Session<unknown, unknown>) => Work
+type Ports = UnaryPorts<unknown, unknown, unknown, unknown, unknown>
+
+interface Machine {
+  readonly options: AnyOptions
+  readonly schema: Schema.Schema<unknown>
+  readonly key: Key.Resolved<unknown, unknown>
+  readonly order: Order | undefined
+  readonly timeOf: (record: unknown, timestamp: unknown) => unknown
+  readonly meaning: Readonly<Record<string, string>>
+}
 
 const orderBy = (by: AnyKey, records: AnyStream): Order => {
   const { get, schema } = rankOf(by, records)
+  const reason = whyUnordered(shapeOf(schema))
+  if (reason !== undefined) throw new Error(`records cannot be sorted by ${describeKey(by)}: ${reason}`)
   const byRank = Value.order(schema)
-  const byValue = Value.order(records.schema)
+  const byValue = exactOrderOf(shapeOf(records.schema))
   return (a, b) => byRank(get(a), get(b)) || byValue(a, b)
 }
 
-const machines = (options: AnyOptions, key: ResolvedKey, context: Operator.Context<unknown>): Apply => {
-  const keys = Key.index(key.schema)
-  const states: Array<unknown> = []
-  context.state({
-    name: "states",
-    schema: Schema.Struct({ key: key.schema, state: options.state }),
-    placement: { key: "key" },
-    save: () => {
-      const entries: Array<{ key: unknown; state: unknown }> = []
-      keys.forEach((key, id) => entries.push({ key, state: states[id] }))
-      return entries
-    },
-    restore: (entries) => entries.forEach(({ key, state }) => states[keys.intern(key)] = state)
-  })
-  return function*(records, session) {
-    let steps = 0
-    for (const record of records) {
-      const id = keys.intern(key.get(record))
-      const [next, results] = options.step(
-        states[id] === undefined ? options.initial(keys.keyAt(id)) : states[id],
-        record
-      )
-      states[id] = next
-      if (next === undefined) keys.remove(keys.keyAt(id))
+/** A record that waits, as it is stored. Its `position` keeps the order of arrival. */
+interface Stored {
+  readonly time: unknown
+  readonly position: number
+  readonly record: unknown
+}
+
+interface Waiting extends Stored {
+  readonly batch: Operator.HeldRows
+  readonly row: number
+}
+
+/** The records of one time. */
+interface Turn {
+  records: Array<Waiting>
+}
+
+/** Steps the states through some records. */
+const stepper = ({ key, meaning, options }: Machine, context: Ports["context"]) => {
+  const { merge, migrate, state } = options
+  const states = statesTable(
+    context,
+    { keySchema: key.schema, meaning, state, merge, migrate },
+    { name: "states", fields: {} }
+  )
+  const pace = Operator.pace(context)
+  return function*(records: ReadonlyArray<Waiting>, session: Operator.Session<unknown, unknown>): Work {
+    for (const { batch, record, row } of records) {
+      const known = states.size
+      const id = states.add(key.get(record))
+      const state = states.size > known ? options.initial(states.keyAt(id)) : states.get(id)
+      const [next, results] = options.step(state, record)
+      if (next === undefined) states.remove(id)
+      else states.set(id, next)
+      batch.remove(row)
       for (const result of results) {
         session.give(result)
-        if (++steps % context.batchSize === 0) yield
+        if (pace.isDue()) yield
       }
-      if (++steps % context.batchSize === 0) yield
+      if (pace.isDue()) yield
     }
   }
 }
 
-interface Waiting {
-  records: Array<unknown>
-  capability: Operator.Capability<unknown> | undefined
+type Hold = (records: ReadonlyArray<Omit<Stored, "position">>, turnAt: (time: unknown) => Turn) => void
+
+/** Declares the records that wait, and gives the way to add to them. */
+const holder = (machine: Machine, context: Ports["context"], restoredAt: (time: unknown) => Turn): Hold => {
+  const { key, meaning, schema: record, timeOf } = machine
+  const time = context.timestamp.schema
+  const placement = { key: Key.make((entry: { readonly record: unknown }) => key.get(entry.record), key.schema) }
+  let [arrivals, restored]: [number, Array<Stored>] = [0, []]
+  const batches = context.batches<Stored>({
+    name: "records",
+    meaning,
+    schema: Schema.Struct({ time, position: Schema.Int, record }),
+    placement,
+    restore: (rows) => rows.forEach((row) => restored.push(row))
+  })
+  const hold: Hold = (records, turnAt) => {
+    if (records.length === 0) return
+    const first = arrivals
+    const batch = batches.add({ length: records.length, rowAt: (row) => ({ ...records[row], position: first + row }) })
+    let turn: Turn | undefined
+    records.forEach(({ record, time }, row) => {
+      if (row === 0 || time !== records[row - 1].time) turn = turnAt(time)
+      turn!.records.push({ time, position: arrivals++, record, batch, row })
+    })
+  }
+  context.formerState({
+    name: "waiting",
+    schema: Schema.Struct({ time, key: key.schema, record }),
+    placement,
+    restore: (entries) => {
+      restored = entries.map(({ record, time }, position) => ({ time: timeOf(record, time), position, record }))
+    }
+  })
+  context.onRestored(() => hold(restored.splice(0).sort((a, b) => a.position - b.position), restoredAt))
+  return hold
 }
 
-const inTimeOrder = (
-  { context, input, output }: UnaryPorts<unknown, unknown, unknown, unknown, unknown>,
-  record: Schema.Schema<unknown>,
-  key: ResolvedKey,
-  order: Order | undefined,
-  apply: Apply
-): Effect.Effect<Operator.Logic, never, Scope.Scope> => {
+const inTimeOrder = (machine: Machine, ports: Ports): Effect.Effect<Operator.Logic, never, Scope.Scope> => {
+  const [{ order, timeOf }, { context, input, output }] = [machine, ports]
   const { timestamp } = context
-  const pending = Operator.notificator(context, [input], output, (): Waiting => ({
-    records: [],
-    capability: undefined
-  }))
+  const pending = Operator.notificator(context, [input], output, (): Turn => ({ records: [] }))
+  const step = stepper(machine, context)
+  const hold = holder(machine, context, (time) => pending.restore(time))
   const isNext = (time: unknown): boolean =>
     order === undefined && timestamp.total &&
     input.frontier.elements.every((next) => timestamp.compare(next, time) === 0)
 
-  context.state({
-    name: "waiting",
-    schema: Schema.Struct({ time: timestamp.schema, key: key.schema, record }),
-    placement: { key: "key" },
-    save: () =>
-      Array.from(pending.entries()).flatMap(([time, { records }]) =>
-        records.map((record) => ({ time, key: key.get(record), record }))
-      ),
-    restore: (entries) => {
-      for (const { record, time } of entries) {
-        const waiting = pending.restore(time)
-        waiting.capability ??= output.initial(time)
-        waiting.records.push(record)
-      }
-    }
-  })
-
-  let applying: Work | undefined
-  function* drain(waiting: Waiting): Work {
-    const { capability, records } = waiting
-    if (capability === undefined) return
-    applying = apply(order === undefined ? records : records.sort(order), output.session(capability))
-    yield* applying
-    capability.drop()
-    waiting.records = []
-    waiting.capability = undefined
+  let stepping: Work | undefined
+  const drain = (capability: Operator.Capability<unknown>, turn: Turn): Work => {
+    const { records } = turn
+    turn.records = []
+    if (order !== undefined) records.sort((a, b) => order(a.record, b.record))
+    return stepping = step(records, output.session(capability))
   }
 
   let early: Work | undefined
   const logic = (): void => {
     if (early !== undefined && !finishes(context, early)) return
     early = undefined
-    if (!pending.forEach((_, waiting) => drain(waiting))) return
+    if (!pending.forEach(drain)) return
     input.forEach((message) => {
-      const waiting = pending.at(message)
-      waiting.capability ??= output.retain(message)
-      for (const record of message.records) waiting.records.push(record)
+      const timed = message.records.map((record) => ({ time: timeOf(record, message.time), record }))
+      hold(timed, (time) => pending.at(message, time))
     })
     // Nothing can come before the frontier's own time, so its records need not wait for it to end.
-    const [first] = pending.entries()
-    if (first === undefined || !isNext(first[0])) return
-    early = drain(first[1])
+    const first = pending.first()
+    if (first === undefined || !isNext(first.capability.time)) return
+    early = drain(first.capability, first.state)
     if (finishes(context, early)) early = undefined
   }
-  return Effect.as(Effect.addFinalizer(() => Effect.sync(() => applying?.return())), logic)
+  return Effect.as(Effect.addFinalizer(() => Effect.sync(() => stepping?.return())), logic)
 }

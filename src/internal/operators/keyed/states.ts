@@ -1,13 +1,14 @@
 /** The table of a user's state for each key, as `Keyed.process` and `Stream.stateMachine` keep it. */
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
+import { describeValue } from "../../value/plain.ts"
 
 /** A state for each key, and how a run resumes with the states that an earlier version of the program stored. */
 export interface StateOptions<S, Old = never> {
   readonly state: Schema.Schema<S>
   /**
    * Reads states that were stored with another Schema. Safe changes, such as a new optional field, need none. For several
-   * older Schemas, give a list of `Operator.migration`s.
+   * older Schemas, give a list.
    */
   readonly migrate?:
     | { readonly from: Schema.Schema<Old>; readonly to: (old: NoInfer<Old>) => NoInfer<S> }
@@ -59,4 +60,4 @@ export const statesTable = <F extends object>(
 }
 
 const equalKeys = (key: unknown): Error =>
-  new Error(`two of its stored keys are equal to ${String(key)}; say with \`merge\` how their states become one`)
+  new Error(`two of its stored keys are equal to ${describeValue(key)}; say with \`merge\` how their states become one`)

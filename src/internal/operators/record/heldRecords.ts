@@ -7,15 +7,7 @@ import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
 import { Registry, withRoom } from "../../state/ids.ts"
 import type { Batches, Context, HeldRows, OrderedIndex } from "../../state/types.ts"
-import {
-  batchOfTimed,
-  describeTime,
-  fewRows,
-  timedAt,
-  type TimedBatch,
-  type TimedInput,
-  type TimedRecord
-} from "./timedBatch.ts"
+import { batchOfTimed, fewRows, timedAt, type TimedBatch, type TimedInput, type TimedRecord } from "./timedBatch.ts"
 
 /** How a checkpoint knows an input's records. */
 export interface Holding {
@@ -38,7 +30,7 @@ export class StoredBatches {
     const { input, meaning, name, replicated } = holding
     this.batches = context.batches<TimedRecord>({
       name,
-      meaning: { ...meaning, time: describeTime(input) },
+      meaning: { ...meaning, time: input.timeMeaning },
       schema: Schema.Struct({ time: Schema.Number, record: input.schema }),
       placement: placementOf(input),
       replicated,

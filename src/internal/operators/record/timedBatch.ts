@@ -26,12 +26,14 @@ export interface TimedInput {
   readonly formerKeySchema?: Schema.Schema<unknown> | undefined
   readonly keyOf: (record: unknown) => unknown
   readonly timeField: string | undefined
+  /** Where the times come from, for a state's `meaning`. */
+  readonly timeMeaning: string
   /** `undefined` if a record's time is its timestamp. */
   readonly timeOf: ((record: unknown) => unknown) | undefined
 }
 
 export const timedInput = (stream: TimedStream, key: Key.Key<never>, time: AnyTime | undefined): TimedInput => {
-  const { field, selectors } = eventTimes(time, stream)
+  const { field, meaning, selectors } = eventTimes(time, stream)
   const { get, schema } = Key.resolve(key as Key.Key<unknown>, stream.schema)
   return {
     schema: stream.schema ?? Value.Data,
@@ -39,13 +41,10 @@ export const timedInput = (stream: TimedStream, key: Key.Key<never>, time: AnyTi
     keySchema: schema,
     keyOf: get,
     timeField: field,
+    timeMeaning: meaning,
     timeOf: selectors.length === 0 ? undefined : Key.resolve(selectors[0].select as Key.Key<unknown>, stream.schema).get
   }
 }
-
-/** Where the times come from, for a state's `meaning`. */
-export const describeTime = ({ timeField, timeOf }: TimedInput): string =>
-  timeField !== undefined ? JSON.stringify(timeField) : timeOf !== undefined ? "a function" : "the timestamp"
 
 /** For an input whose every record is built anyway. The record operators before it then write no columns. */
 export const inRows = (stream: TimedStream): TimedStream => pin(stream, Container.array)

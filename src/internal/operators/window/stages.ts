@@ -16,6 +16,7 @@ import { Slicer } from "../aggregate/slicer.ts"
 import type { EventTimes } from "../record/eventTimes.ts"
 import { advance, timeOf } from "../record/frontiers.ts"
 import { select } from "../record/record.ts"
+import { markSmall } from "../record/small.ts"
 import { Changes } from "./changes.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 
@@ -161,7 +162,7 @@ export const windowed = <E, R>(self: Stream<unknown, E, R>, windowing: Windowing
     },
     ({ context, inputs, outputs }) => combine(windowing, context, inputs.input, outputs)
   )
-  return Operator.binary(
+  const rows = Operator.binary(
     between.entries,
     between.receipts,
     {
@@ -171,4 +172,5 @@ export const windowed = <E, R>(self: Stream<unknown, E, R>, windowing: Windowing
     },
     ({ context, left, output, right }) => finish(windowing, context, { entries: left, receipts: right }, output)
   )
+  return grouping.selectors.length > grouping.plan.columns.length ? rows : markSmall(rows)
 }
