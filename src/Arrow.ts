@@ -8,7 +8,8 @@ import * as Flechette from "@uwdata/flechette"
 import type * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import { exportTable } from "./internal/container/arrow/export.ts"
-import { importBatch } from "./internal/container/arrow/import.ts"
+import { importerOf } from "./internal/container/arrow/import.ts"
+import { whyNotScale } from "./internal/container/arrow/types.ts"
 import { columnar, ColumnsBuilder, conform } from "./internal/container/columnar.ts"
 import { layoutOfSchema } from "./internal/container/layout.ts"
 import { layer as layerOf, type Options } from "./internal/container/provider.ts"
@@ -77,6 +78,7 @@ export const fromTable = <A>(
   if (!Number.isInteger(start) || !Number.isInteger(end) || start < 0 || start > end || end > table.numRows) {
     throw new RangeError(`rows ${start} to ${end} are not within a table of ${table.numRows}`)
   }
+  const importRows = importerOf(layout, table)
   let offset = 0
   return (table.children[0]?.data ?? []).flatMap(({ length }, index) => {
     const [from, to] = [Math.max(start - offset, 0), Math.min(end - offset, length)]
@@ -88,12 +90,30 @@ export const fromTable = <A>(
         table.children.map(({ data, type }) => new Flechette.Column([data[index]], type))
       )
       : undefined
-    return [new LazyBatch<A>(importBatch(layout, table, index, from, to), whole)]
+    return [new LazyBatch<A>(importRows(index, from, to), whole)]
   })
 }
 
+/** Which column types `toTable` gives the values that have more than one. */
+export interface TableOptions {
+  /**
+   * Makes each `BigDecimal` a decimal column of 38 digits, this many of them after the point. One that would be rounded
+   * is refused. By default it is text, which holds any.
+   */
+  readonly decimalScale?: number | undefined
+}
+
 /** One table of all these batches, typed by the Schema. Throws `ValueError` for a value that Arrow cannot hold. */
-export const toTable = <A>(schema: Schema.Schema<A>, batches: Iterable<RecordBatch<A>>): Flechette.Table => {
-  const layout = layoutOfSchema(schema)
-  return exportTable(layout, Array.from(batches, (batch) => conform(open(batch.columns), layout)))
+export const toTable = <A>(
+  schema: Schema.Schema<A>,
+  batches: Iterable<RecordBatch<A>>,
+  options?: TableOptions
+): Flechette.Table => {
+  const [layout, refusal] = [layoutOfSchema(schema), whyNotScale(options?.decimalScale)]
+  if (refusal !== undefined) throw new RangeError(refusal)
+  return exportTable(
+    layout,
+    Array.from(batches, (batch) => conform(open(batch.columns), layout)),
+    options?.decimalScale
+  )
 }

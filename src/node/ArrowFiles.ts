@@ -1,6 +1,7 @@
 /** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
 import type * as Schema from "effect/Schema"
 import { arrowEncoding } from "../internal/io/formats/arrow/encode.ts"
+import type { ColumnOptions } from "../internal/io/formats/columnDialect.ts"
 import { checkChoice, FileError } from "../internal/io/formats/errors.ts"
 import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
@@ -16,7 +17,7 @@ export { FileError }
 export interface SourceOptions extends FileSourceOptions, SpellingOptions {}
 
 /** How to write an Arrow file. */
-export interface SinkOptions {
+export interface SinkOptions extends ColumnOptions {
   /** A stream can be read while it is written, and a file only when the run has ended. A file by default. */
   readonly format?: "file" | "stream" | undefined
   /** The most rows in a record batch. 65,536 by default. */
@@ -47,7 +48,7 @@ export const sink = <A>(
     path,
     (path, state) => {
       checkChoice("format", format, ["file", "stream"], path)
-      return arrowEncoding(schema, format, checkCount("batchRows", batchRows, path))(path, state)
+      return arrowEncoding(schema, format, checkCount("batchRows", batchRows, path), options)(path, state)
     },
     isGzip(path)
   )

@@ -1,6 +1,7 @@
 /** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
+import type { ColumnOptions } from "../internal/io/formats/columnDialect.ts"
 import { FileError } from "../internal/io/formats/errors.ts"
 import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
 import type * as Sink from "../Sink.ts"
@@ -23,14 +24,14 @@ export interface SourceOptions extends SpellingOptions {
 }
 
 /** How to write a Parquet file. */
-export interface SinkOptions {
+export interface SinkOptions extends ColumnOptions {
   /** The most rows in a row group. 100,000 by default. */
   readonly rowGroupRows?: number | undefined
 }
 
 const NOT_PARQUET = "not valid Parquet"
 
-const rowGroups = (path: string, schema?: Schema.Top): Effect.Effect<Array<number>, FileError> =>
+const rowGroups = (path: string, schema?: Schema.Codec<unknown, unknown>): Effect.Effect<Array<number>, FileError> =>
   Effect.tryPromise({ try: () => rowGroupsOf(path, schema), catch: errorOf(path, NOT_PARQUET) })
 
 /** Reads the columns that `schema` names. Timestamps can be read as Dates, or as numbers of milliseconds. */
@@ -75,7 +76,7 @@ export const sink = <A>(
     path,
     async (path, state) => {
       const { parquetEncoding } = await import("../internal/io/formats/parquet/encode.ts")
-      return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path))(path, state)
+      return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path), options)(path, state)
     },
     false
   )

@@ -1,4 +1,4 @@
-import { Effect, Layer, Schema } from "effect"
+import { BigDecimal, DateTime, Duration, Effect, Layer, Option, Schema } from "effect"
 import { Checkpoint, Stream, Worker } from "effect-dataflow"
 import * as CheckpointSql from "effect-dataflow/CheckpointSql"
 import * as Postgres from "effect-dataflow/Postgres"
@@ -56,6 +56,51 @@ it.each([false, true])(
     expect(await query("SELECT * FROM totals")).toEqual([])
   }
 )
+
+it("gives Effect's own types their columns, takes none for null, and rounds nothing", async () => {
+  const { query, run } = await makeDatabase()
+  await query(`CREATE TABLE kinds (
+    n integer, price numeric, cents numeric(9, 2), at timestamptz, zoned timestamptz, wait interval, raw bytea,
+    tags text[], grid integer[], counts jsonb, doc jsonb
+  )`)
+  class Kinds extends Schema.Class<Kinds>("Kinds")({
+    n: Schema.Option(Schema.Int),
+    price: Schema.BigDecimal,
+    cents: Schema.BigDecimal,
+    at: Schema.DateTimeUtc,
+    zoned: Schema.DateTimeZoned,
+    wait: Schema.Duration,
+    raw: Schema.Option(Schema.Uint8Array),
+    tags: Schema.ReadonlySet(Schema.String),
+    grid: Schema.Array(Schema.Array(Schema.Option(Schema.Int))),
+    counts: Schema.Record(Schema.String, Schema.Int),
+    doc: Schema.Option(Schema.Struct({ a: Schema.Int }))
+  }) {}
+  const fields = {
+    n: Option.none(),
+    price: BigDecimal.make(10n ** 20n + 10n, 20),
+    cents: BigDecimal.make(1500n, 3),
+    at: DateTime.makeUnsafe(1),
+    zoned: DateTime.makeZonedUnsafe(2, { timeZone: "Asia/Tokyo" }),
+    wait: Duration.micros(-90_000_000_001n),
+    raw: Option.some(Uint8Array.of(1, 2)),
+    tags: new Set(["a"]),
+    grid: [[Option.some(1), Option.none()]],
+    counts: { a: 1 },
+    doc: Option.none()
+  }
+  await run(write("kinds", Kinds, [new Kinds(fields)]))
+  expect(await query("SELECT to_jsonb(kinds)::text AS row, doc IS NULL AS absent FROM kinds")).toEqual([{
+    row: `{"n": null, "at": "1970-01-01T00:00:00.001+00:00", "doc": null, "raw": "\\\\x0102", "grid": [[1, null]], ` +
+      `"tags": ["a"], "wait": "-25:00:00.000001", "cents": 1.50, "price": 1.00000000000000000010, ` +
+      `"zoned": "1970-01-01T00:00:00.002+00:00", "counts": {"a": 1}}`,
+    absent: true
+  }])
+  for (const change of [{ cents: BigDecimal.make(1005n, 3) }, { wait: Duration.nanos(1n) }]) {
+    expect((await run(Effect.flip(write("kinds", Kinds, [new Kinds({ ...fields, ...change })])))).message)
+      .toMatch(new RegExp(`cannot write ${Object.keys(change)[0]}: .* would round`))
+  }
+})
 
 it("says what is wrong, before any checkpoint includes it", async () => {
   const { query, run } = await makeDatabase()

@@ -65,3 +65,15 @@ export const normalDecimal = (decimal: BigDecimal.BigDecimal): BigDecimal.BigDec
   const [digits, scale] = significantOf(decimal)
   return scale === decimal.scale ? decimal : BigDecimal.make(BigInt(digits), scale)
 }
+
+/** The most zeros that a decimal is padded with, in place of an exponent. */
+const MOST_ZEROS = 40
+
+/** A decimal's digits, with as many after the point as its scale, or with an exponent. */
+export const printDecimal = ({ scale, value }: BigDecimal.BigDecimal): string => {
+  if (scale === 0) return String(value)
+  const digits = String(value < 0n ? -value : value)
+  if (scale < 0 || scale > digits.length + MOST_ZEROS) return `${value}e${scale < 0 ? "+" : ""}${-scale}`
+  const padded = digits.padStart(scale + 1, "0")
+  return `${value < 0n ? "-" : ""}${padded.slice(0, -scale)}.${padded.slice(-scale)}`
+}

@@ -1,40 +1,85 @@
 /** Columns as an Arrow table, a column at a time. The table owns its memory, so it outlives the batches. */
 import * as Flechette from "@uwdata/flechette"
-import * as Wire from "../../../Wire.ts"
-import { codecOfShape } from "../../value/codec.ts"
-import { misfit, refuse, setField, within } from "../../value/plain.ts"
-import type { Field, Shape } from "../../value/shapeTypes.ts"
+import { within } from "../../value/plain.ts"
+import type { Field } from "../../value/shapeTypes.ts"
+import { isProduct } from "../../value/union.ts"
 import { toRecords } from "../columnar.ts"
 import { columnOf, valuesOf } from "../fields.ts"
-import { hasField, type Layout } from "../layout.ts"
+import type { Layout } from "../layout.ts"
 import type { Coded, ColumnBatch, Numbers } from "../table.ts"
-import { fieldsOf, type Form, formOf, hasColumns, soleColumn } from "./forms.ts"
+import { recordMapping, soleField, tableDialect } from "./dialect.ts"
+import { fieldMapping, LEFT_OUT } from "./mapping.ts"
+import { JSON_EXTENSION } from "./page.ts"
+import { PRECISION, textMapping } from "./scalars.ts"
+import type { ColumnType, Dialect, Mapping, NamedType } from "./types.ts"
 
 type Column = Flechette.Column<unknown>
 
-/** An Arrow type, and how a value becomes what its builder takes. */
-interface Mapping {
-  readonly type: Flechette.DataType
-  readonly toCell: (value: unknown) => unknown
+const typeOf = (type: ColumnType): Flechette.DataType => {
+  switch (type.kind) {
+    case "Null":
+      return Flechette.nullType()
+    case "Float":
+      return Flechette.float64()
+    case "Integer":
+      return Flechette.int64()
+    case "Boolean":
+      return Flechette.bool()
+    case "Text":
+    case "Json":
+      return Flechette.utf8()
+    case "Binary":
+      return Flechette.binary()
+    case "Timestamp":
+      return Flechette.timestamp(Flechette.TimeUnit.MILLISECOND, "UTC")
+    case "Decimal":
+      return Flechette.decimal(PRECISION, type.scale, 128)
+    case "List":
+      return Flechette.list(arrowField(["item", type.item]))
+    case "Map":
+      return Flechette.map({ ...arrowField(["key", type.key]), nullable: false }, arrowField(["value", type.value]))
+    case "Struct":
+      return Flechette.struct(type.fields.map(arrowField))
+  }
 }
 
-export const exportTable = (layout: Layout, batches: ReadonlyArray<ColumnBatch>): Flechette.Table => {
-  const columns = hasColumns(layout.shape)
-    ? fieldsOf(layout.shape).map((field): [string, Column] => {
+/** The children of a null struct are written as nulls, so every field is nullable. */
+export const arrowField = ([name, type]: NamedType): Flechette.Field =>
+  Flechette.field(name, typeOf(type), true, type.kind === "Json" ? new Map([JSON_EXTENSION]) : null)
+
+const build = ({ toCell, type }: Mapping, values: ReadonlyArray<unknown>): Column =>
+  Flechette.columnFromArray(values.map((value) => toCell(value)), typeOf(type))
+
+export const exportTable = (
+  layout: Layout,
+  batches: ReadonlyArray<ColumnBatch>,
+  decimalScale?: number
+): Flechette.Table => {
+  const { shape } = layout
+  const dialect = tableDialect(decimalScale)
+  const mapping = recordMapping(shape, dialect)
+  if (mapping?.type.kind !== "Struct") {
+    const sole = soleField(shape)
+    return Flechette.tableFromColumns([[sole.name, build(fieldMapping(sole, dialect), batches.flatMap(toRecords))]])
+  }
+  if (isProduct(shape)) {
+    return Flechette.tableFromColumns(shape.fields.map((field): [string, Column] => {
       try {
-        return [field.name, exportField(field, batches)]
+        return [field.name, exportField(field, batches, dialect)]
       } catch (error) {
         throw within(error, field.name)
       }
-    })
-    : [[soleColumn, build(mappingOf(layout.shape, false), batches.flatMap(toRecords))] satisfies [string, Column]]
-  return Flechette.tableFromColumns(columns)
+    }))
+  }
+  const cells = batches.flatMap(toRecords).map((record) => mapping.toCell(record) as Record<string, unknown>)
+  return Flechette.tableFromColumns(mapping.type.fields.map(([name, type]): [string, Column] => [
+    name,
+    Flechette.columnFromArray(cells.map((cell) => cell[name]), typeOf(type))
+  ]))
 }
 
-const build = ({ toCell, type }: Mapping, values: ReadonlyArray<unknown>): Column =>
-  Flechette.columnFromArray(values.map(toCell), type)
-
-const exportField = ({ name, optional, shape }: Field, batches: ReadonlyArray<ColumnBatch>): Column => {
+const exportField = (field: Field, batches: ReadonlyArray<ColumnBatch>, dialect: Dialect): Column => {
+  const { name, optional, shape } = field
   const length = batches.reduce((sum, batch) => sum + batch.length, 0)
   if (length > 0 && !optional && shape._tag === "Number" && !shape.integer) {
     const values = new Float64Array(length)
@@ -46,7 +91,11 @@ const exportField = ({ name, optional, shape }: Field, batches: ReadonlyArray<Co
     return Flechette.columnFromArray(values)
   }
   if (length > 0 && !optional && shape._tag === "String") return exportStrings(name, batches, length)
-  return build(mappingOf(shape, optional), batches.flatMap((batch) => valuesOf(batch, name)))
+  const values = batches.flatMap((batch) => valuesOf(batch, name))
+  return build(
+    fieldMapping(field, dialect),
+    optional ? values.map((value) => value === undefined ? LEFT_OUT : value) : values
+  )
 }
 
 /** One dictionary for the whole column, looked up once for each entry that a batch uses. */
@@ -63,88 +112,13 @@ const exportStrings = (name: string, batches: ReadonlyArray<ColumnBatch>, length
       indices[at++] = index
     }
   }
-  const type = Flechette.dictionary(Flechette.utf8(), Flechette.int32())
+  const dictionary = build(textMapping, [...merged.keys()])
+  const type = Flechette.dictionary(dictionary.type, Flechette.int32())
   const Chunk = Flechette.batchType(type) as unknown as new(parts: object) => {
     setDictionary(dictionary: Column): Flechette.Batch<unknown>
   }
   const chunk = new Chunk({ length, nullCount: 0, type, validity: new Uint8Array(0), values: indices })
   return new Flechette.Column([
-    chunk.setDictionary(build({ type: type.dictionary, toCell: toText }, [...merged.keys()]))
+    chunk.setDictionary(dictionary)
   ])
-}
-
-const mappingOf = (shape: Shape, optional: boolean): Mapping => {
-  const form = formOf(shape)
-  const { toCell, type } = presentMapping(form.kind, form.shape)
-  const isNull = (value: unknown): boolean =>
-    form.kind === "Encoded" ? optional && value === undefined : value === null || value === undefined
-  return { type, toCell: (value) => isNull(value) ? null : toCell(value) }
-}
-
-const same = (value: unknown): unknown => value
-
-const presentMapping = (kind: Form["kind"], shape: Shape): Mapping => {
-  switch (kind) {
-    case "Null":
-      return { type: Flechette.nullType(), toCell: same }
-    case "Number":
-      return { type: Flechette.float64(), toCell: same }
-    case "Int":
-      return { type: Flechette.int64(), toCell: same }
-    case "Boolean":
-      return { type: Flechette.bool(), toCell: same }
-    case "BigInt":
-      return { type: Flechette.int64(), toCell: toInt64 }
-    case "Date":
-      return { type: Flechette.timestamp(Flechette.TimeUnit.MILLISECOND, "UTC"), toCell: toMillis }
-    case "Text":
-      return { type: Flechette.utf8(), toCell: toText }
-    case "List": {
-      const item = mappingOf((shape as Extract<Shape, { _tag: "List" }>).item, false)
-      return { type: Flechette.list(item.type), toCell: (value) => (value as ReadonlyArray<unknown>).map(item.toCell) }
-    }
-    case "Fields":
-      return structMapping(fieldsOf(shape))
-    case "Encoded": {
-      const [codec, writer] = [codecOfShape(shape), new Wire.Writer()]
-      const toCell = (value: unknown): Uint8Array => {
-        writer.reset()
-        codec.write(writer, value)
-        return writer.written().slice()
-      }
-      return { type: Flechette.largeBinary(), toCell }
-    }
-  }
-}
-
-const structMapping = (shapes: ReadonlyArray<Field>): Mapping => {
-  const fields = shapes.map(({ name, optional, shape }) => ({ name, ...mappingOf(shape, optional) }))
-  return {
-    type: Flechette.struct(fields.map(({ name, type }) => Flechette.field(name, type))),
-    toCell: (value) => {
-      const [record, cell] = [value as Record<string, unknown>, {}]
-      for (const { name, toCell } of fields) {
-        setField(cell, name, toCell(hasField(record, name) ? record[name] : undefined))
-      }
-      return cell
-    }
-  }
-}
-
-const toInt64 = (value: unknown): unknown => {
-  if (BigInt.asIntN(64, value as bigint) !== value) throw misfit("a bigint that fits Arrow's 64 bits", value)
-  return value
-}
-
-const toMillis = (value: unknown): number => {
-  const millis = (value as Date).getTime()
-  if (Number.isNaN(millis)) throw refuse("Arrow cannot hold an invalid Date")
-  return millis
-}
-
-const toText = (value: unknown): unknown => {
-  if (/\p{Surrogate}/u.test(value as string)) {
-    throw misfit("text without a lone surrogate, which Arrow cannot hold", value)
-  }
-  return value
 }

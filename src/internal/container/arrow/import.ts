@@ -1,158 +1,103 @@
 /** Arrow record batches as columns. Doubles and dictionary indices are shared; the rest is copied a column at a time. */
 import * as Flechette from "@uwdata/flechette"
 import { ValueError } from "../../../DataflowError.ts"
-import * as Wire from "../../../Wire.ts"
-import { cached } from "../../value/ast.ts"
-import { codecOfShape } from "../../value/codec.ts"
-import { misfit, refuse, setField, within } from "../../value/plain.ts"
-import { dataShape } from "../../value/shape.ts"
-import type { Field, Shape } from "../../value/shapeTypes.ts"
-import { decodeText } from "../../value/text.ts"
+import { refuse, setField, within } from "../../value/plain.ts"
+import type { Field } from "../../value/shapeTypes.ts"
+import { isProduct } from "../../value/union.ts"
 import { batchOfRecords } from "../columnar.ts"
-import { batchOfFields, type Cells } from "../fields.ts"
-import type { Layout } from "../layout.ts"
-import type { ColumnBatch } from "../table.ts"
-import { admitsNull, fieldsOf, type Form, formOf, hasColumns, soleColumn } from "./forms.ts"
+import { type Layout, layoutOf } from "../layout.ts"
+import { ColumnBatch } from "../table.ts"
+import { type Page, tabulate } from "./cells.ts"
+import { ColumnReader, REFUSED, selectedCell, type Selection, selectRange } from "./columns.ts"
+import { recordMapping, soleField, tableDialect, version1Dialect } from "./dialect.ts"
+import { fieldMapping, LEFT_OUT } from "./mapping.ts"
+import { pageOf } from "./page.ts"
+import { type Dialect, readerOf } from "./types.ts"
 
-/** One column of one record batch, with the parts of it that are read here. */
-interface Chunk {
-  readonly type: Flechette.DataType
-  readonly length: number
-  readonly nullCount: number
-  readonly values: ArrayLike<unknown>
-  readonly offsets: ArrayLike<number | bigint>
-  readonly children: ReadonlyArray<Chunk>
-  readonly dictionary?: Dictionary
-  at(row: number): unknown
-  isValid(row: number): boolean
+/** Gives rows `start` up to `end` of the record batch at `index`. */
+export type Importer = (index: number, start: number, end: number) => ColumnBatch
+
+const hasLargeBinary = (type: Flechette.DataType): boolean =>
+  type.typeId === Flechette.Type.LargeBinary ||
+  ("children" in type && type.children.some((child) => hasLargeBinary(child.type)))
+
+const dialectOf = (column: Flechette.Column<unknown> | undefined): Dialect =>
+  column !== undefined && hasLargeBinary(column.type) ? version1Dialect : tableDialect()
+
+/** Whatever a column throws, even for a corrupt buffer, is a `ValueError` that names it. */
+const named = <A>(name: string, read: () => A): A => {
+  try {
+    return read()
+  } catch (error) {
+    throw within(error instanceof ValueError ? error : refuse((error as Error).message), name)
+  }
 }
 
-interface Dictionary {
-  readonly data: ReadonlyArray<unknown>
-}
+const pageAt = (table: Flechette.Table, column: number, index: number): Page =>
+  pageOf(table.children[column].data[index], table.schema.fields[column])
 
-type Read = (row: number) => unknown
-
-const { Type } = Flechette
-
-/** Rows `start` up to `end` of the record batch at `index`. */
-export const importBatch = (
-  layout: Layout,
-  table: Flechette.Table,
-  index: number,
-  start: number,
-  end: number
-): ColumnBatch => {
-  const cellsOf = (field: Field): Cells | undefined => {
-    const chunk = table.children[table.names.indexOf(field.name)]?.data[index] as unknown as Chunk | undefined
-    if (chunk === undefined) return undefined
+const fieldImporter = (field: Field, table: Flechette.Table) => {
+  const column = table.names.indexOf(field.name)
+  const dialect = dialectOf(table.children[column])
+  const read = column < 0 ? () => LEFT_OUT : readerOf(fieldMapping(field, dialect), dialect)
+  const attempt = (cell: unknown): unknown => {
     try {
-      const cells = field.optional ? undefined : shared(field.shape, chunk, start, end)
-      return cells ?? copied(fieldReader(field, chunk), start, end)
-    } catch (error) {
-      throw within(error instanceof ValueError ? error : refuse((error as Error).message), field.name)
+      return read(cell)
+    } catch {
+      return REFUSED
     }
   }
-  if (hasColumns(layout.shape)) return batchOfFields(layout, cellsOf, end - start)
-  if (!table.names.includes(soleColumn)) throw new ValueError({ path: soleColumn, reason: "the column is missing" })
-  const chunk = table.getChild(soleColumn).data[index] as unknown as Chunk
-  return batchOfRecords(layout, copied(readerOf(layout.shape, chunk), start, end))
+  const reader = new ColumnReader(field, { read: attempt, plain: true, millis: "never" })
+  const select = (index: number, start: number, length: number): Selection => {
+    if (column >= 0) return named(field.name, () => selectRange(pageAt(table, column, index), start, length))
+    if (field.optional) return selectRange({ length, cells: { length, at: () => null } }, 0, length)
+    throw new ValueError({ path: field.name, reason: "the column is missing" })
+  }
+  return { name: field.name, read, reader, select }
 }
 
-const copied = (read: Read, start: number, end: number): Array<unknown> =>
-  Array.from({ length: end - start }, (_, row) => read(start + row))
-
-const shared = (shape: Shape, chunk: Chunk, start: number, end: number): Cells | undefined => {
-  const { dictionary, type, values } = chunk
-  if (chunk.nullCount > 0) return undefined
-  if (shape._tag === "String" && dictionary !== undefined && typeof values[0] === "number") {
-    const indices = (values as Int32Array).subarray(start, end)
-    const codes = indices.BYTES_PER_ELEMENT === 4
-      ? new Uint32Array(indices.buffer, indices.byteOffset, indices.length)
-      : new Uint32Array(indices)
-    return { codes, dictionary: stringsOf(dictionary) }
-  }
-  const plain = (type.typeId === Type.Int && type.bitWidth < 64) || (type.typeId === Type.Float && type.precision > 0)
-  return shape._tag === "Number" && plain ? (values as Float64Array).subarray(start, end) : undefined
-}
-
-const entriesOf = (shape: Shape, dictionary: Dictionary): Array<unknown> =>
-  (dictionary.data as ReadonlyArray<Chunk>).flatMap((chunk) => copied(readerOf(shape, chunk), 0, chunk.length))
-
-const stringsOf = cached((dictionary: Dictionary) => entriesOf({ ...dataShape, _tag: "String" }, dictionary))
-
-const isNull = (chunk: Chunk, row: number): boolean =>
-  chunk.type.typeId === Type.Null || (chunk.nullCount > 0 && !chunk.isValid(row))
-
-/** Gives `undefined` for an optional field that is to be left out. */
-const fieldReader = (field: Field, chunk: Chunk): Read => {
-  const read = readerOf(field.shape, chunk)
-  return field.optional && !admitsNull(field.shape) ? (row) => isNull(chunk, row) ? undefined : read(row) : read
-}
-
-/** What does not fit the shape is passed on as it is, for the column to refuse. */
-const readerOf = (shape: Shape, chunk: Chunk): Read => {
-  const form = formOf(shape)
-  let read: Read
-  if (chunk.dictionary === undefined) read = presentReader(form.kind, form.shape, chunk)
-  else {
-    const entries = form.kind === "Text" ? stringsOf(chunk.dictionary) : entriesOf(shape, chunk.dictionary)
-    read = (row) => entries[Number(chunk.values[row])] ?? form.empty
-  }
-  return (row) => isNull(chunk, row) ? form.empty : read(row)
-}
-
-const presentReader = (kind: Form["kind"], shape: Shape, chunk: Chunk): Read => {
-  const { offsets, type, values } = chunk
-  const bytes = (row: number): Uint8Array =>
-    (values as Uint8Array).subarray(Number(offsets[row]), Number(offsets[row + 1]))
-  const temporal = type.typeId === Type.Timestamp || type.typeId === Type.Date
-  if (type.typeId === Type.Utf8 || type.typeId === Type.LargeUtf8) {
-    return (row) => decodeText(bytes(row)) ?? fail(refuse("the text is not valid UTF-8"))
-  }
-  if (kind === "BigInt" && type.typeId === Type.Int) return (row) => BigInt(values[row] as number | bigint)
-  if (kind === "Date" && temporal) return (row) => new Date(Math.floor(toMillis(chunk.at(row))))
-  if (kind === "Number" || kind === "Int") return (row) => temporal ? toMillis(chunk.at(row)) : toNumber(chunk.at(row))
-  if (kind === "Fields" && type.typeId === Type.Struct) return structReader(shape, chunk, type.children)
-  if (shape._tag === "List" && (type.typeId === Type.List || type.typeId === Type.LargeList)) {
-    const item = readerOf(shape.item, chunk.children[0])
-    return (row) => copied(item, Number(offsets[row]), Number(offsets[row + 1]))
-  }
-  if (shape._tag === "List" && type.typeId === Type.FixedSizeList) {
-    const item = readerOf(shape.item, chunk.children[0])
-    return (row) => copied(item, row * type.stride, (row + 1) * type.stride)
-  }
-  if (kind === "Encoded" && type.typeId === Type.LargeBinary) {
-    const codec = codecOfShape(shape)
-    return (row) => codec.read(new Wire.Reader(bytes(row)))
-  }
-  return (row) => chunk.at(row)
-}
-
-const structReader = (shape: Shape, chunk: Chunk, columns: ReadonlyArray<Flechette.Field>): Read => {
-  const fields = fieldsOf(shape).flatMap((field) => {
-    const child = chunk.children[columns.findIndex((column) => column.name === field.name)]
-    return child === undefined ? [] : [{ ...field, read: fieldReader(field, child) }]
-  })
-  if (shape._tag === "Tuple") return (row) => fields.map((field) => field.read(row))
-  return (row) => {
-    const record = {}
-    for (const { name, optional, read } of fields) {
-      const value = read(row)
-      if (!optional || value !== undefined) setField(record, name, value)
-    }
-    return record
+/** Records that have a column for each of `fields`. A row that does not fit is made, for the layout to refuse it. */
+const byField = (layout: Layout, fields: ReadonlyArray<Field>, table: Flechette.Table, sole: boolean): Importer => {
+  const importers = fields.map((field) => fieldImporter(field, table))
+  return (index, start, end) => {
+    const length = end - start
+    const columns = importers.flatMap(({ name, read, reader, select }, at) => {
+      const rows = select(index, start, length)
+      const found = named(name, () => reader.columns(rows))
+      if (found !== undefined) return found
+      const values = named(name, () => tabulate(length, (row) => read(selectedCell(rows, row))))
+      if (sole) return batchOfRecords(layout, values).columns
+      const { ast, node } = layout.shape
+      const alone = layoutOf({ _tag: "Struct", ast, node, fields: [fields[at]] })
+      return batchOfRecords(alone, values.map((value) => value === LEFT_OUT ? {} : { [name]: value })).columns
+    })
+    return new ColumnBatch(layout, { length, columns }, undefined)
   }
 }
 
-const fail = (error: Error): never => {
-  throw error
+export const importerOf = (layout: Layout, table: Flechette.Table): Importer => {
+  const { shape } = layout
+  const dialect = tableDialect()
+  const mapping = recordMapping(shape, dialect)
+  const sole = soleField(shape)
+  // Version 0.1 encoded whole records of classes and of unions.
+  const encoded = shape._tag !== "Struct" && table.names.join() === sole.name &&
+    table.children[0].type.typeId === Flechette.Type.LargeBinary
+  if (mapping?.type.kind !== "Struct" || encoded) return byField(layout, [sole], table, true)
+  if (isProduct(shape)) return byField(layout, shape.fields, table, false)
+  const names = mapping.type.fields.map(([name]) => name).filter((name) => table.names.includes(name))
+  const read = readerOf(mapping, dialect)
+  return (index, start, end) => {
+    const columns = names.map((name) =>
+      named(name, () => selectRange(pageAt(table, table.names.indexOf(name), index), start, end - start))
+    )
+    return batchOfRecords(
+      layout,
+      tabulate(end - start, (row) => {
+        const cell = {}
+        names.forEach((name, at) => setField(cell, name, named(name, () => selectedCell(columns[at], row))))
+        return read(cell)
+      })
+    )
+  }
 }
-
-const toMillis = (value: unknown): number =>
-  typeof value === "bigint"
-    ? fail(misfit("milliseconds (read the table without useBigIntTimestamp)", value))
-    : Number(value)
-
-const toNumber = (value: unknown): unknown =>
-  typeof value === "bigint" && Number.isSafeInteger(Number(value)) ? Number(value) : value

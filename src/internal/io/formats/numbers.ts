@@ -119,35 +119,5 @@ export const parseDecimal = (text: string, spelling: NumberSpelling): BigDecimal
   return digits instanceof Problem ? digits : decimalOf(digits)
 }
 
-/** The most zeros that a decimal is padded with, in place of an exponent. */
-const MOST_ZEROS = 40
-
-/** A decimal's digits, from which `parseDecimal` gives the same scale. */
-export const printDecimal = ({ scale, value }: BigDecimal.BigDecimal): string => {
-  if (scale === 0) return String(value)
-  const digits = String(value < 0n ? -value : value)
-  if (scale < 0 || scale > digits.length + MOST_ZEROS) return `${value}e${scale < 0 ? "+" : ""}${-scale}`
-  const padded = digits.padStart(scale + 1, "0")
-  return `${value < 0n ? "-" : ""}${padded.slice(0, -scale)}.${padded.slice(-scale)}`
-}
-
-/** An exact decimal of a binary file. The field that reads it decides whether it may be rounded. */
-export class Decimal {
-  readonly digits: bigint
-  readonly scale: number
-
-  constructor(digits: bigint, scale: number) {
-    this.digits = scale < 0 ? digits * 10n ** BigInt(-scale) : digits
-    this.scale = Math.max(scale, 0)
-  }
-
-  /** Its digits, with a point. */
-  toJSON(): string {
-    if (this.scale === 0) return String(this.digits)
-    const digits = String(this.digits).replace("-", "").padStart(this.scale + 1, "0")
-    return `${this.digits < 0n ? "-" : ""}${digits.slice(0, -this.scale)}.${digits.slice(-this.scale)}`
-  }
-}
-
 /** A number or a bigint in JavaScript's spelling. `String` and `JSON.stringify` both drop the sign of -0. */
 export const printNumber = (value: unknown): string => Object.is(value, -0) ? "-0" : String(value)

@@ -1,12 +1,12 @@
 /** Turns what a file holds into one number, word or time. A conversion never guesses, and never changes an integer. */
 import * as BigDecimal from "effect/BigDecimal"
 import * as DateTime from "effect/DateTime"
-import { makeUtc, makeZoned } from "../../value/quantities.ts"
+import { makeUtc, makeZoned, printDecimal } from "../../value/quantities.ts"
 import { dateOfNumber, parseDate, printZoned, statedZone } from "./dates.ts"
 import { expected, Problem, show } from "./errors.ts"
 import type { Scalar } from "./fields.ts"
 import { Numeral } from "./jsonValue.ts"
-import { Decimal, parseBigInt, parseDecimal, parseNumber, POINT, printDecimal, printNumber } from "./numbers.ts"
+import { parseBigInt, parseDecimal, parseNumber, POINT, printNumber } from "./numbers.ts"
 import type { Spelling } from "./spelling.ts"
 import { decodeUtf8 } from "./utf8.ts"
 import type { Convert } from "./validate.ts"
@@ -18,7 +18,7 @@ const BOOLEANS: ReadonlyMap<string, boolean> = new Map([
 
 /** The digits of a number that a file holds exactly, in JavaScript's spelling. */
 const digitsOf = (raw: unknown): string | undefined =>
-  raw instanceof Numeral || raw instanceof Decimal
+  raw instanceof Numeral
     ? raw.toJSON()
     : BigDecimal.isBigDecimal(raw)
     ? printDecimal(raw)

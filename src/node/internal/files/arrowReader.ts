@@ -2,20 +2,18 @@
 import * as Arrow from "@uwdata/flechette"
 import * as Schema from "effect/Schema"
 import { open } from "node:fs/promises"
-import { EXTRACTION, pageOf } from "../../../internal/io/formats/arrow/column.ts"
+import { pageOf } from "../../../internal/container/arrow/page.ts"
 import * as Frames from "../../../internal/io/formats/arrow/frames.ts"
-import { decodeLz4Frame } from "../../../internal/io/formats/arrow/lz4.ts"
 import { verify } from "../../../internal/io/formats/arrow/verify.ts"
 import { FileError } from "../../../internal/io/formats/errors.ts"
 import { matchColumns } from "../../../internal/io/formats/names.ts"
-import { constantPage, PageDecoder } from "../../../internal/io/formats/pages.ts"
-import { rowsOf } from "../../../internal/io/formats/rows.ts"
+import { PageDecoder } from "../../../internal/io/formats/pages.ts"
 import { spellingOf, type SpellingOptions } from "../../../internal/io/formats/spelling.ts"
 import { concat } from "../../../internal/io/formats/utf8.ts"
 import type { Chunk } from "../../../Source.ts"
 import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
+import { type Codec, decompressorOf } from "./codecs.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"
-import { nativeZstd } from "./zstd.ts"
 
 /** `row` rows are read. The checksum covers every message up to the one that holds the last of them. */
 export const ArrowPosition = Schema.Struct({ version: Schema.Literal(1), row: Schema.Int, checksum: Schema.Int })
@@ -100,27 +98,24 @@ async function* messagesOf(path: string, follow: boolean, signal: AbortSignal): 
   yield* streamMessages(bytesOf(path, follow, signal), path)
 }
 
+const CODECS: ReadonlyArray<Codec> = ["LZ4_FRAME", "ZSTD"]
+
 /** flechette keeps one set of codecs for the process, so any that the application has set stay. */
-const provideCodecs = async (): Promise<void> => {
-  const provide = (type: Arrow.CompressionType_, decode: (bytes: Uint8Array, length: number) => Uint8Array): void =>
-    Arrow.setCompressionCodec(type, {
+const provideCodec = async (type: number | undefined): Promise<void> => {
+  const known = type as Arrow.CompressionType_
+  if (CODECS[known] === undefined || Arrow.getCompressionCodec(known) !== null) return
+  const decompress = await decompressorOf(CODECS[known])
+  Arrow.setCompressionCodec(known, {
+    decode: (bytes, length) => {
+      const buffer = decompress(bytes, length)
+      if (buffer.length !== length) throw new Error("its compressed data is corrupt")
       // A buffer of its own is aligned for any typed array.
-      decode: (bytes, length) => new Uint8Array(decode(bytes, length)),
-      encode: () => {
-        throw new Error("this codec only decompresses: set your own with setCompressionCodec")
-      }
-    })
-  const { LZ4_FRAME, ZSTD } = Arrow.CompressionType
-  if (Arrow.getCompressionCodec(LZ4_FRAME) === null) provide(LZ4_FRAME, decodeLz4Frame)
-  if (Arrow.getCompressionCodec(ZSTD) !== null) return
-  const peer = nativeZstd === undefined ? await import("hyparquet-compressors").catch(() => undefined) : undefined
-  provide(
-    ZSTD,
-    nativeZstd ?? ((bytes) => {
-      if (peer === undefined) throw new Error("Zstandard needs Node 22.15, or the package hyparquet-compressors")
-      return peer.decompressZstd(bytes)
-    })
-  )
+      return buffer.byteOffset === 0 ? buffer : new Uint8Array(buffer)
+    },
+    encode: () => {
+      throw new Error("this codec only decompresses: set your own with setCompressionCodec")
+    }
+  })
 }
 
 /** The record batches among messages, as tables, and each schema as a table without rows. */
@@ -131,6 +126,7 @@ async function* tablesOf(messages: Bytes): AsyncGenerator<{ readonly table: Arro
   for await (const message of messages) {
     checksum = checksumAfter(checksum, message)
     verify(message)
+    await provideCodec(Frames.compressionOf(message))
     const { type } = Frames.describe(message)
     if (type === Frames.SchemaMessage) {
       schema = message
@@ -141,7 +137,7 @@ async function* tablesOf(messages: Bytes): AsyncGenerator<{ readonly table: Arro
       const { delta, id } = Frames.describeDictionary(message)
       dictionaries.set(id, [...delta ? dictionaries.get(id) ?? [] : [], message])
     } else if (type === Frames.RecordsMessage) {
-      yield { table: Arrow.tableFromIPC([schema, ...[...dictionaries.values()].flat(), message], EXTRACTION), checksum }
+      yield { table: Arrow.tableFromIPC([schema, ...[...dictionaries.values()].flat(), message]), checksum }
     } else throw new Error(`it has a message of the unknown type ${type}`)
   }
   if (schema === undefined) throw new Error("it does not start with a schema")
@@ -154,21 +150,15 @@ export async function* readArrow<A>(
   from: ArrowPosition | undefined,
   signal: AbortSignal
 ): AsyncGenerator<Chunk<A, ArrowPosition>> {
-  await provideCodecs()
-  const rows = rowsOf<A>(schema.ast, spellingOf(options, path), path)
-  const decoder = new PageDecoder(schema, rows, path)
+  const decoder = new PageDecoder(schema, spellingOf(options, path), path)
   const resumed = from?.row ?? 0
   let first = 0
   for await (const { checksum, table } of tablesOf(messagesOf(path, options.follow === true, signal))) {
     const { children, numRows, schema: { fields } } = table
-    const columns = matchColumns(rows.fields, fields.map((field) => field.name), path)
+    const columns = matchColumns(decoder.fields, fields.map((field) => field.name), path)
     if (first < resumed && resumed <= first + numRows && checksum !== from?.checksum) throw changed(path)
     if (numRows > 0 && first + numRows > resumed) {
-      const pages = columns.map((column) =>
-        column < 0
-          ? [constantPage(undefined, numRows)]
-          : children[column].data.map((batch) => pageOf(batch, fields[column]))
-      )
+      const pages = columns.map((column) => children[column]?.data.map((batch) => pageOf(batch, fields[column])))
       for (const { end, ...slice } of decoder.decode(pages, first, numRows, Math.max(0, resumed - first))) {
         yield { ...slice, position: { version: 1, row: end, checksum } }
       }

@@ -68,6 +68,18 @@ export const describeDictionary = (message: Uint8Array): { readonly id: number; 
   return { id: id === 0 ? 0 : int64(view, id), delta: delta !== 0 && view.getUint8(delta) !== 0 }
 }
 
+/** The codec of a message's buffers, as Arrow numbers them, if they are compressed. */
+export const compressionOf = (message: Uint8Array): number | undefined => {
+  const { type } = describe(message)
+  if (type !== DictionaryMessage && type !== RecordsMessage) return undefined
+  const view = viewOf(message.subarray(prefixOf(message).prefix))
+  const header = follow(view, rootField(view, 2))
+  const compression = fieldOf(view, type === RecordsMessage ? header : follow(view, fieldOf(view, header, 1)), 3)
+  if (compression === 0) return undefined
+  const codec = fieldOf(view, follow(view, compression), 0)
+  return codec === 0 ? 0 : view.getUint8(codec)
+}
+
 const padded = (bytes: Uint8Array): Uint8Array => concat([bytes, new Uint8Array(-bytes.length & 7)])
 
 const shorts = (view: DataView, at: number, values: ReadonlyArray<number>): void =>

@@ -1,22 +1,26 @@
 /**
- * Reads a flat Parquet column page by page. hyparquet parses the headers and the values; its own column reader is not
- * used because it looks up every dictionary index, which makes a bigint, a Date or a string of each row.
+ * Reads a leaf column of Parquet page by page. hyparquet parses the headers and the values; its own column reader is
+ * not used because it looks up every dictionary index, and rounds decimals and times.
  */
-import type { CompressionCodec, Compressors, DecodedArray, Encoding, PageHeader, SchemaElement } from "hyparquet"
+import type { CompressionCodec, Compressors, Encoding, PageHeader, SchemaElement } from "hyparquet"
 import { parquetHeader } from "hyparquet/src/column.js"
 import { decompressPage, readDataPage } from "hyparquet/src/datapage.js"
-import type { Page } from "../pages.ts"
+import { type Cells, cellsOf as cellsOfArray, type Page } from "../../../container/arrow/cells.ts"
+import { viewOf } from "../arrow/frames.ts"
+import type { Hint } from "./hints.ts"
 import { isAllOnes, readHybrid } from "./hybrid.ts"
-import { valuesOf } from "./values.ts"
+import { cellsOf } from "./values.ts"
 
 /** The most that one page may hold once it is decompressed. */
 const MAX_PAGE_BYTES = 1 << 28
 
-/** One column of one row group, as it is stored. */
+/** One leaf column of one row group, as it is stored. */
 export interface ColumnChunk {
   readonly bytes: Uint8Array
-  readonly rows: number
+  /** Its rows, or inside a list its items, where a null or an empty list counts as one. */
+  readonly entries: number
   readonly element: SchemaElement
+  readonly hint: Hint
   readonly codec: CompressionCodec
 }
 
@@ -26,65 +30,109 @@ export interface Codecs {
   crc32(bytes: Uint8Array): number
 }
 
-type Values = Pick<Page, "values" | "temporal">
+/** How many of the fields on a path may be missing or empty, and how many of them repeat. */
+export interface Depth {
+  readonly definition: number
+  readonly repetition: number
+}
+
+/** A page's entries, with their levels. Those that are left out are at their greatest, or for repetitions 0. */
+export interface LeafPage extends Page {
+  readonly definitions: Uint32Array | undefined
+  readonly repetitions: Uint32Array | undefined
+}
 
 /** A data page of either version, decompressed. */
 interface DataPage {
   readonly length: number
   readonly encoding: Encoding
-  /** One bit for each row, set if it has a value. A required column has none. */
-  readonly flags: Uint8Array | undefined
+  readonly repetitions: Uint8Array
+  readonly definitions: Uint8Array
   readonly data: Uint8Array
 }
 
-const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
-
-const dataPageOf = (header: PageHeader, body: Uint8Array, chunk: ColumnChunk, codecs: Codecs): DataPage => {
-  const optional = chunk.element.repetition_type === "OPTIONAL"
+const dataPageOf = (
+  header: PageHeader,
+  body: Uint8Array,
+  depth: Depth,
+  decompress: (bytes: Uint8Array, size: number) => Uint8Array
+): DataPage => {
   const { data_page_header: v1, data_page_header_v2: v2, uncompressed_page_size: size } = header
   if (v2 !== undefined) {
     const levels = v2.repetition_levels_byte_length + v2.definition_levels_byte_length
-    const codec = v2.is_compressed === false || size === levels ? "UNCOMPRESSED" : chunk.codec
-    const data = size === levels ? new Uint8Array(0) : body.subarray(levels)
+    const stored = body.subarray(levels)
     return {
       length: v2.num_values,
       encoding: v2.encoding,
-      flags: optional ? body.subarray(v2.repetition_levels_byte_length, levels) : undefined,
-      data: decompressPage(data, size - levels, codec, codecs.compressors)
+      repetitions: body.subarray(0, v2.repetition_levels_byte_length),
+      definitions: body.subarray(v2.repetition_levels_byte_length, levels),
+      data: v2.is_compressed === false ? stored : decompress(stored, size - levels)
     }
   }
   if (v1 === undefined) throw new Error("a data page has no header")
-  const page = decompressPage(body, size, chunk.codec, codecs.compressors)
-  const levels = optional ? 4 + viewOf(page).getUint32(0, true) : 0
-  const flags = optional ? page.subarray(4, levels) : undefined
-  return { length: v1.num_values, encoding: v1.encoding, flags, data: page.subarray(levels) }
+  let data = decompress(body, size)
+  const [repetitions, definitions] = [depth.repetition, depth.definition].map((greatest) => {
+    const end = greatest === 0 ? 0 : 4 + viewOf(data).getUint32(0, true)
+    const levels = data.subarray(4, end)
+    data = data.subarray(end)
+    return levels
+  })
+  return { length: v1.num_values, encoding: v1.encoding, repetitions, definitions, data }
 }
 
-const readValues = (data: Uint8Array, count: number, encoding: Encoding, element: SchemaElement): Values => {
+const NO_CELLS = cellsOfArray([])
+
+const readCells = (data: Uint8Array, count: number, encoding: Encoding, { element, hint }: ColumnChunk): Cells => {
+  if (count === 0) return NO_CELLS
   // A view past the page's end would read whatever shares its buffer.
   const own = data.byteOffset + data.length === data.buffer.byteLength ? data : new Uint8Array(data)
   const header = { num_values: count, encoding } as Parameters<typeof readDataPage>[1]
   const bare = { type: element.type, element, schemaPath: [] } as unknown as Parameters<typeof readDataPage>[2]
-  const stored: DecodedArray = count === 0 ? [] : readDataPage(own, header, bare).dataPage
-  return valuesOf(stored, element)
+  return cellsOf(readDataPage(own, header, bare).dataPage, element, hint)
 }
 
-const withNull = ({ temporal, values }: Values): Values => ({ temporal, values: [...Array.from(values), null] })
+const readLevels = (bytes: Uint8Array, greatest: number, count: number): Uint32Array =>
+  readHybrid(bytes, 32 - Math.clz32(greatest), count, greatest + 1)
 
-/** Turns flags into indices, in place: a row without a value gets `empty`, and the others get theirs in turn. */
-const spread = (flags: Uint32Array, indices: Uint32Array | undefined, empty: number): Uint32Array => {
-  for (let row = 0, next = 0; row < flags.length; row++) {
-    flags[row] = flags[row] === 0 ? empty : indices === undefined ? next++ : indices[next++]
+/** Marks the entries that are defined all the way down, and counts them. */
+const markValid = (definitions: Uint32Array, greatest: number, valid: Uint8Array): number => {
+  let count = 0
+  for (let i = 0; i < valid.length; i++) count += valid[i] = definitions[i] === greatest ? 1 : 0
+  return count
+}
+
+/** Only valid entries are stored. Gives each the next of `stored`, or without those the next cell. */
+const spread = (valid: Uint8Array, stored: Uint32Array | undefined): Uint32Array => {
+  const indices = new Uint32Array(valid.length)
+  for (let i = 0, next = 0; i < valid.length; i++) {
+    if (valid[i] === 1) indices[i] = stored === undefined ? next++ : stored[next++]
   }
-  return flags
+  return indices
 }
 
-/** The pages of a column, each decoded when it is asked for. */
-export function* pagesOf(chunk: ColumnChunk, codecs: Codecs): Generator<Page> {
+const leafPageOf = (page: DataPage, chunk: ColumnChunk, depth: Depth, dictionary: Cells): LeafPage => {
+  const { data, encoding, length } = page
+  const full = depth.definition === 0 || (depth.definition === 1 && isAllOnes(page.definitions, length))
+  const definitions = full ? undefined : readLevels(page.definitions, depth.definition, length)
+  const repetitions = depth.repetition === 0 ? undefined : readLevels(page.repetitions, depth.repetition, length)
+  const flags = new Uint8Array(full ? 0 : length)
+  const count = definitions === undefined ? length : markValid(definitions, depth.definition, flags)
+  const valid = count === length ? undefined : flags
+  const coded = encoding.endsWith("_DICTIONARY")
+  const cells = coded ? dictionary : readCells(data, count, encoding, chunk)
+  const stored = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count, cells.length) : undefined
+  const indices = valid === undefined ? stored : spread(valid, stored)
+  return { length, cells, indices, coded, valid, definitions, repetitions }
+}
+
+/** The pages of a leaf column, each decoded when it is asked for. */
+export function* pagesOf(chunk: ColumnChunk, depth: Depth, codecs: Codecs): Generator<LeafPage, undefined> {
   const reader = { view: viewOf(chunk.bytes), offset: 0 }
-  let dictionary: Values = { values: [] }
-  let nullable: Values | undefined
-  for (let left = chunk.rows; left > 0 && reader.offset < chunk.bytes.length;) {
+  // Writers disagree on how nothing is compressed.
+  const decompress = (bytes: Uint8Array, size: number): Uint8Array =>
+    size === 0 ? new Uint8Array(0) : decompressPage(bytes, size, chunk.codec, codecs.compressors)
+  let dictionary = NO_CELLS
+  for (let left = chunk.entries; left > 0 && reader.offset < chunk.bytes.length;) {
     const header = parquetHeader(reader)
     const { compressed_page_size: stored, uncompressed_page_size: size } = header
     if (!(stored >= 0 && reader.offset + stored <= chunk.bytes.length)) throw new Error("a page overruns its column")
@@ -94,26 +142,14 @@ export function* pagesOf(chunk: ColumnChunk, codecs: Codecs): Generator<Page> {
       throw new Error("a page fails its checksum")
     }
     if (header.dictionary_page_header !== undefined) {
-      const data = decompressPage(body, size, chunk.codec, codecs.compressors)
       const count = header.dictionary_page_header.num_values
       if (count > 8 * size) throw new Error("a dictionary overruns its page")
-      dictionary = readValues(data, count, "PLAIN", chunk.element)
-      nullable = undefined
+      dictionary = readCells(decompress(body, size), count, "PLAIN", chunk)
     } else if (header.type !== "INDEX_PAGE") {
-      const { data, encoding, flags, length } = dataPageOf(header, body, chunk, codecs)
-      if (!(length >= 0 && length <= left)) throw new Error("a page has more rows than its row group")
-      left -= length
-      const present = flags === undefined || isAllOnes(flags, length) ? undefined : readHybrid(flags, 1, length, 2)
-      const count = present === undefined ? length : present.reduce((sum, flag) => sum + flag, 0)
-      const coded = encoding.endsWith("_DICTIONARY")
-      const values = coded ? dictionary : readValues(data, count, encoding, chunk.element)
-      const indices = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count, values.values.length) : undefined
-
-      if (present === undefined || count === length) yield { ...values, length, indices }
-      else {
-        const orNull = coded ? nullable ??= withNull(values) : withNull(values)
-        yield { ...orNull, length, indices: spread(present, indices, values.values.length) }
-      }
+      const page = dataPageOf(header, body, depth, decompress)
+      if (!(page.length >= 0 && page.length <= left)) throw new Error("a page has more values than its column")
+      left -= page.length
+      if (page.length > 0) yield leafPageOf(page, chunk, depth, dictionary)
     }
   }
 }

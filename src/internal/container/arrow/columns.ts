@@ -1,0 +1,203 @@
+/**
+ * Pages as the columns of a container, without making rows. Numbers, instants and decimals are taken in bulk, a
+ * dictionary is read once however many rows use it, and anything else is read a cell at a time.
+ */
+import { ValueError } from "../../../DataflowError.ts"
+import { cached } from "../../value/ast.ts"
+import type { Field } from "../../value/shapeTypes.ts"
+import { type Allocator, Lease } from "../allocator.ts"
+import { batchOfRecords } from "../columnar.ts"
+import { gather, gatherF64 } from "../gather.ts"
+import { fieldNode, type Layout, layoutOf, type Node } from "../layout.ts"
+import { makeOptions } from "../options.ts"
+import type { Column, Flags, Table } from "../table.ts"
+import { type Bulk, type Cells, type Page, tabulate } from "./cells.ts"
+import { LEFT_OUT } from "./mapping.ts"
+import { MAX_MILLIS } from "./scalars.ts"
+
+/** What `read` gives for a cell that the field does not take. */
+export const REFUSED: unique symbol = Symbol("refused")
+
+/** Some rows of a page: `length` of them, whose cells are `indices` or else those from `start` on. */
+export interface Selection {
+  readonly cells: Cells
+  readonly coded: boolean
+  readonly length: number
+  readonly start: number
+  readonly indices: Uint32Array | undefined
+  /** Left out if no row is null. */
+  readonly valid: Uint8Array | undefined
+}
+
+const unlessFull = (valid: Uint8Array | undefined): Uint8Array | undefined => valid?.includes(0) ? valid : undefined
+
+export const selectRange = (
+  { cells, coded = false, indices, valid }: Page,
+  start: number,
+  length: number
+): Selection => ({
+  cells,
+  coded,
+  length,
+  start,
+  indices: indices?.subarray(start, start + length),
+  valid: unlessFull(valid?.subarray(start, start + length))
+})
+
+export const selectRows = (from: Selection, rows: Uint32Array): Selection => {
+  const { length } = rows
+  const [indices, valid] = [new Uint32Array(length), from.valid && new Uint8Array(length)]
+  for (let i = 0; i < length; i++) {
+    indices[i] = from.indices === undefined ? from.start + rows[i] : from.indices[rows[i]]
+  }
+  for (let i = 0; valid !== undefined && i < length; i++) valid[i] = from.valid![rows[i]]
+  return { ...from, length, indices, valid: unlessFull(valid) }
+}
+
+export const selectedCell = ({ cells, indices, start, valid }: Selection, row: number): unknown =>
+  valid?.[row] === 0 ? null : cells.at(indices === undefined ? start + row : indices[row])
+
+/** The kind of leaf or quantity inside any number of ways to be absent. */
+const kindOf = (node: Node): string =>
+  node._tag === "Optional" ? kindOf(node.inner) : node._tag === "Built" ? node.shape._tag : node._tag
+
+const allIntegers = (values: Float64Array, limit: number): boolean => {
+  for (let i = 0; i < values.length; i++) {
+    if (!(Math.abs(values[i]) <= limit) || Math.floor(values[i]) !== values[i]) return false
+  }
+  return true
+}
+
+/** The members of a union read the same cells, and share what is made of them. */
+const bulkNumbers = cached((bulk: Bulk) => ({ numbers: bulk.numbers() }))
+
+const stringsOf = cached((cells: Cells) => {
+  const entries = tabulate(cells.length, (index) => cells.at(index))
+  return { strings: entries.every((entry) => typeof entry === "string") ? entries : undefined }
+})
+
+/** The cells as the numbers of a column of this kind, if each is just that. */
+const numbersOf = (kind: string, { bulk }: Cells, millis: Millis): Float64Array | undefined => {
+  const isNumber = (kind === "Number" || kind === "Int") && millis !== "only"
+  const takes: Record<Bulk["kind"], boolean> = {
+    Float: isNumber,
+    Integer: isNumber,
+    Instant: isNumber ? millis === "also" : ["Number", "Date", "DateTimeUtc"].includes(kind),
+    Decimal: kind === "Decimal"
+  }
+  const numbers = bulk !== undefined && takes[bulk.kind] ? bulkNumbers(bulk).numbers : undefined
+  if (numbers === undefined) return undefined
+  if (bulk?.kind === "Instant") return allIntegers(numbers, MAX_MILLIS) ? numbers : undefined
+  return bulk?.kind !== "Float" || kind !== "Int" || allIntegers(numbers, Number.MAX_SAFE_INTEGER) ? numbers : undefined
+}
+
+const takeNumbers = (numbers: Float64Array, { indices, length, start, valid }: Selection): Float64Array => {
+  if (indices === undefined && valid === undefined) return numbers.subarray(start, start + length)
+  const values = indices === undefined
+    ? numbers.slice(start, start + length)
+    : gatherF64(numbers, indices, 0, length, new Float64Array(length))
+  for (let i = 0; valid !== undefined && i < length; i++) if (valid[i] === 0) values[i] = 0
+  return values
+}
+
+/** Whether a number is taken in bulk from instants, as their whole milliseconds. */
+export type Millis = "never" | "also" | "only"
+
+export interface ReaderOptions {
+  /** The value of a cell, `LEFT_OUT` or `REFUSED`. */
+  readonly read: (cell: unknown) => unknown
+  /** `read` neither checks nor transforms what the field's shape holds, so it need not be called. */
+  readonly plain: boolean
+  readonly millis: Millis
+}
+
+/** What has been worked out from one page's cells, or one dictionary's. */
+interface Known {
+  readonly cells: Cells
+  readonly numbers: Float64Array | undefined
+  readonly strings: ReadonlyArray<unknown> | undefined
+  /** A row for each entry of a dictionary and then for null, unless the field refuses an entry. */
+  entries?: Table | undefined
+}
+
+/** Reads one field. Nothing is guessed from a page: where bulk fails for one cell, each is read as it would be alone. */
+export class ColumnReader {
+  private readonly field: Field
+  private readonly options: ReaderOptions
+  private readonly layout: Layout
+  private readonly kind: string
+  /** The row that null is read as, if the field takes it. */
+  private readonly blank: Table | undefined
+  private readonly allocator: Allocator = makeOptions().allocator
+  private known: Known | undefined
+
+  constructor(field: Field, options: ReaderOptions) {
+    const { ast, node } = field.shape
+    this.field = field
+    this.options = options
+    this.layout = layoutOf(
+      field.optional ? { _tag: "Struct", ast, node, fields: [{ ...field, name: "value" }] } : field.shape
+    )
+    this.kind = kindOf(field.optional ? fieldNode(this.layout.root, "value")! : this.layout.root)
+    this.blank = this.tableOf([options.read(null)])
+  }
+
+  /** The field's columns for some rows, or `undefined` if it refuses one of them. */
+  columns(rows: Selection): ReadonlyArray<Column> | undefined {
+    if (rows.valid !== undefined && this.blank === undefined) return undefined
+    const known = this.known = this.known?.cells === rows.cells ? this.known : this.study(rows)
+    const values = this.inBulk(known, rows)
+    if (values !== undefined) return [...this.flags(this.layout.leaves.length - values.length, rows), ...values]
+    if (rows.coded && !("entries" in known)) known.entries = this.entriesOf(rows.cells)
+    const { entries } = known
+    if (entries === undefined || rows.indices === undefined) {
+      return this.tableOf(tabulate(rows.length, (row) => this.options.read(selectedCell(rows, row))))?.columns
+    }
+    const { indices, valid } = rows
+    const chosen = valid === undefined ? indices : indices.map((index, i) => valid[i] === 0 ? rows.cells.length : index)
+    return gather(entries, chosen, 0, rows.length, new Lease(this.allocator)).columns
+  }
+
+  private study({ cells, coded }: Selection): Known {
+    const usable = this.options.plain && cells.length > 0
+    return {
+      cells,
+      numbers: usable ? numbersOf(this.kind, cells, this.options.millis) : undefined,
+      strings: usable && coded && this.kind === "String" ? stringsOf(cells).strings : undefined
+    }
+  }
+
+  private inBulk({ cells, numbers, strings }: Known, rows: Selection): Array<Column> | undefined {
+    if (strings !== undefined) return rows.indices && [{ _tag: "Coded", codes: rows.indices, dictionary: strings }]
+    if (numbers === undefined) return undefined
+    const values: Column = { _tag: "Numbers", values: takeNumbers(numbers, rows) }
+    if (this.kind !== "Decimal") return [values]
+    const scales = new Float64Array(rows.length).fill(cells.bulk?.scale ?? 0)
+    return [values, { _tag: "Values", values: [] }, { _tag: "Numbers", values: scales }]
+  }
+
+  /** The flags of each way to be absent. A null row has those of `blank`. */
+  private flags(count: number, { length, valid }: Selection): Array<Column> {
+    return tabulate(count, (level): Column => {
+      const cleared = valid !== undefined && (this.blank!.columns[level] as Flags).values[0] === 0
+      return { _tag: "Flags", values: cleared ? valid : new Uint8Array(length).fill(1) }
+    })
+  }
+
+  private entriesOf(cells: Cells): Table | undefined {
+    const { read } = this.options
+    const values = tabulate(cells.length, (index) => read(cells.at(index)))
+    return this.tableOf(this.blank === undefined ? values : [...values, read(null)])
+  }
+
+  private tableOf(values: ReadonlyArray<unknown>): Table | undefined {
+    if (values.includes(REFUSED)) return undefined
+    try {
+      const records = this.field.optional ? values.map((value) => value === LEFT_OUT ? {} : { value }) : values
+      return batchOfRecords(this.layout, records)
+    } catch (error) {
+      if (error instanceof ValueError) return undefined
+      throw error
+    }
+  }
+}
