@@ -1,4 +1,5 @@
 /** The library as a user gets it: installed outside the checkout, with no optional peer. */
+import * as esbuild from "esbuild"
 import { execFileSync } from "node:child_process"
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createServer } from "node:http"
@@ -58,10 +59,58 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
   it("runs the tutorial's threaded program", () => expect(run(app, "npx", "tsx", "threaded.ts")).toBe(threaded.output))
 
   it.runIf(origin === "packed")("runs columns on threads and processes from a CommonJS project", () => {
-    cpSync(join(import.meta.dirname, "commonjs"), join(app, "commonjs"), { recursive: true })
+    cpSync(join(import.meta.dirname, "programs"), join(app, "commonjs"), { recursive: true })
     writeFileSync(join(app, "commonjs/package.json"), JSON.stringify({ type: "commonjs" }))
     const lines = ["0,250,500,750", "OperatorError: boom", "PeerError: its thread exited with code 5"]
     expect(run(app, "npx", "tsx", "commonjs/main.ts").trim().split("\n")).toEqual([...lines, ...lines])
+  })
+
+  describe.runIf(origin === "packed")("bundled, with no node_modules", () => {
+    const entryPoints = ["bundled", "job"].map((name) => join(app, `bundled/${name}.ts`))
+    const withEsbuild = (options: esbuild.BuildOptions) => (outdir: string) =>
+      esbuild.build({ entryPoints, outdir, bundle: true, platform: "node", ...options })
+    const bundlers = {
+      esbuild: withEsbuild({ format: "esm", minify: true }),
+      "esbuild, split": withEsbuild({ format: "esm", splitting: true }),
+      "esbuild, CommonJS": withEsbuild({ format: "cjs" }),
+      vite: (outDir: string) =>
+        build({
+          root: app,
+          configFile: false,
+          logLevel: "error",
+          ssr: { noExternal: true },
+          build: { ssr: true, outDir, rolldownOptions: { input: entryPoints } }
+        })
+    }
+
+    it.each(Object.entries(bundlers))("starts threads: %s", async (name, bundle) => {
+      const out = mkdtempSync(join(scratch, "bundle-"))
+      cpSync(join(import.meta.dirname, "programs"), join(app, "bundled"), { recursive: true })
+      await bundle(out)
+      writeFileSync(join(out, "package.json"), JSON.stringify({ type: name.endsWith("JS") ? "commonjs" : "module" }))
+      expect(run(out, "node", "bundled.js")).toBe("0,250,500,750\ntrue boom\n")
+    })
+
+    it("leaves out what a program does not use", async () => {
+      const sizeOf = async (contents: string) => {
+        const options = { stdin: { contents, resolveDir: app }, external: ["effect"], format: "esm" as const }
+        return (await esbuild.build({ ...options, bundle: true, minify: true, write: false })).outputFiles[0].text
+          .length
+      }
+      const whole = await sizeOf(`export * from "effect-dataflow"`)
+      expect(await sizeOf(`export { number } from "effect-dataflow/Timestamp"`)).toBeLessThan(whole / 20)
+    })
+  })
+
+  it("has one copy of each class, and maps its stack traces to the source", () => {
+    const program = `
+      import { DataflowError, Wire } from "effect-dataflow"
+      import { DecodeError } from "effect-dataflow/DataflowError"
+      try { new Wire.Reader(new Uint8Array()).u32() } catch (error) {
+        console.log(error instanceof DecodeError && DecodeError === DataflowError.DecodeError, error.stack)
+      }`
+    expect(run(app, "node", "--enable-source-maps", "--input-type=module", "-e", program))
+      .toMatch(/^true .*effect-dataflow\/src\/Wire\.ts:\d+/s)
   })
 
   it("has types that a strict project accepts", () => {

@@ -1,7 +1,11 @@
-import { Effect, Fiber, Layer } from "effect"
+import { Effect, Fiber, Layer, Stream as EffectStream } from "effect"
 import { Stream } from "effect-dataflow"
+import * as Preload from "effect-dataflow/node/Preload"
 import * as Threads from "effect-dataflow/node/Threads"
-import { afterEach, expect, it, vi } from "vitest"
+import { mkdtempSync, readFileSync, rmSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { afterEach, expect, it, onTestFinished, vi } from "vitest"
 import { checkRouting, entry } from "./checks.ts"
 import { act } from "./entries/jobs.ts"
 
@@ -59,6 +63,33 @@ it("fails with the cause when the entry module throws", async () => {
     reason: expect.stringMatching(/^could not load .*broken.*: no such table$/),
     cause: { name: "RangeError", stack: expect.stringContaining("broken.mjs"), cause: { message: "deeper" } }
   })
+})
+
+it("fails a run with that cause too, and with `awaitReady` the building of the Layer", async () => {
+  const options = { entry: broken("throw"), workers: 2 }
+  const failure = { _tag: "PeerError", reason: expect.stringContaining("no such table") }
+  const run = Effect.flip(Stream.runCollect(act({ worker: 0, act: "pid" })))
+  expect(await Effect.runPromise(Effect.provide(run, Threads.layer(options)))).toMatchObject(failure)
+  const built = Effect.provide(Effect.die("it was built"), Threads.layer({ ...options, awaitReady: true }))
+  expect(await Effect.runPromise(Effect.flip(built))).toMatchObject(failure)
+})
+
+it("takes over a preloaded thread, and gives worker 0's records while that is still loading", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "preload-"))
+  onTestFinished(() => rmSync(folder, { recursive: true }))
+  const mark = join(folder, "loads")
+  const options = { workers: 2, entry: new URL(`./entries/slow.mjs?mark=${mark}`, import.meta.url) }
+  Preload.threads(options)
+  const loads = await vi.waitFor(
+    () => (expect(readFileSync(mark, "utf8")).not.toBe(""), readFileSync(mark, "utf8")),
+    50_000
+  )
+  const first = Effect.tap(
+    EffectStream.runHead(Stream.toEffectStream(act({ worker: 0, act: "pid" }))),
+    () => Effect.sync(() => expect(runningThreads()).toBe(1))
+  )
+  expect(await Effect.runPromise(Effect.provide(first, Threads.layer(options)))).toMatchObject({ value: process.pid })
+  expect([readFileSync(mark, "utf8"), runningThreads()]).toEqual([loads, 0])
 })
 
 it("blames no worker for a bad option", async () => {

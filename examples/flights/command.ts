@@ -1,0 +1,167 @@
+/** The command line of `npm start`. */
+import { Container, Dataflow, Stream } from "effect-dataflow"
+import * as Arrow from "effect-dataflow/Arrow"
+import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
+import * as Files from "effect-dataflow/node/Files"
+import * as Network from "effect-dataflow/node/Network"
+import * as Parquet from "effect-dataflow/node/Parquet"
+import * as Threads from "effect-dataflow/node/Threads"
+import * as Arr from "effect/Array"
+import { Argument, Command, Flag } from "effect/cli"
+import * as Console from "effect/Console"
+import * as Effect from "effect/Effect"
+import * as Layer from "effect/Layer"
+import * as Option from "effect/Option"
+import * as EffectStream from "effect/Stream"
+import { readFile } from "node:fs/promises"
+import { availableParallelism } from "node:os"
+import { join } from "node:path"
+import { fileURLToPath } from "node:url"
+import { printLines, runCommand } from "../cli.ts"
+import { heading, lateWarning, progressBar, summary, tableRow } from "./display.ts"
+import { Format, formatOf } from "./formats.ts"
+import { type Args, entry, job, logging, Rank, ranksJob } from "./job.ts"
+
+const containers = { array: Container.layerArray, columnar: Container.layerColumnar, arrow: Arrow.layer }
+
+const flags = {
+  file: Argument.String("file").pipe(
+    Argument.withDescription("Flights in order of date, with the columns date, delay and origin; - is standard input"),
+    Argument.withDefault(fileURLToPath(new URL("../data/flights-3m.parquet", import.meta.resolve("vega-datasets"))))
+  ),
+  format: Flag.Literals("format", Format.literals).pipe(
+    Flag.withDescription("The file's format, if its name does not say"),
+    Flag.optional
+  ),
+  spelling: {
+    dateOrder: Flag.Literals("date-order", ["DMY", "MDY", "YMD"]).pipe(
+      Flag.withDescription("The dateOrder option: how to read 03/04/2001"),
+      Flag.withDefault(undefined)
+    ),
+    decimal: Flag.Literals("decimal", [".", ","]).pipe(
+      Flag.withDescription("The decimal mark, if the file does not show it"),
+      Flag.withDefault(undefined)
+    ),
+    numericDates: Flag.Literals("numeric-dates", ["seconds", "milliseconds", "spreadsheet"]).pipe(
+      Flag.withDescription("The numericDates option: what a date that is a bare number counts"),
+      Flag.withDefault(undefined)
+    ),
+    encoding: Flag.String("encoding").pipe(
+      Flag.withDescription("The encoding of text that is not Unicode, such as windows-1252"),
+      Flag.withDefault(undefined)
+    )
+  },
+  disorder: Flag.Int("disorder").pipe(
+    Flag.withDescription("How many minutes out of order a row may be"),
+    Flag.withDefault(0)
+  ),
+  skipBadRows: Flag.Boolean("skip-bad-rows").pipe(
+    Flag.withDescription("Report each row that cannot be read on standard error, and go on without it"),
+    Flag.withDefault(false)
+  ),
+  container: Flag.Literals("container", ["array", "columnar", "arrow"]).pipe(
+    Flag.withDescription("What carries the records"),
+    Flag.withDefault("columnar")
+  ),
+  workers: Flag.Int("workers").pipe(
+    Flag.withDescription("How many threads each process runs; by default, together one for each core"),
+    Flag.optional
+  ),
+  processes: Flag.Int("processes").pipe(
+    Flag.withDescription("How many processes to run on, joined over loopback"),
+    Flag.withDefault(1)
+  ),
+  out: Flag.String("out").pipe(
+    Flag.withDescription("Write the lines of --json to this file; with --checkpoint, each exactly once"),
+    Flag.optional
+  ),
+  checkpoint: Flag.String("checkpoint").pipe(
+    Flag.withDescription("Keep checkpoints in this directory, and resume from the last one there"),
+    Flag.optional
+  ),
+  every: Flag.Int("checkpoint-every").pipe(
+    Flag.withDescription("The milliseconds between checkpoints, 1000 by default"),
+    Flag.filter((millis) => millis > 0, () => "at least 1 millisecond"),
+    Flag.withDefault(undefined)
+  ),
+  json: Flag.Boolean("json").pipe(Flag.withDescription("Print only lines of JSON"), Flag.withDefault(false))
+}
+
+/** Prints each day as the frontier passes it. */
+const report = Effect.fn(function*(args: Args, json: boolean) {
+  const bar = progressBar(args.format === "parquet" ? yield* Parquet.rowCount(args.file) : undefined)
+  const started = performance.now()
+  const { outputs } = yield* Dataflow.start(job(args))
+  const rows = { read: 0, late: 0 }
+  let days = 0
+  const print = EffectStream.runForEach(outputs.ranks.epochs, ({ records }) => {
+    bar.clear()
+    return json ? printLines(records) : Console.log((days++ === 0 ? `${heading}\n` : "") + tableRow(records))
+  })
+  const tally = (output: keyof typeof rows) =>
+    EffectStream.runForEach(outputs[output].records, (count) =>
+      Effect.sync(() => {
+        rows[output] += count
+        if (!json) bar.draw(rows.read + rows.late)
+      }))
+  yield* Effect.all([print, tally("read"), tally("late")], { concurrency: "unbounded" }).pipe(
+    Effect.ensuring(Effect.sync(bar.clear))
+  )
+  if (!json) yield* Console.log(`\n${summary(rows.read + rows.late, performance.now() - started)}`)
+  if (rows.late > 0) yield* Console.error(lateWarning(rows.late))
+}, Effect.scoped)
+
+const write = (args: Args, out: string) => Stream.runInto(ranksJob(args), Files.ndjsonSink(out, Rank))
+
+/** What is printed cannot be taken back after a crash, so the ranks are kept beside the checkpoints until the end. */
+const writeThenPrint = Effect.fn(function*(args: Args, directory: string, json: boolean) {
+  const out = join(directory, "ranks.ndjson")
+  yield* write(args, out)
+  const lines = (yield* Effect.promise(() => readFile(out, "utf8"))).split("\n").slice(0, -1)
+  const ranks = lines.map((line): typeof Rank.Type => JSON.parse(line))
+  if (json) return yield* printLines(ranks)
+  yield* Console.log([heading, ...Object.values(Arr.groupBy(ranks, ({ day }) => day)).map(tableRow)].join("\n"))
+})
+
+const deployment = (processes: number, workers: number | undefined) => {
+  const threads = workers ?? Math.max(1, Math.floor(availableParallelism() / processes))
+  return processes === 1
+    ? Threads.layer({ entry, workers: threads })
+    : Network.layerLocal({ entry, processes, threads })
+}
+
+const withAdvice = ({ _tag, message }: { readonly _tag: string; readonly message: string }) => ({
+  message: _tag === "RowError" ? `${message} (--skip-bad-rows goes on without such rows)` : message
+})
+
+Command.make(
+  "flights",
+  flags,
+  ({ container, disorder, every, file, format, json, processes, skipBadRows, spelling, ...optional }) => {
+    const args = {
+      file,
+      format: Option.getOrElse(format, () => formatOf(file)),
+      disorderMinutes: disorder,
+      skipBadRows,
+      spelling
+    }
+    const [out, checkpoint] = [Option.getOrUndefined(optional.out), Option.getOrUndefined(optional.checkpoint)]
+    if (every !== undefined && checkpoint === undefined) {
+      return Effect.fail({ message: "--checkpoint-every needs --checkpoint DIR" })
+    }
+    const run = out !== undefined
+      ? write(args, out)
+      : checkpoint !== undefined
+      ? writeThenPrint(args, checkpoint, json)
+      : report(args, json)
+    return Effect.provide(run, [
+      containers[container],
+      deployment(processes, Option.getOrUndefined(optional.workers)),
+      checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every: every ?? 1000 }),
+      logging
+    ]).pipe(Effect.mapError(withAdvice))
+  }
+).pipe(
+  Command.withDescription("For each day, the three airports with the most flights delayed by over 15 minutes"),
+  runCommand
+)
