@@ -65,7 +65,7 @@ it("refuses a log that is cut, flipped, too long or of something else", async ()
     expect((await refusal(stored.with(at, stored[at] ^ (1 << at % 8))))._tag).toBe("DecodeError")
   }
   expect((await refusal(Uint8Array.of(...stored, 0))).message).toMatch(/after the end/)
-  expect((await refusal(stored.with(4, 2))).message).toMatch(/version 2/)
+  expect((await refusal(stored.with(4, 3))).message).toMatch(/version 3/)
   expect((await refusal(stored.with(11, 255))).message).toMatch(/over the limit/)
   const other = Capture.replay(EffectStream.make(stored), { schema: Schema.Struct({ id: Schema.Int }) })
   expect((await Effect.runPromise(Effect.flip(Stream.runDrain(other)))).message).toMatch(

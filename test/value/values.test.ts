@@ -158,5 +158,5 @@ it("spreads regular keys evenly over workers", () => {
 
 it("keeps the stored hashes and encodings", () => {
   const stored = JSON.parse(readFileSync(new URL("../fixtures/values-v1.json", import.meta.url), "utf8"))
-  expect(pinned()).toEqual(stored)
+  expect(pinned(stored)).toEqual(stored)
 })

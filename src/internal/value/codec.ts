@@ -9,11 +9,11 @@ import type * as Wire from "../../Wire.ts"
 import { cached } from "./ast.ts"
 import { canGenerate, generate, isInherited, quote, quoteKey } from "./codegen.ts"
 import { readBigInt, readData, readFlag, writeBigInt, writeData } from "./data.ts"
-import { deferred, fitsOf, memberOf, unfit } from "./fit.ts"
+import { deferred, fitsOf, memberOf, positionOf, unfit } from "./fit.ts"
 import { type Fields, setField, within } from "./plain.ts"
 import { quantityCodecs } from "./quantityCodec.ts"
 import { shapeOf } from "./shape.ts"
-import type { Field, Shape, Union } from "./shapeTypes.ts"
+import type { Collection, Field, Positions, Shape, Union } from "./shapeTypes.ts"
 import { isProduct } from "./union.ts"
 
 /** `write` throws `ValueError` for a value that does not fit, and `read` throws `DecodeError` on bad bytes. */
@@ -79,9 +79,13 @@ const unchecked = (shape: Exclude<Shape, { readonly _tag: "Number" }>): Codec<un
     case "Tuple":
       return tuple(shape.elements.map(codecOfShape))
     case "List":
-      return list(shape.item)
+      return shape.positions === undefined ? list(shape.item) : positional(shape.positions)
     case "Collection":
-      return through(list(shape.item), shape.toItems, (items) => shape.fromItems(items as Array<unknown>))
+      return through(
+        shape.named === undefined ? list(shape.item) : namedEntries(shape.named),
+        shape.toItems,
+        (items) => shape.fromItems(items as Array<unknown>)
+      )
     case "Union":
       return union(shape)
     case "Suspend":
@@ -197,27 +201,63 @@ export const mayTakeNoBytes = (shape: Shape): boolean =>
   || (shape._tag === "Tuple" && shape.elements.every(mayTakeNoBytes))
   || (isProduct(shape) && shape.fields.every((field) => !field.optional && mayTakeNoBytes(field.shape)))
 
-const list = (item: Shape): Codec<ReadonlyArray<unknown>> => {
-  const codec = codecOfShape(item)
-  // Every item takes a byte at least, so that a false count cannot make a long list out of nothing.
-  const padded = mayTakeNoBytes(item)
+/** Every item of a list takes a byte at least, so that a false count cannot make a long list out of nothing. */
+const itemCodecOf = (shape: Shape): Codec<unknown> => {
+  const codec = codecOfShape(shape)
+  if (!mayTakeNoBytes(shape)) return codec
   return {
     write: (writer, value) => {
-      writer.u32(value.length)
-      for (let i = 0; i < value.length; i++) {
-        if (padded) writer.u8(0)
-        writeAt(writer, codec, value[i], i)
-      }
+      writer.u8(0)
+      codec.write(writer, value)
     },
     read: (reader) => {
-      const value: Array<unknown> = []
-      for (let left = reader.count(1); left > 0; left--) {
-        if (padded) reader.u8()
-        value.push(codec.read(reader))
-      }
-      return value
+      reader.u8()
+      return codec.read(reader)
     }
   }
+}
+
+const counted = (
+  codecAt: (index: number, length: number) => Codec<unknown>,
+  least: number = 0,
+  most: number = Infinity
+): Codec<ReadonlyArray<unknown>> => ({
+  write: (writer, value) => {
+    writer.u32(value.length)
+    for (let i = 0; i < value.length; i++) writeAt(writer, codecAt(i, value.length), value[i], i)
+  },
+  read: (reader) => {
+    const [value, length]: [Array<unknown>, number] = [[], reader.count(1)]
+    if (length < least || length > most) throw reader.error(`a tuple cannot have ${length} items`)
+    for (let i = 0; i < length; i++) value.push(codecAt(i, length).read(reader))
+    return value
+  }
+})
+
+const list = (item: Shape): Codec<ReadonlyArray<unknown>> => {
+  const codec = itemCodecOf(item)
+  return counted(() => codec)
+}
+
+const positional = ({ head, least, rest, tail }: Positions): Codec<ReadonlyArray<unknown>> => {
+  const codecs = { head: head.map(itemCodecOf), rest: rest && itemCodecOf(rest), tail: tail.map(itemCodecOf) }
+  return counted((at, length) => positionOf(codecs, at, length), least, rest === undefined ? head.length : Infinity)
+}
+
+/** The entries of a record that also names some fields. */
+const namedEntries = ({ fields, rest }: NonNullable<Collection["named"]>): Codec<ReadonlyArray<unknown>> => {
+  const codecFor = (name: string): Codec<unknown> => codecOfShape(fields.find((it) => it.name === name)?.shape ?? rest)
+  const entry: Codec<readonly [string, unknown]> = {
+    write: (writer, [name, value]) => {
+      writer.string(name)
+      writeAt(writer, codecFor(name), value, name)
+    },
+    read: (reader) => {
+      const name = reader.string()
+      return [name, codecFor(name).read(reader)]
+    }
+  }
+  return counted(() => entry)
 }
 
 const union = (shape: Union): Codec<unknown> => {

@@ -131,29 +131,30 @@ const pick = (fields: ReadonlyArray<Field>, from: Fields): Fields =>
     fields.filter(({ name, optional }) => !optional || Object.hasOwn(from, name)).map(({ name }) => [name, from[name]])
   )
 
-const linked = (node: AST.Declaration, origin: Origin, own: Side): Opaque => {
-  const { to, transformation } = linkOf(node) as AST.Link
-  const description = nameOf(node)
+/** One direction of the codec of a declaration that has one. It throws `ValueError`. */
+export const runLink = (node: AST.Declaration, direction: "encode" | "decode"): (value: unknown) => unknown => {
+  const { transformation } = linkOf(node) as AST.Link
   const codec = Schema.Unknown.pipe(
     Schema.decodeTo(Schema.Unknown, transformation as SchemaTransformation.Transformation<unknown, unknown>)
   )
-  const reporting = (run: (value: unknown) => unknown) => (value: unknown): unknown => {
+  const run = direction === "encode" ? Schema.encodeSync(codec) : Schema.decodeSync(codec)
+  return (value) => {
     try {
       return run(value)
     } catch (error) {
-      throw refuse(`${description}: ${error instanceof Error ? error.message : String(error)}`)
+      throw refuse(`${nameOf(node)}: ${error instanceof Error ? error.message : String(error)}`)
     }
   }
-  const [is, encode, fromData] = [
-    guardOf(node),
-    reporting(Schema.encodeSync(codec)),
-    reporting(Schema.decodeSync(codec))
-  ]
+}
+
+const linked = (node: AST.Declaration, origin: Origin, own: Side): Opaque => {
+  const [description, is, encode] = [nameOf(node), guardOf(node), runLink(node, "encode")]
   const toData = (value: unknown): unknown => {
     if (!is(value)) throw misfit(description, value)
     return encode(value)
   }
-  return { _tag: "Opaque", ...origin, description, is, data: own.read(to), toData, fromData }
+  const data = own.read((linkOf(node) as AST.Link).to)
+  return { _tag: "Opaque", ...origin, description, is, data, toData, fromData: runLink(node, "decode") }
 }
 
 /** A type that has no values, or none that can be serialized. */

@@ -29,6 +29,33 @@ const describeWithin = (root: Shape, open: ReadonlyArray<Shape>): string => {
   return describe(root)
 }
 
+/** The most types that stored text defines for recursive references. */
+const maxDefinitions = 256
+
+/**
+ * Text from which `parseStored` can make the shape again: a stored format. A recursive reference is `#0`, and the text
+ * goes on ` where #0 = …`. A generic recursive Schema makes new shapes for ever, so its types go by their descriptions.
+ */
+export const storedTextOf: Spell = cached((shape: Shape): string => {
+  const byIdentity = defining(shape, (target) => target)
+  return byIdentity.complete ? byIdentity.text : defining(shape, describeShape).text
+})
+
+const defining = (root: Shape, keyOf: (target: Shape) => unknown): { text: string; complete: boolean } => {
+  const [numbers, targets] = [new Map<unknown, number>(), [] as Array<Shape>]
+  const spell: Spell = (shape) =>
+    structure(shape, spell, (named) => {
+      if (named._tag === "Class") return `class ${JSON.stringify(named.name)} ${fields(named.fields, spell)}`
+      if (named._tag === "Opaque") return `Opaque<${JSON.stringify(named.description)} as ${spell(named.data)}>`
+      const key = keyOf(named.target())
+      if (!numbers.has(key)) numbers.set(key, targets.push(named.target()) - 1)
+      return `#${numbers.get(key)}`
+    })
+  let text = spell(root)
+  for (let at = 0; at < targets.length && at < maxDefinitions; at++) text += ` where #${at} = ${spell(targets[at])}`
+  return { text, complete: targets.length <= maxDefinitions }
+}
+
 let numbered = 0
 const numberOf = cached((_: object): number => numbered++)
 
@@ -96,7 +123,7 @@ const list = ({ item, positions }: List, spell: Spell): string => {
 }
 
 const collection = ({ item, named, type }: Collection, spell: Spell): string => {
-  if (named !== undefined) return `${fields(named.fields, spell)} & Record<string, ${spell(named.rest)}>`
+  if (named !== undefined) return `${fields(named.fields, spell).slice(0, -2)}, [string]: ${spell(named.rest)} }`
   const keyed = type === "Record" || type === "Map" || type === "HashMap"
   return `${type}<${(keyed && item._tag === "Tuple" ? item.elements : [item]).map(spell).join(", ")}>`
 }

@@ -6,7 +6,7 @@ import * as Option from "effect/Option"
 import { cached } from "./ast.ts"
 import { describeShape } from "./describe.ts"
 import { type Fields, isObject, maxDepth, misfit, tooDeep } from "./plain.ts"
-import type { Class, Constant, List, Shape, Struct, Suspend, Union } from "./shapeTypes.ts"
+import type { Class, Constant, List, Positions, Shape, Struct, Suspend, Union } from "./shapeTypes.ts"
 import { isProduct } from "./union.ts"
 
 export type { Union } from "./shapeTypes.ts"
@@ -62,6 +62,10 @@ const listFits = ({ positions }: List): Test => {
   const most = positions.rest === undefined ? positions.head.length : Infinity
   return (value) => Array.isArray(value) && value.length >= positions.least && value.length <= most
 }
+
+/** What stands at `index` in an array of `length` items that fits. */
+export const positionOf = <A>({ head, rest, tail }: Omit<Positions<A>, "least">, index: number, length: number): A =>
+  index >= length - tail.length ? tail[index - length + tail.length] : head[index] ?? rest!
 
 export const unfit = (shape: Shape, value: unknown): Error =>
   misfit(shape._tag === "Class" ? `an instance of ${shape.name}` : describeShape(shape), value)
@@ -186,7 +190,10 @@ const deepTest = (whole: boolean): (shape: Shape) => Test => {
       case "Tuple":
         return (value) => shape.elements.every((element, at) => testOf(element)((value as Array<unknown>)[at]))
       case "List":
-        return (value) => (value as Array<unknown>).every((item) => testOf(shape.item)(item))
+        return (value) =>
+          (value as Array<unknown>).every((item, at, { length }) =>
+            testOf(shape.positions === undefined ? shape.item : positionOf(shape.positions, at, length))(item)
+          )
       case "Collection":
         return (value) => itemsFit(shape.toItems, value, testOf(shape.item))
       case "Option":

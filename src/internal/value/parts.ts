@@ -31,26 +31,34 @@ export const partsOf = (shape: Shape): ReadonlyArray<readonly [part: Shape, step
 /** A generic recursive Schema can unfold for ever, repeating itself; this many parts show all that it holds. */
 const maxParts = 5000
 
+type Test = (part: Shape) => boolean
+
+/** A shape and all its parts, outermost first, each with its path. It looks inside only those that it `enters`. */
+export const reachableFrom = (root: Shape, enters?: Test): ReadonlyMap<Shape, ReadonlyArray<string | number>> => {
+  const paths = new Map<Shape, ReadonlyArray<string | number>>([[root, []]])
+  for (const [shape, path] of paths) {
+    if (paths.size > maxParts) break
+    for (const [part, step] of enters?.(shape) === false ? [] : partsOf(shape)) {
+      if (!paths.has(part)) paths.set(part, step === undefined ? path : [...path, step])
+    }
+  }
+  return paths
+}
+
 /** The objection to the outermost part that has one, with that part's path. */
 export const findObjection = (
   root: Shape,
   objection: (part: Shape) => string | undefined,
-  enters: (part: Shape) => boolean = () => true
+  enters?: Test
 ): ValueError | undefined => {
-  const paths = new Map<Shape, ReadonlyArray<string | number>>([[root, []]])
-  for (const [shape, path] of paths) {
+  for (const [shape, path] of reachableFrom(root, enters)) {
     const reason = objection(shape)
     if (reason !== undefined) return path.reduceRight<unknown>(within, refuse(reason)) as ValueError
-    if (paths.size > maxParts || !enters(shape)) continue
-    for (const [part, step] of partsOf(shape)) {
-      if (!paths.has(part)) paths.set(part, step === undefined ? path : [...path, step])
-    }
   }
   return undefined
 }
 
-export const somePart = (root: Shape, test: (part: Shape) => boolean): boolean =>
-  findObjection(root, (part) => test(part) ? "" : undefined) !== undefined
+export const somePart = (root: Shape, test: Test): boolean => [...reachableFrom(root).keys()].some(test)
 
 const refusalOf = cached((shape: Shape) =>
   findObjection(shape, (part) => part._tag === "Opaque" ? part.refusal : undefined)
@@ -62,10 +70,13 @@ export const assertSerializable = (shape: Shape): void => {
   if (refusal !== undefined) throw refusal
 }
 
+/** Whether a shape's values are plain data if those of its parts are. */
+export const isPlainNode = (shape: Shape): boolean =>
+  shape._tag === "Collection" ? ["Record", "Map", "Set"].includes(shape.type) : plainTags.has(shape._tag)
+
 /** Whether every value of the shape is plain data. It follows no recursion, and says no where there is some. */
 export const isPlain: (shape: Shape) => boolean = cached((shape: Shape): boolean =>
-  (shape._tag === "Collection" ? ["Record", "Map", "Set"].includes(shape.type) : plainTags.has(shape._tag))
-  && partsOf(shape).every(([part]) => isPlain(part))
+  isPlainNode(shape) && partsOf(shape).every(([part]) => isPlain(part))
 )
 
 const plainTags: ReadonlySet<Shape["_tag"]> = new Set(

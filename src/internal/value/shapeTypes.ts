@@ -97,13 +97,16 @@ export interface List extends Origin {
   readonly _tag: "List"
   /** With `positions`, the union of them all, so that a fold may ignore them. */
   readonly item: Shape
-  /** For a tuple with optional elements or a rest. It has at least `least` items. */
-  readonly positions?: {
-    readonly head: ReadonlyArray<Shape>
-    readonly rest: Shape | undefined
-    readonly tail: ReadonlyArray<Shape>
-    readonly least: number
-  }
+  /** For a tuple with optional elements or a rest. */
+  readonly positions?: Positions
+}
+
+/** What an array of at least `least` items starts with, goes on with and ends with. */
+export interface Positions<A = Shape> {
+  readonly head: ReadonlyArray<A>
+  readonly rest: A | undefined
+  readonly tail: ReadonlyArray<A>
+  readonly least: number
 }
 
 /** Any other collection, which stands for the array of its items. Only in a `Chunk` does their order matter. */

@@ -1,10 +1,12 @@
 /**
- * The capture log, version 1: the magic "EDFC", a `u32` version, and then entries. An entry is a `u32` length, a `u32`
+ * The capture log, version 2: the magic "EDFC", a `u32` version, and then entries. An entry is a `u32` length, a `u32`
  * checksum of its body, and the body: a kind and its fields.
  *
  * - header: the timestamp's name and a description of the Schema. It comes first.
  * - records: a time, and a batch in the columnar layout.
  * - frontier: a count and that many times. No later entry has a time that it has passed. The empty one ends the log.
+ *
+ * Version 1 is still read. It differs in its description and in the bytes of times and batches.
  */
 import type * as Schema from "effect/Schema"
 import { DecodeError } from "../../../DataflowError.ts"
@@ -12,10 +14,12 @@ import type { Timestamp } from "../../../Timestamp.ts"
 import * as Wire from "../../../Wire.ts"
 import type { Encodable } from "../../container/types.ts"
 import { checksum } from "../../value/checksum.ts"
+import { codecOf } from "../../value/codec.ts"
+import { storedShapeOf } from "../../value/stored.ts"
 import { describeVersion1, version1CodecOf } from "../../value/version1/shape.ts"
 
 const magic = 0x43464445
-const version = 1
+const version = 2
 const Kind = { header: 0, records: 1, frontier: 2 } as const
 
 const maxEntryBytes: number = 256 * 1024 * 1024
@@ -45,14 +49,14 @@ export class LogWriter {
     start.u32(version)
     this.body.u8(Kind.header)
     this.body.string(this.contents.timestamp.name)
-    this.body.string(describeVersion1(this.contents.schema))
+    this.body.string(storedShapeOf(this.contents.schema))
     start.bytes(this.seal())
     return start.written()
   }
 
   entry(entry: Entry): Uint8Array {
     const { body, contents: { batches, timestamp } } = this
-    const times = version1CodecOf(timestamp.schema)
+    const times = codecOf(timestamp.schema)
     if (entry._tag === "Records") {
       body.u8(Kind.records)
       times.write(body, entry.time)
@@ -88,6 +92,7 @@ export class LogReader {
   private end: number = 0
   /** Of `start`, in the whole log. */
   private offset: number = 0
+  private version: number = version
   private expects: "magic" | "header" | "entry" | "nothing" = "magic"
 
   constructor(contents: Contents) {
@@ -117,7 +122,10 @@ export class LogReader {
       const [first, second] = [reader.u32(), reader.u32()]
       if (this.expects === "magic") {
         if (first !== magic) throw this.error("this is not a capture")
-        if (second !== version) throw this.error(`this capture has version ${second}, and only ${version} is known`)
+        if (second !== 1 && second !== version) {
+          throw this.error(`this capture has version ${second}, and only 1 and ${version} are known`)
+        }
+        this.version = second
         this.advance(8, "header")
         continue
       }
@@ -145,14 +153,16 @@ export class LogReader {
     const { batches, schema, timestamp } = this.contents
     const kind = body.u8()
     if ((kind === Kind.header) !== (this.expects === "header")) throw this.error("the header is out of place")
-    const times = version1CodecOf(timestamp.schema)
+    const times = (this.version === 1 ? version1CodecOf : codecOf)(timestamp.schema)
     if (kind === Kind.records) return { _tag: "Records", time: times.read(body), container: batches.decode(body) }
     if (kind === Kind.frontier) {
       return { _tag: "Frontier", times: Array.from({ length: body.count(1) }, () => times.read(body)) }
     }
     if (kind !== Kind.header) throw this.error(`there is no kind of entry ${kind}`)
     const held = `${body.string()} times and records ${body.string()}`
-    const wanted = `${timestamp.name} times and records ${describeVersion1(schema)}`
+    const wanted = `${timestamp.name} times and records ${
+      (this.version === 1 ? describeVersion1 : storedShapeOf)(schema)
+    }`
     if (held !== wanted) throw this.error(`the capture has ${held}, but is being read with ${wanted}`)
     return undefined
   }

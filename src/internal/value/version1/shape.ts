@@ -7,11 +7,13 @@ import * as AST from "effect/SchemaAST"
 import { cached } from "../ast.ts"
 import { type Codec, codecOfShape } from "../codec.ts"
 import { describeShape } from "../describe.ts"
+import { holdsOf, unfit } from "../fit.ts"
+import { refuse } from "../plain.ts"
 import { dataShape, shapeOf, shapeOfAst } from "../shape.ts"
 import type { Opaque, Shape } from "../shapeTypes.ts"
 import { unite } from "../union.ts"
-import { describeAst, refusalOf } from "./ast.ts"
-import { converterOf } from "./convert.ts"
+import { describeAst } from "./describe.ts"
+import { fromDataOf } from "./fromData.ts"
 
 /** Structure below this many levels of a Schema was opaque. */
 const maxShapeDepth = 32
@@ -19,7 +21,7 @@ const maxShapeDepth = 32
 /** A fold over the result reads the bytes that version 1 wrote for values of `shape`. */
 export const version1Of: (shape: Shape) => Shape = cached((shape: Shape): Shape => reduce(AST.toType(shape.ast), 0))
 
-export const version1CodecOf = <A = unknown>(schema: Schema.Schema<A> | undefined): Codec<A> =>
+export const version1CodecOf = <A = unknown>(schema: Schema.Schema<A> | undefined): Pick<Codec<A>, "read"> =>
   codecOfShape(version1Of(shapeOf(schema))) as Codec<A>
 
 /** The text by which version 1 recognised a Schema. */
@@ -67,16 +69,22 @@ const reduceComposite = (ast: AST.Objects | AST.Arrays | AST.Union, depth: numbe
 }
 
 const opaque = (ast: AST.AST): Opaque => {
-  const { from, to } = converterOf(ast)
+  const [shape, fromData] = [shapeOfAst(ast), fromDataOf(ast)]
+  const holds = holdsOf(shape)
   return {
     _tag: "Opaque",
     ast,
     node: ast,
     description: ast._tag === "Unknown" || ast._tag === "Any" ? "data" : describeAst(ast),
-    refusal: refusalOf(ast),
     is: () => true,
     data: dataShape,
-    toData: (value) => to(value, 0),
-    fromData: (data) => from(data, 0)
+    toData: () => {
+      throw refuse("version 1 is only read")
+    },
+    fromData: (data) => {
+      const value = fromData(data)
+      if (!holds(value)) throw unfit(shape, value)
+      return value
+    }
   }
 }
