@@ -5,7 +5,7 @@ import { measure } from "./measure.ts"
 
 const names = [
   ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
-  ...["churn", "backpressure", "responsive", "files", "flights", "startup", "schemas", "growth"]
+  ...["churn", "backpressure", "responsive", "files", "flights", "startup", "schemas", "growth", "checkpoint"]
 ]
 
 const { positionals, values: flags } = parseArgs({

@@ -1,22 +1,26 @@
 /** Checkpoints that version 1 wrote must resume for good. If a test here fails, change the code and not the fixture. */
 import { Effect, Schema } from "effect"
-import { Source, Stream, Worker } from "effect-dataflow"
+import { Checkpoint, Source, Stream, Worker } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Files from "effect-dataflow/node/Files"
 import * as Nats from "effect-dataflow/node/Nats"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import * as Postgres from "effect-dataflow/Postgres"
+import * as Testing from "effect-dataflow/Testing"
 import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { basename, join } from "node:path"
 import { expect, it, onTestFinished } from "vitest"
+import { decode } from "../../src/internal/state/manifest.ts"
 import { describeShape, shapeOf } from "../../src/internal/value/shape.ts"
-import { silently } from "../driver/support.ts"
+import { contents, silently } from "../driver/support.ts"
 import { containers } from "../support/deployments.ts"
 import { folder, inputs, listSink, middle, programs } from "./stored.ts"
 
-it.each(readdirSync(folder).map((file) => basename(file, ".bin")))("resumes %s from version 1", async (name) => {
+const names = readdirSync(folder).map((file) => basename(file, ".bin"))
+
+it.each(names)("resumes %s from version 1", async (name) => {
   const reads: Array<number> = []
   const outputs: Array<ReadonlyArray<string>> = []
   const stream = programs[name](inputs(false, (from) => reads.push(from)))
@@ -32,6 +36,28 @@ it.each(readdirSync(folder).map((file) => basename(file, ".bin")))("resumes %s f
     expect(outputs[index + 1]).toEqual(outputs[0])
   }
   expect(reads.slice(1).filter((from) => from !== middle)).toEqual([])
+})
+
+it.each(names)("checkpoints %s from version 1 as version 2, and resumes from that", async (name) => {
+  const outputs: Array<ReadonlyArray<string>> = []
+  const run = (recording: boolean) =>
+    Stream.runInto(programs[name](inputs(recording)), listSink((lines) => outputs.push(lines)))
+  const store = Checkpoint.memoryStore()
+  const under = (workers: number, seconds: number, recording: boolean) =>
+    Effect.timeoutOption(run(recording), 1000 * seconds).pipe(
+      Effect.provide([Checkpoint.layer(store, { every: "1 second", keep: 1, segmentBytes: 512 }), silently]),
+      Testing.simulate({ seed: workers, workers, batchSize: 2 })
+    )
+  await Effect.runPromise(Effect.gen(function*() {
+    yield* run(false)
+    const fixture = readFileSync(join(folder, `${name}.bin`))
+    yield* Effect.scoped(Effect.flatMap(store.acquire, (lease) => lease.write(1, fixture)))
+    yield* under(3, 2.5, true)
+    const [[id, bytes]] = yield* contents(store)
+    expect(decode(bytes)).toMatchObject({ id, version: 2, finished: false })
+    yield* under(2, Infinity, false)
+  }))
+  expect(outputs).toEqual([outputs[0], outputs[0]])
 })
 
 it("describes each position and sink state as version 1 did", () => {

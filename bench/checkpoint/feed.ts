@@ -1,0 +1,75 @@
+/** The input: every key once, and then changes to one key in a hundred at a time. */
+import { Effect, Latch, Schema, Stream as EffectStream } from "effect"
+import { Source, Stream } from "effect-dataflow"
+import { makeRng, scale } from "../harness.ts"
+
+export const keys = Math.round(2_000_000 * scale)
+export const changesPerRound = Math.ceil(keys / 100)
+export const rounds = 30
+
+/** A key's total goes from `before` to one more. A key that is new has none. */
+export const Change = Schema.Struct({ at: Schema.Int, key: Schema.Int, before: Schema.Int })
+export type Change = typeof Change.Type
+
+/** Makes changes, and knows what they add up to. */
+export class Changes {
+  count = 0
+  private at = 0
+  private readonly totals = new Int32Array(keys)
+  private readonly rng = makeRng()
+  private hot: Array<number> = [];
+
+  *everyKey(): Iterable<Array<Change>> {
+    for (let from = 0; from < keys; from += changesPerRound) {
+      yield this.of(Array.from({ length: Math.min(changesPerRound, keys - from) }, (_, i) => from + i))
+    }
+  }
+
+  /** Chooses the next hundredth of the keys, from all over. */
+  rotate(): void {
+    const chosen = new Set<number>()
+    while (chosen.size < changesPerRound) chosen.add(this.rng() % keys)
+    this.hot = [...chosen]
+  }
+
+  round(): Array<Change> {
+    return this.of(this.hot)
+  }
+
+  private of(chosen: ReadonlyArray<number>): Array<Change> {
+    const at = this.at++
+    this.count += chosen.length
+    return chosen.map((key) => ({ at, key, before: this.totals[key]++ }))
+  }
+}
+
+/** A source that the benchmark hands chunks to, each when the one before has been taken. */
+export const makeFeed = () => {
+  const [offered, taken] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
+  let [next, position]: [Array<Change> | undefined, number] = [undefined, 0]
+  const take = Effect.map(offered.await, () => {
+    offered.closeUnsafe()
+    taken.openUnsafe()
+    return next
+  })
+  const source = Source.make({
+    name: "changes",
+    schema: Change,
+    position: Schema.Int,
+    partitions: Effect.succeed(["only"]),
+    read: () =>
+      EffectStream.fromEffectRepeat(take).pipe(
+        EffectStream.takeWhile((records) => records !== undefined),
+        EffectStream.map((records) => ({ records, position: ++position }))
+      )
+  })
+  /** Nothing ends the input. */
+  const give = (records: Array<Change> | undefined) =>
+    Effect.suspend(() => {
+      next = records
+      taken.closeUnsafe()
+      offered.openUnsafe()
+      return taken.await
+    })
+  return { changes: Stream.fromSource(source, { eventTime: "at" }), give }
+}
