@@ -1,5 +1,6 @@
 /** Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name. */
 import type * as Schema from "effect/Schema"
+import { keepingCode } from "./internal/container/reuse.ts"
 import { type Description, markAsJob } from "./internal/driver/dataflow.ts"
 
 /** A function from arguments to a stream or a dataflow, which every worker can call. */
@@ -22,8 +23,9 @@ export const make = <D extends Description, Args = void>(name: string, options: 
   /** It must describe the same graph on every worker. */
   readonly dataflow: (args: Args) => D
 }): Job<Args, D> => {
+  const describe = keepingCode(options.args, (args: Args) => options.dataflow(args))
   const job = (args: Args): D => {
-    const description = options.dataflow(args)
+    const description = describe(args)
     markAsJob(description, { name, argsSchema: options.args, errorSchema: options.error, args })
     return description
   }

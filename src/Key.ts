@@ -1,6 +1,6 @@
 /** Keys: how records are grouped and routed, and a table that numbers them. */
 import * as Schema from "effect/Schema"
-import { fieldSchema, getterOf, pickerOf } from "./internal/value/field.ts"
+import { fieldSchema, readerOf } from "./internal/value/field.ts"
 import { workerOf } from "./internal/value/hash.ts"
 import { KeyIndex } from "./internal/value/keyIndex.ts"
 import { describeValue, refuse } from "./internal/value/plain.ts"
@@ -41,13 +41,13 @@ export const resolve = <A, const K extends Key<A>>(
 const resolveAny = (key: unknown, record: Schema.Top | undefined): { get: unknown; schema: Schema.Top } => {
   if (typeof key === "function") return { get: key, schema: schemas.get(key) ?? Value.Data }
   const schemaAt = (name: string): Schema.Top => record === undefined ? Value.Data : fieldSchema(record, name)
-  if (typeof key === "string") return { get: getterOf(key), schema: schemaAt(key) }
+  if (typeof key === "string") return { get: readerOf(record, key), schema: schemaAt(key) }
   if (!Array.isArray(key) || !key.every((name) => typeof name === "string")) {
     throw refuse(`a key is a field's name, an array of names or a function, not ${describeValue(key)}`)
   }
   const names = [...new Set(key)]
   return {
-    get: pickerOf(names),
+    get: readerOf(record, names),
     schema: Schema.Struct(Object.fromEntries(names.map((name) => [name, schemaAt(name)])))
   }
 }

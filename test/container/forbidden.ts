@@ -3,11 +3,14 @@ import { Container } from "effect-dataflow"
 import { throws } from "node:assert"
 import { canGenerate } from "../../src/internal/value/codegen.ts"
 import { kernelAgrees, lawsHold, routersAgree } from "./properties.ts"
+import { fieldsAgree, givesBack } from "./shapes.ts"
 
 for (let seed = 0; seed < 40; seed++) {
   await lawsHold(seed)
   kernelAgrees(seed)
   routersAgree(seed)
+  givesBack(seed)
+  fieldsAgree(seed)
 }
 const lists = Container.array(Schema.Array(Schema.Number), Container.makeOptions()).builder()
 throws(() => {

@@ -5,18 +5,19 @@ import { conformerOf, failMisfit } from "./conform.ts"
 import { emitBranches, emitFits, emitHasField, emitPresence, emitRequiredField } from "./emitTests.ts"
 import type { Layout, Node, StructNode } from "./layout.ts"
 import { Program } from "./program.ts"
+import { perLayout } from "./reuse.ts"
 
 /** The records as their Schema describes them: the same array if they all are already. Throws `ValueError`. */
 export const conformed = <A>(layout: Layout, records: ReadonlyArray<A>): ReadonlyArray<A> =>
   allConformOf(layout)(records) ? records : remakerOf(layout)(records) as ReadonlyArray<A>
 
 /** `conformerOf` for a record at a time. */
-export const recordConformerOf = cached((layout: Layout): (record: unknown) => unknown => {
+export const recordConformerOf = perLayout((layout: Layout): (record: unknown) => unknown => {
   const [conforms, conform] = [checkerOf(layout.root), conformerOf(layout.root)]
   return (record) => conforms(record) ? record : conform(record)
 })
 
-const allConformOf = cached((layout: Layout): (records: ReadonlyArray<unknown>) => boolean => {
+const allConformOf = perLayout((layout: Layout): (records: ReadonlyArray<unknown>) => boolean => {
   if (!canGenerate) return () => false
   const program = new Program()
   program.line("for (let i = 0; i < records.length; i++) {")
@@ -34,7 +35,7 @@ const checkerOf = cached((node: Node): (value: unknown) => boolean => {
   return program.compile("conforms", "value")
 })
 
-const remakerOf = cached((layout: Layout): (records: ReadonlyArray<unknown>) => ReadonlyArray<unknown> => {
+const remakerOf = perLayout((layout: Layout): (records: ReadonlyArray<unknown>) => ReadonlyArray<unknown> => {
   // `map` would pass over the holes of a sparse array.
   if (!canGenerate) return (records) => Array.from(records, conformerOf(layout.root))
   const program = new Program({ returnsRecords: true })

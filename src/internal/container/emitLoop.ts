@@ -8,6 +8,7 @@ import { emitWrite } from "./emitWrite.ts"
 import type { Layout } from "./layout.ts"
 import { conformedOperand, emitSelection, named, type Operand, selectedOperand, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"
+import { representativeOf } from "./reuse.ts"
 import { type Loop, openIterable, type Step } from "./steps.ts"
 import type { Table } from "./table.ts"
 import { failNotNumeric, type Selector, VectorsBuilder } from "./vectors.ts"
@@ -118,7 +119,7 @@ const remembered = <F>(layout: Layout | undefined, steps: ReadonlyArray<Step>, s
     step
   ) => [step._tag === "Select" ? step.selectors : step._tag === "Conform" ? step.layout : step.f, marks[step._tag]])
   let entry = known
-  for (const key of [...path, layout ?? marks.Records, sink]) {
+  for (const key of [...path, layout === undefined ? marks.Records : representativeOf(layout), sink]) {
     if (!entry.next.has(key)) entry.next.set(key, { next: new WeakMap(), loop: undefined })
     entry = entry.next.get(key)!
   }
@@ -142,7 +143,7 @@ export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array)
 /** For steps that are all filters. The last one's answer is counted and not branched on. */
 export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
   remembered(layout, filters, marks.Sieve, () => {
-    const program = new Program()
+    const program = new Program({ site: filters[0]?.site })
     program.line("let n = 0;")
     program.range("from", "to", copiesOf(layout, filters), () => {
       const record = sourceOperand(program, layout)
@@ -156,7 +157,7 @@ export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
 /** The loop for this kind of builder. A built-in one must have room for `work` more records. */
 export const loopOf = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: object): Loop => {
   const sink = builder instanceof ColumnsBuilder
-    ? builder.writer.layout
+    ? representativeOf(builder.writer.layout)
     : builder instanceof VectorsBuilder
     ? builder.selectors
     : builder.constructor
@@ -164,7 +165,7 @@ export const loopOf = (layout: Layout | undefined, steps: ReadonlyArray<Step>, b
 }
 
 const generateLoop = (layout: Layout | undefined, steps: ReadonlyArray<Step>, builder: unknown): Loop => {
-  const program = new Program()
+  const program = new Program({ site: steps.find((step) => step.site !== undefined)?.site })
   const sink = sinkOf(program, builder)
   const flatMaps = steps.flatMap((step, at) => step._tag === "FlatMap" ? [at] : [])
   program.line(`let n = ${sink.length} | 0, next = cursor.index | 0;`)

@@ -1,5 +1,5 @@
 /** Generated functions. Users' values reach them as bound constants, and field names as quoted strings; nothing else does. */
-import { generate, generateOnce, quote, quoteKey, recordMaker } from "../value/codegen.ts"
+import { type Compiled, generate, generateOnce, quote, quoteKey, recordMaker } from "../value/codegen.ts"
 import type { Slot } from "./layout.ts"
 
 /** One function under construction: a prologue of loads that are hoisted out of the loop, and a body. */
@@ -10,8 +10,12 @@ export class Program {
   private readonly samples: Set<string> = new Set()
   private names: number = 0
   private readonly returnsRecords: boolean
+  private readonly site: Compiled | undefined
 
-  constructor({ returnsRecords = false }: { readonly returnsRecords?: boolean } = {}) {
+  constructor(
+    { returnsRecords = false, site }: { readonly returnsRecords?: boolean; readonly site?: Compiled | undefined } = {}
+  ) {
+    this.site = site
     this.returnsRecords = returnsRecords
   }
 
@@ -102,6 +106,11 @@ export class Program {
   private link<F>(source: ReadonlyArray<string>): F {
     // V8 folds a `const` into the code, where it would load and check a parameter at every use.
     const constants = this.constants.map((_, at) => `const k${at} = constants[${at}];`)
-    return generate<F>(["constants"], [...constants, ...this.samples, ...source].join("\n"), [this.constants])
+    return generate<F>(
+      ["constants"],
+      [...constants, ...this.samples, ...source].join("\n"),
+      [this.constants],
+      this.site
+    )
   }
 }

@@ -7,10 +7,11 @@ import * as Hash from "../value/hash.ts"
 import { hasherOf as hasherOfShape } from "../value/hasher.ts"
 import { hashDateTime } from "../value/quantityHash.ts"
 import { shapeOf } from "../value/shape.ts"
-import { fieldNode, type Layout, millisLeaf, type Node } from "./layout.ts"
+import { fieldNode, type Layout, layoutOfSchema, millisLeaf, type Node } from "./layout.ts"
 import { emitSelection, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"
-import { type Coded, type ColumnBatch, open } from "./table.ts"
+import { perLayout } from "./reuse.ts"
+import { type Coded, open } from "./table.ts"
 import type { Minimal } from "./types.ts"
 
 /** Fills `targets`, which has room for every record. */
@@ -24,7 +25,7 @@ export const compileRouter = <A, C>(
   const hasher = (): Hash.Hasher => hasherOf(schema, key)
   if (container.view !== undefined && canGenerate) {
     const routerOf = cached((layout: Layout) =>
-      byColumn(layout, key) ?? generateRouter<ColumnBatch>(layout, key, hasher())
+      remembered(columnRouters(layout), key, () => byColumn(layout, key) ?? generateRouter(layout, key, hasher()))
     )
     return (batch, peers, targets) => {
       const table = open(container.view!(batch))
@@ -34,7 +35,13 @@ export const compileRouter = <A, C>(
   if (container.read === undefined) throw new TypeError(`the records of a "${container.name}" container cannot be read`)
   let route: Router<ReadonlyArray<A>> | undefined
   return (batch, peers, targets) => {
-    route ??= canGenerate ? generateRouter(undefined, key, hasher()) : plainRouter(schema, key)
+    route ??= !canGenerate
+      ? plainRouter(schema, key)
+      : remembered(
+        schema ? rowRouters(layoutOfSchema(schema)) : makeRouters(),
+        key,
+        () => generateRouter(undefined, key, hasher())
+      )
     route(container.read!(batch), peers, targets)
   }
 }
@@ -64,7 +71,7 @@ const plainRouter = <A>(schema: Schema.Schema<A> | undefined, key: Key.Key<never
   }
 }
 
-const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash: Hash.Hasher): Router<S> => {
+const generateRouter = (layout: Layout | undefined, key: Key.Key<never>, hash: Hash.Hasher): Router<unknown> => {
   const program = new Program()
   program.line("for (let i = 0, count = source.length; i < count; i++) {")
   const value = emitSelection(program, key, sourceOperand(program, layout))
@@ -72,18 +79,28 @@ const generateRouter = <S>(layout: Layout | undefined, key: Key.Key<never>, hash
   return program.compileLoop("route", "source, peers, targets")
 }
 
-/** By the JSON of a key, so that workers and later runs share code that is already optimized. */
-const routersOf = cached<Layout, Map<string, Router<ColumnBatch> | undefined>>(() => new Map())
-
-/** For keys made of number, string and literal fields, which never need a row. */
-const byColumn = (layout: Layout, key: Key.Key<never>): Router<ColumnBatch> | undefined => {
-  if (typeof key === "function") return undefined
-  const [routers, name] = [routersOf(layout), JSON.stringify(key)]
-  if (!routers.has(name)) routers.set(name, generateByColumn(layout, key))
-  return routers.get(name)
+/** Routers by their key, so that workers and later runs share code that is already optimized. */
+interface Routers {
+  readonly byFunction: WeakMap<object, Router<unknown>>
+  readonly byNames: Map<string, Router<unknown>>
 }
 
-const generateByColumn = (layout: Layout, key: string | ReadonlyArray<string>): Router<ColumnBatch> | undefined => {
+const makeRouters = (): Routers => ({ byFunction: new WeakMap(), byNames: new Map() })
+const [columnRouters, rowRouters] = [perLayout(makeRouters), perLayout(makeRouters)]
+
+const remembered = (
+  { byFunction, byNames }: Routers,
+  key: Key.Key<never>,
+  make: () => Router<unknown>
+): Router<unknown> => {
+  if (typeof key === "function") return byFunction.get(key) ?? byFunction.set(key, make()).get(key)!
+  const name = JSON.stringify(key)
+  return byNames.get(name) ?? byNames.set(name, make()).get(name)!
+}
+
+/** For keys made of fields of numbers, instants, strings and literals, which are hashed from their columns. */
+const byColumn = (layout: Layout, key: Key.Key<never>): Router<unknown> | undefined => {
+  if (typeof key === "function") return undefined
   const program = new Program()
   const hashOf = (name: string): string | undefined => emitHash(program, fieldNode(layout.root, name))
   let hash: string | undefined

@@ -1,5 +1,4 @@
 /** Rows into and out of tables, compiled once per layout. */
-import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
 import { arrayOfLength } from "./arrays.ts"
 import { emitRead } from "./emitRead.ts"
@@ -7,6 +6,7 @@ import { emitWrite } from "./emitWrite.ts"
 import type { Layout } from "./layout.ts"
 import { appendRow, readNode } from "./plainRows.ts"
 import { Program } from "./program.ts"
+import { perLayout } from "./reuse.ts"
 import type { Table } from "./table.ts"
 import type { TableWriter } from "./tableWriter.ts"
 
@@ -18,7 +18,7 @@ type WriteRows = (writer: TableWriter, records: ReadonlyArray<unknown>) => void
 /** Every row of a table, as fresh values. */
 export const readRows = <A>(layout: Layout, table: Table): Array<A> => readerOf(layout)(table) as Array<A>
 
-const readerOf = cached((layout: Layout): ReadRows => {
+const readerOf = perLayout((layout: Layout): ReadRows => {
   if (!canGenerate) {
     return (table) => Array.from({ length: table.length }, (_, row) => readNode(layout.root, table, row))
   }
@@ -30,7 +30,7 @@ const readerOf = cached((layout: Layout): ReadRows => {
 })
 
 /** Reads one row of a table, as a fresh value. */
-export const rowReaderOf: (layout: Layout) => ReadRow = cached((layout): ReadRow => {
+export const rowReaderOf: (layout: Layout) => ReadRow = perLayout((layout): ReadRow => {
   if (!canGenerate) return (table, row) => readNode(layout.root, table, row)
   const program = new Program({ returnsRecords: true })
   program.line(`return ${emitRead(program, layout.root, "table", "row")};`)
@@ -38,7 +38,7 @@ export const rowReaderOf: (layout: Layout) => ReadRow = cached((layout): ReadRow
 })
 
 /** Appends one record to a writer that has room for it. If it throws, the writer must be rewound. */
-export const rowWriterOf: (layout: Layout) => WriteRow = cached((layout): WriteRow => {
+export const rowWriterOf: (layout: Layout) => WriteRow = perLayout((layout): WriteRow => {
   if (!canGenerate) return appendRow
   const program = new Program()
   program.line("const n = writer.length;")
@@ -58,7 +58,7 @@ export const writeRows = (writer: TableWriter, records: ReadonlyArray<unknown>):
   }
 }
 
-const rowsWriterOf = cached((layout: Layout): WriteRows => {
+const rowsWriterOf = perLayout((layout: Layout): WriteRows => {
   if (!canGenerate) {
     return (writer, records) => {
       for (const record of records) appendRow(writer, record)

@@ -3,7 +3,6 @@
  * and decimals become numbers without a value being made.
  */
 import type * as Schema from "effect/Schema"
-import { cached } from "../value/ast.ts"
 import { canGenerate } from "../value/codegen.ts"
 import type { Lease } from "./allocator.ts"
 import { arrayOfLength, mapSteadily } from "./arrays.ts"
@@ -12,6 +11,7 @@ import { gatherF64 } from "./gather.ts"
 import { fieldNode, type Layout, layoutOfSchema, millisLeaf, type Node } from "./layout.ts"
 import { emitSelector, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"
+import { perLayout } from "./reuse.ts"
 import type { Step } from "./steps.ts"
 import type * as Table from "./table.ts"
 import { type Coded, failNotNumeric, LeasedVectors, type Selector, type Vectors } from "./vectors.ts"
@@ -42,7 +42,7 @@ const namedFields = ({ root }: Layout, selectors: ReadonlyArray<Selector>): Read
 }
 
 /** By the JSON of a selector, so that workers and later runs share code that is already optimized. */
-const pickersOf = cached<Layout, Map<string, Picker>>(() => new Map())
+const pickersOf = perLayout(() => new Map<string, Picker>())
 
 /** `undefined` unless every selector names fields that have columns of their own. */
 export const selectionOf = (layout: Layout, selectors: ReadonlyArray<Selector>): Selection | undefined => {

@@ -1,13 +1,18 @@
 /** The record operators that a kernel fuses, and where a kernel is between two calls. */
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
-import { isInherited } from "../value/codegen.ts"
+import { type Compiled, isInherited } from "../value/codegen.ts"
 import { setField } from "../value/plain.ts"
 import { conformerOf } from "./conform.ts"
 import { type Layout, layoutOfSchema } from "./layout.ts"
 import { millisOf, type Selector } from "./vectors.ts"
 
-export type Step =
+export type Step = Operation & {
+  /** Where the loop that starts with this step is kept between descriptions of one job. */
+  readonly site?: Compiled | undefined
+}
+
+type Operation =
   | { readonly _tag: "Map" | "Filter" | "FlatMap" | "Inspect"; readonly f: (record: never) => unknown }
   | { readonly _tag: "Select"; readonly selectors: ReadonlyArray<Selector> }
   /** Does to a record what the builder between two operators would have, had they not been fused. */

@@ -1,5 +1,6 @@
 /** Selections from records, column by column: how operators get keys and values out of any container. */
 import * as DateTime from "effect/DateTime"
+import * as Option from "effect/Option"
 import type { Key } from "../../Key.ts"
 import { misfit, within } from "../value/plain.ts"
 import { type Allocator, Lease, type Leased, releaseLeased, retainLeased } from "./allocator.ts"
@@ -42,7 +43,7 @@ export interface Coded<out A> {
   readonly dictionary: ReadonlyArray<A>
 }
 
-/** The epoch milliseconds of a number, a `Date` or a `DateTime`, and `NaN` for anything else. */
+/** The epoch milliseconds of a number, a `Date` or a `DateTime`, also in an `Option`, and `NaN` for anything else. */
 export const millisOf = (value: unknown): number =>
   typeof value === "number"
     ? value
@@ -50,6 +51,8 @@ export const millisOf = (value: unknown): number =>
     ? value.getTime()
     : DateTime.isDateTime(value)
     ? value.epochMilliseconds
+    : Option.isOption(value) && Option.isSome(value)
+    ? millisOf(value.value)
     : NaN
 
 export class LeasedVectors implements Vectors, Leased {

@@ -17,23 +17,31 @@ export const canGenerate: boolean = probe()
 
 let generated = 0
 
-/** By source, while `sharingCode` lasts. */
-let shared: Map<string, Factory> | undefined = undefined
+/** Functions that have been compiled, by their source. */
+export type Compiled = Map<string, Factory>
+
+/** While `sharingCode` lasts. */
+let shared: Compiled | undefined = undefined
 
 type Factory = (...args: ReadonlyArray<unknown>) => unknown
 
 /**
  * Runs `body` in strict mode with `params` bound to `args`, and gives what it returns. V8 shares type feedback between
- * functions of equal source, so each is numbered.
+ * functions of equal source, so each is numbered. One that is in `kept` is not compiled again, and keeps its feedback.
  */
-export const generate = <F>(params: ReadonlyArray<string>, body: string, args: ReadonlyArray<unknown>): F => {
+export const generate = <F>(
+  params: ReadonlyArray<string>,
+  body: string,
+  args: ReadonlyArray<unknown>,
+  kept: Compiled | undefined = shared
+): F => {
   const compile = (): Factory =>
     // oxlint-disable-next-line typescript/no-implied-eval
     new Function(...params, `"use strict"; // ${generated++}\n${body}`) as Factory
-  if (shared === undefined) return compile()(...args) as F
+  if (kept === undefined) return compile()(...args) as F
   const source = `${params.join()}\n${body}`
-  if (!shared.has(source)) shared.set(source, compile())
-  return shared.get(source)!(...args) as F
+  if (!kept.has(source)) kept.set(source, compile())
+  return kept.get(source)!(...args) as F
 }
 
 const constants: Map<string, unknown> = new Map()
@@ -45,7 +53,7 @@ export const generateOnce = <F>(body: string): F => {
   return constants.get(body) as F
 }
 
-const sharedFactories: Map<string, Factory> = new Map()
+const sharedFactories: Compiled = new Map()
 const mostShared = 4096
 
 /** Compiles equal sources once during `f`. That suits simulated runs, which end before their code could get hot. */

@@ -1,7 +1,7 @@
 /** The fields of records, by name: their Schemas, and functions that read them. */
 import * as Schema from "effect/Schema"
 import { canGenerate, generate, isInherited, quote, quoteKey } from "./codegen.ts"
-import { describeShape } from "./describe.ts"
+import { describeShape, identityOf } from "./describe.ts"
 import { type Fields, refuse, setField } from "./plain.ts"
 import { schemaOfShape, shapeOf } from "./shape.ts"
 import type { Shape } from "./shapeTypes.ts"
@@ -63,7 +63,7 @@ export const getterOf = (name: string): (record: unknown) => unknown => {
 }
 
 /** `(record) => ({ a: record.a, b: record.b })` */
-export const pickerOf = (names: ReadonlyArray<string>): (record: unknown) => unknown => {
+const pickerOf = (names: ReadonlyArray<string>): (record: unknown) => unknown => {
   if (canGenerate) {
     const properties = names.map((name) => `${quoteKey(name)}: ${read(name)}`)
     return generate([], `return (record) => ({ ${properties.join(", ")} })`, [])
@@ -74,4 +74,19 @@ export const pickerOf = (names: ReadonlyArray<string>): (record: unknown) => unk
     names.forEach((name, i) => setField(picked, name, getters[i](record)))
     return picked
   }
+}
+
+const readers = new Map<string, (record: unknown) => unknown>()
+const mostReaders = 4096
+
+/** A getter or a picker, shared by all records of the same shape, so that later runs find it optimized for them. */
+export const readerOf = (
+  record: Schema.Top | undefined,
+  key: string | ReadonlyArray<string>
+): (record: unknown) => unknown => {
+  const make = (): (record: unknown) => unknown => typeof key === "string" ? getterOf(key) : pickerOf(key)
+  if (record === undefined) return make()
+  if (readers.size >= mostReaders) readers.clear()
+  const name = `${JSON.stringify(key)} of ${identityOf(shapeOf(record))}`
+  return readers.get(name) ?? readers.set(name, make()).get(name)!
 }

@@ -54,7 +54,8 @@ const sender = <A>(from: Container.Container<A, unknown>, output: Output<A, numb
   }
   const convert = Container.convert(from, to)
   return (batch, capability) => {
-    for (const converted of convert(batch)) {
+    // Columns check their own records, and a builder of the user's may not.
+    for (const converted of convert(to.view === undefined ? admitted(from, batch) : batch)) {
       output.session(capability).giveContainer(converted)
       to.release(converted)
     }

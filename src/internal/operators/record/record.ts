@@ -3,6 +3,7 @@ import { dual } from "effect/Function"
 import type * as Schema from "effect/Schema"
 import type { Vectors } from "../../../Vectors.ts"
 import type { Selector, Step } from "../../container/kernel.ts"
+import { nextSite } from "../../container/reuse.ts"
 import { vectors } from "../../container/vectors.ts"
 import { type Format, makeNode, type Pinned, pipeline } from "../../engine/graph/node.ts"
 import {
@@ -43,7 +44,7 @@ const stepped = <A, E, R, T, C>(
     level,
     inputs: [{ from: portOf(self), route: pipeline }],
     outputs: [{ ...formatOf(format), level }],
-    body: { _tag: "Steps", steps },
+    body: { _tag: "Steps", steps: steps.map((step) => ({ ...step, site: nextSite() })) },
     stateless: true
   }))
 }
