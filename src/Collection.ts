@@ -4,18 +4,26 @@
  * A collection is a `Stream` of `[record, diff]` updates, so it is run, probed and captured as any stream is. Records are
  * the same when they are equal by value. Functions given to operators must be pure.
  */
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import * as Dataflow from "./Dataflow.ts"
+import {
+  type ContainerOption,
+  type InputOptions,
+  orData,
+  type Upsert,
+  upsertSchema
+} from "./internal/operators/collection/inputs.ts"
+import { withDiff } from "./internal/operators/collection/linear.ts"
+import { type Update, updateSchema } from "./internal/operators/collection/update.ts"
+
 export {
-  commit,
   fromIterable,
   fromStream,
   fromUpserts,
-  input,
   type InputOptions,
-  insert,
   insertions,
-  remove,
   type Upsert,
-  upsertInput,
   upsertSchema
 } from "./internal/operators/collection/inputs.ts"
 export { type Enter, iterate, iterateAll, type IterateOptions } from "./internal/operators/collection/iterate.ts"
@@ -33,6 +41,7 @@ export {
   aggregate,
   count,
   distinct,
+  type KeepEmptyOptions,
   reduce,
   type ReduceOptions,
   threshold,
@@ -40,3 +49,64 @@ export {
   type TopKOptions
 } from "./internal/operators/collection/reductions.ts"
 export { type Collection, type Update, updateSchema } from "./internal/operators/collection/update.ts"
+
+/** A collection that the program changes while the dataflow runs, with `insert` and `remove`. */
+export const input = <A, T = number, C = unknown>(
+  options: InputOptions<A, T> & ContainerOption<A, C> = {}
+): Dataflow.Input<Update<A>, T, C> => Dataflow.input({ ...options, schema: updateSchema(orData(options.schema)) })
+
+/** Adds a copy of each record, by default at the time that the input is at. */
+export const insert = <A, T, E>(
+  input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
+  records: Iterable<NoInfer<A>>,
+  options?: Dataflow.SendOptions<T>
+): Effect.Effect<void, E> => Effect.suspend(() => input.sendAll(withDiff(records, 1), options))
+
+/** Takes away a copy of each record. Records are told apart by value. */
+export const remove = <A, T, E>(
+  input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
+  records: Iterable<NoInfer<A>>,
+  options?: Dataflow.SendOptions<T>
+): Effect.Effect<void, E> => Effect.suspend(() => input.sendAll(withDiff(records, -1), options))
+
+/**
+ * Completes what has been written to these inputs, by advancing them all past the latest time that any is at. Gives that
+ * time, to wait for. Results wait for every input that they depend on, so name those that had no writes too.
+ * Closed inputs are passed over, but one must be open.
+ */
+export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
+  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : commitFrom(inputs, 0, undefined)
+
+type Advancing<E> = Pick<Dataflow.InputHandle<never, number, never, E>, "advanceTo" | "frontier">
+
+const commitFrom = <E>(
+  inputs: ReadonlyArray<Advancing<E>>,
+  at: number,
+  latest: number | undefined
+): Effect.Effect<number, E> => {
+  if (at === inputs.length) {
+    // If all are closed, the first says so.
+    return latest === undefined ? Effect.as(inputs[0].advanceTo(0), 0) : Effect.succeed(latest)
+  }
+  return Effect.flatMap(
+    inputs[at].frontier,
+    (times) =>
+      times.length === 0 ? commitFrom(inputs, at + 1, latest) : Effect.flatMap(
+        commitFrom(inputs, at + 1, Math.max(latest ?? times[0], times[0])),
+        (time) => Effect.as(advancePast(inputs[at], time), time)
+      )
+  )
+}
+
+/** While one commit waits for room, another fiber's may take the input further, which does just as well. */
+const advancePast = <E>(input: Advancing<E>, time: number): Effect.Effect<void, E> =>
+  Effect.catch(
+    input.advanceTo(time + 1),
+    (error) => Effect.flatMap(input.frontier, ([now]) => now > time + 1 ? Effect.void : Effect.fail(error))
+  )
+
+/** An input of upserts, for `fromUpserts`. */
+export const upsertInput = <K, A, T = number>(
+  options: InputOptions<A, T> & { readonly key?: Schema.Schema<K> | undefined } = {}
+): Dataflow.Input<Upsert<K, A>, T> =>
+  Dataflow.input({ ...options, schema: upsertSchema(orData(options.key), orData(options.schema)) })

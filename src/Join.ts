@@ -15,16 +15,16 @@ import { type AnyOptions, describeJoin } from "./internal/operators/join/joining
 import { windowJoin } from "./internal/operators/join/window.ts"
 import { Grid } from "./internal/operators/record/grid.ts"
 import { durationOf, reachOf } from "./internal/operators/record/millis.ts"
+import { type Kind, kinds, type Pair } from "./internal/operators/record/pairs.ts"
 import type { TimedStream } from "./internal/operators/record/timedBatch.ts"
 import type { CommonFields, Known } from "./internal/value/commonFields.ts"
 import type * as Key from "./Key.ts"
 import type { Named, Stream, TimeField } from "./Stream.ts"
 import type * as Window from "./Window.ts"
 
-/** Which sides' records are results even when they match nothing: neither, one, or both. */
-export type Kind = "inner" | "left" | "right" | "full"
+export type { Kind, Pair } from "./internal/operators/record/pairs.ts"
 
-const symmetric = { kinds: ["inner", "left", "right", "full"], broadcasts: ["right", "left"] } as const
+const symmetric = { kinds, broadcasts: ["right", "left"] } as const
 
 /** What every join is told. */
 export interface Options<A, B> extends Named {
@@ -47,12 +47,6 @@ export interface BroadcastOptions {
    * default, a side that is the results of a window with no key. It cannot be an outer side, nor the left of `asOf`.
    */
   readonly broadcast?: "left" | "right" | "none" | undefined
-}
-
-/** Two records that match, or in an outer join one record and `null`. */
-export interface Pair<A, B, K extends Kind = "inner"> {
-  readonly left: K extends "right" | "full" ? A | null : A
-  readonly right: K extends "left" | "full" ? B | null : B
 }
 
 /** The signature of `window`, `interval` and `asOf`: their own options `O`, their `Kinds`, and fields `F` beside a pair. */

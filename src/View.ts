@@ -11,7 +11,8 @@ import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import type { OutputHandle } from "./Dataflow.ts"
 import type { DataflowError } from "./DataflowError.ts"
-import { checkDiff, consolidateList, recordSchema, type Update } from "./internal/operators/collection/update.ts"
+import { Counts } from "./internal/operators/collection/counts.ts"
+import { consolidateList, recordSchema, type Update } from "./internal/operators/collection/update.ts"
 import * as Key from "./Key.ts"
 import type { Epoch } from "./Stream.ts"
 import * as Value from "./Value.ts"
@@ -162,28 +163,29 @@ class Tally<A, T> {
   private readonly order: Order<A>
   private readonly index: Key.Index<A>
   /** By id in the index. */
-  private readonly counts: Array<number> = []
+  private readonly counts: Counts
   /** The last time that was added. */
   private time: T | undefined = undefined
 
   constructor(schema: Schema.Schema<A>, order: Order<A>) {
     this.order = order
     this.index = Key.index(schema)
+    this.counts = new Counts(schema)
   }
 
   add({ records, time }: Epoch<Update<A>, T>): void {
     const { counts, index } = this
     for (const update of records) {
       const id = index.intern(update[0])
-      counts[id] = checkDiff((id < counts.length ? counts[id] : 0) + update[1])
-      if (counts[id] === 0) index.remove(update[0])
+      counts.reserve(id + 1)
+      if (counts.add(id, update[0], update[1]) === 0) counts.reset(index.remove(update[0]))
     }
     this.time = time
   }
 
   entries(): Array<Update<A>> {
     const entries: Array<Update<A>> = []
-    this.index.forEach((record, id) => entries.push([record, this.counts[id]]))
+    this.index.forEach((record, id) => entries.push([this.counts.recordAt(id, record) as A, this.counts.countAt(id)]))
     return entries.sort((a, b) => this.order(a[0], b[0]))
   }
 
@@ -193,9 +195,9 @@ class Tally<A, T> {
   }
 
   clear(): void {
-    if (this.counts.length === 0) return
+    if (this.index.limit === 0) return
+    this.index.forEach((_, id) => this.counts.reset(id))
     this.index.clear()
-    this.counts.length = 0
   }
 }
 

@@ -3,9 +3,12 @@ import { type Pipeable, pipeArguments } from "effect/Pipeable"
 import { hasProperty } from "effect/Predicate"
 import type { Covariant } from "effect/Types"
 import * as Operator from "../../../Operator.ts"
-import type * as Stream from "../../../Stream.ts"
+import type { Stream } from "../../engine/graph/stream.ts"
+import { whenCaughtUp } from "./backpressure.ts"
+import { Journal, SizeEstimator } from "./journal.ts"
+import { type Layout, layoutOf } from "./layout.ts"
 import { keyReaderOf } from "./loops.ts"
-import { type Access, type Delivery, Reader } from "./reader.ts"
+import { type Access, type Delivery, deliveryFormat, Reader } from "./reader.ts"
 import type { Stage } from "./stage.ts"
 import { Trace } from "./trace.ts"
 import {
@@ -21,6 +24,7 @@ import {
   savedRowSchema,
   unknownGrouping
 } from "./update.ts"
+import type { UpdateBatch } from "./updateBatch.ts"
 import { upkeep } from "./upkeep.ts"
 
 const TypeId = "~effect-dataflow/Arrangement"
@@ -36,10 +40,11 @@ export interface Arrangement<out A, out K, out E = never, out R = never, out T =
   }
 }
 
-export type Deliveries = Stream.Stream<Delivery, unknown, unknown, unknown>
+export type Deliveries = Stream<never, unknown, unknown, unknown, Delivery>
 
 interface Origin {
   readonly record: AnySchema
+  readonly layout: Layout
   readonly grouping: Grouping
   /** Each delivery is all that there will be at its time, and comes after those of earlier times. */
   readonly prompt: boolean
@@ -75,10 +80,11 @@ export const isArranged = (value: unknown): value is Arranged => hasProperty(val
 /** `group` may throw, which makes an arrangement that fails to start. */
 export const arrange = (self: AnyCollection, name: string, group: (record: AnySchema) => Grouping): Arranged => {
   const record = recordSchema(self)
+  const layout = layoutOf(record)
   let grouping = unknownGrouping
   const access = (context: Operator.Context<unknown>): Access =>
     context.local(stream, () => ({
-      trace: new Trace(self.timestamp, grouping.schema, record),
+      trace: new Trace(self.timestamp, grouping.schema, layout),
       position: 0,
       imported: false,
       start: undefined,
@@ -90,61 +96,80 @@ export const arrange = (self: AnyCollection, name: string, group: (record: AnySc
     const readKeys = keyReaderOf(grouping)
     return Operator.unary(
       described(self),
-      { name, contract: routeBy(grouping), output: Operator.records<Delivery>() },
+      { name, contract: routeBy(grouping), output: deliveryFormat },
       ({ context, input, output }) => {
         const { trace } = access(context)
         const keys: Array<unknown> = []
-        const pending = Operator.notificator(context, [input], output, () => trace.stage())
+        const pending = Operator.notificator(context, [input], output, (time) => new OpenTime(trace.stage(time)))
         const keepUp = upkeep(context, trace)
+        const hold = declareState(context, trace, pending, record, grouping)
         context.reportSize(() => trace.size)
-        declareState(context, trace, pending, record, grouping)
 
-        const seal = (capability: Operator.Capability<unknown>, stage: Stage): void => {
-          const batch = trace.add(stage, capability.time)
-          if (batch !== undefined) output.session(capability).give(batch)
+        const seal = (capability: Operator.Capability<unknown>, open: OpenTime): void => {
+          const batch = trace.add(open.stage)
+          for (const rows of open.held) rows.drop()
+          if (batch !== undefined) output.session(capability).giveContainer(batch)
         }
-        return () => {
+        const step = whenCaughtUp(pending, seal, () => {
           for (let message = input.next(); message !== undefined; message = input.next()) {
+            const open = pending.at(message)
             readKeys(message.records, keys)
-            pending.at(message).addAll(keys, message.records)
+            open.stage.addAll(keys, message.records)
+            hold(open, message.count)
           }
-          pending.forEach(seal)
+        })
+        return () => {
+          step()
           keepUp()
         }
       }
     )
   })
-  return new Arranged(stream, { record, grouping, prompt: true, access }, 0)
+  return new Arranged(stream, { record, layout, grouping, prompt: true, access }, 0)
 }
 
+/** The updates of a time that is not complete. */
+class OpenTime {
+  declare readonly stage: Stage
+  readonly held: Array<Operator.HeldRows> = []
+
+  constructor(stage: Stage) {
+    this.stage = stage
+  }
+}
+
+/** What this returns makes an open time's latest rows part of the state. */
 const declareState = (
   context: Operator.Context<unknown>,
   trace: Trace,
-  pending: Operator.Notificator<unknown, Stage>,
+  pending: Operator.Notificator<unknown, OpenTime>,
   record: AnySchema,
   grouping: Grouping
-): void => {
-  const rows = { schema: savedRowSchema(record, context.timestamp), placement: { key: keyOfFirst(grouping) } }
-  context.state<SavedRow>({
-    ...rows,
-    name: "history",
-    *save() {
-      for (const [row] of trace.rows()) yield row
-    },
-    restore: (saved) => trace.restore(saved, (i) => grouping.get(saved[i][0]))
-  })
-  context.state<SavedRow>({
-    ...rows,
-    name: "pending",
-    *save() {
-      for (const [time, { rows }] of pending.entries()) {
-        for (let row = 0; row < rows.length; row++) yield [trace.layout.read(rows, row), time, rows.numbers[row]]
-      }
-    },
-    restore(saved) {
-      for (const [value, time, diff] of saved) {
-        pending.restore(time).add(trace.keys.acquire(grouping.get(value)), value, diff)
-      }
+): (open: OpenTime, count: number) => void => {
+  const { keys, layout: { read } } = trace
+  const sizes = new SizeEstimator()
+  const rowOf = (batch: UpdateBatch, row: number): SavedRow => [read(batch, row), batch.timeAt(row), batch.numbers[row]]
+  const hold = ({ held, stage }: OpenTime, length: number): void => {
+    const from = stage.rows.length - length
+    const bytes = length * sizes.bytesPerRow(stage.rows, from)
+    held.push(unsealed.add({ length, bytes, rowAt: (row) => rowOf(stage.rows, from + row) }))
+  }
+  const restoreHistory = (rows: ReadonlyArray<SavedRow>): void => trace.restore(rows, (i) => grouping.get(rows[i][0]))
+  const restoreOpen = (rows: ReadonlyArray<SavedRow>): void => {
+    const added = new Map<OpenTime, number>()
+    for (const [value, time, diff] of rows) {
+      const open = pending.restore(time)
+      open.stage.add(keys.acquire(grouping.get(value)), value, diff)
+      added.set(open, (added.get(open) ?? 0) + 1)
     }
-  })
+    added.forEach((count, open) => hold(open, count))
+  }
+  const rows = { schema: savedRowSchema(record, context.timestamp), placement: { key: keyOfFirst(grouping) } }
+  const meaning = { key: grouping.meaning }
+  const updates = context.batches<SavedRow>({ ...rows, name: "updates", meaning, restore: restoreHistory })
+  const unsealed = context.batches<SavedRow>({ ...rows, name: "open updates", meaning, restore: restoreOpen })
+  context.formerState<SavedRow>({ ...rows, name: "history", restore: restoreHistory })
+  context.formerState<SavedRow>({ ...rows, name: "pending", restore: restoreOpen })
+  trace.journal = new Journal(updates, rowOf)
+  return hold
 }

@@ -3,7 +3,7 @@
  * one path, so a summary of the whole costs a logarithm to bring up to date. Nodes go when they empty, and are not merged.
  */
 import type { Order } from "effect/Order"
-import type { Ledger } from "./keyed.ts"
+import { partitionPoint } from "../../state/search.ts"
 import { type AnyUpdate, checkDiff } from "./update.ts"
 
 const fanOut = 32
@@ -19,9 +19,9 @@ export class Bag {
   /** For the owner's use. Every change below this node clears it. */
   summary: { readonly value: unknown } | undefined = undefined
 
-  /** Gives the change in the number of distinct records. */
-  add(record: unknown, diff: number, order: Order<unknown>): number {
-    const change = this.descend(record, diff, order)
+  /** The record takes the place of an equal one. */
+  add(record: unknown, diff: number, order: Order<unknown>): void {
+    this.descend(record, diff, order)
     if (this.records.length > fanOut) {
       const lower = this.splitAt(0)
       const upper = lower.splitAt(fanOut / 2)
@@ -32,7 +32,6 @@ export class Bag {
     }
     while (this.children?.length === 1) Object.assign(this, this.children[0])
     if (this.children?.length === 0) this.children = undefined
-    return change
   }
 
   /** Adds to `into` the copies from position `from` up to `to`, counting only records with a positive count. */
@@ -54,20 +53,15 @@ export class Bag {
       ?? this.records.map((record, i) => [record, this.counts[i]])
   }
 
-  private descend(record: unknown, diff: number, order: Order<unknown>): number {
+  private descend(record: unknown, diff: number, order: Order<unknown>): void {
     const { children, counts, records } = this
     this.summary = undefined
     // The position after the last record that is not greater.
-    let after = children === undefined ? 0 : 1
-    for (let high = records.length; after < high;) {
-      const middle = (after + high) >>> 1
-      if (order(records[middle], record) <= 0) after = middle + 1
-      else high = middle
-    }
+    const after = partitionPoint(children === undefined ? 0 : 1, records.length, (i) => order(records[i], record) <= 0)
     if (children === undefined) return this.addToLeaf(after, record, diff, order)
     const at = after - 1
     const child = children[at]
-    const change = child.descend(record, diff, order)
+    child.descend(record, diff, order)
     this.total = checkDiff(this.total + (child.total - counts[at]))
     if (child.records.length > fanOut) {
       const upper = child.splitAt(fanOut / 2)
@@ -77,25 +71,24 @@ export class Bag {
     }
     counts[at] = child.total
     if (child.records.length === 0) { for (const column of [children, records, counts]) column.splice(at, 1) }
-    return change
   }
 
-  private addToLeaf(after: number, record: unknown, diff: number, order: Order<unknown>): number {
+  private addToLeaf(after: number, record: unknown, diff: number, order: Order<unknown>): void {
     const { counts, records } = this
     const before = after > 0 && order(records[after - 1], record) === 0 ? counts[after - 1] : 0
     const count = checkDiff(before + checkDiff(diff))
     this.total = checkDiff(this.total + (Math.max(count, 0) - Math.max(before, 0)))
     if (before === 0) {
-      if (count === 0) return 0
+      if (count === 0) return
       records.splice(after, 0, record)
       counts.splice(after, 0, count)
-      return 1
+      return
     }
+    records[after - 1] = record
     counts[after - 1] = count
-    if (count !== 0) return 0
+    if (count !== 0) return
     records.splice(after - 1, 1)
     counts.splice(after - 1, 1)
-    return -1
   }
 
   /** Moves all from this position on to a new node. */
@@ -108,31 +101,4 @@ export class Bag {
     this.total -= upper.total
     return upper
   }
-}
-
-/** A bag for each group, of what `project` takes from its records. */
-export const bagLedger = (
-  order: Order<unknown>,
-  project: (record: unknown) => unknown,
-  rows: (bag: Bag, key: unknown) => ReadonlyArray<AnyUpdate>
-): Ledger<AnyUpdate, ReadonlyArray<AnyUpdate>> => {
-  const bags: Array<Bag> = []
-  const ledger = {
-    extra: 0,
-    reserve(limit: number): void {
-      while (bags.length < limit) bags.push(new Bag())
-    },
-    add(groups: Int32Array, updates: ReadonlyArray<AnyUpdate>): void {
-      for (let i = 0; i < updates.length; i++) {
-        ledger.extra += bags[groups[i]].add(project(updates[i][0]), updates[i][1], order)
-      }
-    },
-    rows: (group: number, key: unknown) => rows(bags[group], key),
-    release: (group: number) => bags[group].records.length === 0,
-    save: (group: number) => bags[group].entries(),
-    restore(group: number, entries: ReadonlyArray<AnyUpdate>): void {
-      for (const [record, count] of entries) ledger.extra += bags[group].add(record, count, order)
-    }
-  }
-  return ledger
 }

@@ -1,18 +1,21 @@
 /** How records get into collections, and out to plain streams. */
-import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import * as Dataflow from "../../../Dataflow.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import * as Stream from "../../../Stream.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
 import * as Value from "../../../Value.ts"
-import { keyed, type Ledger, noRows } from "./keyed.ts"
-import { consolidate, withDiff } from "./linear.ts"
+import type { Format } from "../../engine/graph/node.ts"
+import type { Stream } from "../../engine/graph/stream.ts"
+import { flatMap, map, type Named, reformat, withSchema } from "../record/record.ts"
+import { fromIterable as streamFromIterable } from "../record/sources.ts"
+import { atOwnTimes } from "../record/time.ts"
+import { ledgered } from "./ledgered.ts"
+import { latestLedger } from "./ledgers.ts"
+import { consolidate } from "./linear.ts"
 import { type AnySchema, byRecord, type Collection, recordSchema, type Update, updateSchema } from "./update.ts"
 
 /** What an input holds, and its times. */
-export interface InputOptions<A, T> extends Stream.Named {
+export interface InputOptions<A, T> extends Named {
   /** Without one, records must be plain data. */
   readonly schema?: Schema.Schema<A> | undefined
   readonly timestamp?: Timestamp<T> | undefined
@@ -20,61 +23,11 @@ export interface InputOptions<A, T> extends Stream.Named {
   readonly start?: NoInfer<T> | undefined
 }
 
-const orData = <A>(schema: Schema.Schema<A> | undefined): Schema.Schema<A> => schema ?? Value.Data as Schema.Schema<A>
+/** Pins the container of a collection's updates, whatever the Layer says. */
+export type ContainerOption<A, C> = Pick<Format<Update<A>, C>, "container">
 
-/** A collection that the program changes while the dataflow runs, with `insert` and `remove`. */
-export const input = <A, T = number>(options: InputOptions<A, T> = {}): Dataflow.Input<Update<A>, T> =>
-  Dataflow.input({ ...options, schema: updateSchema(orData(options.schema)) })
-
-/** Adds a copy of each record, by default at the time that the input is at. */
-export const insert = <A, T, E>(
-  input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
-  records: Iterable<NoInfer<A>>,
-  options?: Dataflow.SendOptions<T>
-): Effect.Effect<void, E> => Effect.suspend(() => input.sendAll(withDiff(records, 1), options))
-
-/** Takes away a copy of each record. Records are told apart by value. */
-export const remove = <A, T, E>(
-  input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
-  records: Iterable<NoInfer<A>>,
-  options?: Dataflow.SendOptions<T>
-): Effect.Effect<void, E> => Effect.suspend(() => input.sendAll(withDiff(records, -1), options))
-
-/**
- * Completes what has been written to these inputs, by advancing them all past the latest time that any is at. Gives that
- * time, to wait for. Results wait for every input that they depend on, so name those that had no writes too.
- * Closed inputs are passed over, but one must be open.
- */
-export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
-  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : commitFrom(inputs, 0, undefined)
-
-type Advancing<E> = Pick<Dataflow.InputHandle<never, number, never, E>, "advanceTo" | "frontier">
-
-const commitFrom = <E>(
-  inputs: ReadonlyArray<Advancing<E>>,
-  at: number,
-  latest: number | undefined
-): Effect.Effect<number, E> => {
-  if (at === inputs.length) {
-    // If all are closed, the first says so.
-    return latest === undefined ? Effect.as(inputs[0].advanceTo(0), 0) : Effect.succeed(latest)
-  }
-  return Effect.flatMap(
-    inputs[at].frontier,
-    (times) =>
-      times.length === 0 ? commitFrom(inputs, at + 1, latest) : Effect.flatMap(
-        commitFrom(inputs, at + 1, Math.max(latest ?? times[0], times[0])),
-        (time) => Effect.as(advancePast(inputs[at], time), time)
-      )
-  )
-}
-
-/** While one commit waits for room, another fiber's may take the input further, which does just as well. */
-const advancePast = <E>(input: Advancing<E>, time: number): Effect.Effect<void, E> =>
-  Effect.catch(
-    input.advanceTo(time + 1),
-    (error) => Effect.flatMap(input.frontier, ([now]) => now > time + 1 ? Effect.void : Effect.fail(error))
-  )
+export const orData = <A>(schema: Schema.Schema<A> | undefined): Schema.Schema<A> =>
+  schema ?? Value.Data as Schema.Schema<A>
 
 /** A key and its new record, or `undefined` to remove it. */
 export type Upsert<K, A> = readonly [key: K, record: A | undefined]
@@ -88,61 +41,42 @@ export const upsertSchema = <K, A>(key: Schema.Schema<K>, record: Schema.Schema<
   return schema
 }
 
-/** An input of upserts, for `fromUpserts`. */
-export const upsertInput = <K, A, T = number>(
-  options: InputOptions<A, T> & { readonly key?: Schema.Schema<K> | undefined } = {}
-): Dataflow.Input<Upsert<K, A>, T> =>
-  Dataflow.input({ ...options, schema: upsertSchema(orData(options.key), orData(options.schema)) })
-
 /**
  * The latest record of each key. Times must be totally ordered. Of a key's upserts at one time the last wins, so they
  * should all come from one worker, as those of an input do.
  */
 export const fromUpserts = <K, A, E, R, T>(
-  self: Stream.Stream<Upsert<K, A>, E, R, T>,
-  { name = "fromUpserts" }: Stream.Named = {}
+  self: Stream<Upsert<K, A>, E, R, T>,
+  { name = "fromUpserts" }: Named = {}
 ): Collection<A, E, R, T> =>
   Operator.checked(name, self, () => {
     if (!self.timestamp.total) throw new Error(`it needs totally ordered times, not ${self.timestamp.name}`)
     const schema: Schema.Schema<Upsert<unknown, unknown>> = self.schema ?? upsertSchema(Value.Data, Value.Data)
     const [key, state] = (["0", "1"] as const).map((at): AnySchema => Key.resolve(at, schema).schema)
-    const upserts = Stream.withSchema(self, schema)
+    const upserts = withSchema(self, schema)
     const output = upsertSchemas.get(schema) ?? state
-    return keyed(upserts, { name, grouping: byRecord(key), output, state, ledger: latest }) as Collection<A, E, R, T>
+    const options = { name, grouping: byRecord(key), output, formerState: state, ledger: latestLedger(key, state) }
+    return ledgered(upserts, options) as Collection<A, E, R, T>
   })
 
-const latest = (): Ledger<Upsert<unknown, unknown>, unknown> => {
-  const records: Array<unknown> = []
-  return {
-    extra: 0,
-    reserve(limit) {
-      while (records.length < limit) records.push(undefined)
-    },
-    add(groups, upserts) {
-      for (let i = 0; i < upserts.length; i++) records[groups[i]] = upserts[i][1]
-    },
-    rows: (group) => records[group] === undefined ? noRows : [[records[group], 1]],
-    release: (group) => records[group] === undefined,
-    save: (group) => records[group],
-    restore: (group, record) => records[group] = record
-  }
-}
-
-/** Inserts each record at its time, for good. A stream of updates is a collection as it is. */
-export const fromStream = <A, E, R, T>(self: Stream.Stream<A, E, R, T>): Collection<A, E, R, T> =>
-  Stream.map(self, (record): Update<A> => [record, 1], {
+/** Inserts each record at its time, or its event time if it has one, for good. A stream of updates is a collection as it is. */
+export const fromStream = <A, E, R, T>(self: Stream<A, E, R, T>): Collection<A, E, R, T> =>
+  map(atOwnTimes(self), (record): Update<A> => [record, 1], {
     name: "fromStream",
     schema: updateSchema(orData(self.schema))
   })
 
 /** A collection that never changes. */
-export const fromIterable = <A, T = number>(
+export const fromIterable = <A, T = number, C = unknown>(
   records: Iterable<A>,
-  options: Omit<InputOptions<A, T>, "start"> = {}
-): Collection<A, never, never, T> => fromStream(Stream.fromIterable(records, options))
+  { container, ...options }: Omit<InputOptions<A, T>, "start"> & ContainerOption<A, C> = {}
+): Collection<A, never, never, T, C> => {
+  const updates = fromStream(streamFromIterable(records, options))
+  return reformat(updates, { schema: updates.schema, container }, "pin")
+}
 
 /** Each copy that the collection gains, at the time when it does. For what it loses, `negate` it first. */
-export const insertions = <A, E, R, T>(self: Collection<A, E, R, T>): Stream.Stream<A, E, R, T> =>
-  Stream.flatMap(consolidate(self), function*([record, diff]) {
+export const insertions = <A, E, R, T>(self: Collection<A, E, R, T>): Stream<A, E, R, T> =>
+  flatMap(consolidate(self), function*([record, diff]) {
     for (let i = 0; i < diff; i++) yield record
   }, { name: "insertions", schema: recordSchema(self) as Schema.Schema<A> })

@@ -2,8 +2,8 @@
 import { dual } from "effect/Function"
 import * as Loop from "../../../Loop.ts"
 import * as Operator from "../../../Operator.ts"
-import * as Stream from "../../../Stream.ts"
 import * as Timestamp from "../../../Timestamp.ts"
+import { isStream } from "../../engine/graph/stream.ts"
 import { Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { concat, consolidate, isQuiet, negate } from "./linear.ts"
 import { type AnyCollection, type Collection, described, isDataFirst, latticeOf } from "./update.ts"
@@ -39,7 +39,7 @@ const solve = (seeds: Variables, body: AnyBody, { name = "iterate", rounds = Inf
     const seed = scope.enter(described(seeds[variable]))
     return Loop.feedback(seed, { name, summary }, (current) => {
       const result = bind([...bound, [variable, current]])
-      if (!Stream.isStream(result?.[variable])) {
+      if (!isStream(result?.[variable])) {
         throw new Error(`its body must give a collection for "${variable}"`)
       }
       // Updates that cancel would otherwise go round for ever.

@@ -3,126 +3,152 @@
  * itself, so each pair of updates meets once. Their product takes effect at the least upper bound of their times.
  */
 import * as Operator from "../../../Operator.ts"
+import type { Lattice } from "../../../Timestamp.ts"
+import { isAbsent } from "../aggregate/absence.ts"
 import type { Arranged } from "./arrange.ts"
-import type { Batch } from "./batch.ts"
-import { layoutOf } from "./layout.ts"
 import { type Pairing, pairingOf } from "./loops.ts"
 import type { Reader } from "./reader.ts"
-import { Scan, type Visit, visitSize } from "./scan.ts"
+import { type Outbox, Scan, visitSize } from "./scan.ts"
+import { KeyRows } from "./trace.ts"
 import { type AnyCollection, type AnySchema, type AnyUpdate, checkDiff, formatOf } from "./update.ts"
+import type { UpdateBatch } from "./updateBatch.ts"
 
 export type Select = (left: unknown, right: unknown) => unknown
 
-export const joinArranged = (
-  lefts: Arranged,
-  rights: Arranged,
-  { name, schema, select }: { readonly name: string; readonly schema: AnySchema | undefined; readonly select: Select }
-): AnyCollection => {
-  const pair = pairingOf(layoutOf(lefts.origin.record), layoutOf(rights.origin.record), select)
+export interface JoinArrangedOptions {
+  readonly name: string
+  readonly schema: AnySchema | undefined
+  readonly select: Select
+  /** Confirms a match, where the two sides' keys have different Schemas. */
+  readonly sameKey: ((a: unknown, b: unknown) => boolean) | undefined
+}
+
+/** How a join finds and pairs rows. */
+interface Rules extends Pick<JoinArrangedOptions, "sameKey"> {
+  readonly pair: Pairing
+  readonly matchesNothing: (key: unknown) => boolean
+}
+
+export const joinArranged = (lefts: Arranged, rights: Arranged, options: JoinArrangedOptions): AnyCollection => {
+  const { name, sameKey, schema, select } = options
+  const pair = pairingOf(lefts.origin.layout, rights.origin.layout, select)
   const inParts = [lefts, rights].some(({ origin }) => (origin.grouping.fields?.length ?? 0) > 1)
+  const rules: Rules = { pair, sameKey, matchesNothing: inParts ? lacksPart : isAbsent }
   return Operator.binary(
     lefts.stream,
     rights.stream,
     // Checkpoints are taken between messages, when all that it knows is in the arrangements.
     { name, stateless: true, output: formatOf(schema) },
     ({ context, left, output, right }) => {
-      const toCome = (input: typeof left, { unfinished }: Scan): ReadonlyArray<unknown> =>
-        unfinished === undefined ? input.frontier.elements : [...input.frontier.elements, unfinished.time]
-      const leftReader: Reader = lefts.reader(context, () => toCome(right, rightScan))
-      const rightReader: Reader = rights.reader(context, () => toCome(left, leftScan))
-      const leftScan = new Scan(
-        context,
-        left,
-        output,
-        leftReader,
-        match(context, leftReader, rightReader, pair, inParts, true)
-      )
-      const rightScan = new Scan(
-        context,
-        right,
-        output,
-        rightReader,
-        match(context, rightReader, leftReader, pair, inParts, false)
-      )
-      const frontiers = [left.frontier, right.frontier]
+      const inputs = [left, right]
+      const frontiers = inputs.map((input) => input.frontier)
+      /** The times of the updates that a side has yet to look up in the other. */
+      const toCome = (side: number): ReadonlyArray<unknown> => {
+        const { unfinished } = scans[side]
+        return unfinished === undefined ? frontiers[side].elements : [...frontiers[side].elements, unfinished.time]
+      }
+      const readers = [lefts.reader(context, () => toCome(1)), rights.reader(context, () => toCome(0))]
+      const scans: ReadonlyArray<Scan> = readers.map((own, side) => {
+        const matcher = new Matcher(context.timestamp.lattice!, own, readers[side ^ 1], rules, side === 0)
+        return new Scan(context, output, own, (batch, row, outbox) => matcher.visit(batch, row, outbox))
+      })
       const seen: Array<unknown> = [undefined, undefined]
-      const readers = [leftReader, rightReader]
-      const scans = [leftScan, rightScan]
-      let side = 0
-      return () => {
-        for (let turn = 0; turn < 2; turn++, side ^= 1) {
-          if (seen[side] !== (seen[side] = frontiers[side].elements)) readers[side ^ 1].trace.onUntidy()
-          // An imported history costs nothing to take in while the other side has nothing to match it with.
-          const waits = readers[side ^ 1].catchingUp && !readers[side].catchingUp
+      let first = 1
+      return Operator.pausable(context, function*() {
+        // The sides take turns to go first, so that a busy one cannot starve the other.
+        for (let turn = 0, side = first ^= 1; turn < 2; turn++, side ^= 1) {
+          const input = inputs[side]
+          const other = readers[side ^ 1]
           const { catchingUp } = readers[side]
-          // A side that stops part way goes first next time, as the other must not move meanwhile.
-          if (!waits && !scans[side].run()) return
+          if (seen[side] !== (seen[side] = frontiers[side].elements)) other.trace.onUntidy()
+          // An imported history costs nothing to take in while the other side has nothing to match it with.
+          if (other.catchingUp && !catchingUp) continue
+          for (let message = input.next(); message !== undefined; message = input.next()) {
+            yield* scans[side].through(message)
+          }
           if (catchingUp && !readers[side].catchingUp) context.activate()
         }
-      }
+      })
     }
   )
 }
 
-const isMissing = (value: unknown): boolean => value === null || value === undefined
+const lacksPart = (key: unknown): boolean => Array.isArray(key) ? key.some(isAbsent) : isAbsent(key)
 
-const lacksPart = (key: unknown): boolean => Array.isArray(key) && key.some(isMissing)
+/** Looks the rows of one side up in the other. It can stop among the matches of one row, as those may be very many. */
+class Matcher {
+  private readonly lattice: Lattice<unknown>
+  private readonly own: Reader
+  private readonly other: Reader
+  private readonly rules: Rules
+  private readonly isLeft: boolean
+  /** The other side's rows for `key`, which is an id on this side. */
+  private readonly matches: KeyRows = new KeyRows()
+  private key: number = -1
+  /** Where it stopped among the matches: in which range, and after how many rows of that. */
+  private range: number = 0
+  private offset: number = 0
 
-const match = (
-  context: Operator.Context<unknown>,
-  own: Reader,
-  other: Reader,
-  pair: Pairing,
-  inParts: boolean,
-  isLeft: boolean
-): Visit => {
-  const { timestamp } = context
-  const [ownKeys, otherKeys] = [own.trace.keys, other.trace.keys]
-  // For the key in hand, the other side's batches that have it, and where it starts in each.
-  const starts: Array<number> = []
-  return (batch, start, outbox) => {
-    const { batches } = other
-    if (batches.length === 0) return batch.length
-    const hits: Array<Batch> = []
-    let key = -1
-    let otherKey = -1
-    let found = 0
+  constructor(
+    lattice: Lattice<unknown>,
+    own: Reader,
+    other: Reader,
+    rules: Rules,
+    isLeft: boolean
+  ) {
+    this.lattice = lattice
+    this.own = own
+    this.other = other
+    this.rules = rules
+    this.isLeft = isLeft
+  }
+
+  visit(batch: UpdateBatch, start: number, outbox: Outbox): number {
+    const row = this.key < 0 && this.other.isEmpty ? batch.length : this.match(batch, start, outbox)
+    if (row < batch.length) return row
+    this.key = -1
+    this.matches.clear()
+    return row
+  }
+
+  private match(batch: UpdateBatch, start: number, outbox: Outbox): number {
+    const { isLeft, lattice, matches, other, own, rules: { pair } } = this
+    let { offset, range } = this
     // Where results go depends on the two rows' times, which seldom change from one pair to the next.
     let stamp = -1
     let time: unknown = undefined
-    let lastTime: unknown = undefined
+    let otherTime: unknown = undefined
     let updates: Array<AnyUpdate> | undefined = undefined
     let row = start
-    for (let budget = visitSize; row < batch.length && budget > 0; row++, budget--) {
-      if (batch.keys[row] !== key) {
-        key = batch.keys[row]
-        const value = ownKeys.index.keyAt(key)
-        otherKey = isMissing(value) || (inParts && lacksPart(value)) ? -1 : otherKeys.find(value)
-        found = 0
-        for (let i = 0; otherKey >= 0 && i < batches.length; i++) {
-          const at = batches[i].seek(otherKey)
-          if (at === batches[i].length || batches[i].keys[at] !== otherKey) continue
-          hits[found] = batches[i]
-          starts[found++] = at
-        }
-      }
-      if (found === 0) continue
-      if (batch.stamps[row] !== stamp) {
-        time = own.lift(batch.times[stamp = batch.stamps[row]])
+    rows: for (let budget = visitSize; row < batch.length && budget > 0; row++, budget--, range = 0) {
+      if (batch.keys[row] !== this.key) this.lookUp(batch.keys[row])
+      if (matches.count === 0) continue
+      if (batch.stampAt(row) !== stamp) {
+        time = own.lift(batch.times[stamp = batch.stampAt(row)])
         updates = undefined
       }
-      for (let i = 0; i < found; i++) {
-        const hit = hits[i]
-        for (let at = starts[i]; at < hit.length && hit.keys[at] === otherKey; at++, budget--) {
-          const otherTime = hit.times[hit.stamps[at]]
-          if (updates === undefined || otherTime !== lastTime) {
-            updates = outbox.at(timestamp.lattice!.join(time, other.lift(lastTime = otherTime)))
+      for (; range < matches.count; range++, offset = 0) {
+        const hit = matches.batches[range]!
+        for (let at = matches.starts[range] + offset, end = matches.ends[range]; at < end; at++, offset++) {
+          if (budget-- <= 0) break rows
+          if (updates === undefined || hit.timeAt(at) !== otherTime) {
+            updates = outbox.at(lattice.join(time, other.lift(otherTime = hit.timeAt(at))))
           }
           const result = isLeft ? pair(batch, row, hit, at) : pair(hit, at, batch, row)
           updates.push([result, checkDiff(batch.numbers[row] * hit.numbers[at])])
         }
       }
     }
+    this.range = range
+    this.offset = offset
     return row
+  }
+
+  private lookUp(id: number): void {
+    const { other, own, rules: { matchesNothing, sameKey } } = this
+    const { keys } = other.trace
+    const key = own.trace.keys.index.keyAt(this.key = id)
+    const found = matchesNothing(key) ? -1 : keys.find(key)
+    other.find(found < 0 || sameKey === undefined || sameKey(key, keys.index.keyAt(found)) ? found : -1, this.matches)
   }
 }

@@ -2,15 +2,17 @@
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
-import type * as Join from "../../../Join.ts"
-import * as Key from "../../../Key.ts"
+import type * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import * as Stream from "../../../Stream.ts"
 import * as Value from "../../../Value.ts"
 import type { CommonFields, Known } from "../../value/commonFields.ts"
-import { typesOf } from "../aggregate/column.ts"
+import { identityOf } from "../../value/describe.ts"
+import { keysMeet, type Meeting } from "../../value/meet.ts"
+import { shapeOf } from "../../value/shape.ts"
+import { type Kind, kinds, type Pair } from "../record/pairs.ts"
+import type { MapOptions, Named } from "../record/record.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
-import { joinArranged, type Select } from "./join.ts"
+import { joinArranged, type JoinArrangedOptions, type Select } from "./join.ts"
 import { concat, map, negate } from "./linear.ts"
 import { distinct } from "./reductions.ts"
 import { flatten } from "./scan.ts"
@@ -22,14 +24,15 @@ import {
   type Collection,
   type Grouping,
   groupingOf,
-  itself
+  itself,
+  unknownGrouping
 } from "./update.ts"
 
 /** What a join reads: a collection, which it arranges for itself, or an arrangement. */
 export type Joinable<A, E, R, T> = Collection<A, E, R, T> | Arrangement<A, unknown, E, R, T>
 
 /** Which records match. */
-export interface JoinKeys<A, B> extends Stream.Named {
+export interface JoinKeys<A, B> extends Named {
   /** Fields that both sides have, or a key for each side that is not an arrangement. Lists match by position. */
   readonly on?:
     | CommonFields<A, B>
@@ -38,11 +41,11 @@ export interface JoinKeys<A, B> extends Stream.Named {
 }
 
 /** Which records a join keeps, and what it makes of each match. */
-export interface JoinOptions<A, B, K extends Join.Kind, C> extends JoinKeys<A, B> {
+export interface JoinOptions<A, B, K extends Kind, C> extends JoinKeys<A, B> {
   /** Which sides' records are results, with `null`, when they have no match. By default neither's. */
   readonly kind?: K | undefined
   /** By default the result is `{ left, right }`. */
-  readonly select?: ((left: Join.Pair<A, B, K>["left"], right: Join.Pair<A, B, K>["right"]) => C) | undefined
+  readonly select?: ((left: Pair<A, B, K>["left"], right: Pair<A, B, K>["right"]) => C) | undefined
   /** The Schema of what `select` gives. Without one, that must be plain data. */
   readonly schema?: Schema.Schema<C> | undefined
 }
@@ -60,9 +63,9 @@ export interface FilteringJoin {
   ): Collection<A, E | E2, R | R2, T>
 }
 
-interface AnyOptions extends Stream.MapOptions<unknown> {
+interface AnyOptions extends MapOptions<unknown> {
   readonly on?: string | ReadonlyArray<string> | AnyKeys
-  readonly kind?: Join.Kind
+  readonly kind?: Kind
   readonly select?: Select
 }
 
@@ -96,73 +99,88 @@ const sideOf = (
   return { arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record)), collection: source }
 }
 
-/** Keys of different types would match nothing, silently. */
-const checkComparable = (left: Grouping, right: Grouping): void => {
+/** Keys of types that cannot meet would match nothing, silently. */
+const meetingOf = (left: Grouping, right: Grouping): Meeting => {
+  if (left === unknownGrouping || right === unknownGrouping) {
+    return { schema: Value.Data, left: undefined, right: undefined }
+  }
   const [a, b] = [left.fields?.length, right.fields?.length]
   if (a !== undefined && b !== undefined && a !== b) {
     throw new Error(`its left key has ${a} fields, but its right key has ${b}`)
   }
-  const byParts = a === b && a !== undefined && a > 1
-  const [lefts, rights] = [left, right].map(({ fields, schema }) =>
-    (byParts ? fields!.map((_, at) => Key.resolve(String(at) as never, schema).schema) : [schema]).map((part) =>
-      [...typesOf(part)].map((type) => type === "tuple" ? "list" : type)
-    )
-  )
-  lefts.forEach((own, at) => {
-    const other = rights[at]
-    if ([...own, ...other].includes("opaque") || own.some((type) => other.includes(type))) return
-    throw new Error(`the keys can never be equal: ${own.join(" or ")} on the left, ${other.join(" or ")} on the right`)
-  })
+  const meeting = keysMeet(left.schema, right.schema)
+  if ("reason" in meeting) throw new Error(meeting.reason)
+  return meeting
+}
+
+/** The side with its keys in the form in which they meet. If that is not their own, an arrangement is indexed again. */
+const converted = (side: Side, name: string, which: "left" | "right", meeting: Meeting): Side => {
+  const convert = meeting[which]
+  if (convert === undefined) return side
+  const { arranged: { origin: { grouping } }, collection } = side
+  const { get } = grouping
+  const key = { ...grouping, get: (record: unknown) => convert(get(record)), schema: meeting.schema }
+  return { collection, arranged: arrange(collection, `${name} (${which})`, () => key) }
+}
+
+/** An index compares keys by its own Schema, which may overlook a field that the other side's key has. */
+const confirmation = (left: Side, right: Side, { schema }: Meeting): Matching["sameKey"] => {
+  const [a, b] = [left, right].map(({ arranged }) => identityOf(shapeOf(arranged.origin.grouping.schema)))
+  return a === b ? undefined : Value.equivalence(schema)
+}
+
+/** What the operators of one join share. */
+interface Matching extends Pick<JoinArrangedOptions, "sameKey"> {
+  readonly name: string
 }
 
 const define = <F>(
   defaultName: string,
-  describe: (left: Side, right: Side, name: string, options: AnyOptions) => AnyCollection
+  describe: (left: Side, right: Side, matching: Matching, options: AnyOptions) => AnyCollection
 ): F =>
   dual(3, (self: AnyCollection | Arranged, that: AnyCollection | Arranged, options: AnyOptions): AnyCollection => {
     const name = options.name ?? defaultName
     return Operator.checked(name, isArranged(self) ? self.stream : self, () => {
       const keys = keysOf(options)
-      const [left, right] = [sideOf(self, name, "left", keys.left), sideOf(that, name, "right", keys.right)]
-      checkComparable(left.arranged.origin.grouping, right.arranged.origin.grouping)
-      return describe(left, right, name, options)
+      const sides = [sideOf(self, name, "left", keys.left), sideOf(that, name, "right", keys.right)]
+      const meeting = meetingOf(sides[0].arranged.origin.grouping, sides[1].arranged.origin.grouping)
+      const [left, right] = [converted(sides[0], name, "left", meeting), converted(sides[1], name, "right", meeting)]
+      return describe(left, right, { name, sameKey: confirmation(left, right, meeting) }, options)
     })
   }) as F
 
-const matched = (side: Side, other: Side, name: string): AnyCollection => {
-  const { fields, get, schema } = other.arranged.origin.grouping
+const matched = (side: Side, other: Side, { name, sameKey }: Matching): AnyCollection => {
+  const { fields, get, meaning, schema } = other.arranged.origin.grouping
   const keys = distinct(map(other.collection, get, { name: `${name} (key)`, schema }), {
     name: `${name} (distinct keys)`
   })
-  const present = arrange(keys, `${name} (keys)`, (key) => ({ ...byRecord(key), fields }))
-  return joinArranged(side.arranged, present, { name, schema: side.arranged.origin.record, select: itself })
+  const present = arrange(keys, `${name} (keys)`, (key) => ({ ...byRecord(key), fields, meaning }))
+  return joinArranged(side.arranged, present, { name, sameKey, schema: side.arranged.origin.record, select: itself })
 }
 
-const unmatched = (side: Side, other: Side, name: string): AnyCollection =>
-  concat(side.collection, negate(matched(side, other, name)))
+const unmatched = (side: Side, other: Side, matching: Matching): AnyCollection =>
+  concat(side.collection, negate(matched(side, other, matching)))
 
 const pair: Select = (left, right) => ({ left, right })
 
 const orNull = (schema: AnySchema, nullable: boolean): AnySchema =>
   nullable && schema !== Value.Data ? Schema.NullOr(schema) : schema
 
-const kinds: ReadonlyArray<Join.Kind> = ["inner", "left", "right", "full"]
-
 /**
- * Each pair of records with equal keys, with the product of their counts. As in SQL, a key that is `null` or
- * `undefined` matches nothing, and nor does a list of fields of which one is.
+ * Each pair of records with equal keys, with the product of their counts. As in SQL, a key that is `null`,
+ * `undefined` or `Option.none` matches nothing, and nor does a list of fields of which one is.
  */
 export const join: {
-  <A, B, E2, R2, T, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
+  <A, B, E2, R2, T, K extends Kind = "inner", C = Simplify<Pair<A, B, K>>>(
     that: Joinable<B, E2, R2, T>,
     options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
   ): <E, R>(self: Joinable<A, E, R, T>) => Collection<C, E | E2, R | R2, T>
-  <A, E, R, T, B, E2, R2, K extends Join.Kind = "inner", C = Simplify<Join.Pair<A, B, K>>>(
+  <A, E, R, T, B, E2, R2, K extends Kind = "inner", C = Simplify<Pair<A, B, K>>>(
     self: Joinable<A, E, R, T>,
     that: Joinable<B, E2, R2, NoInfer<T>>,
     options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
   ): Collection<C, E | E2, R | R2, T>
-} = define("join", (left, right, name, options) => {
+} = define("join", (left, right, { name, sameKey }, options) => {
   const { kind = "inner", select = pair } = options
   if (!kinds.includes(kind)) throw new Error(`kind must be one of ${kinds.join(", ")}, not ${kind}`)
   const keeps = { left: kind === "left" || kind === "full", right: kind === "right" || kind === "full" }
@@ -170,13 +188,13 @@ export const join: {
     left: orNull(left.arranged.origin.record, keeps.right),
     right: orNull(right.arranged.origin.record, keeps.left)
   }))
-  let result = joinArranged(left.arranged, right.arranged, { name, schema, select })
+  let result = joinArranged(left.arranged, right.arranged, { name, sameKey, schema, select })
   if (keeps.left) {
-    const alone = unmatched(left, right, `${name} (left alone)`)
+    const alone = unmatched(left, right, { name: `${name} (left alone)`, sameKey })
     result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
   }
   if (keeps.right) {
-    const alone = unmatched(right, left, `${name} (right alone)`)
+    const alone = unmatched(right, left, { name: `${name} (right alone)`, sameKey })
     result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
   }
   return result

@@ -1,17 +1,23 @@
 /** How records go into a batch and come out. Structs and tuples are taken apart, and each of their leaves has a column. */
 import type { Order } from "effect/Order"
-import * as Schema from "effect/Schema"
-import * as AST from "effect/SchemaAST"
 import { ValueError } from "../../../DataflowError.ts"
-import * as Value from "../../../Value.ts"
 import { canGenerate, generate, generateOnce, quote, quoteKey } from "../../value/codegen.ts"
-import type { Batch, Columns } from "./batch.ts"
+import { hasherOf } from "../../value/hasher.ts"
+import { orderOf } from "../../value/order.ts"
+import { type Shape, shapeOf } from "../../value/shape.ts"
 import type { AnySchema } from "./update.ts"
+import type { Columns, UpdateBatch } from "./updateBatch.ts"
+
+type Read = (batch: UpdateBatch, row: number) => unknown
+/** Throws `ValueError` for a value that does not fit. */
+type Write = (batch: UpdateBatch, row: number, value: unknown) => void
 
 export interface Layout extends Columns {
-  readonly read: (batch: Batch, row: number) => unknown
-  /** Throws `ValueError` for a record that does not fit. */
-  readonly write: (batch: Batch, row: number, record: unknown) => void
+  readonly read: Read
+  readonly write: Write
+  /** For records whose key cannot be worked out from them. A checkpoint may read a row after its key's id has gone. */
+  readonly readKey: Read | undefined
+  readonly writeKey: Write | undefined
 }
 
 type Part =
@@ -26,62 +32,52 @@ const misfit = (path: string, expected: string, value: unknown): never => {
   throw new ValueError({ path, reason: `expected ${expected}, got ${value === null ? "null" : typeof value}` })
 }
 
-/** The parts that every value of the type has, if it has no others. */
-const childrenOf = (ast: AST.AST): ReadonlyArray<readonly [string, AST.AST]> => {
-  const children = ast._tag === "Objects" && ast.indexSignatures.length === 0
-    ? ast.propertySignatures.map(({ name, type }) => [name, type] as const)
-    : ast._tag === "Arrays" && ast.rest.length === 0
-    ? ast.elements.map((type, i) => [String(i), type] as const)
+/** The parts that every value of the shape has, if it has no others. */
+const childrenOf = (shape: Shape): ReadonlyArray<readonly [string, Shape]> =>
+  shape._tag === "Struct" && !shape.fields.some(({ optional }) => optional)
+    ? shape.fields.map((field) => [field.name, field.shape])
+    : shape._tag === "Tuple"
+    ? shape.elements.map((element, i) => [String(i), element])
     : []
-  const plain = children.every(([name, type]) => typeof name === "string" && !AST.isOptional(type))
-  return plain ? children as ReadonlyArray<readonly [string, AST.AST]> : []
-}
 
-const layOut = (schema: AnySchema): Layout => {
+/** With `key`, each row has columns for its key too. */
+export const layoutOf = (record: AnySchema, key?: AnySchema): Layout => {
   const orders: Array<Order<unknown>> = []
   let width = 0
-  const partOf = (ast: AST.AST, path: string): Part => {
-    if (ast._tag === "Number") return { _tag: "Number", path, column: ++width }
-    const children = childrenOf(ast)
+  const partOf = (shape: Shape, path: string): Part => {
+    if (shape._tag === "Number") return { _tag: "Number", path, column: ++width }
+    const children = childrenOf(shape)
     if (children.length > 0 && width + orders.length + children.length <= maxColumns) {
-      const isTuple = ast._tag === "Arrays"
+      const isTuple = shape._tag === "Tuple"
       const within = (name: string): string => isTuple ? `${path}[${name}]` : path === "" ? name : `${path}.${name}`
-      const parts = children.map(([name, type]) => [name, partOf(type, within(name))] as const)
+      const parts = children.map(([name, child]) => [name, partOf(child, within(name))] as const)
       return { _tag: isTuple ? "Tuple" : "Struct", path, parts }
     }
-    const leaf = Schema.make<AnySchema>(ast)
     // An order trusts its values, so they are checked here. Hashing does that for every type.
-    const check = ast._tag === "String"
+    const check = shape._tag === "String"
       ? (value: unknown) => typeof value === "string" || misfit(path, "a string", value)
-      : Value.hash(leaf)
-    return { _tag: "Other", path, column: orders.push(Value.order(leaf)) - 1, check }
+      : hasherOf(shape)
+    return { _tag: "Other", path, column: orders.push(orderOf(shape)) - 1, check }
   }
-  const root = partOf(AST.toType(schema.ast), "")
-  return canGenerate
-    ? { width, orders, read: generateRead(root), write: generateWrite(root) }
-    : {
-      width,
-      orders,
-      read: (batch, row) => readPart(root, batch, row),
-      write: (batch, row, record) => writePart(root, batch, row, record)
-    }
+  const { read, write } = accessorsOf(partOf(shapeOf(record), ""))
+  const keys = key && accessorsOf(partOf(shapeOf(key), ""))
+  return { width, orders, read, write, readKey: keys?.read, writeKey: keys?.write }
 }
 
-const layouts = new WeakMap<AnySchema, Layout>()
+const accessorsOf = (root: Part): { readonly read: Read; readonly write: Write } =>
+  canGenerate ? { read: generateRead(root), write: generateWrite(root) } : {
+    read: (batch, row) => readPart(root, batch, row),
+    write: (batch, row, value) => writePart(root, batch, row, value)
+  }
 
-export const layoutOf = (schema: AnySchema): Layout => {
-  if (!layouts.has(schema)) layouts.set(schema, layOut(schema))
-  return layouts.get(schema)!
-}
-
-const readPart = (part: Part, batch: Batch, row: number): unknown => {
+const readPart = (part: Part, batch: UpdateBatch, row: number): unknown => {
   if (part._tag === "Number") return batch.numbers[part.column * batch.capacity + row]
   if (part._tag === "Other") return batch.others[part.column][row]
   const entries = part.parts.map(([name, child]) => [name, readPart(child, batch, row)] as const)
   return part._tag === "Tuple" ? entries.map(([, value]) => value) : Object.fromEntries(entries)
 }
 
-const writePart = (part: Part, batch: Batch, row: number, value: unknown): void => {
+const writePart = (part: Part, batch: UpdateBatch, row: number, value: unknown): void => {
   if (part._tag === "Number") {
     if (typeof value !== "number") misfit(part.path, "a number", value)
     batch.setNumber(part.column, row, value as number)
@@ -97,7 +93,7 @@ const writePart = (part: Part, batch: Batch, row: number, value: unknown): void 
 const cell = (part: Extract<Part, { column: number }>): string =>
   part._tag === "Number" ? `numbers[${part.column} * capacity + row]` : `others[${part.column}][row]`
 
-const generateRead = (root: Part): Layout["read"] => {
+const generateRead = (root: Part): Read => {
   const emit = (part: Part): string =>
     "column" in part
       ? cell(part)
@@ -107,7 +103,7 @@ const generateRead = (root: Part): Layout["read"] => {
   return generateOnce(`return ({ capacity, numbers, others }, row) => (${emit(root)})`)
 }
 
-const generateWrite = (root: Part): Layout["write"] => {
+const generateWrite = (root: Part): Write => {
   const checks: Array<unknown> = []
   let locals = 0
   const emit = (part: Part, source: string): string => {

@@ -1,13 +1,15 @@
 /** Operators on single updates, and `consolidate`. */
 import { dual } from "effect/Function"
-import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import * as Stream from "../../../Stream.ts"
+import type { MapOptions, Named } from "../record/record.ts"
+import * as Records from "../record/record.ts"
+import { concat as concatStreams } from "../record/routing.ts"
+import { whenCaughtUp } from "./backpressure.ts"
+import { Counts } from "./counts.ts"
 import {
   type AnyCollection,
   type AnyUpdate,
   byRecord,
-  checkDiff,
   type Collection,
   described,
   formatOf,
@@ -15,6 +17,7 @@ import {
   keyOfFirst,
   recordSchema,
   routeBy,
+  sameFormat,
   type SavedRow,
   savedRowSchema
 } from "./update.ts"
@@ -32,25 +35,25 @@ export const markQuiet = (self: AnyCollection): AnyCollection => {
 const after = (source: AnyCollection, result: AnyCollection): AnyCollection =>
   isQuiet(source) ? markQuiet(result) : result
 
-type AnyOptions = Stream.MapOptions<unknown>
+type AnyOptions = MapOptions<unknown>
 
 /** Replaces each record. Without a Schema, the new ones must be plain data. */
 export const map: {
   <A, E, R, T, B>(
     self: Collection<A, E, R, T>,
     f: (record: A) => B,
-    options?: Stream.MapOptions<B>
+    options?: MapOptions<B>
   ): Collection<B, E, R, T>
   <A, B>(
     f: (record: A) => B,
-    options?: Stream.MapOptions<B>
+    options?: MapOptions<B>
   ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyCollection, f: (record: unknown) => unknown, options?: AnyOptions): AnyCollection =>
     after(
       self,
-      Stream.map(self, (update): AnyUpdate => [f(update[0]), update[1]], {
+      Records.map(self, (update): AnyUpdate => [f(update[0]), update[1]], {
         name: options?.name,
         ...formatOf(options?.schema)
       })
@@ -62,18 +65,18 @@ export const flatMap: {
   <A, E, R, T, B>(
     self: Collection<A, E, R, T>,
     f: (record: A) => Iterable<B>,
-    options?: Stream.MapOptions<B>
+    options?: MapOptions<B>
   ): Collection<B, E, R, T>
   <A, B>(
     f: (record: A) => Iterable<B>,
-    options?: Stream.MapOptions<B>
+    options?: MapOptions<B>
   ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
 } = dual(
   isDataFirst,
   (self: AnyCollection, f: (record: unknown) => Iterable<unknown>, options?: AnyOptions): AnyCollection =>
     after(
       self,
-      Stream.flatMap(self, (update) => withDiff(f(update[0]), update[1]), {
+      Records.flatMap(self, (update) => withDiff(f(update[0]), update[1]), {
         name: options?.name,
         ...formatOf(options?.schema)
       })
@@ -115,95 +118,96 @@ class WithDiff<A> implements IterableIterator<readonly [A, number]> {
 export const filter: {
   <A, B extends A>(
     f: (record: NoInfer<A>) => record is B,
-    options?: Stream.Named
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<B, E, R, T>
+    options?: Named
+  ): <E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<B, E, R, T, C>
   <A>(
     f: (record: NoInfer<A>) => boolean,
-    options?: Stream.Named
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
-  <A, E, R, T, B extends A>(
-    self: Collection<A, E, R, T>,
+    options?: Named
+  ): <E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<A, E, R, T, C>
+  <A, E, R, T, B extends A, C = unknown>(
+    self: Collection<A, E, R, T, C>,
     f: (record: A) => record is B,
-    options?: Stream.Named
-  ): Collection<B, E, R, T>
-  <A, E, R, T>(self: Collection<A, E, R, T>, f: (record: A) => boolean, options?: Stream.Named): Collection<A, E, R, T>
+    options?: Named
+  ): Collection<B, E, R, T, C>
+  <A, E, R, T, C = unknown>(
+    self: Collection<A, E, R, T, C>,
+    f: (record: A) => boolean,
+    options?: Named
+  ): Collection<A, E, R, T, C>
 } = dual(
   isDataFirst,
-  (self: AnyCollection, f: (record: unknown) => boolean, options?: Stream.Named): AnyCollection =>
-    after(self, Stream.filter(self, (update) => f(update[0]), options))
+  (self: AnyCollection, f: (record: unknown) => boolean, options?: Named): AnyCollection =>
+    after(self, Records.filter(self, (update) => f(update[0]), options))
 )
 
 /** The same records with their counts negated. Concatenating it subtracts. */
-export const negate = <A, E, R, T>(self: Collection<A, E, R, T>): Collection<A, E, R, T> =>
-  Stream.map(self, (update) => [update[0], -update[1]] as const, { name: "negate", schema: self.schema })
+export const negate = <A, E, R, T, C = unknown>(self: Collection<A, E, R, T, C>): Collection<A, E, R, T, C> =>
+  Records.reformat(
+    Records.map(self, (update) => [update[0], -update[1]] as const, { name: "negate", schema: self.schema }),
+    { schema: self.schema, container: self.container },
+    "negate"
+  )
 
 /** The records of both, with their counts added and the Schema of the first. */
 export const concat: {
   <B, E2, R2, T>(
     that: Collection<B, E2, R2, T>
-  ): <A, E, R>(self: Collection<A, E, R, T> & Accepts<A, B>) => Collection<A, E | E2, R | R2, T>
-  <A, E, R, T, E2, R2>(
-    self: Collection<A, E, R, T>,
+  ): <A, E, R, C = unknown>(self: Collection<A, E, R, T, C> & Accepts<A, B>) => Collection<A, E | E2, R | R2, T, C>
+  <A, E, R, T, E2, R2, C = unknown>(
+    self: Collection<A, E, R, T, C>,
     that: Collection<NoInfer<A>, E2, R2, NoInfer<T>>
-  ): Collection<A, E | E2, R | R2, T>
-} = dual(2, (self: AnyCollection, that: AnyCollection): AnyCollection => Stream.concat(self, that))
+  ): Collection<A, E | E2, R | R2, T, C>
+} = dual(2, (self: AnyCollection, that: AnyCollection): AnyCollection => concatStreams(self, that))
 
 type Accepts<A, B> = [B] extends [A] ? unknown : { readonly "the records to add do not fit this collection": B }
 
-/** The sums of one time. */
-interface Sums {
-  readonly records: Key.Index<unknown>
-  diffs: Array<number>
-}
-
 /** The same collection, with one update at most for each record at each time, sent once the time is complete. */
 export const consolidate: {
-  (options?: Stream.Named): <A, E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
-  <A, E, R, T>(self: Collection<A, E, R, T>, options?: Stream.Named): Collection<A, E, R, T>
-} = dual(isDataFirst, (self: AnyCollection, options?: Stream.Named): AnyCollection => {
+  (options?: Named): <A, E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<A, E, R, T, C>
+  <A, E, R, T, C = unknown>(self: Collection<A, E, R, T, C>, options?: Named): Collection<A, E, R, T, C>
+} = dual(isDataFirst, (self: AnyCollection, options?: Named): AnyCollection => {
   const schema = recordSchema(self)
   const grouping = byRecord(schema)
   return markQuiet(Operator.unary(
     described(self),
-    { name: options?.name ?? "consolidate", contract: routeBy(grouping), output: formatOf(schema) },
+    { name: options?.name ?? "consolidate", contract: routeBy(grouping), output: sameFormat(self) },
     ({ context, input, output }) => {
-      const spare: Array<Sums> = []
-      const pending = Operator.notificator(
-        context,
-        [input],
-        output,
-        (): Sums => spare.pop() ?? { records: Key.index(schema), diffs: [] }
-      )
-      const add = ({ diffs, records }: Sums, record: unknown, diff: number): void => {
-        const id = records.intern(record)
-        diffs[id] = checkDiff((id < diffs.length ? diffs[id] : 0) + checkDiff(diff))
-      }
-      const send = (capability: Operator.Capability<unknown>, sums: Sums): void => {
-        const { diffs, records } = sums
+      const counts = new Counts(schema)
+      const label = context.timestamp.schema
+      const sums = context.sectionedTable({
+        name: "sums",
+        label,
+        key: schema,
+        value: counts.schema,
+        accumulators: counts
+      })
+      const pending = Operator.notificator(context, [input], output, (time) => sums.section(time))
+      const pace = Operator.pace(context)
+      function* send(
+        capability: Operator.Capability<unknown>,
+        section: Operator.Section<unknown, unknown>
+      ): Operator.Work {
         const session = output.session(capability)
-        for (let id = 0; id < diffs.length; id++) if (diffs[id] !== 0) session.give([records.keyAt(id), diffs[id]])
-        if (diffs.length > context.batchSize || spare.length >= 4) return
-        records.clear()
-        sums.diffs = []
-        spare.push(sums)
+        for (const id of section.ids()) {
+          if (counts.countAt(id) !== 0) session.give([counts.recordAt(id, sums.keyAt(id)), counts.countAt(id)])
+          if (pace.isDue()) yield
+        }
+        section.drop()
       }
-      context.state<SavedRow>({
+      context.formerState<SavedRow>({
         name: "pending",
         schema: savedRowSchema(schema, context.timestamp),
         placement: { key: keyOfFirst(grouping) },
-        save: () =>
-          [...pending.entries()].flatMap(([time, { diffs, records }]) =>
-            diffs.map((diff, id): SavedRow => [records.keyAt(id), time, diff])
-          ),
-        restore: (saved) => saved.forEach(([record, time, diff]) => add(pending.restore(time), record, diff))
+        restore: (saved) =>
+          saved.forEach(([record, time, diff]) => counts.add(sums.section(time).add(record), record, diff))
       })
-      return () => {
+      context.onRestored(() => sums.sections().forEach(({ label }) => pending.restore(label)))
+      return whenCaughtUp(pending, send, () => {
         for (let message = input.next(); message !== undefined; message = input.next()) {
-          const sums = pending.at(message)
-          for (const update of message.records) add(sums, update[0], update[1])
+          const section = pending.at(message)
+          for (const update of message.records) counts.add(section.add(update[0]), update[0], update[1])
         }
-        pending.forEach(send)
-      }
+      })
     }
   ))
 })

@@ -3,12 +3,12 @@
  * inlines it, and need not allocate the records that it is given.
  */
 import { canGenerate, generate } from "../../value/codegen.ts"
-import type { Batch } from "./batch.ts"
 import type { Layout } from "./layout.ts"
 import type { Grouping } from "./update.ts"
+import type { UpdateBatch } from "./updateBatch.ts"
 
 /** What a join makes of two rows. */
-export type Pairing = (left: Batch, i: number, right: Batch, j: number) => unknown
+export type Pairing = (left: UpdateBatch, i: number, right: UpdateBatch, j: number) => unknown
 
 export const pairingOf = (left: Layout, right: Layout, select: (left: unknown, right: unknown) => unknown): Pairing =>
   canGenerate

@@ -5,9 +5,9 @@
  * taken for one, and the meet of a time's joins with the frontier stands for them all. Updates that then coincide are summed.
  */
 import type { Timestamp } from "../../../Timestamp.ts"
-import { Batch, compareRecords } from "./batch.ts"
 import type { Keys } from "./keys.ts"
 import { checkDiff } from "./update.ts"
+import { compareRecords, UpdateBatch } from "./updateBatch.ts"
 
 /** The distinct times that these become, and the position that each takes among them. With no frontier, none is left. */
 export const advanceTimes = (
@@ -37,14 +37,14 @@ const advance = ({ lattice }: Timestamp<unknown>, time: unknown, frontier: Reado
 }
 
 export class Merge {
-  declare readonly left: Batch
-  declare readonly right: Batch
+  declare readonly left: UpdateBatch
+  declare readonly right: UpdateBatch
   /** Batches to merge with the result, last first. */
-  declare readonly rest: Array<Batch> | undefined
-  declare private readonly result: Batch
+  declare readonly rest: Array<UpdateBatch> | undefined
+  declare private readonly result: UpdateBatch
   /** The new stamps of the left batch's times, and then of the right one's. */
   declare private readonly stamps: ReadonlyArray<number>
-  /** By new stamp, the sum so far for the record in hand; and the stamps at which it has had any. */
+  /** By new stamp, the sum so far for the record being merged; and the stamps at which it has had any. */
   declare private readonly sums: Array<number>
   private readonly summed: Array<number> = []
   /** Pairs of a key and a number of its rows that are gone. Readers see both batches to the end, so the keys must last. */
@@ -53,20 +53,21 @@ export class Merge {
   private j: number = 0
 
   constructor(
-    left: Batch,
-    right: Batch,
+    left: UpdateBatch,
+    right: UpdateBatch,
     timestamp: Timestamp<unknown>,
     frontier: ReadonlyArray<unknown>,
-    rest: Array<Batch> | undefined
+    rest: Array<UpdateBatch> | undefined
   ) {
     const { stamps, times } = advanceTimes(timestamp, left.times.concat(right.times), frontier)
     this.left = left
     this.right = right
     this.rest = rest
-    this.result = new Batch(
+    this.result = new UpdateBatch(
       left.columns,
       times.length === 0 ? 0 : left.length + right.length,
       times,
+      times.length > 1,
       left.wide || right.wide
     )
     this.stamps = stamps
@@ -90,7 +91,7 @@ export class Merge {
       const row = order <= 0 ? i : j
       const rows = leftEnd - i + rightEnd - j
       if (rows === 1 && result.capacity > 0) {
-        result.append(from, row, stamps[from.stamps[row] + (order <= 0 ? 0 : offset)], from.numbers[row])
+        result.append(from, row, stamps[from.stampAt(row) + (order <= 0 ? 0 : offset)], from.numbers[row])
       } else {
         this.sum(left, i, leftEnd, 0)
         this.sum(right, j, rightEnd, offset)
@@ -104,23 +105,23 @@ export class Merge {
     return i === left.length && j === right.length
   }
 
-  finish(keys: Keys): Batch {
+  finish(keys: Keys): UpdateBatch {
     const { dropped } = this
     for (let i = 0; i < dropped.length; i += 2) keys.release(dropped[i], dropped[i + 1])
     return this.result.trimmed()
   }
 
-  private sum(batch: Batch, start: number, end: number, offset: number): void {
+  private sum(batch: UpdateBatch, start: number, end: number, offset: number): void {
     const { stamps, summed, sums } = this
     for (let row = start; row < end; row++) {
-      const stamp = stamps[batch.stamps[row] + offset]
+      const stamp = stamps[batch.stampAt(row) + offset]
       if (stamp < 0) continue
       if (sums[stamp] === 0) summed.push(stamp)
       sums[stamp] = checkDiff(sums[stamp] + batch.numbers[row])
     }
   }
 
-  private flush(from: Batch, row: number, rows: number): void {
+  private flush(from: UpdateBatch, row: number, rows: number): void {
     const { dropped, result, summed, sums } = this
     const before = result.length
     for (let stamp = summed.pop(); stamp !== undefined; stamp = summed.pop()) {
@@ -135,9 +136,9 @@ export class Merge {
 }
 
 /** The row after the last that has this row's key and record. */
-const endOfRecord = (batch: Batch, row: number): number => {
+const endOfRecord = (batch: UpdateBatch, row: number): number => {
   let end = row + 1
-  if (batch.times.length === 1) return end
+  if (!batch.stamped) return end
   while (end < batch.length && batch.keys[end] === batch.keys[row] && compareRecords(batch, row, batch, end) === 0) {
     end++
   }

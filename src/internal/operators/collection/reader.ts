@@ -1,9 +1,10 @@
 /** How an operator reads an arrangement, which may belong to an outer scope or to another dataflow. */
-import type { Batch } from "./batch.ts"
-import type { Hold, Trace } from "./trace.ts"
+import type * as Operator from "../../../Operator.ts"
+import type { Hold, KeyRows, Trace } from "./trace.ts"
+import type { UpdateBatch } from "./updateBatch.ts"
 
 /** What an arrangement's stream carries: a new batch, or word to read all that was there before it was imported. */
-export type Delivery = Batch | "history"
+export type Delivery = UpdateBatch | "history"
 
 /** A trace, as one dataflow on one worker knows it. */
 export interface Access {
@@ -16,7 +17,10 @@ export interface Access {
   readonly readers: Array<Reader>
 }
 
-const nothing: ReadonlyArray<Batch> = []
+/** Each message is one delivery, which counts as its rows, so that a slow reader holds the arrangement back. */
+export const deliveryFormat: Operator.OutputFormat<never, Delivery> = {
+  container: () => ({ name: "deliveries", count: (delivery) => delivery === "history" ? 1 : delivery.length })
+}
 
 export class Reader implements Hold {
   readonly trace: Trace
@@ -39,13 +43,19 @@ export class Reader implements Hold {
     access.trace.holds.push(this)
   }
 
-  /** All that it has acknowledged. */
-  get batches(): ReadonlyArray<Batch> {
-    return this.catchingUp ? nothing : this.trace.through(this.position)
+  /** Whether it has acknowledged nothing that is still there. */
+  get isEmpty(): boolean {
+    return this.catchingUp || this.trace.isEmptyAt(this.position)
+  }
+
+  /** Finds the rows that it has acknowledged of the key with this id. An id of -1 has none. */
+  find(key: number, into: KeyRows): void {
+    into.clear()
+    if (key >= 0 && !this.catchingUp) this.trace.find(key, this.position, into)
   }
 
   /** The batches that a delivery stands for. They and their keys last until it is acknowledged. */
-  open(delivery: Delivery): ReadonlyArray<Batch> {
+  open(delivery: Delivery): ReadonlyArray<UpdateBatch> {
     return delivery === "history" ? this.trace.through(this.position) : [delivery]
   }
 

@@ -12,44 +12,54 @@ import * as Operator from "../../../Operator.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
 import * as Value from "../../../Value.ts"
 import type { Arranged } from "./arrange.ts"
+import { Journal } from "./journal.ts"
+import { layoutOf } from "./layout.ts"
 import { type Access, type Delivery, Reader } from "./reader.ts"
 import type { Stage } from "./stage.ts"
-import { remove, Trace } from "./trace.ts"
-import { type AnyCollection, type AnySchema, type AnyUpdate, consolidateList, formatOf } from "./update.ts"
+import { KeyRows, remove, Trace } from "./trace.ts"
+import {
+  type AnyCollection,
+  type AnySchema,
+  type AnyUpdate,
+  consolidateList,
+  formatOf,
+  type SavedRow,
+  savedRowSchema
+} from "./update.ts"
 import { upkeep } from "./upkeep.ts"
 
 /** From a key and its records, which are sorted, consolidated and not empty, to the key's output. */
 export type Reducer = (key: unknown, records: ReadonlyArray<AnyUpdate>) => Iterable<AnyUpdate>
 
+/** A reduction's name, its output, and what a checkpoint knows it by. */
+export interface Reducing extends Operator.Identity {
+  readonly output: AnySchema
+  /** The output's container, if that is pinned. */
+  readonly container?: AnyCollection["container"]
+  /** Called once on each worker. */
+  readonly reducer: () => Reducer
+}
+
 interface Ports {
   readonly context: Operator.Context<unknown>
-  readonly input: Operator.Input<Delivery, unknown, unknown>
+  readonly input: Operator.Input<never, unknown, Delivery>
   readonly output: Operator.Output<AnyUpdate, unknown, unknown>
 }
 
-/** `makeReducer` is called once on each worker. */
-export const reduceArranged = (
-  self: Arranged,
-  name: string,
-  schema: AnySchema,
-  makeReducer: () => Reducer
-): AnyCollection =>
+export const reduceArranged = (self: Arranged, options: Reducing): AnyCollection =>
   Operator.unary(
     self.stream,
-    { name, output: formatOf(schema) },
-    (ports) => new Reduction(self, schema, makeReducer(), ports).run
+    { name: options.name, output: { ...formatOf(options.output), container: options.container } },
+    (ports) => new Reduction(self, options, ports).run
   )
 
-/** The keys that are due at one time. */
-interface Due {
-  readonly capability: Operator.Capability<unknown>
-  /** Ids in the output's trace, each with a reference. They may repeat. */
-  readonly keys: Array<number>
-  /** The output so far, once work has begun. */
-  stage: Stage | undefined
-}
+/** The keys that are due at one time, as ids in the output's trace, each with a reference. They may repeat. */
+type Due = Array<number>
 
 const ascending = (a: number, b: number): number => a - b
+
+/** How many keys are put right between two chances to pause. */
+const keysPerSlice = 64
 
 class Reduction {
   private readonly ports: Ports
@@ -61,44 +71,43 @@ class Reduction {
   private readonly inputOrder: (a: unknown, b: unknown) => -1 | 0 | 1
   private readonly outputOrder: (a: unknown, b: unknown) => -1 | 0 | 1
   private readonly keepUp: () => void
-  /** Sorted by time. */
-  private readonly agenda: Array<Due> = []
-  /** For the key in hand, the earliest later times at which it must be looked at again. */
+  private readonly agenda: Operator.Notificator<unknown, Due>
+  /** For the key being put right, the earliest later times at which it must be looked at again. */
   private readonly revisits: Array<unknown> = []
-  private unfinished: Due | undefined = undefined
+  private readonly found: KeyRows = new KeyRows()
+  /** The time that is being put right, which has left the agenda. */
+  private current: unknown = undefined
   /** The time of the latest prompt delivery. Every time up to it is complete, though the frontier may not show it yet. */
   private completeThrough: unknown = undefined
   private seen: unknown = undefined
 
-  constructor(arranged: Arranged, schema: AnySchema, reducer: Reducer, ports: Ports) {
-    const { context, input: { frontier } } = ports
+  constructor(arranged: Arranged, options: Reducing, ports: Ports) {
+    const { context, output } = ports
+    const frontier = { hasPassed: (time: unknown) => this.isComplete(time) }
     const { grouping, prompt, record } = arranged.origin
-    const trace = new Trace(context.timestamp, grouping.schema, schema)
+    const trace = new Trace(context.timestamp, grouping.schema, layoutOf(options.output, grouping.schema))
     const access: Access = { trace, position: 0, imported: false, start: undefined, readers: [] }
-    const wanted = (): ReadonlyArray<unknown> =>
-      this.agenda.length === 0
-        ? frontier.elements
-        : [...frontier.elements, ...this.agenda.map((due) => due.capability.time)]
     this.ports = ports
     this.timestamp = context.timestamp
     this.prompt = prompt
-    this.reducer = reducer
-    this.input = arranged.reader(context, wanted)
-    this.output = new Reader(access, 0, wanted)
+    this.reducer = options.reducer()
+    this.agenda = Operator.notificator(context, [{ frontier }], output, (): Due => [])
+    this.input = arranged.reader(context, this.wanted)
+    this.output = new Reader(access, 0, this.wanted)
     this.inputOrder = Value.order(record)
-    this.outputOrder = Value.order(schema)
+    this.outputOrder = Value.order(options.output)
     this.keepUp = upkeep(context, trace)
     context.reportSize(() => trace.size)
-    this.declareState(grouping.schema, schema)
+    this.declareState(grouping.schema, options)
   }
 
   readonly run = (): void => {
     const { input } = this.ports
     // Taking one message at a time keeps later updates out of the histories that earlier times must read.
-    while (this.work()) {
+    while (this.agenda.forEach(this.settle)) {
       const message = input.next()
       if (message === undefined) break
-      for (const delivery of message.records) this.receive(message, delivery)
+      this.receive(message)
     }
     if (this.seen !== (this.seen = input.frontier.elements)) {
       this.input.trace.onUntidy()
@@ -107,76 +116,63 @@ class Reduction {
     this.keepUp()
   }
 
-  private receive(message: Operator.Permit<unknown>, delivery: Delivery): void {
-    const { input, output: { trace: { keys } } } = this
-    for (const batch of input.open(delivery)) {
+  private isComplete(time: unknown): boolean {
+    return (this.completeThrough !== undefined && this.timestamp.lessEqual(time, this.completeThrough))
+      || this.ports.input.frontier.hasPassed(time)
+  }
+
+  private readonly wanted = (): ReadonlyArray<unknown> => {
+    const times = [...this.ports.input.frontier.elements]
+    if (this.current !== undefined) times.push(this.current)
+    for (const [time] of this.agenda.entries()) times.push(time)
+    return times
+  }
+
+  private receive(message: Operator.Message<never, unknown, Delivery>): void {
+    const { agenda, input, output: { trace: { keys } } } = this
+    for (const batch of input.open(message.container)) {
       let due: Due | undefined = undefined
       for (let row = 0; row < batch.length; row++) {
-        if (row === 0 || batch.stamps[row] !== batch.stamps[row - 1]) {
-          due = this.dueAt(message, input.lift(batch.times[batch.stamps[row]]))
+        if (row === 0 || batch.stampAt(row) !== batch.stampAt(row - 1)) {
+          due = agenda.at(message, input.lift(batch.timeAt(row)))
         } else if (batch.keys[row] === batch.keys[row - 1]) continue
-        due!.keys.push(keys.acquire(input.trace.keys.index.keyAt(batch.keys[row])))
+        due!.push(keys.acquire(input.trace.keys.index.keyAt(batch.keys[row])))
       }
     }
     input.acknowledge()
     if (this.prompt) this.completeThrough = message.time
   }
 
-  private dueAt(permit: Operator.Permit<unknown>, time: unknown): Due {
-    const { agenda, timestamp } = this
-    let low = 0
-    for (let high = agenda.length; low < high;) {
-      const middle = (low + high) >>> 1
-      const order = timestamp.compare(agenda[middle].capability.time, time)
-      if (order === 0) return agenda[middle]
-      if (order < 0) low = middle + 1
-      else high = middle
-    }
-    const due = { capability: this.ports.output.retain(permit, time), keys: [], stage: undefined }
-    agenda.splice(low, 0, due)
-    return due
+  /** Puts a complete time right. Most have too few keys to be worth a generator. */
+  private readonly settle = (capability: Operator.Capability<unknown>, keys: Due): Operator.Work | undefined => {
+    const stage = this.output.trace.stage(this.current = capability.time)
+    if (keys.length > 1) keys.sort(ascending)
+    return this.settleSome(capability, keys, stage) ? undefined : this.settleRest(capability, keys, stage)
   }
 
-  /** Puts every complete time right, earliest first. False if it had to stop, and has asked to be run again. */
-  private work(): boolean {
-    const { agenda, completeThrough, ports: { input: { frontier } }, timestamp } = this
-    if (this.unfinished !== undefined && !this.settle(this.unfinished)) return false
-    for (let i = 0; i < agenda.length;) {
-      const { time } = agenda[i].capability
-      if (frontier.hasPassed(time) || (completeThrough !== undefined && timestamp.lessEqual(time, completeThrough))) {
-        if (!this.settle(agenda[i])) return false
-      } else if (timestamp.total) break
-      else i++
-    }
-    return true
+  private *settleRest(capability: Operator.Capability<unknown>, keys: Due, stage: Stage): Operator.Work {
+    do yield
+    while (!this.settleSome(capability, keys, stage))
   }
 
-  private settle(due: Due): boolean {
-    const { agenda, output: { trace }, ports: { context, output } } = this
-    const { capability, keys } = due
-    if (due.stage === undefined && keys.length > 1) keys.sort(ascending)
-    const stage = due.stage ??= trace.stage()
-    const session = output.session(capability)
-    for (let done = 1; keys.length > 0; done++) {
+  /** True once no key is left. */
+  private settleSome(capability: Operator.Capability<unknown>, keys: Due, stage: Stage): boolean {
+    const { agenda, current, output: { trace }, revisits } = this
+    const session = this.ports.output.session(capability)
+    for (let done = 0; keys.length > 0; done++) {
+      if (done === keysPerSlice) return false
       const key = keys.pop()!
       let references = 1
       for (; keys.length > 0 && keys[keys.length - 1] === key; references++) keys.pop()
-      for (const update of this.correct(key, capability.time)) {
+      for (const update of this.correct(key, current)) {
         stage.add(trace.keys.retain(key), update[0], update[1])
         session.give(update)
       }
-      while (this.revisits.length > 0) this.dueAt(capability, this.revisits.pop()).keys.push(trace.keys.retain(key))
+      while (revisits.length > 0) agenda.at(capability, revisits.pop()).push(trace.keys.retain(key))
       trace.keys.release(key, references)
-      if (done % 64 === 0 && context.shouldYield()) {
-        this.unfinished = due
-        context.activate()
-        return false
-      }
     }
-    this.unfinished = undefined
-    if (trace.add(stage, capability.time) !== undefined) this.output.acknowledge()
-    agenda.splice(agenda.indexOf(due), 1)
-    capability.drop()
+    if (trace.add(stage) !== undefined) this.output.acknowledge()
+    this.current = undefined
     return true
   }
 
@@ -191,18 +187,22 @@ class Reduction {
 
   /** A key's updates up to this time. Each of its others asks for a revisit. */
   private gather(reader: Reader, key: number, time: unknown, sign: number): Array<AnyUpdate> {
+    const { found } = this
+    const { read } = reader.trace.layout
     const updates: Array<AnyUpdate> = []
-    if (key < 0) return updates
-    const { batches, trace: { layout: { read } } } = reader
-    for (let i = 0; i < batches.length; i++) {
-      const batch = batches[i]
+    reader.find(key, found)
+    for (let i = 0; i < found.count; i++) {
+      const batch = found.batches[i]!
       let stamp = -1
       let counts = false
-      for (let row = batch.seek(key); row < batch.length && batch.keys[row] === key; row++) {
-        if (batch.stamps[row] !== stamp) counts = this.isSeen(reader.lift(batch.times[stamp = batch.stamps[row]]), time)
+      for (let row = found.starts[i]; row < found.ends[i]; row++) {
+        if (batch.stampAt(row) !== stamp) {
+          counts = this.isSeen(reader.lift(batch.times[stamp = batch.stampAt(row)]), time)
+        }
         if (counts) updates.push([read(batch, row), sign * batch.numbers[row]])
       }
     }
+    found.clear()
     return updates
   }
 
@@ -218,33 +218,36 @@ class Reduction {
     return false
   }
 
-  private declareState(key: AnySchema, record: AnySchema): void {
-    const { agenda, output: { trace }, ports: { context, output } } = this
-    const time = context.timestamp.schema
+  private declareState(key: AnySchema, { aggregates, meaning, output: record }: Reducing): void {
+    const { agenda, output: { trace }, ports: { context } } = this
+    const { read, readKey } = trace.layout
     const placement = { key: Key.make((entry: { readonly key: unknown }) => entry.key, key) }
-    context.state({
-      name: "output",
-      schema: Schema.Struct({ key, row: Schema.Tuple([record, time, Schema.Int]) }),
+    const outputs = {
+      schema: Schema.Struct({ key, row: savedRowSchema(record, context.timestamp) }),
       placement,
-      *save() {
-        for (const [row, id] of trace.rows()) yield { key: trace.keys.index.keyAt(id), row }
-      },
-      restore: (saved) => trace.restore(saved.map(({ row }) => row), (i) => saved[i].key)
-    })
+      restore: (saved: ReadonlyArray<{ readonly key: unknown; readonly row: SavedRow }>) =>
+        trace.restore(saved.map(({ row }) => row), (i) => saved[i].key)
+    }
+    context.formerState({ ...outputs, name: "output" })
+    trace.journal = new Journal(
+      context.batches({ ...outputs, name: "results", meaning, aggregates }),
+      (batch, row) => ({
+        key: readKey!(batch, row),
+        row: [read(batch, row), batch.timeAt(row), batch.numbers[row]] as const
+      })
+    )
+    // At a cut only keys that wait for an incomplete time are due, and most are gone by the next.
     context.state({
       name: "due",
-      schema: Schema.Struct({ key, time }),
+      schema: Schema.Struct({ key, time: context.timestamp.schema }),
       placement,
-      save: () =>
-        agenda.flatMap(({ capability: { time }, keys }) =>
-          keys.map((id) => ({ key: trace.keys.index.keyAt(id), time }))
-        ),
-      restore: (saved) => {
-        for (const entry of saved) {
-          const capability = output.initial(entry.time)
-          this.dueAt(capability, entry.time).keys.push(trace.keys.acquire(entry.key))
-          capability.drop()
+      *save() {
+        for (const [time, keys] of agenda.entries()) {
+          for (const id of keys) yield { key: trace.keys.index.keyAt(id), time }
         }
+      },
+      restore(saved) {
+        for (const entry of saved) agenda.restore(entry.time).push(trace.keys.acquire(entry.key))
       }
     })
   }

@@ -5,9 +5,10 @@ import type { Simplify } from "effect/Types"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import type * as Stream from "../../../Stream.ts"
-import type { AggregateOptions, KeyFields } from "../../../Stream.ts"
 import * as Value from "../../../Value.ts"
+import type { AggregateOptions, KeyFields } from "../aggregate/perTime.ts"
+import type { MapOptions, Named } from "../record/record.ts"
+import { aggregate as aggregateBy, type Aggregating } from "./aggregate.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { markQuiet } from "./linear.ts"
 import { reduceArranged, type Reducer } from "./reduce.ts"
@@ -26,66 +27,93 @@ import {
 const define = (self: AnyCollection, name: string, describe: (name: string) => AnyCollection): AnyCollection =>
   markQuiet(Operator.checked(name, self, () => describe(name)))
 
+const copies = (
+  self: AnyCollection,
+  name: string,
+  meaning: string,
+  f: (count: number, record: unknown) => number
+): AnyCollection =>
+  define(self, name, () =>
+    Summaries.byCount(
+      self,
+      { name, meaning: { "number of copies": meaning }, output: recordSchema(self), container: self.container },
+      (record, count) => [record, checkDiff(f(count, record))]
+    ))
+
 /** Gives each record the count that `f` makes of its own. `f` is never asked about a count of zero. */
 export const threshold: {
   <A>(
     f: (count: number, record: NoInfer<A>) => number,
-    options?: Stream.Named
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
-  <A, E, R, T>(
-    self: Collection<A, E, R, T>,
+    options?: Named
+  ): <E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<A, E, R, T, C>
+  <A, E, R, T, C = unknown>(
+    self: Collection<A, E, R, T, C>,
     f: (count: number, record: A) => number,
-    options?: Stream.Named
-  ): Collection<A, E, R, T>
+    options?: Named
+  ): Collection<A, E, R, T, C>
 } = dual(
   isDataFirst,
-  (self: AnyCollection, f: (count: number, record: unknown) => number, options?: Stream.Named): AnyCollection =>
-    define(
-      self,
-      options?.name ?? "threshold",
-      (name) => Summaries.byCount(self, name, recordSchema(self), (record, n) => [record, checkDiff(f(n, record))])
-    )
+  (self: AnyCollection, f: (count: number, record: unknown) => number, options?: Named): AnyCollection =>
+    copies(self, options?.name ?? "threshold", "a function", f)
 )
 
 /** One copy of each record whose count is positive. */
 export const distinct: {
-  (options?: Stream.Named): <A, E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
-  <A, E, R, T>(self: Collection<A, E, R, T>, options?: Stream.Named): Collection<A, E, R, T>
+  (options?: Named): <A, E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<A, E, R, T, C>
+  <A, E, R, T, C = unknown>(self: Collection<A, E, R, T, C>, options?: Named): Collection<A, E, R, T, C>
 } = dual(
   isDataFirst,
-  (self: AnyCollection, options?: Stream.Named): AnyCollection =>
-    threshold(self, (count) => count > 0 ? 1 : 0, { name: options?.name ?? "distinct" })
+  (self: AnyCollection, options?: Named): AnyCollection =>
+    copies(self, options?.name ?? "distinct", "one", (count) => count > 0 ? 1 : 0)
 )
 
 /** Each record whose count is not zero, paired with that count. */
 export const count: {
-  (options?: Stream.Named): <A, E, R, T>(self: Collection<A, E, R, T>) => Collection<readonly [A, number], E, R, T>
-  <A, E, R, T>(self: Collection<A, E, R, T>, options?: Stream.Named): Collection<readonly [A, number], E, R, T>
-} = dual(isDataFirst, (self: AnyCollection, options?: Stream.Named): AnyCollection =>
+  (options?: Named): <A, E, R, T>(self: Collection<A, E, R, T>) => Collection<readonly [A, number], E, R, T>
+  <A, E, R, T>(self: Collection<A, E, R, T>, options?: Named): Collection<readonly [A, number], E, R, T>
+} = dual(isDataFirst, (self: AnyCollection, options?: Named): AnyCollection =>
   define(
     self,
     options?.name ?? "count",
     (name) =>
-      Summaries.byCount(self, name, Schema.Tuple([recordSchema(self), Schema.Int]), (record, n) => [[record, n], 1])
+      Summaries.byCount(
+        self,
+        { name, output: Schema.Tuple([recordSchema(self), Schema.Int]) },
+        (record, n) => [[record, n], 1]
+      )
   ))
+
+/** What an aggregation without a key computes, if it is to have a row even when there are no records. */
+export interface KeepEmptyOptions<A, G> extends Named {
+  readonly aggregate: G & Aggregate.Fields<A>
+  /** As in SQL, there is always one row. While there are no records, its counts are 0 and other results `null`. */
+  readonly keepEmpty: true
+}
 
 /** One row for each key that has records: the key's fields and the aggregates' results. */
 export const aggregate: {
+  <A, G extends Aggregate.Fields<A>>(
+    options: KeepEmptyOptions<NoInfer<A>, G>
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<Aggregate.ResultsOrEmpty<G>>, E, R, T>
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
-    options: AggregateOptions<NoInfer<A>, K, G>
+    options: AggregateOptions<NoInfer<A>, K, G> & { readonly keepEmpty?: false | undefined }
   ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
+  <A, E, R, T, G extends Aggregate.Fields<A>>(
+    self: Collection<A, E, R, T>,
+    options: KeepEmptyOptions<NoInfer<A>, G>
+  ): Collection<Simplify<Aggregate.ResultsOrEmpty<G>>, E, R, T>
   <A, E, R, T, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
     self: Collection<A, E, R, T>,
-    options: AggregateOptions<NoInfer<A>, K, G>
+    options: AggregateOptions<NoInfer<A>, K, G> & { readonly keepEmpty?: false | undefined }
   ): Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
 } = dual(
   2,
-  (self: AnyCollection, options: AggregateOptions<unknown, AnyKey, unknown>): AnyCollection =>
-    define(self, options.name ?? "aggregate", (name) => Summaries.aggregate(self, name, options.key, options.aggregate))
+  (self: AnyCollection, options: Aggregating & Named): AnyCollection =>
+    define(self, options.name ?? "aggregate", (name) => aggregateBy(self, name, options))
 )
 
 /** Which records `topK` keeps. */
-export interface TopKOptions<A> extends Stream.Named {
+export interface TopKOptions<A> extends Named {
   /** Without a key, all records are ranked together. */
   readonly key?: Key.Key<A> | undefined
   /** Of several fields, the first matters most. Ties go to the lesser record by `Value.order`. */
@@ -99,16 +127,21 @@ export interface TopKOptions<A> extends Stream.Named {
 
 /** A page of each key's records, least first unless `descending`. */
 export const topK: {
-  <A>(options: TopKOptions<NoInfer<A>>): <E, R, T>(self: Collection<A, E, R, T>) => Collection<A, E, R, T>
-  <A, E, R, T>(self: Collection<A, E, R, T>, options: TopKOptions<NoInfer<A>>): Collection<A, E, R, T>
+  <A>(
+    options: TopKOptions<NoInfer<A>>
+  ): <E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<A, E, R, T, C>
+  <A, E, R, T, C = unknown>(
+    self: Collection<A, E, R, T, C>,
+    options: TopKOptions<NoInfer<A>>
+  ): Collection<A, E, R, T, C>
 } = dual(
   2,
-  (self: AnyCollection, options: Summaries.Ranking & Stream.Named): AnyCollection =>
+  (self: AnyCollection, options: Summaries.Ranking & Named): AnyCollection =>
     define(self, options.name ?? "topK", (name) => Summaries.topK(self, name, options))
 )
 
 /** How `reduce` makes a key's output. */
-export interface ReduceOptions<A, K, B> extends Stream.MapOptions<B> {
+export interface ReduceOptions<A, K, B> extends MapOptions<B> {
   /** `records` is never empty. It has each of the key's records once, with its count, sorted by `Value.order`. */
   readonly reduce: (key: K, records: ReadonlyArray<Update<A>>) => Iterable<Update<B>>
 }
@@ -131,7 +164,7 @@ export const reduce: {
   ): Collection<B, E, R, T>
 } = dual(2, (
   self: AnyCollection | Arranged,
-  options: { readonly key: AnyKey; readonly reduce: Reducer } & Stream.MapOptions<unknown>
+  options: { readonly key: AnyKey; readonly reduce: Reducer } & MapOptions<unknown>
 ): AnyCollection => {
   const { key, name = "reduce", reduce, schema = Value.Data } = options
   const arranged = isArranged(self) ? self : arrange(self, `${name} (input)`, (record) => groupingOf(key, record))
@@ -140,6 +173,10 @@ export const reduce: {
     if (arranged === self && key !== undefined) {
       throw new Error("it reads an arrangement, which has a key already; leave out `key`")
     }
-    return reduceArranged(arranged, name, schema, () => (key, records) => reduce(present(key), records))
+    return reduceArranged(arranged, {
+      name,
+      output: schema,
+      reducer: () => (key, records) => reduce(present(key), records)
+    })
   }))
 })

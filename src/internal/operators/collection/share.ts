@@ -12,13 +12,15 @@ import { GraphError } from "../../../DataflowError.ts"
 import * as Exchange from "../../../Exchange.ts"
 import type * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import * as Stream from "../../../Stream.ts"
 import * as Timestamp from "../../../Timestamp.ts"
+import type { Stream } from "../../engine/graph/stream.ts"
+import { withSchema } from "../record/record.ts"
 import { arrange, Arranged, type Arrangement, type Deliveries } from "./arrange.ts"
-import type { Batch } from "./batch.ts"
-import type { Access, Delivery, Reader } from "./reader.ts"
+import { layoutOf } from "./layout.ts"
+import { type Access, type Delivery, deliveryFormat, type Reader } from "./reader.ts"
 import { type Hold, remove } from "./trace.ts"
 import { type AnyKey, type Collection, formatOf, groupingOf, unknownGrouping } from "./update.ts"
+import type { UpdateBatch } from "./updateBatch.ts"
 
 /** Stands for an arrangement in every dataflow that has to do with it. Across threads, make it at a module's top level. */
 export interface Shared<A, K, T = number> {
@@ -55,7 +57,7 @@ interface Importer extends Access {
   readonly since: ReadonlyArray<unknown>
   /** Keeps the trace as it is until all of the dataflow's readers have been built. */
   readonly anchor: Hold
-  readonly arrived: Array<Batch>
+  readonly arrived: Array<UpdateBatch>
   wake: () => void
 }
 
@@ -66,9 +68,9 @@ const slotOf = (context: Context, handle: object): { publication?: Publication |
 export const publish = <A, K, E, R, T>(
   self: Collection<NoInfer<A>, E, R, NoInfer<T>>,
   handle: Shared<A, K, T>
-): Stream.Stream<never, E, R, T> => {
+): Stream<never, E, R, T> => {
   const { key, name, schema, timestamp } = handle
-  const arranged = arrange(Stream.withSchema(self, formatOf(schema).schema), name, (record) => {
+  const arranged = arrange(withSchema(self, formatOf(schema).schema), name, (record) => {
     if (self.timestamp.name === timestamp.name) return groupingOf(key as AnyKey, record)
     throw new Error(`it was declared with times of ${timestamp.name}, but is given times of ${self.timestamp.name}`)
   })
@@ -95,11 +97,9 @@ export const publish = <A, K, E, R, T>(
           })
         )
         return () => {
-          input.forEach((message) => {
-            for (const batch of message.records) {
-              for (const importer of importers) importer.arrived.push(batch as Batch)
-              reader.acknowledge()
-            }
+          input.forEach(({ container }) => {
+            for (const importer of importers) importer.arrived.push(container as UpdateBatch)
+            reader.acknowledge()
           })
           if (publication.frontier !== input.frontier.elements) {
             publication.since = publication.frontier
@@ -109,7 +109,7 @@ export const publish = <A, K, E, R, T>(
           for (const importer of importers) importer.wake()
         }
       })
-  ) as Stream.Stream<never, E, R, T>
+  ) as Stream<never, E, R, T>
 }
 
 const importerOf = (context: Context, handle: { readonly name: string }): Importer => {
@@ -137,7 +137,7 @@ export const attach = <A, K, T>(handle: Shared<A, K, T>): Arrangement<A, K, neve
   const { key, name, schema } = handle
   const timestamp: Timestamp.Timestamp<unknown> = handle.timestamp
   const access = (context: Context): Importer => context.local(starts, () => importerOf(context, handle))
-  const starts: Stream.Stream<unknown, unknown, unknown, unknown> = Operator.source(
+  const starts: Stream<unknown, unknown, unknown, unknown> = Operator.source(
     { name: `${name} (start)`, timestamp, output: { schema: timestamp.schema } },
     ({ context, output }) => {
       const importer = access(context)
@@ -154,11 +154,11 @@ export const attach = <A, K, T>(handle: Shared<A, K, T>): Arrangement<A, K, neve
       name,
       inputs: { starts },
       contracts: { starts: Exchange.broadcast },
-      outputs: { deliveries: Operator.records<Delivery>() },
+      outputs: { deliveries: deliveryFormat },
       summaries: {}
     }, ({ context, inputs, outputs }) => relay(context, access(context), inputs.starts, outputs.deliveries)).deliveries
   })
-  return new Arranged(stream, { record: schema, grouping, prompt: false, access }, 0) as never
+  return new Arranged(stream, { record: schema, layout: layoutOf(schema), grouping, prompt: false, access }, 0) as never
 }
 
 const detach = (importer: Importer): void => {
@@ -173,14 +173,14 @@ const relay = (
   context: Context,
   importer: Importer,
   starts: Operator.Input<unknown, unknown, unknown>,
-  output: Operator.Output<Delivery, unknown, unknown>
+  output: Operator.Output<never, unknown, Delivery>
 ): Operator.Logic => {
   const { arrived, publication } = importer
   const { timestamp } = context
   const capabilities = Operator.capabilitySet(context, output, output.initial(timestamp.minimum))
   const fromStart = (time: unknown): unknown => timestamp.lattice!.join(time, importer.start)
   const send = (time: unknown, delivery: Delivery): void =>
-    output.session(capabilities.covering(time), time).give(delivery)
+    output.session(capabilities.covering(time), time).giveContainer(delivery)
   let started = false
   importer.start = timestamp.minimum
   importer.wake = () => context.activate()

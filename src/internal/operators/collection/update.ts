@@ -4,20 +4,25 @@ import * as Schema from "effect/Schema"
 import { ValueError } from "../../../DataflowError.ts"
 import * as Exchange from "../../../Exchange.ts"
 import * as Key from "../../../Key.ts"
-import * as Stream from "../../../Stream.ts"
 import type { Lattice, Timestamp } from "../../../Timestamp.ts"
 import * as Value from "../../../Value.ts"
+import type { Format } from "../../engine/graph/node.ts"
+import type { Stream } from "../../engine/graph/stream.ts"
+import { type AnyKey, describeKey } from "../aggregate/column.ts"
+import { reformat } from "../record/record.ts"
+
+export type { AnyKey } from "../aggregate/column.ts"
+export { isDataFirst } from "../record/record.ts"
 
 /** A record, and by how much the number of its copies changes. */
 export type Update<A> = readonly [record: A, diff: number]
 
 /** A multiset that changes over time, as the stream of its updates. Its contents at a time sum those up to that time. */
-export type Collection<A, E = never, R = never, T = number> = Stream.Stream<Update<A>, E, R, T>
+export type Collection<A, E = never, R = never, T = number, C = unknown> = Stream<Update<A>, E, R, T, C>
 
 export type AnyUpdate = Update<unknown>
 export type AnyCollection = Collection<unknown, unknown, unknown, unknown>
 export type AnySchema = Schema.Schema<unknown>
-export type AnyKey = string | ReadonlyArray<string> | ((record: never) => unknown)
 
 const updateSchemas = new WeakMap<AnySchema, AnySchema>()
 const recordSchemas = new WeakMap<AnySchema, AnySchema>()
@@ -43,11 +48,15 @@ export const recordSchema = ({ schema }: { readonly schema: AnySchema | undefine
     ? Value.Data
     : recordSchemas.get(schema) ?? Key.resolve("0", schema as Schema.Schema<AnyUpdate>).schema
 
+/** The format of an operator that sends the records of its input, which keeps a container that is pinned. */
+export const sameFormat = (self: AnyCollection): Format<AnyUpdate> => ({
+  ...formatOf(recordSchema(self)),
+  container: self.container
+})
+
 /** The same collection, with a Schema, so that it can be exchanged. */
 export const described = (self: AnyCollection): AnyCollection =>
-  self.schema === undefined ? Stream.withSchema(self, formatOf().schema) : self
-
-export const isDataFirst = (args: IArguments): boolean => Stream.isStream(args[0])
+  self.schema === undefined ? reformat(self, formatOf(), "withSchema") : self
 
 export const checkDiff = (diff: number): number => {
   if (Number.isSafeInteger(diff)) return diff
@@ -79,6 +88,8 @@ export const consolidateList = <A>(updates: Array<Update<A>>, order: Order<A>): 
 export interface Grouping extends Key.Resolved<unknown, unknown> {
   /** The names, if it was given as a list. */
   readonly fields: ReadonlyArray<string> | undefined
+  /** The key in words, for checkpoints. */
+  readonly meaning: string
   /** The key as its user knows it, which for a list of fields is a struct. */
   readonly present: (key: unknown) => unknown
 }
@@ -87,25 +98,33 @@ export const itself = <A>(value: A): A => value
 
 export const groupingOf = (key: AnyKey, record: AnySchema): Grouping => {
   const resolved = Key.resolve(key as (record: unknown) => unknown, record)
-  if (typeof key !== "object") return { ...resolved, fields: undefined, present: itself }
+  const meaning = describeKey(key)
+  if (typeof key !== "object") return { ...resolved, meaning, fields: undefined, present: itself }
   const parts = key.map((name) => Key.resolve(name as never, record) as Key.Resolved<unknown, unknown>)
-  if (parts.length === 1) return { ...parts[0], fields: key, present: (value) => ({ [key[0]]: value }) }
+  if (parts.length === 1) return { ...parts[0], meaning, fields: key, present: (value) => ({ [key[0]]: value }) }
   return {
     get: (record) => parts.map(({ get }) => get(record)),
     schema: Schema.Tuple(parts.map(({ schema }) => schema)),
+    meaning,
     fields: key,
     present: (values) => Object.fromEntries(key.map((name, i) => [name, (values as Array<unknown>)[i]]))
   }
 }
 
 /** Every record is a group of its own. */
-export const byRecord = (schema: AnySchema): Grouping => ({ get: itself, schema, fields: undefined, present: itself })
+export const byRecord = (schema: AnySchema): Grouping => ({
+  get: itself,
+  schema,
+  meaning: "the record",
+  fields: undefined,
+  present: itself
+})
 
 /** Stands for a key that was refused, and raises no further complaint. */
 export const unknownGrouping: Grouping = byRecord(Value.Data)
 
 /** All records are one group. */
-export const together: Grouping = { get: () => 0, schema: Schema.Int, fields: undefined, present: itself }
+export const together: Grouping = { ...byRecord(Schema.Int), get: () => 0, meaning: describeKey(undefined) }
 
 /** The key of anything whose first element is a record, such as an update or a saved row. */
 export const keyOfFirst = ({ get, schema }: Grouping): (row: readonly [unknown, ...Array<unknown>]) => unknown =>
