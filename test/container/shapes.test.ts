@@ -82,6 +82,16 @@ it.each([
   }
 )
 
+it("packs optional integers, but not optional numbers, which may be NaN themselves", () => {
+  const Row = Schema.Struct({ int: Schema.Option(Schema.Int), float: Schema.NullOr(Schema.Number) })
+  const rows = Array.from({ length: 300 }, (_, n) => ({
+    int: n % 2 === 0 ? Option.none() : Option.some(n),
+    float: null
+  }))
+  expect(select(Row, rows, [{ select: "int", packed: true }, { select: "float", packed: true }]).columns)
+    .toEqual([Float64Array.from(rows, (_, n) => n % 2 === 0 ? NaN : n), rows.map(() => null)])
+})
+
 it("gives instants as milliseconds from any container, with and without a closure before", () => {
   const Row = Schema.Struct({
     zoned: Schema.DateTimeZoned,

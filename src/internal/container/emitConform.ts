@@ -91,8 +91,9 @@ const emitCheckFields = (program: Program, { fields }: StructNode, record: strin
   // An object lists names that are integers first, whatever their order in the Schema.
   const order = Object.keys(Object.fromEntries(fields.map(({ name }) => [name, 0])))
   const [at, names] = [program.fresh(), program.bind(order)]
-  const optional = order.map((name) => fields.some((field) => field.name === name && field.optional))
-  const skip = optional.includes(true) ? program.bind(optional) : undefined
+  const optionalNames = new Set(fields.flatMap(({ name, optional }) => optional ? [name] : []))
+  const optional = order.map((name) => optionalNames.has(name))
+  const skip = optionalNames.size > 0 ? program.bind(optional) : undefined
   program.line(`let ${at} = 0; for (const name in ${record}) {`)
   if (skip) program.line(`while (${skip}[${at}] === true && name !== ${names}[${at}]) ${at}++;`)
   program.line(`if (name !== ${names}[${at}++]) return false; }`)

@@ -137,14 +137,15 @@ export const millisReader = (otherwise: (value: unknown) => number): Emit => {
 }
 
 /**
- * Reads a decimal as `unscaled * 32 + scale`, a duration as its whole milliseconds, and an absent one as `NaN`. `giveUp`
- * is the statement for one that does not fit.
+ * Reads a decimal as `unscaled * 32 + scale`, a duration as its whole milliseconds, an integer as itself, and an absent
+ * one as `NaN`. `giveUp` is the statement for one that does not fit.
  */
 export const packedReader = (giveUp: string): Emit => {
   const read: Emit = (program, node, table, row) => {
     if (node._tag === "Optional") {
       return emitOptional(program, node, table, row, "NaN", () => read(program, node.inner, table, row))
     }
+    if (node._tag === "Int") return `${columnPart(program, table, node, "values")}[${row}]`
     if (node._tag !== "Built") return "NaN"
     const [unscaled, scale] = [node.parts[0], node.parts[2]].map((part) =>
       program.local(`${columnPart(program, table, part, "values")}[${row}]`)

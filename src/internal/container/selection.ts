@@ -73,12 +73,13 @@ const isCoded = ({ root }: Layout, { coded, numeric, select }: Selector): boolea
   coded === true && !numeric &&
   nodesOf(root, select).every((node) => node?._tag === "String" || node?._tag === "Literals")
 
-const quantityOf = (node: Node | undefined): string | undefined =>
-  node?._tag === "Optional" ? quantityOf(node.inner) : node?._tag === "Built" ? node.shape._tag : undefined
+const kindOf = (node: Node | undefined): string | undefined =>
+  node?._tag === "Optional" ? kindOf(node.inner) : node?._tag === "Built" ? node.shape._tag : node?._tag
 
 const isPacked = ({ root }: Layout, { numeric, packed, select }: Selector): boolean => {
-  const kinds = new Set(nodesOf(root, select).flatMap((node) => node === undefined ? [] : [quantityOf(node)]))
-  return packed === true && !numeric && kinds.size === 1 && (kinds.has("Decimal") || kinds.has("Duration"))
+  const kinds = new Set(nodesOf(root, select).flatMap((node) => node === undefined ? [] : [kindOf(node)]))
+  return packed === true && !numeric && kinds.size === 1 &&
+    (kinds.has("Decimal") || kinds.has("Duration") || kinds.has("Int"))
 }
 
 const isConsecutive = ({ count, rows }: Chosen): boolean => rows[count - 1] - rows[0] === count - 1

@@ -18,8 +18,9 @@ export interface Selector {
    */
   readonly numeric?: boolean | "usually" | "instant" | undefined
   /**
-   * Allows a field of decimals or of durations to come as a `Float64Array`, in a batch where all of them fit: a
-   * `BigDecimal` as `unscaled * 32 + scale`, a `Duration` as its whole milliseconds, and an absent one as `NaN`.
+   * Allows a field of decimals, of durations or of optional integers to come as a `Float64Array`, in a batch where all
+   * of them fit: a `BigDecimal` as `unscaled * 32 + scale`, a `Duration` as its whole milliseconds, an `Int` as itself,
+   * and an absent one as `NaN`.
    */
   readonly packed?: boolean | undefined
   /** Allows a field of strings or of literals to come in the batch's `coded`, in place of its column. */

@@ -25,7 +25,8 @@ const freeze = (value: unknown): void => {
   if (!isObject(value) || Object.isFrozen(value)) return
   const names = mutators.find(([type]) => value instanceof type)?.[1]
   const prototype: unknown = Object.getPrototypeOf(value)
-  const isData = Array.isArray(value) || prototype === Object.prototype || Option.isOption(value)
+  const isData = Array.isArray(value) || prototype === Object.prototype ||
+    (Option.isOption(value) && Option.isSome(value))
   if (names === undefined && !isData && !Schema.isSchema(value.constructor)) return
   for (const name of names ?? []) Object.defineProperty(value, name, { value: refuseChange })
   Object.freeze(value)
