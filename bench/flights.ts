@@ -1,18 +1,18 @@
-/** The flights example from launch to last row, start-up and Parquet decoding included, beside DuckDB. */
+/** The flights example from launch to exit, start-up and Parquet decoding included, against DuckDB launched from Node. */
 import { type Benchmark, launched } from "./harness.ts"
 
-const ours = (workers: number) =>
-  launched(new URL("../examples/flights/main.js", import.meta.url), "--json", "--workers", String(workers))
+const ours = (...args: Array<string>) =>
+  launched(new URL("../examples/flights/main.js", import.meta.url), "--json", ...args)
 
 export default {
   units: { time: "ms" },
   contenders: {
-    "1-thread": ours(1),
-    "2-threads": ours(2),
+    "1-thread": ours("--workers", "1"),
+    default: ours(),
     duckdb: launched(new URL("./flights/duckdb.js", import.meta.url))
   },
   ratios: (of) => ({
-    "2-threads/duckdb": { value: of("duckdb") / of("2-threads") },
-    "2-threads/1-thread": { value: of("1-thread") / of("2-threads") }
+    "1-thread/duckdb": { value: of("duckdb") / of("1-thread"), atLeast: 0.35 },
+    "default/1-thread": { value: of("1-thread") / of("default"), atLeast: 0.9 }
   })
 } satisfies Benchmark

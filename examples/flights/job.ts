@@ -1,5 +1,5 @@
 /** For each day, the three airports with the most delayed departures. Every thread starts from this module. */
-import { Aggregate, Dataflow, Job, Stream, Window, Worker } from "effect-dataflow"
+import { Aggregate, Dataflow, Job, Operator, Stream, Window, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Effect from "effect/Effect"
@@ -52,13 +52,21 @@ const rank = (flights: ReturnType<typeof read>, { skipBadRows }: Args) => {
   return Stream.concat(worstOrigins(flights), Stream.drain(skipped))
 }
 
+/** How many records each batch has. `Stream.count` would give a row for every minute that has a flight. */
+const sizes = <E>(stream: Stream.Stream<unknown, E>, name: string): Stream.Stream<number, E> =>
+  Operator.unary(
+    stream,
+    { name: `count ${name}`, output: { schema: Schema.Int } },
+    ({ input, output }) => () => input.forEach((message) => output.session(message).give(message.count))
+  )
+
 /** The ranks, with counts for a progress bar. */
 export const job = Job.make("flights", {
   args: Args,
   dataflow: (args) => {
     const flights = read(args)
     return Dataflow.make({
-      outputs: { ranks: rank(flights, args), read: Stream.count(flights), late: Stream.count(flights.late) }
+      outputs: { ranks: rank(flights, args), read: sizes(flights, "read"), late: sizes(flights.late, "late") }
     })
   }
 })

@@ -4,6 +4,7 @@ import type * as Schema from "effect/Schema"
 import type { ColumnOptions } from "../internal/io/formats/columnDialect.ts"
 import { FileError } from "../internal/io/formats/errors.ts"
 import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
+import { readingFields } from "../internal/io/source/fieldsRead.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
@@ -49,12 +50,12 @@ export const source = <A>(
     position: ParquetPosition,
     sequential,
     partitions: expand(paths).pipe(Effect.flatMap(Effect.forEach(partitionsOf)), Effect.map((lists) => lists.flat())),
-    read: (partition, { from }) => {
+    read: readingFields((partition, reading) => {
       const path = sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
       const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
-      const chunks = streamOf(() => readParquet(path, group, schema, options, from), errorOf(path, NOT_PARQUET))
+      const chunks = streamOf(() => readParquet(path, group, schema, options, reading), errorOf(path, NOT_PARQUET))
       return unlessDoomed(path, chunks)
-    }
+    })
   })
 }
 

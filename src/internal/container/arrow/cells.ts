@@ -166,14 +166,14 @@ export const instantOf = (nanos: bigint, zone: string | undefined): Instant => {
   return new Instant(Number((nanos - rest) / 1_000_000n), Number(rest), zone)
 }
 
-/** A long division in two steps of 32 bits, each of which a double does exactly. */
+/** Past 53 bits it is a long division in two steps of 32, each of which a double does exactly. */
 const floorDivide = (counts: BigInt64Array, divisor: number): Float64Array => {
   const halves = new Int32Array(counts.buffer, counts.byteOffset, 2 * counts.length)
   const quotients = new Float64Array(counts.length)
   for (let i = 0; i < quotients.length; i++) {
-    const high = Math.floor(halves[2 * i + 1] / divisor)
-    const rest = (halves[2 * i + 1] - high * divisor) * 2 ** 32 + (halves[2 * i] >>> 0)
-    quotients[i] = high * 2 ** 32 + Math.floor(rest / divisor)
+    const upper = halves[2 * i + 1]
+    const high = Math.abs(upper) < 2 ** 20 ? 0 : Math.floor(upper / divisor)
+    quotients[i] = high * 2 ** 32 + Math.floor(((upper - high * divisor) * 2 ** 32 + (halves[2 * i] >>> 0)) / divisor)
   }
   return quotients
 }

@@ -6,7 +6,9 @@ import { ValueError } from "../../../DataflowError.ts"
 import { cached } from "../../value/ast.ts"
 import type { Field } from "../../value/shapeTypes.ts"
 import { type Allocator, Lease } from "../allocator.ts"
+import { blankColumns } from "../blank.ts"
 import { batchOfRecords } from "../columnar.ts"
+import { firstNonInteger } from "../columnCodec.ts"
 import { gather, gatherF64 } from "../gather.ts"
 import { fieldNode, type Layout, layoutOf, type Node } from "../layout.ts"
 import { makeOptions } from "../options.ts"
@@ -19,52 +21,53 @@ import { MAX_MILLIS } from "./scalars.ts"
 export const REFUSED: unique symbol = Symbol("refused")
 
 /** Some rows of a page: `length` of them, whose cells are `indices` or else those from `start` on. */
-export interface Selection {
+export class Selection {
   readonly cells: Cells
   readonly coded: boolean
-  readonly length: number
   readonly start: number
-  readonly indices: Uint32Array | undefined
+  readonly length: number
   /** Left out if no row is null. */
   readonly valid: Uint8Array | undefined
-}
+  private readonly page: Page
+  private taken: Uint32Array | undefined
 
-const unlessFull = (valid: Uint8Array | undefined): Uint8Array | undefined => valid?.includes(0) ? valid : undefined
-
-export const selectRange = (
-  { cells, coded = false, indices, valid }: Page,
-  start: number,
-  length: number
-): Selection => ({
-  cells,
-  coded,
-  length,
-  start,
-  indices: indices?.subarray(start, start + length),
-  valid: unlessFull(valid?.subarray(start, start + length))
-})
-
-export const selectRows = (from: Selection, rows: Uint32Array): Selection => {
-  const { length } = rows
-  const [indices, valid] = [new Uint32Array(length), from.valid && new Uint8Array(length)]
-  for (let i = 0; i < length; i++) {
-    indices[i] = from.indices === undefined ? from.start + rows[i] : from.indices[rows[i]]
+  constructor(page: Page, start: number, length: number) {
+    const valid = page.valid?.subarray(start, start + length)
+    this.page = page
+    this.cells = page.cells
+    this.coded = page.coded === true
+    this.start = start
+    this.length = length
+    this.valid = valid?.includes(0) ? valid : undefined
   }
-  for (let i = 0; valid !== undefined && i < length; i++) valid[i] = from.valid![rows[i]]
-  return { ...from, length, indices, valid: unlessFull(valid) }
-}
 
-export const selectedCell = ({ cells, indices, start, valid }: Selection, row: number): unknown =>
-  valid?.[row] === 0 ? null : cells.at(indices === undefined ? start + row : indices[row])
+  /** A page of Parquet unpacks its indices only when they are first asked for. */
+  get indices(): Uint32Array | undefined {
+    return this.taken ??= this.page.indices?.subarray(this.start, this.start + this.length)
+  }
+
+  /** Those of these rows that `rows` lists. */
+  only(rows: Uint32Array): Selection {
+    const { cells, coded, indices: all, start, valid: flags } = this
+    const { length } = rows
+    const [indices, valid] = [new Uint32Array(length), flags && new Uint8Array(length)]
+    if (all === undefined) { for (let i = 0; i < length; i++) indices[i] = start + rows[i] }
+    else for (let i = 0; i < length; i++) indices[i] = all[rows[i]]
+    if (valid !== undefined) { for (let i = 0; i < length; i++) valid[i] = flags![rows[i]] }
+    return new Selection({ length, cells, coded, indices, valid }, 0, length)
+  }
+
+  cell(row: number): unknown {
+    return this.valid?.[row] === 0 ? null : this.cells.at(this.indices?.[row] ?? this.start + row)
+  }
+}
 
 /** The kind of leaf or quantity inside any number of ways to be absent. */
 const kindOf = (node: Node): string =>
   node._tag === "Optional" ? kindOf(node.inner) : node._tag === "Built" ? node.shape._tag : node._tag
 
-const allIntegers = (values: Float64Array, limit: number): boolean => {
-  for (let i = 0; i < values.length; i++) {
-    if (!(Math.abs(values[i]) <= limit) || Math.floor(values[i]) !== values[i]) return false
-  }
+const allWithin = (values: Float64Array, limit: number): boolean => {
+  for (let i = 0; i < values.length; i++) if (Math.abs(values[i]) > limit) return false
   return true
 }
 
@@ -87,8 +90,8 @@ const numbersOf = (kind: string, { bulk }: Cells, millis: Millis): Float64Array 
   }
   const numbers = bulk !== undefined && takes[bulk.kind] ? bulkNumbers(bulk).numbers : undefined
   if (numbers === undefined) return undefined
-  if (bulk?.kind === "Instant") return allIntegers(numbers, MAX_MILLIS) ? numbers : undefined
-  return bulk?.kind !== "Float" || kind !== "Int" || allIntegers(numbers, Number.MAX_SAFE_INTEGER) ? numbers : undefined
+  if (bulk?.kind === "Instant") return allWithin(numbers, MAX_MILLIS) ? numbers : undefined
+  return bulk?.kind !== "Float" || kind !== "Int" || firstNonInteger(numbers, numbers.length) < 0 ? numbers : undefined
 }
 
 const takeNumbers = (numbers: Float64Array, { indices, length, start, valid }: Selection): Float64Array => {
@@ -142,16 +145,17 @@ export class ColumnReader {
     this.blank = this.tableOf([options.read(null)])
   }
 
-  /** The field's columns for some rows, or `undefined` if it refuses one of them. */
-  columns(rows: Selection): ReadonlyArray<Column> | undefined {
+  /** The field's columns for some rows, or `undefined` if it refuses one of them. Unless `needed`, they may be blank. */
+  columns(rows: Selection, needed: boolean = true): ReadonlyArray<Column> | undefined {
     if (rows.valid !== undefined && this.blank === undefined) return undefined
     const known = this.known = this.known?.cells === rows.cells ? this.known : this.study(rows)
+    if (!needed && (known.numbers ?? known.strings) !== undefined) return blankColumns(this.layout, rows.length)
     const values = this.inBulk(known, rows)
     if (values !== undefined) return [...this.flags(this.layout.leaves.length - values.length, rows), ...values]
     if (rows.coded && !("entries" in known)) known.entries = this.entriesOf(rows.cells)
     const { entries } = known
     if (entries === undefined || rows.indices === undefined) {
-      return this.tableOf(tabulate(rows.length, (row) => this.options.read(selectedCell(rows, row))))?.columns
+      return this.tableOf(tabulate(rows.length, (row) => this.options.read(rows.cell(row))))?.columns
     }
     const { indices, valid } = rows
     const chosen = valid === undefined ? indices : indices.map((index, i) => valid[i] === 0 ? rows.cells.length : index)

@@ -8,7 +8,7 @@ import { batchOfRecords } from "../columnar.ts"
 import { type Layout, layoutOf } from "../layout.ts"
 import { ColumnBatch } from "../table.ts"
 import { type Page, tabulate } from "./cells.ts"
-import { ColumnReader, REFUSED, selectedCell, type Selection, selectRange } from "./columns.ts"
+import { ColumnReader, REFUSED, Selection } from "./columns.ts"
 import { recordMapping, soleField, tableDialect, version1Dialect } from "./dialect.ts"
 import { fieldMapping, LEFT_OUT } from "./mapping.ts"
 import { pageOf } from "./page.ts"
@@ -49,8 +49,8 @@ const fieldImporter = (field: Field, table: Flechette.Table) => {
   }
   const reader = new ColumnReader(field, { read: attempt, plain: true, millis: "never" })
   const select = (index: number, start: number, length: number): Selection => {
-    if (column >= 0) return named(field.name, () => selectRange(pageAt(table, column, index), start, length))
-    if (field.optional) return selectRange({ length, cells: { length, at: () => null } }, 0, length)
+    if (column >= 0) return named(field.name, () => new Selection(pageAt(table, column, index), start, length))
+    if (field.optional) return new Selection({ length, cells: { length, at: () => null } }, 0, length)
     throw new ValueError({ path: field.name, reason: "the column is missing" })
   }
   return { name: field.name, read, reader, select }
@@ -65,7 +65,7 @@ const byField = (layout: Layout, fields: ReadonlyArray<Field>, table: Flechette.
       const rows = select(index, start, length)
       const found = named(name, () => reader.columns(rows))
       if (found !== undefined) return found
-      const values = named(name, () => tabulate(length, (row) => read(selectedCell(rows, row))))
+      const values = named(name, () => tabulate(length, (row) => read(rows.cell(row))))
       if (sole) return batchOfRecords(layout, values).columns
       const { ast, node } = layout.shape
       const alone = layoutOf({ _tag: "Struct", ast, node, fields: [fields[at]] })
@@ -89,13 +89,13 @@ export const importerOf = (layout: Layout, table: Flechette.Table): Importer => 
   const read = readerOf(mapping, dialect)
   return (index, start, end) => {
     const columns = names.map((name) =>
-      named(name, () => selectRange(pageAt(table, table.names.indexOf(name), index), start, end - start))
+      named(name, () => new Selection(pageAt(table, table.names.indexOf(name), index), start, end - start))
     )
     return batchOfRecords(
       layout,
       tabulate(end - start, (row) => {
         const cell = {}
-        names.forEach((name, at) => setField(cell, name, named(name, () => selectedCell(columns[at], row))))
+        names.forEach((name, at) => setField(cell, name, named(name, () => columns[at].cell(row))))
         return read(cell)
       })
     )

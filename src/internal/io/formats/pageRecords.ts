@@ -16,11 +16,14 @@ import { asksOnlyType, type Field, type Rows } from "./rows.ts"
 /** The same rows of each column that the Schema names. The cells of one that the file lacks are `undefined`. */
 export type Selections = ReadonlyArray<Read.Selection>
 
+/** The fields that the dataflow reads, if not all. Others are checked, and may be left blank. */
+export type FieldsRead = ReadonlySet<string> | undefined
+
 /** Gives `undefined` if some row must be decoded alone. */
-export type TableReader = (columns: Selections) => Table | undefined
+export type TableReader = (columns: Selections, fieldsRead: FieldsRead) => Table | undefined
 
 /** It may be asked for only some of the rows. */
-type ProductReader = (columns: Selections, rows?: Uint32Array) => Table | undefined
+type ProductReader = (columns: Selections, fieldsRead: FieldsRead, rows?: Uint32Array) => Table | undefined
 
 /** Gives the record of one row's cells. */
 export type RowReader<A> = (cells: ReadonlyArray<unknown>) => A | Problem
@@ -54,13 +57,16 @@ const productReader = (
       }
       const millis = contentsOf(field.shape).some(isMillis) ? "only" : "also"
       const reader = new Read.ColumnReader(decoded, { read, plain: asksOnlyType(field.ast, false), millis })
-      return { reader, at: names.indexOf(field.name) }
+      return { reader, name: field.name, at: names.indexOf(field.name) }
     }
   )
-  return (selections, rows) => {
+  return (selections, fieldsRead, rows) => {
     const columns: Array<Column> = []
-    for (const { at, reader } of readers) {
-      const found = reader.columns(rows === undefined ? selections[at] : Read.selectRows(selections[at], rows))
+    for (const { at, name, reader } of readers) {
+      const found = reader.columns(
+        rows === undefined ? selections[at] : selections[at].only(rows),
+        fieldsRead?.has(name)
+      )
       if (found === undefined) return undefined
       columns.push(...found)
     }
@@ -78,7 +84,7 @@ const tagsOf = (selection: Read.Selection, members: ReadonlyMap<unknown, number>
   for (let row = 0; row < length; row++) {
     let member = known === undefined ? -1 : known[indices![row]]
     if (member < 0) {
-      member = members.get(Read.selectedCell(selection, row)) ?? -1
+      member = members.get(selection.cell(row)) ?? -1
       if (member < 0) return undefined
       if (known !== undefined) known[indices![row]] = member
     }
@@ -90,14 +96,14 @@ const tagsOf = (selection: Read.Selection, members: ReadonlyMap<unknown, number>
 /** Reads each member of a tagged union from its own rows. */
 const unionReader = (union: Union, members: ReadonlyArray<ProductReader>, tagColumn: number): TableReader => {
   const byTag = new Map(union.members.map((member, at) => [tagOf(member, union.discriminant), at]))
-  return (selections) => {
+  return (selections, fieldsRead) => {
     const { length } = selections[tagColumn]
     const tags = tagsOf(selections[tagColumn], byTag)
     if (tags === undefined) return undefined
     const positions = new Uint32Array(length)
     const rows = fillPositions(tags, length, members.length, positions).map((count) => new Uint32Array(count))
     for (let row = 0; row < length; row++) rows[tags[row]][positions[row]] = row
-    const tables = members.map((read, member) => read(selections, rows[member]))
+    const tables = members.map((read, member) => read(selections, fieldsRead, rows[member]))
     return tables.includes(undefined)
       ? undefined
       : { length, columns: [{ _tag: "Union", tags, positions, members: tables as Array<Table> }] }

@@ -12,6 +12,7 @@ import { rowMapping } from "./blocks.ts"
 import { readingDialect } from "./columnDialect.ts"
 import { print, Problem } from "./errors.ts"
 import {
+  type FieldsRead,
   type RowReader,
   type Selections,
   structRowReader,
@@ -55,7 +56,7 @@ class Cursor {
   }
 
   select(count: number): Read.Selection {
-    return Read.selectRange(this.page, this.at, count)
+    return new Read.Selection(this.page, this.at, count)
   }
 }
 
@@ -64,15 +65,17 @@ export class PageDecoder<A> {
   /** The columns that the Schema names. */
   readonly fields: ReadonlyArray<Field>
   private readonly path: string
+  private readonly fieldsRead: FieldsRead
   private readonly layout: Layout
   private readonly dialect: Dialect
   private readonly readTable: TableReader | undefined
   private readonly readRow: RowReader<A>
 
-  constructor(schema: Schema.Codec<A, unknown>, spelling: Spelling, path: string) {
+  constructor(schema: Schema.Codec<A, unknown>, spelling: Spelling, path: string, fieldsRead?: FieldsRead) {
     const rows = rowsOf<A>(schema.ast, spelling, path)
     this.fields = rows.fields
     this.path = path
+    this.fieldsRead = fieldsRead
     this.layout = layoutOfSchema(schema)
     this.dialect = readingDialect(spelling)
     this.readTable = tableReader(
@@ -104,7 +107,7 @@ export class PageDecoder<A> {
       )
       if (count === 0) throw new Error(`a column ends after ${done} of its ${length} rows`)
       const [selections, start] = [cursors.map((cursor) => cursor.select(count)), first + done]
-      const table = this.readTable?.(selections)
+      const table = this.readTable?.(selections, this.fieldsRead)
       yield table === undefined ? this.rowByRow(selections, start, count) : {
         columns: new ColumnBatch(this.layout, table, undefined),
         end: start + count,
@@ -118,7 +121,7 @@ export class PageDecoder<A> {
     const lines: Array<number> = []
     const rejected: Array<RowError> = []
     for (let row = 0; row < count; row++) {
-      const cells = selections.map((selection) => Read.selectedCell(selection, row))
+      const cells = selections.map((selection) => selection.cell(row))
       const record = this.readRow(cells)
       if (!(record instanceof Problem)) {
         records.push(record)

@@ -12,6 +12,7 @@ import { type ColumnChunk, pagesOf } from "../../../internal/io/formats/parquet/
 import { type Hint, hintsOf } from "../../../internal/io/formats/parquet/hints.ts"
 import { columnPages } from "../../../internal/io/formats/parquet/nested.ts"
 import { spellingOf, type SpellingOptions } from "../../../internal/io/formats/spelling.ts"
+import type { ReadOptions } from "../../../internal/io/source/fieldsRead.ts"
 import type { Chunk } from "../../../Source.ts"
 import { decompressorOf, isCodec } from "./codecs.ts"
 import { changed, readAt, STANDARD } from "./system.ts"
@@ -133,11 +134,11 @@ export async function* readParquet<A>(
   only: number | undefined,
   schema: Schema.Codec<A, unknown>,
   options: SpellingOptions,
-  from: ParquetPosition | undefined
+  { fieldsRead, from }: ReadOptions<ParquetPosition>
 ): AsyncGenerator<Chunk<A, ParquetPosition>> {
   const file = await openFile(path)
   try {
-    const decoder = new PageDecoder(schema, spellingOf(options, path), path)
+    const decoder = new PageDecoder(schema, spellingOf(options, path), path, fieldsRead)
     const columns = columnsOf(file, decoder, path)
     const sizes = file.metadata.row_groups.map((group) => Number(group.num_rows))
     if ((from?.group ?? only ?? -1) >= sizes.length) throw changed(path, "has been shortened")

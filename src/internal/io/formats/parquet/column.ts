@@ -37,9 +37,26 @@ export interface Depth {
 }
 
 /** A page's entries, with their levels. Those that are left out are at their greatest, or for repetitions 0. */
-export interface LeafPage extends Page {
-  readonly definitions: Uint32Array | undefined
-  readonly repetitions: Uint32Array | undefined
+export class LeafPage implements Page {
+  declare readonly length: number
+  declare readonly cells: Cells
+  declare readonly coded: boolean
+  declare readonly valid: Uint8Array | undefined
+  declare readonly definitions: Uint32Array | undefined
+  declare readonly repetitions: Uint32Array | undefined
+  private unpack: (() => Uint32Array | undefined) | undefined
+  private unpacked: Uint32Array | undefined
+
+  constructor(parts: Omit<LeafPage, "indices">, unpack: () => Uint32Array | undefined) {
+    Object.assign(this, parts)
+    this.unpack = unpack
+  }
+
+  /** A column that nothing reads is only checked, for which its dictionary is enough. */
+  get indices(): Uint32Array | undefined {
+    if (this.unpack !== undefined) [this.unpacked, this.unpack] = [this.unpack(), undefined]
+    return this.unpacked
+  }
 }
 
 /** A data page of either version, decompressed. */
@@ -120,9 +137,11 @@ const leafPageOf = (page: DataPage, chunk: ColumnChunk, depth: Depth, dictionary
   const valid = count === length ? undefined : flags
   const coded = encoding.endsWith("_DICTIONARY")
   const cells = coded ? dictionary : readCells(data, count, encoding, chunk)
-  const stored = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count, cells.length) : undefined
-  const indices = valid === undefined ? stored : spread(valid, stored)
-  return { length, cells, indices, coded, valid, definitions, repetitions }
+  const unpack = (): Uint32Array | undefined => {
+    const stored = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count, cells.length) : undefined
+    return valid === undefined ? stored : spread(valid, stored)
+  }
+  return new LeafPage({ length, cells, coded, valid, definitions, repetitions }, unpack)
 }
 
 /** The pages of a leaf column, each decoded when it is asked for. */
