@@ -1,5 +1,5 @@
 /** The input: every key once, and then changes to one key in a hundred at a time. */
-import { Effect, Latch, Schema, Stream as EffectStream } from "effect"
+import { Effect, Queue, Schema, Stream as EffectStream } from "effect"
 import { Source, Stream } from "effect-dataflow"
 import { makeRng, scale } from "../harness.ts"
 
@@ -43,33 +43,22 @@ export class Changes {
   }
 }
 
-/** A source that the benchmark hands chunks to, each when the one before has been taken. */
+/** A source that the benchmark hands chunks to, and that says when it has taken each. */
 export const makeFeed = () => {
-  const [offered, taken] = [Latch.makeUnsafe(), Latch.makeUnsafe()]
-  let [next, position]: [Array<Change> | undefined, number] = [undefined, 0]
-  const take = Effect.map(offered.await, () => {
-    offered.closeUnsafe()
-    taken.openUnsafe()
-    return next
-  })
+  const queue = Effect.runSync(Queue.bounded<Array<Change> | undefined>(0))
+  let position = 0
   const source = Source.make({
     name: "changes",
     schema: Change,
     position: Schema.Int,
     partitions: Effect.succeed(["only"]),
     read: () =>
-      EffectStream.fromEffectRepeat(take).pipe(
+      EffectStream.fromEffectRepeat(Queue.take(queue)).pipe(
         EffectStream.takeWhile((records) => records !== undefined),
         EffectStream.map((records) => ({ records, position: ++position }))
       )
   })
-  /** Nothing ends the input. */
-  const give = (records: Array<Change> | undefined) =>
-    Effect.suspend(() => {
-      next = records
-      taken.closeUnsafe()
-      offered.openUnsafe()
-      return taken.await
-    })
+  /** `undefined` ends the input. */
+  const give = (records: Array<Change> | undefined) => Effect.asVoid(Queue.offer(queue, records))
   return { changes: Stream.fromSource(source, { eventTime: "at" }), give }
 }
