@@ -10,8 +10,10 @@ import { warmOurs } from "./keyed/shared.ts"
 const Event = Schema.Struct({ at: Schema.Int, key: Schema.Int, value: Schema.Int })
 type Event = typeof Event.Type
 
-const n = Math.ceil(30_000 * scale)
-const sizes = { "n": n, "10n": 10 * n }
+const sizesFrom = (n: number) => Object.entries({ "n": Math.ceil(n * scale), "10n": 10 * Math.ceil(n * scale) })
+const sizes = sizesFrom(30_000)
+/** The smaller input must fill the buffers between operators, which hold some 30,000 records. */
+const weighedSizes = sizesFrom(100_000)
 
 /** One record for each millisecond, of 100 keys. */
 interface Input {
@@ -119,11 +121,11 @@ const contender = (order: string): Contender => ({
     // A forced collection discards optimized code, so memory is weighed before the warm-up.
     const memory: Record<string, number> = {}
     for (const name of order === "sorted" ? bounded.filter((name) => chosen.includes(name)) : []) {
-      for (const [label, size] of Object.entries(sizes)) {
+      for (const [label, size] of weighedSizes) {
         memory[memoryFigure(name, label)] = await peakMegabytes(name, size)
       }
     }
-    const inputs = Object.entries(sizes).map(([label, size]) => [label, inputOf(order, size)] as const)
+    const inputs = sizes.map(([label, size]) => [label, inputOf(order, size)] as const)
     return {
       run: async () => {
         const [result, figures]: [Record<string, unknown>, Record<string, number>] = [{}, {}]
@@ -148,7 +150,7 @@ const worst = (ratios: ReadonlyArray<number>): number => {
 export default {
   units: Object.fromEntries(
     chosen.flatMap((name) =>
-      Object.keys(sizes).flatMap((size) => [[timeFigure(name, size), "ns/record"], [memoryFigure(name, size), "MB"]])
+      sizes.flatMap(([size]) => [[timeFigure(name, size), "ns/record"], [memoryFigure(name, size), "MB"]])
     )
   ),
   contenders: Object.fromEntries(Object.keys(orders).map((order) => [order, contender(order)])),

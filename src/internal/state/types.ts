@@ -1,6 +1,7 @@
 /** The kinds of state that an operator can ask its context for. `Operator` exports these. */
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
+import type { Coded } from "../container/vectors.ts"
 import type { Context as EngineContext } from "../engine/graph/handles.ts"
 
 /** What a checkpoint knows a state by, besides its operator and its Schema. */
@@ -133,6 +134,8 @@ export interface Table<K, V> extends Keys<K>, Entries<K, V> {}
 /** The keys of a sectioned table that have one label, such as a time or a window. */
 export interface Section<L, K> extends Keys<K> {
   readonly label: L
+  /** `addAll` for keys that come as codes. Those of a dictionary that it has had before are not looked up again. */
+  addCoded(keys: Coded<K>, length: number, out: Int32Array): void
   /** Removes the section and its entries. It must not be used again. */
   drop(): void
 }

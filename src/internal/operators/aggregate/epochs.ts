@@ -2,8 +2,8 @@
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
-import { addSpelled } from "../../state/sections.ts"
-import { type Grouping, keysOf, tableOptions } from "./groups.ts"
+import { addSpelled } from "../../state/section.ts"
+import { addKeys, type Grouping, isKeyed, keysOf, tableOptions } from "./groups.ts"
 import { Rows, type Shipment } from "./shipments.ts"
 import type { Table } from "./types.ts"
 
@@ -25,9 +25,9 @@ export class Epochs {
 
   add(epoch: Epoch, batch: Vectors): void {
     const { columns, length } = batch
-    const keys = keysOf(this.grouping, batch)
-    if (keys === undefined) this.accumulators.addTo(epoch.add(null), columns, length)
-    else this.accumulators.add(this.idsOf(epoch, keys, length), columns, length)
+    if (!isKeyed(this.grouping)) return this.accumulators.addTo(epoch.add(null), columns, length)
+    addKeys(this.grouping, batch, epoch, this.ids = withRoom(this.ids, length))
+    this.accumulators.add(this.ids, columns, length)
   }
 
   /** Adds a batch whose records have times of their own. */

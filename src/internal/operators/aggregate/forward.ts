@@ -9,7 +9,7 @@ import type { Context } from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { gatherF64, gatherValues, groupRows } from "../../container/gather.ts"
 import { hashNumber, spell, workerOf } from "../../value/hash.ts"
-import type { Grouping } from "./groups.ts"
+import { type Grouping, isKeyed, keysOf } from "./groups.ts"
 import type { Rows, Shipments } from "./shipments.ts"
 
 const pickSpellings = (source: Int32Array, rows: Uint32Array, from: number, target: Int32Array): void => {
@@ -37,6 +37,7 @@ const leastRepeats = 4
 const leastShare = 32
 
 export class Forwarder {
+  private readonly grouping: Grouping
   private readonly worker: number
   private readonly peers: number
   private readonly batchSize: number
@@ -48,12 +49,13 @@ export class Forwarder {
   private targets: Uint16Array = new Uint16Array(0)
   private spellings: Int32Array = new Int32Array(0)
 
-  constructor({ plan, selectors }: Grouping, { batchSize, peers, worker }: Context<unknown>, shipments: Shipments) {
+  constructor(grouping: Grouping, { batchSize, peers, worker }: Context<unknown>, shipments: Shipments) {
+    this.grouping = grouping
     this.worker = worker
     this.peers = peers
     this.batchSize = batchSize
     this.shipments = shipments
-    this.isPossible = peers > 1 && selectors.length > plan.columns.length && !shipments.isBudgeted
+    this.isPossible = peers > 1 && isKeyed(grouping) && !shipments.isBudgeted
   }
 
   /** Forwards a batch of this time, whose last column is its keys. False if it is to be combined instead. */
@@ -80,8 +82,9 @@ export class Forwarder {
   }
 
   /** Gives how many records stayed here, or `undefined`, having done nothing, if the batch is not of the kind taken. */
-  private split({ columns, length }: Vectors, deliver: Deliver): number | undefined {
-    const [values, keys] = [columns.slice(0, -1), columns[columns.length - 1]]
+  private split(batch: Vectors, deliver: Deliver): number | undefined {
+    const { columns, length } = batch
+    const [values, keys] = [columns.slice(0, -1), keysOf(this.grouping, batch)!]
     if (!values.every((column) => column instanceof Float64Array) || !this.route(keys, length)) return undefined
     const spelled = !(keys instanceof Float64Array)
     const { rows, starts } = groupRows(this.targets, length, this.peers)

@@ -2,7 +2,8 @@
 import * as Schema from "effect/Schema"
 import * as Aggregate from "../../../Aggregate.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
-import type { Entries, TableOptions } from "../../state/types.ts"
+import { arrayOfLength } from "../../container/arrays.ts"
+import type { Entries, Section, TableOptions } from "../../state/types.ts"
 import { canGenerate, generateOnce, quote, recordMaker } from "../../value/codegen.ts"
 import { fieldSchema } from "../../value/field.ts"
 import { keyGroups } from "../../value/hash.ts"
@@ -13,7 +14,7 @@ import type { Column, Records, Table } from "./types.ts"
 
 export interface Grouping {
   readonly plan: AnyPlan
-  /** The plan's columns, then the key if there is one. Without one, all records have the key `null`. */
+  /** The plan's columns, then the key if there is one, for `keysOf` to read. Without one, all records have the key `null`. */
   readonly selectors: ReadonlyArray<Selector>
   readonly keySchema: Schema.Schema<unknown>
   /** What a state of its groups means, besides its aggregates. */
@@ -48,7 +49,10 @@ export const grouping = (
   if (taken !== undefined) throw refuse(`results have a field ${quote(taken)} already; rename the key or aggregate`)
   return {
     plan,
-    selectors: [...plan.columns, ...column === undefined ? [] : [column]].map(selectorOf),
+    selectors: [
+      ...plan.columns.map(selectorOf),
+      ...column === undefined ? [] : [{ ...selectorOf(column), coded: true }]
+    ],
     keySchema,
     meaning: { key: describeKey(key) },
     rowSchema: Schema.Struct(Object.fromEntries([
@@ -81,9 +85,24 @@ const rowMaker = (
   ]))
 }
 
+export const isKeyed = ({ plan, selectors }: Grouping): boolean => selectors.length > plan.columns.length
+
 /** The keys of a batch, or `undefined` if there are none and so all are `null`. */
-export const keysOf = ({ plan, selectors }: Grouping, batch: Vectors): ArrayLike<unknown> | undefined =>
-  selectors.length > plan.columns.length ? batch.columns[plan.columns.length] : undefined
+export const keysOf = (grouping: Grouping, batch: Vectors): Vectors["columns"][number] | undefined => {
+  if (!isKeyed(grouping)) return undefined
+  const coded = batch.coded?.[grouping.plan.columns.length]
+  if (coded === undefined) return batch.columns[grouping.plan.columns.length]
+  const keys = arrayOfLength<unknown>(batch.length)
+  for (let row = 0; row < keys.length; row++) keys[row] = coded.dictionary[coded.codes[row]]
+  return keys
+}
+
+/** Adds the keys of a batch that has some to a section, and writes their ids to `out`. */
+export const addKeys = <L>({ plan }: Grouping, batch: Vectors, section: Section<L, unknown>, out: Int32Array): void => {
+  const coded = batch.coded?.[plan.columns.length]
+  if (coded === undefined) section.addAll(batch.columns[plan.columns.length], batch.length, out)
+  else section.addCoded(coded, batch.length, out)
+}
 
 /** What a table needs to hold the groups, with new accumulators. */
 export const tableOptions = (

@@ -10,8 +10,8 @@ import * as Exchange from "../../../Exchange.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import { type AnyStream, formatOf, type Stream } from "../../engine/graph/stream.ts"
-import { isDataFirst, map, type Named } from "../record/record.ts"
-import { atOwnTimes } from "../record/time.ts"
+import { eventTimes, type Selected } from "../record/eventTimes.ts"
+import { isDataFirst, map, type Named, select } from "../record/record.ts"
 import type { AnyKey, IsOmitted } from "./column.ts"
 import { grouping } from "./groups.ts"
 import { aggregated } from "./stages.ts"
@@ -41,21 +41,43 @@ export const aggregate: {
   ): Stream<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
 } = dual(2, (self: AnyStream, options: AggregateOptions<unknown, AnyKey, unknown>): AnyStream => {
   const name = options.name ?? "aggregate"
-  return Operator.checked(name, self, (): AnyStream => {
-    return aggregated(self, name, grouping(options.key, options.aggregate, self))
-  })
+  return Operator.checked(name, self, () => aggregated(self, name, grouping(options.key, options.aggregate, self)))
 })
 
-/** How many records each time has. Unless they have an event time it reads none of them, so any container will do. */
-export const count = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<number, E, R, T> => {
-  const sizes = Operator.unary(
-    atOwnTimes(self),
-    { name: "count (batches)", stateless: true, output: { schema: Schema.Int } },
-    ({ input, output }) => () => input.forEach((message) => output.session(message).give(message.count))
-  )
-  const total = Aggregate.sum(Key.make((size: number) => size, Schema.Int))
-  return map(aggregate(sizes, { name: "count", aggregate: { total } }), (row) => row.total, { schema: Schema.Int })
+/** A stretch of records that have one event time. Without one, it is a batch and the time means nothing. */
+const Stretch = Schema.Struct({ time: Schema.Number, size: Schema.Int })
+
+const stretchesOf = <E, R, T>(self: Stream<unknown, E, R, T>): Stream<typeof Stretch.Type, E, R, T> => {
+  const options = { name: "count (batches)", stateless: true }
+  if (self.eventTime === undefined) {
+    return Operator.unary(
+      self,
+      { ...options, output: { schema: Stretch } },
+      ({ input, output }) => () =>
+        input.forEach((message) => output.session(message).give({ time: 0, size: message.count }))
+    )
+  }
+  const { reader, selectors } = eventTimes(undefined, self)
+  const output = { schema: Stretch, eventTime: "time" }
+  return Operator.unary(select(self, selectors), { ...options, output }, ({ input, output }) => {
+    const timesOf = reader()
+    return () =>
+      input.forEach((message) => {
+        const [times, session] = [timesOf(message as Selected), output.session(message)]
+        for (let from = 0, to = 1; from < message.count; from = to++) {
+          while (to < message.count && times[to] === times[from]) to++
+          session.give({ time: times[from], size: to - from })
+        }
+      })
+  })
 }
+
+/** How many records each time has. Unless they have an event time it reads none of them, so any container will do. */
+export const count = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<number, E, R, T> =>
+  Operator.checked("count", self, () => {
+    const totals = aggregate(stretchesOf(self), { name: "count", aggregate: { total: Aggregate.sum("size") } })
+    return map(totals, (row) => row.total, { schema: Schema.Int })
+  })
 
 /** A fold, and the Schema of its state. */
 export interface AccumulateOptions<A, S> extends Named {

@@ -53,7 +53,9 @@ export const counted = <E, R>(self: Stream<unknown, E, R>, counting: Counting): 
   const { grouping, name, partial, slide } = counting
   const values: Schema.Schema<ReadonlyArray<unknown>> = Schema.Tuple(grouping.plan.columns.map(({ schema }) => schema))
   const schema: Schema.Schema<Item> = Schema.Struct({ key: grouping.keySchema, time: Schema.Number, values })
-  const byValues = exactOrderOf(shapeOf(values))
+  const [byValues, byKey] = [values, grouping.keySchema].map((schema) => exactOrderOf(shapeOf(schema)))
+  // Equal keys can differ in their zone, which must not depend on arrival either.
+  const order = (a: Item, b: Item): number => a.time - b.time || byValues(a.values, b.values) || byKey(a.key, b.key)
   // A window that is cut short comes out when the input ends, long after the time of its last record.
   const eventTime = partial && slide > 1 ? undefined : "end"
   return Operator.unary(
@@ -80,7 +82,7 @@ export const counted = <E, R>(self: Stream<unknown, E, R>, counting: Counting): 
         const frontier = timeOf(input)
         while (waiting.earliest < frontier) {
           const items = takeDue(waiting, frontier, batchSize)
-          items.sort((a, b) => a.time - b.time || byValues(a.values, b.values))
+          items.sort(order)
           advance(capability, items[0].time)
           for (let from = 0; from < items.length; from += batchSize) {
             runs.add(items.slice(from, from + batchSize), output.session(capability))

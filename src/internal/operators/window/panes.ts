@@ -5,7 +5,7 @@ import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
-import { keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
+import { addKeys, isKeyed, keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
 import { badTime } from "../record/eventTimes.ts"
 import type { Grid } from "../record/grid.ts"
 import { isTime } from "../record/millis.ts"
@@ -60,19 +60,19 @@ export class Panes implements Store, Source {
   add(batch: Vectors, times: Float64Array, timestamp: number): void {
     const { accumulators, finder, parts: { changes, grouping } } = this
     const { columns, length } = batch
-    const keys = keysOf(grouping, batch)
+    const keyed = isKeyed(grouping)
     const only = finder.onlyPane(times, length, timestamp)
-    if (keys === undefined && only !== undefined) {
+    if (!keyed && only !== undefined) {
       const id = only.section.add(null)
       accumulators.addTo(id, columns, length)
       return changes?.note(id)
     }
     const ids = this.ids = withRoom(this.ids, length)
-    if (keys === undefined) {
+    if (!keyed) {
       finder.assignRuns(times, length, timestamp, ids)
       this.table.changeAll(ids, length)
-    } else if (only !== undefined) only.section.addAll(keys, length, ids)
-    else finder.assign(keys, times, length, timestamp, ids)
+    } else if (only !== undefined) addKeys(grouping, batch, only.section, ids)
+    else finder.assign(keysOf(grouping, batch)!, times, length, timestamp, ids)
     accumulators.add(ids, columns, length)
     changes?.noteAll(ids, length)
   }

@@ -124,7 +124,7 @@ export class Runs {
     const { counting: { grouping }, queues, spans: { ends, starts } } = this
     const run = this.runs[keyId]!
     const header = { start: starts[run.first], end: ends[run.last] }
-    output.give(grouping.row(this.counts.keyAt(keyId), queues.totals, queues.total(run), header))
+    output.give(grouping.row(this.panes.keyAt(run.last), queues.totals, queues.total(run), header))
   }
 
   private forget(keyId: number): void {

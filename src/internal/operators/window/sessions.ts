@@ -9,6 +9,8 @@ import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
+import { lesserKeyOf } from "../../value/rebuild.ts"
+import { shapeOf } from "../../value/shape.ts"
 import { keysOf, ownerOf } from "../aggregate/groups.ts"
 import { badTime } from "../record/eventTimes.ts"
 import { isTime } from "../record/millis.ts"
@@ -31,6 +33,8 @@ export class Sessions implements Store {
   private readonly parts: Parts
   private readonly spans: Spans
   private readonly table: Operator.SectionedTable<number, unknown, Span>
+  /** Equal keys can differ, as zoned times do. The table picks one by rule, so it is shown all that a session has. */
+  private readonly hasZones: boolean
   /** The keys that have sessions. */
   private readonly keys: Key.Index<unknown>
   /** By the id of each key: its last session or `none`, and all of them by anchor if it has had two at once. */
@@ -50,6 +54,7 @@ export class Sessions implements Store {
     this.parts = parts
     this.spans = new Spans(grouping)
     this.table = context.sectionedTable({ ...this.spans.options, name: "sessions", meaning, label: Schema.Number })
+    this.hasZones = lesserKeyOf(shapeOf(grouping.keySchema)) !== undefined
     this.keys = Key.index(grouping.keySchema)
     context.onRestored(() => this.relink())
   }
@@ -64,14 +69,16 @@ export class Sessions implements Store {
     const ids = this.ids = withRoom(this.ids, length)
     if (keys === undefined) ids.fill(this.keys.intern(null), 0, length)
     else this.keys.internAll(keys, length, ids)
-    this.assign(times, length, timestamp, ids)
+    this.assign(keys, times, length, timestamp, ids)
+    if (this.hasZones) { for (let i = 0; i < length; i++) this.table.sectionAt(ids[i]).add(keys![i]) }
     this.spans.aggregates.add(ids, columns, length)
     this.parts.changes?.noteAll(ids, length)
     this.mergeJoined()
   }
 
   merge({ end, key, start, state }: Entry): void {
-    const session = this.cover(this.keys.intern(key), start, end)
+    const session = this.cover(this.keys.intern(key), key, start, end)
+    if (this.hasZones) this.table.sectionAt(session).add(key)
     this.spans.aggregates.mergePartial(session, state)
     this.parts.changes?.note(session)
     this.mergeJoined()
@@ -96,9 +103,9 @@ export class Sessions implements Store {
     const { foreignKeys, latest, spans: { aggregates, ends, starts } } = this
     this.foreignKeys = []
     return this.parts.slicer.each(foreignKeys, (keyId) => {
-      const key = this.keys.keyAt(keyId)
       while (latest[keyId] !== none) {
         const session = this.timelines[keyId]?.first() ?? latest[keyId]
+        const key = this.table.keyAt(session)
         output.give({ key, start: starts[session], end: ends[session], state: aggregates.partial(session) })
         this.removeFirst(keyId, session)
       }
@@ -138,7 +145,13 @@ export class Sessions implements Store {
   }
 
   /** Replaces the id of each record's key with its session. Most records only lengthen their key's latest. */
-  private assign(times: Float64Array, length: number, timestamp: number, ids: Int32Array): void {
+  private assign(
+    keys: ArrayLike<unknown> | undefined,
+    times: Float64Array,
+    length: number,
+    timestamp: number,
+    ids: Int32Array
+  ): void {
     const { gap, latest, spans: { ends, starts }, table } = this
     for (let i = 0; i < length; i++) {
       const time = times[i]
@@ -149,16 +162,16 @@ export class Sessions implements Store {
         table.change(session)
         ends[session] = later(ends[session], time + gap)
         ids[i] = session
-      } else ids[i] = this.cover(keyId, time, time + gap)
+      } else ids[i] = this.cover(keyId, keys === undefined ? null : keys[i], time, time + gap)
     }
   }
 
   /** The session that covers a stretch, ready to change. */
-  private cover(keyId: number, start: number, end: number): number {
+  private cover(keyId: number, key: unknown, start: number, end: number): number {
     const found = this.join(keyId, start, end)
     if (found !== none) return found
     // Adding zero turns -0 into 0.
-    const session = this.table.section(start + 0).add(this.keys.keyAt(keyId))
+    const session = this.table.section(start + 0).add(key)
     this.spans.widen(session, start, end)
     this.link(keyId, session)
     return session
@@ -240,6 +253,7 @@ export class Sessions implements Store {
     if (joined.length === 0) return
     for (const { from, into } of joined) {
       aggregates.merge(into, aggregates, from)
+      if (this.hasZones) this.table.sectionAt(into).add(this.table.keyAt(from))
       this.remove(from)
     }
     joined.length = 0

@@ -91,9 +91,11 @@ export class Sweep {
     header: { readonly start: number; readonly end: number; readonly final: boolean },
     session: Operator.Session<unknown, unknown>
   ): (queue: KeyQueue) => void {
-    const { parts: { grouping: { row } }, queues } = this
+    const { parts: { grouping: { row } }, queues, source } = this
     return (queue) => {
-      if (queue.wantedAt >= header.start) session.give(row(queue.key, queues.totals, queues.total(queue), header))
+      if (queue.wantedAt < header.start) return
+      // Equal keys may differ in their zone, and the queue's own may be from before the window.
+      session.give(row(source.keyAt(queue.last), queues.totals, queues.total(queue), header))
     }
   }
 

@@ -1,9 +1,10 @@
 /** The one window that holds a whole input. */
+import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
-import { keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
+import { addKeys, isKeyed, ownerOf, tableOptions } from "../aggregate/groups.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 
 /** The timestamp of its rows. Any earlier one would either hold the frontier back or depend on batches. */
@@ -12,14 +13,21 @@ const endOfTime = Number.MAX_SAFE_INTEGER
 export class Whole implements Store {
   private readonly parts: Parts
   private readonly accumulators: Aggregate.Table<unknown>
-  private readonly table: Operator.Table<unknown, unknown>
+  private readonly table: Operator.SectionedTable<null, unknown, unknown>
+  private readonly section: Operator.Section<null, unknown>
   private ids: Int32Array = new Int32Array(0)
 
   constructor(parts: Parts) {
     const options = tableOptions(parts.grouping)
     this.parts = parts
     this.accumulators = options.accumulators
-    this.table = parts.context.table({ ...options, name: "totals", meaning: parts.meaning })
+    this.table = parts.context.sectionedTable({
+      ...options,
+      name: "totals",
+      meaning: parts.meaning,
+      label: Schema.Null
+    })
+    this.section = this.table.section(null)
   }
 
   get size(): number {
@@ -27,22 +35,21 @@ export class Whole implements Store {
   }
 
   add(batch: Vectors): void {
-    const { accumulators, parts: { changes, grouping }, table } = this
+    const { accumulators, parts: { changes, grouping }, section } = this
     const { columns, length } = batch
-    const keys = keysOf(grouping, batch)
-    if (keys === undefined) {
-      const id = table.add(null)
+    if (!isKeyed(grouping)) {
+      const id = section.add(null)
       accumulators.addTo(id, columns, length)
       return changes?.note(id)
     }
     const ids = this.ids = withRoom(this.ids, length)
-    table.addAll(keys, length, ids)
+    addKeys(grouping, batch, section, ids)
     accumulators.add(ids, columns, length)
     changes?.noteAll(ids, length)
   }
 
   merge({ key, state }: Entry): void {
-    const id = this.table.add(key)
+    const id = this.section.add(key)
     this.accumulators.mergePartial(id, state)
     this.parts.changes?.note(id)
   }
@@ -63,7 +70,7 @@ export class Whole implements Store {
   *ship(before: number, session: Operator.Session<Entry, unknown>): Operator.Work {
     const { accumulators, parts, table } = this
     if (before < Infinity) return
-    yield* parts.slicer.each(table.ids(), (id) => {
+    yield* parts.slicer.each(this.section.ids(), (id) => {
       if (this.owns(id)) return
       session.give({ key: table.keyAt(id), start: -Infinity, end: Infinity, state: accumulators.partial(id) })
       table.remove(id)
@@ -73,11 +80,8 @@ export class Whole implements Store {
   *close(frontier: number, results: Results): Operator.Work {
     const { parts, table } = this
     if (frontier < Infinity || table.size === 0) return
-    const emit = this.emitter(true, results.final(endOfTime))
-    yield* parts.slicer.each(table.ids(), (id) => {
-      emit(id)
-      table.remove(id)
-    })
+    yield* parts.slicer.each(this.section.ids(), this.emitter(true, results.final(endOfTime)))
+    this.section.drop()
   }
 
   preview(changed: ReadonlyArray<number>, results: Results): Operator.Work {

@@ -1,0 +1,140 @@
+/**
+ * The keys of a section, each at a position, and the id that the table has for each.
+ *
+ * One window mostly has the keys of the one before. So a key that leaves may stay dormant, with its position and its id, and
+ * a directory is used again with its keys. Waking one costs less than entering it, and a dictionary's codes stay valid.
+ */
+import type { Coded } from "../container/vectors.ts"
+import { KeyIndex } from "../value/keyIndex.ts"
+import { lesserKeyOf } from "../value/rebuild.ts"
+import type { Shape } from "../value/shape.ts"
+import { withRoom } from "./ids.ts"
+
+/** Fewer keys than this are cheap to enter again. */
+const leastToKeep = 1024
+/** Codes are remembered once there has been a row for every so many of them, which pays for the memory. */
+const codesPerRow = 16
+
+/** What is known of one dictionary. */
+interface Codes {
+  rows: number
+  /** By code, one more than its key's position, or 0. */
+  positions: Int32Array
+}
+
+const noPositions = new Int32Array(0)
+
+/** The rows of a batch whose codes are not known yet. */
+let unknown: Int32Array = noPositions
+
+export class Directory<K> {
+  readonly keys: KeyIndex<K>
+  /** By position: one more than the id, negated while the key is dormant, or 0 if it has none. */
+  ids: Int32Array = new Int32Array(8)
+  private readonly mayKeep: boolean
+  private readonly free: (id: number) => void
+  /** The most keys that its section has had before a removal. */
+  private peak: number = 0
+  private codes: WeakMap<object, Codes> | undefined = undefined
+
+  /** Keys can be kept only if it does not matter which of their equals came first, as it does for zoned times. */
+  constructor(shape: Shape, mayKeep: boolean, free: (id: number) => void) {
+    this.keys = new KeyIndex(shape, undefined)
+    this.mayKeep = mayKeep && lesserKeyOf(shape) === undefined
+    this.free = free
+  }
+
+  /** The id at a position, or -1 if its key is not in the section or the position is -1. */
+  idAt(position: number): number {
+    return position >= 0 && this.ids[position] > 0 ? this.ids[position] - 1 : -1
+  }
+
+  /**
+   * Replaces positions with ids, waking keys, and gives how many woke. A key that has no id gets one from `begin`. Which
+   * keys are dormant cannot be predicted, so no branch asks.
+   */
+  wakeAll(out: Int32Array, length: number, begin: (position: number) => number): number {
+    const ids = this.ids = withRoom(this.ids, this.keys.limit)
+    let woken = 0
+    for (let i = 0; i < length; i++) {
+      const position = out[i]
+      const held = ids[position]
+      const sign = held >> 31
+      woken -= sign
+      out[i] = held === 0 ? begin(position) : (ids[position] = (held ^ sign) - sign) - 1
+    }
+    return woken
+  }
+
+  /** Writes the position of each key to `out`, as `KeyIndex.internAll` does. */
+  internCoded({ codes, dictionary }: Coded<K>, length: number, out: Int32Array): void {
+    const known = this.positionsOf(dictionary, length)
+    const rows = unknown = withRoom(unknown, length + 1)
+    let count = 0
+    for (let row = 0; row < length; row++) {
+      const position = out[row] = codes[row] < known.length ? known[codes[row]] - 1 : -1
+      rows[count] = row
+      count += position >>> 31
+    }
+    if (count === 0) return
+    const [keys, positions] = [new Array<K>(count), new Int32Array(count)]
+    for (let at = 0; at < count; at++) keys[at] = dictionary[codes[rows[at]]]
+    this.keys.internAll(keys, count, positions)
+    for (let at = 0; at < count; at++) out[rows[at]] = positions[at]
+    if (known.length > 0) { for (let at = 0; at < count; at++) known[codes[rows[at]]] = positions[at] + 1 }
+  }
+
+  /** The ids of a section that has this many, in a new array. */
+  list(size: number): Int32Array {
+    const [{ ids }, list] = [this, new Int32Array(size)]
+    for (let position = 0, count = 0; count < size; position++) {
+      list[count] = ids[position] - 1
+      count += -ids[position] >>> 31
+    }
+    return list
+  }
+
+  /** Takes a key out of a section that has this many. */
+  remove(position: number, size: number): void {
+    const { ids, keys } = this
+    if (this.keeps(size)) return void (ids[position] = -ids[position])
+    this.free(ids[position] - 1)
+    ids[position] = 0
+    keys.remove(keys.keyAt(position))
+    this.codes = undefined
+  }
+
+  /** Readies it for another section, after one that ended with this many keys. */
+  reset(size: number): void {
+    const { ids, keys: { limit } } = this
+    if (!this.keeps(size)) return this.clear()
+    for (let position = 0; position < limit; position++) ids[position] = -Math.abs(ids[position])
+    this.peak = 0
+  }
+
+  clear(): void {
+    const { ids, keys } = this
+    // Ids are used again last first, so going backwards keeps their order for the next section.
+    for (let position = keys.limit - 1; position >= 0; position--) {
+      if (ids[position] !== 0) this.free(Math.abs(ids[position]) - 1)
+      ids[position] = 0
+    }
+    keys.clear()
+    this.codes = undefined
+    this.peak = 0
+  }
+
+  /** Keys stay for as long as most of them are used. */
+  private keeps(size: number): boolean {
+    this.peak = Math.max(this.peak, size)
+    return this.mayKeep && this.peak >= leastToKeep && this.keys.size < 2 * this.peak
+  }
+
+  private positionsOf(dictionary: ReadonlyArray<K>, rows: number): Int32Array {
+    const all = this.codes ??= new WeakMap()
+    const known = all.get(dictionary)
+    if (known === undefined) return (all.set(dictionary, { rows, positions: noPositions }), noPositions)
+    if ((known.rows += rows) * codesPerRow < dictionary.length) return known.positions = noPositions
+    return known.positions = withRoom(known.positions, dictionary.length)
+  }
+}
