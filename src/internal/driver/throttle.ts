@@ -12,7 +12,7 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import type { Plan } from "../engine/graph/plan.ts"
+import { edgesAfter, type Plan } from "../engine/graph/plan.ts"
 import { Allowance, growth } from "./allowance.ts"
 import type { Checkpointing } from "./checkpointing.ts"
 import type { Execution } from "./execution.ts"
@@ -24,17 +24,14 @@ const roundsPerCheckpoint = 4
 const shortestRoundMillis = 100
 
 /** The channels after a source, by how many exchanges lead up to them. Each comes after those that feed it. */
-const stagesAfter = ({ operators }: Plan, source: number): Array<Array<number>> => {
+const stagesAfter = (plan: Plan, source: number): Array<Array<number>> => {
   const stages: Array<Array<number>> = [[]]
   const stageOf = new Map([[source, 0]])
-  for (const { edges, index } of operators) {
-    for (const { channel, from, route } of edges) {
-      if (!stageOf.has(from.operator)) continue
-      const stage = stageOf.get(from.operator)! + (route._tag === "Pipeline" ? 0 : 1)
-      if (stage === stages.length) stages.push([])
-      stages[stage].push(channel)
-      stageOf.set(index, Math.max(stage, stageOf.get(index) ?? 0))
-    }
+  for (const { channel, from, route, to } of edgesAfter(plan, source)) {
+    const stage = stageOf.get(from.operator)! + (route._tag === "Pipeline" ? 0 : 1)
+    if (stage === stages.length) stages.push([])
+    stages[stage].push(channel)
+    stageOf.set(to.operator, Math.max(stage, stageOf.get(to.operator) ?? 0))
   }
   return stages
 }

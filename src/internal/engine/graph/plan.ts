@@ -97,6 +97,12 @@ const number = (nodes: ReadonlyArray<Node>): Plan => {
   return { operators, edges, topology: { levels, arcs }, owners }
 }
 
+/** The edges that an operator's records can reach without going round a loop, each after those that feed it. */
+export const edgesAfter = ({ edges }: Plan, operator: number): Array<Edge> => {
+  const reached = new Set([operator])
+  return edges.filter(({ from, to }) => reached.has(from.operator) && reached.add(to.operator))
+}
+
 /** Throws `GraphError`. */
 export const makePlan = (roots: ReadonlyArray<Node>): Plan => {
   const described = sort(roots)

@@ -7,7 +7,8 @@ import type { Encodable, Minimal } from "../../container/types.ts"
 import { codecOf } from "../../value/codec.ts"
 import { orRefuse } from "../graph/check.ts"
 import { type NodeOutput, type Pinned, summariesOf } from "../graph/node.ts"
-import type { Plan } from "../graph/plan.ts"
+import { edgesAfter, type Plan } from "../graph/plan.ts"
+import { Brake } from "./brake.ts"
 import { Channel } from "./channel.ts"
 import { Declared } from "./declared.ts"
 import type { Codecs } from "./frames.ts"
@@ -28,6 +29,7 @@ export interface Assembly {
   readonly operators: ReadonlyArray<Operator>
   /** By channel. */
   readonly inputs: ReadonlyArray<InputPort>
+  readonly brakes: ReadonlyArray<Brake>
   readonly codecs: Codecs
 }
 
@@ -89,10 +91,13 @@ export const assemble = (
     declared: new Declared(),
     logic: () => {}
   }))
+  const brakes = plan.operators.filter(({ edges }) => edges.length === 0).map(({ index }) =>
+    slots[index].brake = new Brake(slots[index], edgesAfter(plan, index).map(({ channel }) => inputs[channel]))
+  )
   const { levels } = plan.topology
   const times = new Map([...new Set(levels)].map((level) => [level, codecOf(level.timestamp.schema)]))
   const channels = plan.edges.map(({ channel, location, route }) =>
     route._tag === "Pipeline" ? undefined : { location, codec: inputs[channel].containerType as Encodable<unknown> }
   )
-  return { operators, inputs, codecs: { times: levels.map((level) => times.get(level)!), channels } }
+  return { operators, inputs, brakes, codecs: { times: levels.map((level) => times.get(level)!), channels } }
 }

@@ -32,11 +32,11 @@ export class RouteError extends Error {
 }
 
 /** Credit is in records, with a charge for each batch so that tiny ones are bounded too. */
-const weightOf = (count: number): number => count + 8
+export const weightOf = (count: number): number => count + 8
 
 /** In batches. On one worker few are best, as they stay in the cache; between workers more ride out a slow moment. */
 const pipelineWindow = 4
-const exchangeWindow = 32
+export const exchangeWindow = 32
 
 export class Channel {
   declare readonly edge: Edge
@@ -53,6 +53,8 @@ export class Channel {
   declare private readonly sent: Array<number>
   declare private readonly owed: Float64Array
   readonly queue: Fifo<Arrival> = new Fifo()
+  /** Of all that is in the queue. */
+  private weight: number = 0
   /** How many batches the reader has taken. */
   taken: number = 0
   /** How many at the front of the queue have had their credit given back. */
@@ -79,6 +81,11 @@ export class Channel {
     this.used = new Float64Array(host.peers)
     this.sent = Array.from({ length: host.peers }, () => 0)
     this.owed = new Float64Array(host.peers)
+  }
+
+  /** It holds enough for a sender to have stopped, given that credit goes back in lumps. */
+  get isNearlyFull(): boolean {
+    return this.weight >= 3 / 4 * this.limit
   }
 
   /** Whether a sender waits for the reader to take something. */
@@ -111,6 +118,7 @@ export class Channel {
     const arrival = this.queue.shift()
     if (arrival === undefined) return undefined
     this.taken++
+    this.weight -= weightOf(arrival.count)
     this.host.changes.update(this.edge.location, arrival.time, -arrival.count)
     if (this.forgiven > 0) this.forgiven--
     else this.giveBack(arrival)
@@ -160,6 +168,7 @@ export class Channel {
 
   private enqueue(arrival: Arrival): void {
     this.queue.push(arrival)
+    this.weight += weightOf(arrival.count)
     this.host.activate(this.reader.index)
   }
 

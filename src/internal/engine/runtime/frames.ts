@@ -7,7 +7,7 @@ import type { Update } from "../progress/changes.ts"
 import { Control } from "./control.ts"
 import type { Traffic } from "./messages.ts"
 
-export const Kind = { control: 0, data: 1, progress: 2, credit: 3 } as const
+export const Kind = { control: 0, data: 1, progress: 2, credit: 3, charge: 4 } as const
 
 /** Writes and reads one time. */
 export interface TimeCodec {
@@ -44,8 +44,10 @@ export const readControl = (reader: Wire.Reader): Control => {
   return control
 }
 
+const kindOf = { Data: Kind.data, Progress: Kind.progress, Credit: Kind.credit, Charge: Kind.charge } as const
+
 export const writeTraffic = (writer: Wire.Writer, dataflow: number, codecs: Codecs, traffic: Traffic): void => {
-  writer.u8(traffic._tag === "Data" ? Kind.data : traffic._tag === "Progress" ? Kind.progress : Kind.credit)
+  writer.u8(kindOf[traffic._tag])
   writer.u32(dataflow)
   if (traffic._tag === "Progress") {
     writer.u32(traffic.updates.length)
@@ -56,8 +58,8 @@ export const writeTraffic = (writer: Wire.Writer, dataflow: number, codecs: Code
     }
     return
   }
-  writer.u32(traffic.channel)
-  if (traffic._tag === "Credit") return writer.f64(traffic.amount)
+  writer.u32(traffic._tag === "Charge" ? traffic.source : traffic.channel)
+  if (traffic._tag !== "Data") return writer.f64(traffic.amount)
   const { codec, location } = codecs.channels[traffic.channel]!
   codecs.times[location].write(writer, traffic.time)
   writer.f64(traffic.sequence)
@@ -83,6 +85,7 @@ const readUpdates = (reader: Wire.Reader, codecs: Codecs): Array<Update> => {
 
 const readBody = (reader: Wire.Reader, kind: number, codecs: Codecs): Traffic => {
   if (kind === Kind.progress) return { _tag: "Progress", updates: readUpdates(reader, codecs) }
+  if (kind === Kind.charge) return { _tag: "Charge", source: reader.u32(), amount: readInteger(reader) }
   if (kind !== Kind.data && kind !== Kind.credit) throw reader.error(`there is no kind of frame ${kind}`)
   const channel = reader.u32()
   const exchanged = codecs.channels[channel]

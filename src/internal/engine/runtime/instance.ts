@@ -15,6 +15,7 @@ import { formatTime } from "../progress/format.ts"
 import { Sweep } from "../progress/sweep.ts"
 import { SummaryError, Tracker } from "../progress/tracker.ts"
 import { assemble, type Containers } from "./assemble.ts"
+import type { Brake } from "./brake.ts"
 import { RouteError } from "./channel.ts"
 import type { Codecs } from "./frames.ts"
 import type { InputPort } from "./input.ts"
@@ -33,6 +34,9 @@ export interface Home {
   send(worker: number, instance: Instance, traffic: Traffic): void
   later(f: () => void): void
 }
+
+/** Backpressure is no part of a cut. */
+const isNews = ({ _tag }: Traffic): boolean => _tag === "Data" || _tag === "Progress"
 
 export class Instance implements Host {
   readonly id: number
@@ -65,6 +69,7 @@ export class Instance implements Host {
   /** A batch goes through a whole pipeline, warm in the cache, before progress is next worked out. */
   private readonly activations: Sweep
   private readonly inputAt: ReadonlyArray<InputPort | undefined>
+  private readonly brakes: ReadonlyArray<Brake>
   private readonly unflushed: Array<{ readonly slot: Slot; flush(): void }> = []
   /** What `until` waits for. They are looked at after each step. */
   private awaited: Array<{ readonly holds: () => boolean; readonly look: () => void }> = []
@@ -94,6 +99,7 @@ export class Instance implements Host {
     this.operators = assembly.operators
     this.inputs = assembly.inputs
     this.codecs = assembly.codecs
+    this.brakes = assembly.brakes
     this.running = this.operators[0].slot
     const inputAt = plan.topology.levels.map((): InputPort | undefined => undefined)
     for (const input of this.inputs) inputAt[input.channel.edge.location] = input
@@ -138,17 +144,19 @@ export class Instance implements Host {
   }
 
   send(worker: number, traffic: Traffic): void {
-    if (traffic._tag !== "Credit") this.sent[worker]++
+    if (isNews(traffic)) this.sent[worker]++
     this.home.send(worker, this, traffic)
   }
 
   receive(sender: number, traffic: Traffic): void {
-    if (traffic._tag !== "Credit" && sender !== this.worker) this.received[sender]++
+    if (isNews(traffic) && sender !== this.worker) this.received[sender]++
     switch (traffic._tag) {
       case "Data":
         return this.inputs[traffic.channel].channel.receive(sender, traffic)
       case "Credit":
         return this.inputs[traffic.channel].channel.credit(sender, traffic.amount)
+      case "Charge":
+        return (this.operators[traffic.source].slot.brake as Brake).receive(sender, traffic.amount)
       case "Progress":
         for (const { delta, location, time } of traffic.updates) this.tracker.update(location, time, delta)
         this.updated = true
@@ -160,6 +168,7 @@ export class Instance implements Host {
   step(): void {
     if (this.closed) return
     this.guard(this.pass)
+    for (let i = 0; i < this.brakes.length; i++) this.brakes[i].review()
     this.checkBudget?.()
     this.scheduled = false
     if (this.onActivity !== undefined) this.home.later(this.onActivity)

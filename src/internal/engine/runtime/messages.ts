@@ -23,5 +23,13 @@ export interface Credit {
   readonly amount: number
 }
 
+/** A source has sent so much more, to any worker. A negative amount lets go of earlier charges. */
+export interface Charge {
+  readonly _tag: "Charge"
+  /** The number of its operator. */
+  readonly source: number
+  readonly amount: number
+}
+
 /** A message within one dataflow. */
-export type Traffic = Data | Progress | Credit
+export type Traffic = Data | Progress | Credit | Charge

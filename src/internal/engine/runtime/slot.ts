@@ -10,6 +10,8 @@ export interface Host {
   readonly batchSize: number
   readonly pacing: Pacing
   readonly changes: ChangeBatch
+  /** Batches of records and of progress, by the other worker that sent them. */
+  readonly received: ArrayLike<number>
   /** Whether capabilities can still be had for the asking. */
   readonly building: boolean
   /** It has ended, so whatever a leftover handle does is ignored. */
@@ -48,6 +50,8 @@ export class Slot {
   allowance: number = Infinity
   spent: number = 0
   allowances: number = 0
+  /** Of a source. */
+  brake: { sent(count: number): void } | undefined = undefined
   stateSize: (() => number) | undefined = undefined
 
   constructor(host: Host, index: number, name: string) {
@@ -68,6 +72,7 @@ export class Slot {
 
   countSent(count: number): void {
     this.hasSent = true
+    this.brake?.sent(count)
     this.recordsOut += count
     if (this.spent < this.allowance && this.spent + count >= this.allowance) this.blocked++
     this.spent += count
