@@ -8,6 +8,8 @@ import { promisify } from "node:util"
 export interface Sample {
   /** Compared between contenders before any figure counts. Numbers may differ by rounding. */
   readonly result: unknown
+  /** Where contenders have inputs of several sizes, a result is compared with those of the same workload. */
+  readonly workload?: string
   readonly figures: Readonly<Record<string, number>>
   /** CPU time over wall time, the compiler's and collector's threads included. By default, that of the whole run. */
   readonly cores?: number

@@ -5,7 +5,7 @@ import { measure } from "./measure.ts"
 
 const names = [
   ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
-  ...["churn", "backpressure", "responsive", "files", "flights", "startup", "schemas", "growth", "checkpoint"]
+  ...["churn", "backpressure", "responsive", "files", "weblog", "flights", "startup", "schemas", "growth", "checkpoint"]
 ]
 
 const { positionals, values: flags } = parseArgs({
@@ -37,13 +37,18 @@ const run = async (name: string): Promise<void> => {
   const figures: Record<string, Record<string, number>> = {}
   const peakMegabytes: Record<string, number> = {}
   const cores: Record<string, number> = {}
-  let expected = flags.scale === "1" ? benchmark.expected : undefined
+  const results = new Map<string | undefined, unknown>([[
+    undefined,
+    flags.scale === "1" ? benchmark.expected : undefined
+  ]])
   console.error(name)
   const contenders = flags.only?.split(",") ?? Object.keys(benchmark.contenders)
   const options = { contenders, runs: Number(flags.runs), profile: flags.profile === true }
   for (const { contender, peakBytes, samples } of await measure(name, benchmark, options)) {
-    for (const { result } of samples) {
-      if (agree(expected ??= result, result)) continue
+    for (const { result, workload } of samples) {
+      const expected = results.get(workload) ?? result
+      results.set(workload, expected)
+      if (agree(expected, result)) continue
       throw new Error(`${name}: ${contender} gave ${JSON.stringify(result)}, not ${JSON.stringify(expected)}`)
     }
     const medians = Object.keys(samples[0].figures).map((figure) =>

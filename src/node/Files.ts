@@ -8,16 +8,13 @@ import { jsonFormat, ndjsonFormat } from "../internal/io/formats/json.ts"
 import { jsonEncoding, ndjsonEncoding } from "../internal/io/formats/jsonEncode.ts"
 import { type LineDecodeOptions, linesFormat } from "../internal/io/formats/lines.ts"
 import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
-import type { DecodeOptions, TextFormat } from "../internal/io/formats/text.ts"
+import type { DecodeOptions } from "../internal/io/formats/text.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
-import { bytesOf, isRegular } from "./internal/files/bytes.ts"
 import type { Paths } from "./internal/files/paths.ts"
 import { fileSink, isGzip } from "./internal/files/sink.ts"
-import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
-import { nameOf } from "./internal/files/system.ts"
-import { readText, TextPosition } from "./internal/files/textReader.ts"
-import { utf8Of } from "./internal/files/unicode.ts"
+import type { FileSourceOptions } from "./internal/files/source.ts"
+import { textSource } from "./internal/files/textSource.ts"
 
 export { type CsvSinkOptions, FileError, type Paths, type SpellingOptions }
 
@@ -25,6 +22,11 @@ export { type CsvSinkOptions, FileError, type Paths, type SpellingOptions }
 export interface SourceOptions extends FileSourceOptions, DecodeOptions {
   /** Such as `windows-1252` or `shift_jis`. UTF-8, UTF-16 and UTF-32 are recognized without it. */
   readonly encoding?: string | undefined
+  /**
+   * Whether the workers share the reading of a large file, where there are fewer files than workers. True by default.
+   * Without it one worker has all of a file's records, in their order.
+   */
+  readonly split?: boolean | undefined
 }
 
 /** How to read CSV files. */
@@ -35,23 +37,6 @@ export interface LinesOptions extends SourceOptions, LineDecodeOptions {}
 
 /** A date in the file, and milliseconds since the epoch in the record. It costs less than a `Date` object. */
 export const EpochMillis: Schema.Number = Fields.EpochMillis
-
-const textSource = <A>(
-  paths: Paths,
-  schema: Schema.Codec<A, unknown>,
-  options: SourceOptions,
-  format: TextFormat<A>
-): Source.Source<A, FileError> =>
-  fileSource(paths, options, {
-    failure: `cannot be read as ${format.name}`,
-    schema,
-    position: TextPosition,
-    async *read(path, from, signal) {
-      const follow = options.follow === true
-      const bytes = utf8Of(bytesOf(path, follow, signal), options.encoding, nameOf(path))
-      yield* readText(bytes, format, nameOf(path), { ...options, live: follow || !await isRegular(path) }, from)
-    }
-  })
 
 /** Reads CSV, finding each field of `schema` by the name of its column. */
 export const csv = <A>(

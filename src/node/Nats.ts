@@ -8,6 +8,7 @@ import type * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import { type ConnectorError, fail } from "../internal/io/connector/error.ts"
 import { parser } from "../internal/io/connector/json.ts"
+import { readingFields } from "../internal/io/source/fieldsRead.ts"
 import * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { errorOf, isSubject, open } from "./internal/nats/client.ts"
@@ -75,11 +76,12 @@ export const source = <A>(
     schema,
     position: Position,
     partitions: named.pipe(Effect.andThen(checkFilters(name, subjects)), Effect.as(subjects)),
-    read: (filter, { from }) =>
+    read: readingFields<A, ConnectorError, Connection, Position>((filter, { fieldsRead, from }) =>
       EffectStream.unwrap(Effect.gen(function*() {
         const client = yield* open(name, yield* Connection, timeout)
-        return read({ client, stream, filter, follow, parse: parser(schema) }, from)
+        return read({ client, stream, filter, follow, parse: parser(schema, { fieldsRead }) }, from)
       }))
+    )
   })
 }
 

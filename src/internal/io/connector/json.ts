@@ -43,7 +43,7 @@ export interface Message {
 /** Reads the records of some messages. */
 export type Parser<A> = (
   messages: ReadonlyArray<Message>
-) => Content<A> & { readonly rejected: ReadonlyArray<RowError> }
+) => Content<A> & { readonly rejected: ReadonlyArray<RowError>; locate(row: number): Pick<RowError, "source" | "line"> }
 
 /** Longer messages are not worth a copy. */
 const MOST_COPIED = 1 << 16

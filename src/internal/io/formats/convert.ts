@@ -7,7 +7,7 @@ import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { membersOf } from "../../value/fit.ts"
 import { somePart } from "../../value/parts.ts"
-import { shapeOfAst } from "../../value/shape.ts"
+import { encodedShapeOf, shapeOfAst } from "../../value/shape.ts"
 import type { Collection, Field, List, Optional, Shape, Tuple } from "../../value/shapeTypes.ts"
 import { ABSENT, NULLS, taggedOption } from "./absence.ts"
 import { expected, Problem, show } from "./errors.ts"
@@ -28,6 +28,19 @@ export interface Place {
   readonly siblings?: ReadonlyArray<string> | undefined
 }
 
+/** The place of a value's parts. In a cell they are JSON, whose numbers have points whatever the file's have. */
+const inside = ({ spelling, untyped }: Place): Place =>
+  untyped === "cell"
+    ? {
+      spelling: {
+        ...spelling,
+        decimal: undefined,
+        likelyDecimal: spelling.decimal ?? spelling.likelyDecimal,
+        presumePoint: true
+      }
+    }
+    : { spelling, untyped: untyped && "cell" }
+
 /** Parses JSON for a shape, so that no digit that the shape has a use for is lost. */
 export const jsonParserOf = (shape: Shape): (text: string) => unknown => {
   const scaled = somePart(shape, (part) => part._tag === "Decimal" || spelledBy(part) === "Decimal")
@@ -41,7 +54,7 @@ const unpacking = (shape: Shape, convert: Convert): Convert => {
 }
 
 const toStruct = (fields: ReadonlyArray<Field>, rest: Shape | undefined, place: Place): Convert => {
-  const inner: Place = { spelling: place.spelling, untyped: place.untyped === "row" ? "cell" : undefined }
+  const inner = inside(place)
   const converts = fields.map(({ optional, shape }) => converterOf(shape, inner, optional))
   const names = fields.map(({ name }) => name)
   const named = new Set(names)
@@ -63,9 +76,9 @@ const toStruct = (fields: ReadonlyArray<Field>, rest: Shape | undefined, place: 
   }
 }
 
-const toArray = ({ head, rest, tail }: Omit<NonNullable<List["positions"]>, "least">, { spelling }: Place): Convert => {
-  const [heads, tails] = [head, tail].map((shapes) => shapes.map((shape) => converterOf(shape, { spelling })))
-  const middle = rest && converterOf(rest, { spelling })
+const toArray = ({ head, rest, tail }: Omit<NonNullable<List["positions"]>, "least">, place: Place): Convert => {
+  const [heads, tails] = [head, tail].map((shapes) => shapes.map((shape) => converterOf(shape, inside(place))))
+  const middle = rest && converterOf(rest, inside(place))
   return (raw) => {
     if (!Array.isArray(raw) && !ArrayBuffer.isView(raw)) return expected("an array", raw)
     const items = Array.from(raw as ArrayLike<unknown>)
@@ -94,7 +107,7 @@ const toCollection = (shape: Collection, place: Place): Convert => {
 
 const toOption = (shape: Optional, place: Place): Convert => {
   const bare = converterOf(shape.value, place)
-  const wrapped = converterOf(shape.value, { spelling: place.spelling })
+  const wrapped = converterOf(shape.value, inside(place))
   const parse = jsonParserOf(shape)
   return (raw) => {
     const tagged = Option.isOption(raw) ? raw : taggedOption(raw, parse)
@@ -172,6 +185,8 @@ const toDuration = (shape: Shape): Convert => {
   }
 }
 
+const JSON_STRING = encodedShapeOf(Schema.fromJsonString(Schema.Unknown).ast).node
+
 /** Text that Effect would hand to `JSON.parse`, and from there to `Schema.Unknown`. */
 const toJsonString = (text: Convert): Convert =>
   andThen(text, (json: string) => {
@@ -185,7 +200,7 @@ const toString = (shape: Shape, { spelling }: Place): Convert => {
   const spelled = spelledBy(shape)
   if (spelled !== undefined) return toSpelled(spelled, spelling)
   const text = toScalar("String", spelling)
-  const isJson = shape.node.annotations?.contentMediaType === "application/json"
+  const isJson = shape.node.annotations?.expected === JSON_STRING.annotations?.expected
   return isJson && somePart(shapeOfAst(shape.ast), ({ _tag }) => _tag === "Data") ? toJsonString(text) : text
 }
 

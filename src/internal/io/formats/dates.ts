@@ -195,8 +195,11 @@ const scanText = (text: string, zone: Zone | undefined): number => {
 }
 
 /** A zoned time, from which `parseDate` and `statedZone` give the same instant and zone. */
-export const printZoned = (time: DateTime.Zoned): string => {
+export const printZoned = (time: DateTime.Zoned): string | Problem => {
   const { epochMilliseconds: millis, zone } = time
+  if (zone._tag === "Offset" && zone.offset % MINUTE !== 0) {
+    return new Problem(`text holds an offset in whole minutes, and this one is ${zone.offset} milliseconds`)
+  }
   // An offset is written in whole minutes, which those of local mean time are not.
   const usual = Math.abs(millis) < MAX_MILLIS - DAY && DateTime.zonedOffset(time) % MINUTE === 0
   return usual ? DateTime.formatIsoZoned(time) : `${new Date(millis).toISOString()}[${DateTime.zoneToString(zone)}]`

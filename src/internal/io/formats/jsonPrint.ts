@@ -147,7 +147,10 @@ export const toJsonText = (shape: Shape, company: Company = companyOf(false)): P
     case "DateTimeUtc":
       return (value) => printInstant((value as DateTime.Utc).epochMilliseconds)
     case "DateTimeZoned":
-      return (value) => JSON.stringify(printZoned(value as DateTime.Zoned))
+      return (value) => {
+        const text = printZoned(value as DateTime.Zoned)
+        return text instanceof Problem ? text : JSON.stringify(text)
+      }
     case "Decimal":
       return (value) => `"${printDecimal(value as BigDecimal.BigDecimal)}"`
     case "Bytes":

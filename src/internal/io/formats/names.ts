@@ -78,7 +78,9 @@ export const separateKeys = (
   const differs = (object: Record<string, unknown>, key: string, name: string): boolean =>
     Object.hasOwn(object, name) && JSON.stringify(object[name]) !== JSON.stringify(object[key])
   return objects.flatMap((object) =>
-    Object.keys(object).filter((key) => finder.resembled(key).some((field) => differs(object, key, names[field])))
+    Object.keys(object).filter((key) =>
+      finder.resembled(key).length > 0 && finder.resembled(key).every((field) => differs(object, key, names[field]))
+    )
   )
 }
 

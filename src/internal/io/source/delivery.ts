@@ -10,6 +10,15 @@ export type Timing =
   | { readonly _tag: "Processing"; readonly tick: number }
   | { readonly _tag: "Event"; readonly field: string; readonly disorder: number; readonly idle: number | undefined }
 
+/** What the watermarks of a source's states mean. They still hold with another `disorder`. */
+export const meaningOf = (timing: Timing): Record<string, string> => ({
+  time: timing._tag === "Event"
+    ? `the field ${timing.field}`
+    : timing._tag === "Processing"
+    ? "processing time"
+    : "none"
+})
+
 /** How far one worker's partitions have got. */
 export const Mark = Schema.Struct({
   /** The least watermark of those that are neither idle nor finished, or `Infinity` if there are none. */
@@ -22,7 +31,7 @@ export const Mark = Schema.Struct({
 export type Mark = typeof Mark.Type
 
 /** A chunk on its way, and what is needed to tell which of its records are late. */
-export interface Parcel<A> {
+export interface Portion<A> {
   readonly chunk: Chunk<A, unknown>
   readonly partition: string
   /** How many records the partition had before these. */
@@ -35,7 +44,7 @@ export interface Parcel<A> {
 
 /** The mark holds for everything after this delivery. */
 export interface Delivery<A> {
-  readonly parcel: Parcel<A> | undefined
+  readonly portion: Portion<A> | undefined
   readonly mark: Mark
 }
 
@@ -48,5 +57,5 @@ export const weightOf = (chunk: Chunk<unknown, unknown>): number => sizeOf(chunk
 /** Each delivery is a container of its own, which weighs as much as its records. */
 export const deliveries = <A>(): Minimal<never, Delivery<A>> => ({
   name: "chunks",
-  count: ({ parcel }) => parcel === undefined ? 1 : weightOf(parcel.chunk)
+  count: ({ portion }) => portion === undefined ? 1 : weightOf(portion.chunk)
 })

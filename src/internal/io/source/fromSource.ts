@@ -1,5 +1,6 @@
 /** A source as streams: one operator reads its partitions, and a second turns their watermarks into a frontier. */
 import type * as Duration from "effect/Duration"
+import * as Schema from "effect/Schema"
 import * as Exchange from "../../../Exchange.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
@@ -12,6 +13,7 @@ import { describeShape, shapeOf } from "../../value/shape.ts"
 import { deliveries, Mark, type Timing } from "./delivery.ts"
 import { gate, type GatePorts } from "./gate.ts"
 import { reader, type ReaderOutputs } from "./reader.ts"
+import { sharingOf, turnSchema } from "./turns.ts"
 
 revivable.set("RowError", RowError)
 
@@ -69,14 +71,26 @@ const describe = <A, E, R>(source: Source<A, E, R>, name: string, timing: Timing
   const { schema } = source
   const event = timing._tag === "Event" ? timing : undefined
   const read = Operator.make(
-    { name: `read ${name}`, inputs: {}, outputs: { deliveries: { container: deliveries }, marks: { schema: Mark } } },
+    {
+      name: `read ${name}`,
+      inputs: {},
+      outputs: {
+        deliveries: { container: deliveries },
+        marks: { schema: Mark },
+        turns: { schema: turnSchema(source.position ?? Schema.Null) }
+      }
+    },
     ({ context, outputs }) => reader(source, timing, context, outputs as unknown as ReaderOutputs<A>)
   )
   const { late, records, rejected } = Operator.make(
     {
       name,
-      inputs: (event?.idle === undefined ? { deliveries: read.deliveries } : read) as typeof read,
-      contracts: { marks: Exchange.broadcast },
+      inputs: {
+        deliveries: read.deliveries,
+        ...event?.idle !== undefined && { marks: read.marks },
+        ...sharingOf(source, timing) && { turns: read.turns }
+      } as typeof read,
+      contracts: { marks: Exchange.broadcast, turns: Exchange.broadcast },
       outputs: { records: { schema, eventTime: event?.field }, late: { schema }, rejected: { schema: RowError } },
       summaries: {}
     },

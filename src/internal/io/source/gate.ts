@@ -17,9 +17,10 @@ import { admitted } from "../../container/array.ts"
 import { takesBothForms } from "../../container/asGiven.ts"
 import { expectedTime } from "../../operators/record/millis.ts"
 import { describeValue } from "../../value/plain.ts"
-import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
+import { type Delivery, type Mark, meaningOf, type Portion, type Timing } from "./delivery.ts"
 import { declareFieldsRead } from "./fieldsRead.ts"
 import { judge, Verdict } from "./times.ts"
+import { type Relay, relayOf, type Turn } from "./turns.ts"
 
 const lateRecords: Metric.Counter<number> = Metric.counter("dataflow_late_records", {
   description: "Records that came after their source's watermark had passed them",
@@ -31,6 +32,7 @@ export interface GatePorts<A> {
   readonly inputs: {
     readonly deliveries: Input<never, number, Delivery<A>>
     readonly marks?: Input<Mark, number, unknown>
+    readonly turns?: Input<Turn, number, unknown>
   }
   readonly outputs: {
     readonly records: Output<A, number, unknown>
@@ -79,6 +81,7 @@ class Gate<A> {
   /** By worker. */
   private readonly marks: Array<Mark>
   private readonly fieldsRead: ReadonlySet<string> | undefined
+  private readonly relay: Relay
   private failed: boolean = false
 
   constructor(schema: Schema.Schema<A>, timing: Timing, ports: GatePorts<A>, reports: Reports) {
@@ -94,6 +97,7 @@ class Gate<A> {
     this.timing = timing
     this.reports = reports
     this.fieldsRead = declareFieldsRead(schema, timing, context, ports.outputs)
+    this.relay = Object.assign(relayOf(context, timing), { diverts: rejected.hasReaders })
     this.rows = formOf(Container.array(schema, options))
     this.columns = formOf(Container.columnar(schema, options))
     this.held = { records: records.initial(start), late: late.initial(start), rejected: rejected.initial(start) }
@@ -101,6 +105,7 @@ class Gate<A> {
     // Windows up to the least of these have closed, whichever partitions a worker has after a restore.
     context.state({
       name: "watermark",
+      meaning: meaningOf(timing),
       schema: Schema.Number,
       placement: "everywhere",
       save: () => [this.own.finished ? Infinity : this.held.records.time],
@@ -110,13 +115,16 @@ class Gate<A> {
 
   readonly run = (): void => {
     const { context, inputs } = this.ports
+    inputs.turns?.forEach(({ records }) => {
+      for (const turn of records) this.relay.partitions.get(turn.progress.partition)?.hear(turn)
+    })
     inputs.marks?.forEach(({ records, sender }) => {
       // This worker's own mark counts only in its place among the deliveries.
       if (sender !== context.worker) this.marks[sender] = records[records.length - 1]
     })
-    inputs.deliveries.forEach(({ container: { mark, parcel } }) => {
+    inputs.deliveries.forEach(({ container: { mark, portion } }) => {
       if (this.timing._tag === "Processing" && !mark.finished) this.advanceTo(mark.least)
-      if (parcel !== undefined && !this.failed) this.admit(parcel)
+      if (portion !== undefined && !this.failed) this.admit(portion)
       this.marks[context.worker] = mark
       this.advance()
     })
@@ -143,13 +151,13 @@ class Gate<A> {
     for (const capability of Object.values(this.held)) capability.downgrade(Math.min(time, Number.MAX_SAFE_INTEGER))
   }
 
-  private admit(parcel: Parcel<A>): void {
+  private admit(portion: Portion<A>): void {
     const { held, timing } = this
-    const { chunk, times } = parcel
+    const { chunk, times } = portion
     const [form, batch] = "records" in chunk ? [this.rows, chunk.records] : [this.columns, chunk.columns]
     chunk.rejected?.forEach((error) => this.reject(error))
     if (timing._tag !== "Event") return form.records(batch, held.records)
-    const verdicts = judge(times!, Math.max(parcel.watermark, held.records.time), timing.disorder)
+    const verdicts = judge(times!, Math.max(portion.watermark, held.records.time), timing.disorder)
     if (verdicts === undefined) return form.records(batch, held.records)
     const parts = form.type.partition(batch, verdicts, 3)
     const [onTime, late, invalid] = parts
@@ -161,7 +169,7 @@ class Gate<A> {
     let row = -1
     for (const record of invalid === undefined ? [] : this.recordsOf(form, invalid)) {
       row = verdicts.indexOf(Verdict.invalid, row + 1)
-      const place = chunk.locate?.(row) ?? { source: parcel.partition, line: parcel.offset + row + 1 }
+      const place = chunk.locate?.(row) ?? { source: portion.partition, line: portion.offset + row + 1 }
       this.reject(timeless(record, timing.field, place))
     }
     for (const part of parts) if (part !== undefined) form.type.release(part)

@@ -1,12 +1,12 @@
 /** One partition of a source: a fiber reads a little ahead, and the operator takes its chunks. */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
 import type { Times } from "../../operators/record/survey.ts"
-import { type Parcel, sizeOf, weightOf } from "./delivery.ts"
+import { type Portion, sizeOf, weightOf } from "./delivery.ts"
 import { readPartition } from "./fieldsRead.ts"
 import { splitChunk } from "./splitChunk.ts"
 
@@ -24,6 +24,16 @@ export interface Progress {
   readonly watermark: number
   readonly finished: boolean
 }
+
+export const progressSchema = (position: Schema.Schema<unknown>) =>
+  Schema.Struct({
+    partition: Schema.String,
+    position: Schema.Array(position),
+    ahead: Schema.optionalKey(Schema.Int),
+    records: Schema.Int,
+    watermark: Schema.Number,
+    finished: Schema.Boolean
+  })
 
 /** What is left to send of a chunk. */
 interface Waiting<A> {
@@ -45,9 +55,9 @@ export class Partition<A> {
   private ended: boolean = false
   private weight: number = 0
   private readonly waiting: Array<Waiting<A>> = []
-  private readonly opened: Latch.Latch = Latch.makeUnsafe(false)
+  protected readonly opened: Latch.Latch = Latch.makeUnsafe(false)
   private readonly room: Latch.Latch = Latch.makeUnsafe(true)
-  private readonly context: Context<number>
+  protected readonly context: Context<number>
   private readonly disorder: number
   private readonly schema: Schema.Schema<A>
   private readonly timesOf: ((chunk: Chunk<A, unknown>) => Times) | undefined
@@ -64,6 +74,11 @@ export class Partition<A> {
     this.name = name
     this.context = context
     this.disorder = disorder
+  }
+
+  /** Whether it is this worker that saves its progress. */
+  get isOwn(): boolean {
+    return true
   }
 
   get isReady(): boolean {
@@ -97,34 +112,41 @@ export class Partition<A> {
     source: Source<A, E, R>,
     fieldsRead: () => ReadonlySet<string> | undefined
   ): Effect.Effect<void, E, R> {
-    let toSkip = 0
-    const chunks = EffectStream.suspend(() => {
-      toSkip = this.ahead
-      return readPartition(source, this.name, { from: this.position[0], fieldsRead: fieldsRead() })
-    })
-    const all = EffectStream.runForEach(chunks, (chunk) =>
-      Effect.suspend(() => {
-        const sent = Math.min(toSkip, sizeOf(chunk))
-        toSkip -= sent
-        this.add(sent === 0 ? chunk : splitChunk(this.schema, chunk, sent)[1], sent)
-        return this.room.await
-      }))
-    return Effect.map(Effect.andThen(this.opened.await, all), () => {
-      this.ended = true
-      this.context.activate()
-    })
+    const chunks = EffectStream.suspend(() =>
+      readPartition(source, this.name, { from: this.position[0], fieldsRead: fieldsRead() })
+    )
+    return this.opened.await.pipe(Effect.andThen(this.consume(chunks)), Effect.map(() => this.end()))
   }
 
   /** The next chunk, or as much of it as the context allows. */
-  take(): Parcel<A> {
+  take(): Portion<A> {
     const allowance = Infinity
     const { chunk, times } = sizeOf(this.waiting[0].chunk) > allowance ? this.takePart(allowance) : this.takeRest()
-    const parcel = { chunk, times, partition: this.name, offset: this.records, watermark: this.watermark }
+    const portion = { chunk, times, partition: this.name, offset: this.records, watermark: this.watermark }
     this.records += sizeOf(chunk)
     if (sizeOf(chunk) > 0) this.heardAt = this.context.now()
     if (times !== undefined) this.watermark = Math.max(this.watermark, times.greatest - this.disorder)
     if (!this.room.isOpen() && this.hasRoom) this.context.later(() => this.hasRoom && this.room.openUnsafe())
-    return parcel
+    return portion
+  }
+
+  /** Adds the chunks that follow the position, without the records that have been sent ahead of it. */
+  protected consume<E, R>(chunks: EffectStream.Stream<Chunk<A, unknown>, E, R>): Effect.Effect<void, E, R> {
+    return Effect.suspend(() => {
+      let toSkip = this.ahead
+      return EffectStream.runForEach(chunks, (chunk) =>
+        Effect.suspend(() => {
+          const sent = Math.min(toSkip, sizeOf(chunk))
+          toSkip -= sent
+          this.add(sent === 0 ? chunk : splitChunk(this.schema, chunk, sent)[1], sent)
+          return this.room.await
+        }))
+    })
+  }
+
+  protected end(): void {
+    this.ended = true
+    this.context.activate()
   }
 
   private get hasRoom(): boolean {

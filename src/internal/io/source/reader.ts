@@ -8,17 +8,20 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Capability, Context, Logic, Output, State } from "../../../Operator.ts"
 import type { Source } from "../../../Source.ts"
-import type { Delivery, Mark, Parcel, Timing } from "./delivery.ts"
+import { type Delivery, type Mark, meaningOf, type Portion, type Timing } from "./delivery.ts"
 import { fieldsRead } from "./fieldsRead.ts"
 import { watchForNewInput } from "./newInput.ts"
 import { Partition, type Progress } from "./partition.ts"
 import { sequenceOf } from "./sequences.ts"
 import { timesReader } from "./times.ts"
+import { relayOf, SharedPartition, sharingOf, type Turn } from "./turns.ts"
 
 export interface ReaderOutputs<A> {
   readonly deliveries: Output<never, number, Delivery<A>>
   /** For the other workers, whose idle partitions follow it. */
   readonly marks: Output<Mark, number, unknown>
+  /** For every worker, where partitions are read in turns. */
+  readonly turns: Output<Turn, number, unknown>
 }
 
 /** Of a sequence, the one being sent and the next, whose first record says how far time may go meanwhile. */
@@ -35,7 +38,8 @@ class Reader<A> {
   private readonly context: Context<number>
   private readonly outputs: ReaderOutputs<A>
   private readonly timing: Timing
-  private readonly capabilities: { readonly deliveries: Capability<number>; readonly marks: Capability<number> }
+  private readonly capabilities: Record<keyof ReaderOutputs<A>, Capability<number>>
+  private readonly shared: ReadonlyArray<SharedPartition<A>>
   private readonly idleAfter: number
   /** Those that have not ended. */
   private sequences: ReadonlyArray<Sequence<A>>
@@ -55,20 +59,34 @@ class Reader<A> {
     this.outputs = outputs
     this.timing = timing
     this.sequences = sequences.map((partitions) => ({ partitions, opened: 0, open: [] }))
-    this.capabilities = { deliveries: outputs.deliveries.initial(minimum), marks: outputs.marks.initial(minimum) }
+    this.capabilities = {
+      deliveries: outputs.deliveries.initial(minimum),
+      marks: outputs.marks.initial(minimum),
+      turns: outputs.turns.initial(minimum)
+    }
+    this.shared = sequences.flat().filter((partition) => partition instanceof SharedPartition)
     this.idleAfter = timing._tag === "Event" ? timing.idle ?? Infinity : Infinity
   }
 
   readonly run = (): void => {
     while (this.sent?.finished !== true) {
+      this.announce()
       this.replaceFinished()
       // The first records go at the watermark that they give, rather than at the minimum time.
       if (this.sent === undefined || this.sent.least === -Infinity) this.send(undefined)
       if (this.sent?.finished) return
-      const parcel = this.nextReady()?.take()
-      this.send(parcel)
-      if (parcel === undefined) return this.setTimer()
+      const portion = this.nextReady()?.take()
+      this.announce()
+      this.send(portion)
+      if (portion === undefined) return this.setTimer()
       if (this.context.shouldYield()) return this.context.activate()
+    }
+  }
+
+  private announce(): void {
+    for (const partition of this.shared) {
+      const turn = partition.announcement()
+      if (turn !== undefined) this.outputs.turns.session(this.capabilities.turns).give(turn)
     }
   }
 
@@ -118,17 +136,15 @@ class Reader<A> {
     return { least, greatest, finished: false }
   }
 
-  private send(parcel: Parcel<A> | undefined): void {
+  private send(portion: Portion<A> | undefined): void {
     const { capabilities, outputs, sent } = this
     const mark = this.sent = this.mark()
     const moved = mark.least !== sent?.least || mark.greatest !== sent.greatest || mark.finished
-    if (moved || parcel !== undefined) {
-      outputs.deliveries.session(capabilities.deliveries).giveContainer({ parcel, mark })
+    if (moved || portion !== undefined) {
+      outputs.deliveries.session(capabilities.deliveries).giveContainer({ portion, mark })
     }
     if (moved && outputs.marks.hasReaders) outputs.marks.session(capabilities.marks).give(mark)
-    if (!mark.finished) return
-    capabilities.deliveries.drop()
-    capabilities.marks.drop()
+    if (mark.finished) Object.values(capabilities).forEach((capability) => capability.drop())
   }
 
   private setTimer(): void {
@@ -144,8 +160,12 @@ class Reader<A> {
   }
 }
 
+const ownProgress = <A>(partitions: ReadonlyArray<Partition<A>>): Array<Progress> =>
+  partitions.filter(({ isOwn }) => isOwn).map(({ progress }) => progress)
+
 const stateOf = <A>(
   position: Schema.Schema<unknown>,
+  timing: Timing,
   listed: ReadonlySet<string>,
   partitions: ReadonlyArray<Partition<A>>,
   onRestored: () => void
@@ -154,6 +174,7 @@ const stateOf = <A>(
   let gone: ReadonlyArray<Progress> = []
   return {
     name: "partitions",
+    meaning: meaningOf(timing),
     schema: Schema.Struct({
       partition: Schema.String,
       position: Schema.Array(position),
@@ -162,7 +183,7 @@ const stateOf = <A>(
       finished: Schema.Boolean
     }),
     placement: "everywhere",
-    save: () => [...partitions.map((partition) => partition.progress), ...gone],
+    save: () => [...ownProgress(partitions), ...gone],
     restore: (entries) => {
       gone = entries.filter(({ partition }) => !listed.has(partition))
       const lost = gone.find(({ finished }) => !finished)
@@ -191,16 +212,27 @@ export const reader = <A, E, R>(
     if (listed.size < names.length) throw new Error("two of its partitions have the same name")
     const event = timing._tag === "Event" ? timing : undefined
     const timesOf = event && timesReader(event.field, event.disorder)
-    const partitions = names.filter((_, index) => index % context.peers === context.worker)
-      .map((name) => new Partition<A>(name, context, event?.disorder ?? 0, source.schema, timesOf))
+    const isDealt = (index: number): boolean => index % context.peers === context.worker
+    // Partitions are shared where dealing them would leave some workers without one.
+    const isScarce = names.length < context.peers && (source.sequential !== true || names.length === 1)
+    const sharing = isScarce ? sharingOf(source, timing) : undefined
+    const Kind = sharing === undefined ? Partition<A> : SharedPartition<A>
+    const partitions = names.filter((_, index) => sharing !== undefined || isDealt(index))
+      .map((name) => new Kind(name, context, event?.disorder ?? 0, source.schema, timesOf))
+    const fields = (): ReadonlySet<string> | undefined => fieldsRead(context, timing)
+    const readings = yield* Effect.forEach(
+      partitions,
+      (partition, index): Effect.Effect<Effect.Effect<void, E, R>> =>
+        partition instanceof SharedPartition
+          ? partition.join(sharing!, relayOf(context, timing), isDealt(index), fields)
+          : Effect.succeed(partition.read(source, fields))
+    )
     let restored = false
     if (source.position !== undefined) {
-      context.state(stateOf(source.position, listed, partitions, () => restored = true))
+      context.state(stateOf(source.position, timing, listed, partitions, () => restored = true))
     }
-    yield* watchForNewInput(source, context, () => restored ? partitions.map(({ progress }) => progress) : [])
-    for (const partition of partitions) {
-      yield* context.fork(partition.read(source, () => fieldsRead(context, timing)))
-    }
+    yield* watchForNewInput(source, context, () => restored ? ownProgress(partitions) : [])
+    for (const reading of readings) yield* context.fork(reading)
     const sequences = Arr.groupBy(partitions, ({ name }) => `:${sequenceOf(source, name)}`)
     return new Reader(context, outputs, timing, Object.values(sequences)).run
   })

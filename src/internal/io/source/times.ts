@@ -2,16 +2,34 @@
 import * as Columnar from "../../../Columnar.ts"
 import { ValueError } from "../../../DataflowError.ts"
 import type { Chunk } from "../../../Source.ts"
+import { fieldNode, millisLeaf, type Node } from "../../container/layout.ts"
+import { type Flags, type Numbers, open, type Table } from "../../container/table.ts"
 import { isTime, millisOf } from "../../operators/record/millis.ts"
 import { survey, type Times } from "../../operators/record/survey.ts"
 import { getterOf } from "../../value/field.ts"
 
+/** The milliseconds of a field that may lack a value, which then is NaN. */
+const optionalMillis = (node: Node | undefined, table: Table): Float64Array | undefined => {
+  if (node?._tag !== "Optional") {
+    const leaf = millisLeaf(node)
+    return leaf && (table.columns[leaf.index] as Numbers).values.slice(0, table.length)
+  }
+  const millis = node.absent === "none" ? undefined : optionalMillis(node.inner, table)
+  const valid = (table.columns[node.valid.index] as Flags).values
+  for (let row = 0; millis !== undefined && row < millis.length; row++) if (valid[row] === 0) millis[row] = NaN
+  return millis
+}
+
 const columnOf = (columns: Columnar.Columns<unknown>, field: string): Float64Array => {
+  const table = open(columns)
+  const node = fieldNode(table.layout.root, field)
+  const optional = node?._tag === "Optional" ? optionalMillis(node, table) : undefined
+  if (optional !== undefined) return optional
   const batch = columns as Columnar.Columns<Record<string, number>>
   try {
     return Columnar.numbers(batch, field)
   } catch (error) {
-    // A field that may be missing has no plain column.
+    // A union of several kinds of time has no one column.
     if (!(error instanceof ValueError)) throw error
     return Float64Array.from(Columnar.values(batch, field), millisOf)
   }

@@ -108,12 +108,14 @@ async function* gunzipped(bytes: Bytes, stop: () => void): Bytes {
   }
 }
 
+export const isGzipped = (start: Uint8Array): boolean => start[0] === 0x1f && start[1] === 0x8b
+
 /** The bytes at `path`. Gzip is known by its content. With `follow` they never end. */
 export const bytesOf = (path: string, follow: boolean, signal: AbortSignal): Bytes => {
   const done = new AbortController()
   return sniffing(
     rawBytes(path, follow, AbortSignal.any([signal, done.signal])),
-    (start, all) => start[0] === 0x1f && start[1] === 0x8b ? gunzipped(all, () => done.abort()) : all
+    (start, all) => isGzipped(start) ? gunzipped(all, () => done.abort()) : all
   )
 }
 

@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import { FileError } from "../../../internal/io/formats/errors.ts"
+import { readingFields } from "../../../internal/io/source/fieldsRead.ts"
 import * as Source from "../../../Source.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
 import { unlessDoomed } from "./replace.ts"
@@ -19,7 +20,13 @@ interface Reader<A, P> {
   readonly failure: string
   readonly schema: Schema.Schema<A>
   readonly position: Schema.Schema<P>
-  read(path: string, from: P | undefined, signal: AbortSignal): AsyncGenerator<Source.Chunk<A, P>>
+  /** In chunks of columns, a field that is not among `fieldsRead` may be left blank, but must still be checked. */
+  read(
+    path: string,
+    from: P | undefined,
+    signal: AbortSignal,
+    fieldsRead: ReadonlySet<string> | undefined
+  ): AsyncGenerator<Source.Chunk<A, P>>
 }
 
 export const fileSource = <A, P>(
@@ -39,7 +46,11 @@ export const fileSource = <A, P>(
     position: listOf(paths).includes(STANDARD) ? undefined : reader.position,
     sequential: options.sequential,
     partitions: options.follow === true && options.sequential === true ? Effect.fail(starved) : expand(paths),
-    read: (path, { from }) =>
-      unlessDoomed(path, streamOf((signal) => reader.read(path, from, signal), errorOf(nameOf(path), reader.failure)))
+    read: readingFields<A, FileError, never, P>((path, { fieldsRead, from }) =>
+      unlessDoomed(
+        path,
+        streamOf((signal) => reader.read(path, from, signal, fieldsRead), errorOf(nameOf(path), reader.failure))
+      )
+    )
   })
 }

@@ -71,12 +71,22 @@ async function* transcoded(bytes: Bytes, skip: number, encoding: string, path: s
   yield convert(undefined)
 }
 
-/** A byte order mark outranks `encoding`. */
+/** The length of the byte order mark, which outranks `given`, and the encoding. */
+const encodingOf = (start: Uint8Array, given: string | undefined): [mark: number, encoding: string] => {
+  const [mark, marked] = MARKS.find(([mark]) => startsWith(start, mark)) ?? ["", undefined]
+  const zeros = Array.from(start.subarray(0, 4), (byte) => byte === 0 ? "0" : "x").join("")
+  return [mark.length, marked ?? given ?? BY_ZEROS[zeros] ?? "utf-8"]
+}
+
+/** Where the text of a file starts, if that is UTF-8. */
+export const utf8StartOf = (start: Uint8Array, given: string | undefined, path: string): number | undefined => {
+  const [mark, encoding] = encodingOf(start, given)
+  return decoderOf(encoding, path) === undefined ? mark : undefined
+}
+
 export const utf8Of = (bytes: Bytes, encoding: string | undefined, path: string): Bytes =>
   sniffing(bytes, (start, all) => {
     const other = NOT_TEXT.find(([magic]) => startsWith(start, magic))
     if (other !== undefined) throw new FileError({ path, kind: "Malformed", reason: `not text, but ${other[1]}` })
-    const [mark, marked] = MARKS.find(([mark]) => startsWith(start, mark)) ?? ["", undefined]
-    const zeros = Array.from(start.subarray(0, 4), (byte) => byte === 0 ? "0" : "x").join("")
-    return transcoded(all, mark.length, marked ?? encoding ?? BY_ZEROS[zeros] ?? "utf-8", path)
+    return transcoded(all, ...encodingOf(start, encoding), path)
   })

@@ -1,0 +1,63 @@
+/** A source of text files in any format. */
+import * as Effect from "effect/Effect"
+import type * as Schema from "effect/Schema"
+import type { FileError } from "../../../internal/io/formats/errors.ts"
+import type { DecodeOptions, TextFormat } from "../../../internal/io/formats/text.ts"
+import { shareable } from "../../../internal/io/source/turns.ts"
+import type { Chunk, Source } from "../../../Source.ts"
+import { bytesOf, isRegular } from "./bytes.ts"
+import type { Paths } from "./paths.ts"
+import { unlessDoomed } from "./replace.ts"
+import { fileSource, type FileSourceOptions } from "./source.ts"
+import { errorOf, nameOf, streamOf } from "./system.ts"
+import { BLOCKING, type Blocking, TextBlocks } from "./textBlocks.ts"
+import { readText, TextPosition } from "./textReader.ts"
+import { utf8Of } from "./unicode.ts"
+
+export const textSource = <A>(
+  paths: Paths,
+  schema: Schema.Codec<A, unknown>,
+  options: FileSourceOptions & DecodeOptions & {
+    readonly encoding?: string | undefined
+    readonly split?: boolean | undefined
+  },
+  format: TextFormat<A>,
+  blocking: Blocking = BLOCKING
+): Source<A, FileError> => {
+  const follow = options.follow === true
+  const failure = `cannot be read as ${format.name}`
+  let reading = 0
+  const sharers = (): number => Math.max(1, reading)
+  async function* read(
+    path: string,
+    from: TextPosition | undefined,
+    signal: AbortSignal,
+    fieldsRead: ReadonlySet<string> | undefined
+  ): AsyncGenerator<Chunk<A, TextPosition>> {
+    const bytes = utf8Of(bytesOf(path, follow, signal), options.encoding, nameOf(path))
+    const live = follow || !await isRegular(path)
+    reading++
+    try {
+      yield* readText(bytes, format, nameOf(path), { ...options, fieldsRead, sharers, live }, from)
+    } finally {
+      reading--
+    }
+  }
+  const source = fileSource(paths, options, { failure, schema, position: TextPosition, read })
+  if (follow || !format.lines || options.split === false) return source
+  return shareable(source, (path, { fieldsRead, peers }) =>
+    Effect.acquireRelease(
+      Effect.sync(() => new TextBlocks(path, format, { ...options, ...blocking, fieldsRead, peers })),
+      (blocks) => Effect.promise(() => blocks.close())
+    ).pipe(Effect.map((blocks) => ({
+      read: (position, stretch) => {
+        const from = position as TextPosition | undefined
+        return stretch === undefined
+          ? unlessDoomed(
+            path,
+            streamOf((signal) => blocks.start(read(path, from, signal, fieldsRead)), errorOf(path, failure))
+          )
+          : streamOf(() => blocks.read(from!, stretch), errorOf(path, failure))
+      }
+    }))))
+}

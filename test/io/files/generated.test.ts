@@ -1,0 +1,110 @@
+/** The generated readers and the printer of columns, against the general ones. */
+import { Schema } from "effect"
+import * as Files from "effect-dataflow/node/Files"
+import { describe, expect, it } from "vitest"
+import { parser } from "../../../src/internal/io/connector/json.ts"
+import { csvFormat } from "../../../src/internal/io/formats/csv/decode.ts"
+import { ndjsonFormat } from "../../../src/internal/io/formats/json.ts"
+import { Progress, type ReadOptions, type TextFormat } from "../../../src/internal/io/formats/text.ts"
+import { random } from "../../support/random.ts"
+import { exactly } from "../../support/schemas.ts"
+import { recordsOf } from "./support.ts"
+import { generateText, mutated } from "./texts.ts"
+
+/** What reading gives when the bytes come up to each cut in turn. */
+const outcome = (format: TextFormat<unknown>, bytes: Uint8Array, cuts: Array<number>, options: ReadOptions) => {
+  const progress = new Progress<unknown>("f", options)
+  const seen: Array<string> = []
+  let general = 0
+  const add = progress.add.bind(progress)
+  progress.add = (...args) => (general++, add(...args))
+  const take = () => {
+    const { lines, ...content } = progress.records.take()
+    seen.push(...recordsOf({ ...content, position: 0 }).map((record, i) => `${lines[i]}: ${exactly(record)}`))
+  }
+  let start = 0
+  try {
+    const decode = format.open(bytes, "final", progress)!
+    start = progress.at
+    for (const cut of [...cuts.filter((cut) => cut > start && cut < bytes.length), bytes.length]) {
+      progress.at = 0
+      decode(bytes.subarray(start, cut), cut === bytes.length, progress)
+      start += progress.at
+      take()
+    }
+  } catch (error) {
+    if (!(error instanceof Files.FileError)) throw error
+    take()
+    seen.push(error.message)
+  }
+  return { seen: [...seen, ...progress.rejected.map(({ message, text }) => `${message} in ${text}`)], general }
+}
+
+const formats = { csv: csvFormat, ndjson: ndjsonFormat }
+
+describe.each(["csv", "ndjson"] as const)("%s", (name) => {
+  it("gives the same records and errors as the general reader, wherever the bytes are cut", () => {
+    for (let seed = 0; seed < Number(process.env.SEEDS ?? 150); seed++) {
+      const rng = random(seed)
+      const { options, schema, text } = generateText(name, rng)
+      const format = formats[name](schema.ast, options)
+      for (const bytes of [new TextEncoder().encode(text), mutated(text, rng), mutated(text, rng)]) {
+        const { seen } = outcome(format, bytes, [], { ...options, generalOnly: true })
+        const cuts = rng.pick([[], [], [rng.below(bytes.length)], seed % 5 === 0 ? [...bytes.keys()] : []])
+        expect(outcome(format, bytes, cuts, options).seen, `seed ${seed}: ${Buffer.from(bytes).toString()}`).toEqual(
+          seen
+        )
+      }
+    }
+  })
+
+  const Hit = Schema.Struct({
+    at: Schema.DateTimeUtc,
+    userName: Schema.String,
+    price: Schema.optional(Schema.BigDecimal),
+    ok: Schema.Boolean
+  })
+  const ordinary = {
+    csv:
+      `note,at,User name,price,ok\r\n"a,\nb",2001-01-31T13:05:00+01:00,"Zoë ""Z""","1.10",true\r\n,2001-01-31,😀,,no\r\n`,
+    ndjson: `{"at":"2001-01-31T13:05:00+01:00","user_name":"Zo\\u00eb \\"Z\\"","price":1.10,"ok":true}\n` +
+      `{ "ok": false, "more": [{"é": null}], "user_name": "😀", "at": 980946300000 }\n`
+  }
+
+  it("keeps quotes, escapes, other scripts, and keys in any order and number, from the general reader", () => {
+    const { general, seen } = outcome(formats[name](Hit.ast, {}), new TextEncoder().encode(ordinary[name]), [], {})
+    expect([general, seen.length]).toEqual([0, 2])
+  })
+
+  it("checks a field that nothing reads, and leaves it blank", () => {
+    const bytes = Buffer.from(ordinary[name].replace("😀", "\xff").replace("ë", "e").replace("é", "e"), "latin1")
+    const { seen } = outcome(formats[name](Hit.ast, {}), bytes, [], { fieldsRead: new Set(["at"]) })
+    expect(seen).toEqual([expect.stringContaining(`["userName",""]`), expect.stringContaining("not UTF-8")])
+  })
+})
+
+it("reads messages as the general reader does", () => {
+  for (let seed = 0; seed < 40; seed++) {
+    const rng = random(seed)
+    const { schema, text } = generateText("ndjson", rng)
+    const messages = [...text.split("\n"), text].map((line, seq) => ({
+      data: rng.below(3) === 0 ? mutated(line, rng) : new TextEncoder().encode(line),
+      subject: "s",
+      seq
+    }))
+    const [quick, general] = [false, true].map((generalOnly) => {
+      const chunk = { ...parser(schema, { generalOnly })(messages), position: 0 }
+      return [recordsOf(chunk).map((record, i) => [exactly(record), chunk.locate(i)]), chunk.rejected.map(String)]
+    })
+    expect(quick, `seed ${seed}`).toEqual(general)
+  }
+})
+
+it("starts a dictionary again when it is full, and goes without one while text does not repeat", () => {
+  const Row = Schema.Struct({ id: Schema.String })
+  const ids = Array.from({ length: 30_000 }, (_, i) => `id${i < 3000 ? i : i % 7}`)
+  const bytes = new TextEncoder().encode(`id\n${ids.join("\n")}\n`)
+  const cuts = Array.from({ length: 100 }, (_, i) => 1500 * i)
+  const { seen } = outcome(csvFormat(Row.ast, {}), bytes, cuts, { sharers: () => 256 })
+  expect(seen.join()).toBe(ids.map((id, i) => `${i + 2}: Object(["id","${id}"])`).join())
+})

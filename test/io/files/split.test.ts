@@ -1,0 +1,148 @@
+/** A file that the workers read in turns gives what one reader does. */
+import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
+import { Operator, type Source, Stream } from "effect-dataflow"
+import * as Files from "effect-dataflow/node/Files"
+import { gzipSync } from "node:zlib"
+import { expect, it } from "vitest"
+import { csvFormat } from "../../../src/internal/io/formats/csv/decode.ts"
+import { ndjsonFormat } from "../../../src/internal/io/formats/json.ts"
+import { HEAD_BYTES } from "../../../src/internal/io/formats/text.ts"
+import { TextBlocks } from "../../../src/node/internal/files/textBlocks.ts"
+import type { TextPosition } from "../../../src/node/internal/files/textReader.ts"
+import { textSource } from "../../../src/node/internal/files/textSource.ts"
+import { everyTurns, makeDisk, silently, survives } from "../../driver/support.ts"
+import { deployment } from "../../support/deployments.ts"
+import { type Random, random } from "../../support/random.ts"
+import { chunksOf, recordsOf, scratch } from "./support.ts"
+
+const { file } = scratch()
+const Row = Schema.Struct({ at: Schema.NullOr(Schema.Int), text: Schema.String })
+const formats = { csv: csvFormat<typeof Row.Type>(Row.ast, {}), ndjson: ndjsonFormat<typeof Row.Type>(Row.ast, {}) }
+
+/** Rows that are late, bad and long, after enough to fill what the first worker reads by itself. */
+const generate = (name: keyof typeof formats, { below, list, pick }: Random, count: number, isWhole = false) => {
+  const end = pick(["\n", "\n", "\r\n", "\r"])
+  const line = (at: number | null, text: string) =>
+    (name === "csv" ? `${at ?? ""},"${text.replaceAll(`"`, `""`)}"` : JSON.stringify({ at, text })) + end
+  const rows = Array.from({ length: count }, (_, i) => {
+    const text = list(pick([3, 3, 30]), () => pick([`"`, "\n", "\n1,", "é", "😀", "a"])).join("")
+    return line(below(8) === 0 ? pick([null, 0.5, i + 9, 0]) : i, text) + pick(["", "", "", end])
+  })
+  const text = [
+    pick(["", "\ufeff"]),
+    name === "csv" ? `at,text${end}` : "",
+    line(0, "x".repeat(1.5 * HEAD_BYTES - 40)),
+    ...rows
+  ]
+  return text.join("").slice(0, isWhole ? undefined : pick([undefined, undefined, -1, -3]))
+}
+
+/** Each record, with the worker that has it. */
+const tagged = <A, E>(stream: Stream.Stream<A, E>, tag: (record: A) => string) =>
+  Operator.make(
+    { name: "tag", inputs: { stream }, outputs: { tags: { schema: Schema.Tuple([Schema.String, Schema.Int]) } } },
+    ({ context, inputs, outputs }) => () =>
+      inputs.stream.forEach((batch) => {
+        for (const record of batch.records) outputs.tags.session(batch).give([tag(record), context.worker])
+      })
+  ).tags
+
+const outcome = async (
+  source: Source.Source<typeof Row.Type, Files.FileError>,
+  layer: ReturnType<typeof deployment>
+) => {
+  const rows = Stream.fromSource(source, { eventTime: "at", disorder: 3 })
+  const show = ({ at, text }: typeof Row.Type) => `${at} ${text.slice(0, 99)}`
+  const all = tagged(rows, show).pipe(
+    Stream.concat(tagged(rows.late, (row) => `late ${show(row)}`)),
+    Stream.concat(tagged(rows.rejected, ({ message }) => message))
+  )
+  const run = <A, E>(stream: Stream.Stream<A, E>) =>
+    Effect.runPromise(Effect.provide(EffectStream.runCollect(Stream.toEffectStream(stream)), layer))
+  const tags = await run(all).catch((error) => [[String(error), -1] as const])
+  return {
+    found: [tags.map(([tag]) => tag).sort(), await run(Stream.concat(rows, rows.late)).then(() => "no error", String)],
+    workers: new Set(tags.map(([, worker]) => worker)).size
+  }
+}
+
+it.each(["csv", "ndjson"] as const)("%s has the same records, late records and errors on any workers", async (name) => {
+  const spread = []
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 5); seed++) {
+    const rng = random(seed)
+    const blocking = { blockBytes: rng.pick([7, 64, 200]), leastBytes: 0 }
+    const source = textSource(file(generate(name, rng, 40)), Row, {}, formats[name], blocking)
+    const alone = await outcome(source, deployment("array", 1))
+    const shared = await outcome(source, deployment(rng.pick(["array", "columnar"] as const), 2 + rng.below(3), 4))
+    expect(shared.found, `seed ${seed}`).toEqual(alone.found)
+    spread.push(shared.workers)
+  }
+  expect(Math.max(...spread)).toBeGreaterThan(1)
+})
+
+it.each(["csv", "ndjson"] as const)(
+  "%s can be cut at every byte, and one reader resumes from any block",
+  async (name) => {
+    const rng = random(name.length)
+    const path = file(generate(name, rng, 8, true))
+    const source = textSource(path, Row, {}, formats[name])
+    const whole = await chunksOf(source, path)
+    const summary = (chunks: typeof whole) => [
+      chunks.flatMap(recordsOf).map(({ at }) => at),
+      chunks.flatMap(({ rejected }) => rejected!.map(String))
+    ]
+    const shares = [0, 1].map(() => new TextBlocks(path, formats[name], { blockBytes: 1, leastBytes: 0, peers: 2 }))
+    const chunks = []
+    for await (const chunk of shares[0].start((async function*() {
+      yield* whole as Array<Source.Chunk<typeof Row.Type, TextPosition>>
+    })())) chunks.push(chunk)
+    for (let last = chunks[0]; last.next !== undefined; last = chunks.at(-1)!) {
+      for await (const chunk of shares[last.next.index % 2].read(last.position, last.next)) chunks.push(chunk)
+    }
+    await Promise.all(shares.map((share) => share.close()))
+    expect(chunks.length).toBeGreaterThan(50)
+    expect(summary(chunks)).toEqual(summary(whole))
+    expect(chunks.at(-1)!.position).toEqual(whole.at(-1)!.position as TextPosition)
+    for (const at of [1, chunks.length >> 1, chunks.length - 9]) {
+      expect(summary(await chunksOf(source, path, chunks[at].position))).toEqual(summary(chunks.slice(at + 1)))
+    }
+  }
+)
+
+it("is split when it is large and plain, and not with split: false", async () => {
+  const text = `at,text\n${Array.from({ length: 90 }, (_, at) => `${at},${"x".repeat(60_000)}\n`).join("")}`
+  const workersOf = async (content: string | Uint8Array, options: Files.CsvOptions = {}) => {
+    const rows = tagged(Stream.fromSource(Files.csv(file(content), Row, options)), ({ at }) => String(at))
+    const tags = await Effect.runPromise(Effect.provide(Stream.runCollect(rows), deployment("columnar", 3)))
+    return [new Set(tags.map(([tag]) => tag)).size, new Set(tags.map(([, worker]) => worker)).size]
+  }
+  expect(await workersOf(text)).toEqual([90, 3])
+  expect(await workersOf(text, { split: false })).toEqual([90, 1])
+  expect(await workersOf(gzipSync(text, { level: 0 }))).toEqual([90, 1])
+})
+
+it("gives each record once through crashes, on other workers each time", async () => {
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 2); seed++) {
+    const rng = random(seed)
+    const source = textSource(file(generate("csv", rng, 60, true)), Row, {}, formats.csv, {
+      blockBytes: 64,
+      leastBytes: 0
+    })
+    const rows = Stream.fromSource(source, { eventTime: "at", disorder: 3 })
+    const all = Stream.concat(Stream.map(rows, ({ at }) => `at ${at}`), Stream.map(rows.late, ({ at }) => `late ${at}`))
+      .pipe(Stream.concat(Stream.map(rows.rejected, ({ line }) => `line ${line}`)))
+    const expected = await Effect.runPromise(Stream.runCollect(all))
+    const disk = makeDisk<string>()
+    for (let done = false, attempt = 0; !done; attempt++) {
+      disk.crashAfter(attempt < 5 ? 8 + rng.below(20) : Infinity)
+      const layers = Layer.mergeAll(
+        everyTurns(disk.store, 5 + rng.below(20)),
+        deployment("columnar", 1 + (attempt + 2) % 4, 4),
+        silently
+      )
+      done = await Effect.runPromise(Effect.provide(survives(Stream.runInto(all, disk.sink)), layers))
+    }
+    expect(disk.published.toSorted(), `seed ${seed}`).toEqual(expected.toSorted())
+    expect(disk.opened.some((from) => from !== undefined && from > 0 && from < expected.length)).toBe(true)
+  }
+})
