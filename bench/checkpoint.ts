@@ -9,9 +9,9 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { monitorEventLoopDelay } from "node:perf_hooks"
-import { Changes, keys, makeFeed, rounds } from "./checkpoint/feed.ts"
+import { Changes, makeFeed, rounds } from "./checkpoint/feed.ts"
 import { jobs, states } from "./checkpoint/jobs.ts"
-import type { Benchmark, Contender, Sample } from "./harness.ts"
+import { type Benchmark, type Contender, type Sample, scale } from "./harness.ts"
 
 type Name = keyof typeof jobs
 const names = Object.keys(jobs) as Array<Name>
@@ -35,8 +35,8 @@ const metered = (directory: string) => {
   return { store: { ...store, acquire }, meter, next: Effect.andThen(stored.close, stored.await) }
 }
 
-const prepared = (name: Name) => {
-  const [input, { changes, give }] = [new Changes(), makeFeed()]
+const prepared = (name: Name, keys: number) => {
+  const [input, { changes, give }] = [new Changes(keys), makeFeed()]
   let sent = 0
   const stream = Stream.inspect(jobs[name](changes), (total) => void (sent += total))
   const steady = Effect.gen(function*() {
@@ -59,9 +59,9 @@ const prepared = (name: Name) => {
   }
 }
 
-const checkpointed = (name: Name, directory: string) =>
+const checkpointed = (name: Name, keys: number, directory: string) =>
   Effect.gen(function*() {
-    const { give, load, result, round, start, steady } = prepared(name)
+    const { give, load, result, round, start, steady } = prepared(name, keys)
     const { meter, next, store } = metered(directory)
     const first = yield* start(Checkpoint.layer(store, { every: "50 millis" }))
     yield* load
@@ -84,9 +84,9 @@ const checkpointed = (name: Name, directory: string) =>
     return { result: result(), figures: { time, bytes, stall, restore } }
   })
 
-const unchecked = (name: Name) =>
+const unchecked = (name: Name, keys: number) =>
   Effect.gen(function*() {
-    const { give, load, result, round, start, steady } = prepared(name)
+    const { give, load, result, round, start, steady } = prepared(name, keys)
     const fiber = yield* start(Layer.empty)
     yield* Effect.andThen(load, Effect.replicateEffect(round, rounds))
     const time = yield* steady
@@ -94,20 +94,25 @@ const unchecked = (name: Name) =>
     return { result: result(), figures: { time } }
   })
 
-const inDirectory = (run: (directory: string) => Effect.Effect<Sample, unknown>): Contender => ({
+/** The harness's first run is its warm-up, for which a tenth of the keys will do. */
+const inDirectory = (run: (keys: number, directory: string) => Effect.Effect<Sample, unknown>): Contender => ({
   mostRuns: 3,
-  prepare: async () => ({
-    run() {
-      const directory = mkdtempSync(join(tmpdir(), "checkpoint-"))
-      return Effect.runPromise(Effect.provide(run(directory), Logger.layer([])))
-        .finally(() => rmSync(directory, { recursive: true }))
+  async prepare() {
+    let runs = 0
+    return {
+      run() {
+        const keys = Math.round((runs++ === 0 ? 200_000 : 2_000_000) * scale)
+        const directory = mkdtempSync(join(tmpdir(), "checkpoint-"))
+        return Effect.runPromise(Effect.provide(run(keys, directory), Logger.layer([])))
+          .finally(() => rmSync(directory, { recursive: true }))
+      }
     }
-  })
+  }
 })
 
 /** Only `JSON.stringify` counts as the stall, since the file could be written in the background. */
-const dumps = (directory: string): Sample => {
-  const [input, totals, times] = [new Changes(), new Int32Array(keys), new Float64Array(keys)]
+const dumps = (keys: number, directory: string): Sample => {
+  const [input, totals, times] = [new Changes(keys), new Int32Array(keys), new Float64Array(keys)]
   const changed = Array.from({ length: rounds }, () => () => (input.rotate(), input.round()))
   for (const records of [...input.everyKey(), ...changed.map((round) => round())]) {
     for (const { at, key } of records) [totals[key], times[key]] = [totals[key] + 1, times[key] + at]
@@ -132,10 +137,10 @@ export default {
     restore: "ms"
   },
   contenders: {
-    "json-dump": inDirectory((directory) => Effect.sync(() => dumps(directory))),
+    "json-dump": inDirectory((keys, directory) => Effect.sync(() => dumps(keys, directory))),
     ...Object.fromEntries(names.flatMap((name) => [
-      [name, inDirectory((directory) => checkpointed(name, directory))],
-      [`${name}-unchecked`, inDirectory(() => unchecked(name))]
+      [name, inDirectory((keys, directory) => checkpointed(name, keys, directory))],
+      [`${name}-unchecked`, inDirectory((keys) => unchecked(name, keys))]
     ]))
   },
   expected: { missing: 0 },

@@ -1,11 +1,10 @@
 /** The input: every key once, and then changes to one key in a hundred at a time. */
 import { Effect, Queue, Schema, Stream as EffectStream } from "effect"
 import { Source, Stream } from "effect-dataflow"
-import { makeRng, scale } from "../harness.ts"
+import { makeRng } from "../harness.ts"
 
-export const keys = Math.round(2_000_000 * scale)
-export const changesPerRound = Math.ceil(keys / 100)
 export const rounds = 30
+const chunk = 20_000
 
 /** A key's total goes from `before` to one more. A key that is new has none. */
 export const Change = Schema.Struct({ at: Schema.Int, key: Schema.Int, before: Schema.Int })
@@ -15,20 +14,27 @@ export type Change = typeof Change.Type
 export class Changes {
   count = 0
   private at = 0
-  private readonly totals = new Int32Array(keys)
+  readonly keys: number
+  private readonly totals: Int32Array
   private readonly rng = makeRng()
-  private hot: Array<number> = [];
+  private hot: Array<number> = []
+
+  constructor(keys: number) {
+    this.keys = keys
+    this.totals = new Int32Array(keys)
+  }
 
   *everyKey(): Iterable<Array<Change>> {
-    for (let from = 0; from < keys; from += changesPerRound) {
-      yield this.of(Array.from({ length: Math.min(changesPerRound, keys - from) }, (_, i) => from + i))
+    const { keys } = this
+    for (let from = 0; from < keys; from += chunk) {
+      yield this.of(Array.from({ length: Math.min(chunk, keys - from) }, (_, i) => from + i))
     }
   }
 
   /** Chooses the next hundredth of the keys, from all over. */
   rotate(): void {
     const chosen = new Set<number>()
-    while (chosen.size < changesPerRound) chosen.add(this.rng() % keys)
+    while (chosen.size < this.keys / 100) chosen.add(this.rng() % this.keys)
     this.hot = [...chosen]
   }
 

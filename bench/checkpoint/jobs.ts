@@ -1,7 +1,7 @@
 /** Three jobs that hold a total for each key. The totals that each sends add up to the number of changes. */
 import { Schema } from "effect"
 import { Aggregate, Collection, Keyed, Stream, Window } from "effect-dataflow"
-import { type Change, keys } from "./feed.ts"
+import type { Change } from "./feed.ts"
 
 type Changes = Stream.Stream<Change, unknown>
 type Totals = Stream.Stream<number, unknown>
@@ -45,11 +45,11 @@ export const jobs = {
 /** The same states, as a program by hand would hold them, and from their totals and times. */
 export const states = {
   window: (totals: Int32Array, times: Float64Array) =>
-    Array.from({ length: keys }, (_, key) => ({ start: 0, key, total: totals[key], at: times[key] })),
+    Array.from({ length: totals.length }, (_, key) => ({ start: 0, key, total: totals[key], at: times[key] })),
   process: (totals: Int32Array, times: Float64Array) =>
-    Array.from({ length: keys }, (_, key) => ({ key, total: totals[key], at: times[key] })),
+    Array.from({ length: totals.length }, (_, key) => ({ key, total: totals[key], at: times[key] })),
   join: (totals: Int32Array) => ({
-    totals: Array.from({ length: keys }, (_, key) => ({ key, total: totals[key] })),
-    regions: Array.from({ length: keys }, (_, key) => ({ key, region: key % 1000 }))
+    totals: Array.from({ length: totals.length }, (_, key) => ({ key, total: totals[key] })),
+    regions: Array.from({ length: totals.length }, (_, key) => ({ key, region: key % 1000 }))
   })
 }

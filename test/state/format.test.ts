@@ -43,7 +43,10 @@ const resume = (bytes: Uint8Array, workers: number) =>
   Effect.gen(function*() {
     const disk = makeDisk<unknown>()
     yield* Effect.scoped(Effect.flatMap(disk.memory.acquire, (lease) => lease.write(7, bytes)))
-    yield* Effect.provide(Stream.runInto(job({ limit: 3 }), disk.sink), Checkpoint.layer(disk.store))
+    yield* Effect.provide(
+      Stream.runInto(job({ limit: 3 }), disk.sink),
+      Checkpoint.layer(disk.store, { segmentBytes: workers % 2 === 0 ? 8 : undefined })
+    )
     return disk.published as Array<{ state: string; entry: unknown; worker: number }>
   }).pipe(Effect.provide([Worker.layerFibers(workers), silently]))
 

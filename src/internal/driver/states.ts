@@ -9,7 +9,7 @@ import { nameOf, type Pairing, pairStates } from "../state/upgrade.ts"
 import { workerOfGroup } from "../value/hash.ts"
 import type { Checkpointing } from "./checkpointing.ts"
 import type { Execution } from "./execution.ts"
-import { compare, type Journal } from "./journal.ts"
+import { compare, type Journal, messageOf } from "./journal.ts"
 import type { Participant, Steps } from "./participant.ts"
 
 /** The states that every worker has declared. */
@@ -38,6 +38,7 @@ const unrestorable = ({ location }: Journal, { declaration }: OwnState, reason: 
 const restoreState = Effect.fnUntraced(function*(
   execution: Execution,
   journal: Journal,
+  { segmentBytes }: Checkpointing,
   version: Manifest["version"],
   [saved, own]: Pairing["pairs"][number]
 ): Effect.fn.Return<void, unknown> {
@@ -58,7 +59,6 @@ const restoreState = Effect.fnUntraced(function*(
   let dealt = placement === "anywhere" && !stays ? 0 : undefined
   for (const [origin, references] of segments.entries()) {
     for (const segment of references) {
-      const live = segment.count - segment.deadCount
       const bytes = yield* journal.readSegment(segment)
       const restoring = {
         state: own.index,
@@ -74,11 +74,17 @@ const restoreState = Effect.fnUntraced(function*(
         : placement === "key" && !own.state.replicated
         ? everyone.slice(workerOfGroup(segment.firstGroup, peers), workerOfGroup(segment.lastGroup, peers) + 1)
         : everyone
-      // Keys hash otherwise than they did once their Schema or their function has changed.
-      if ((yield* send(likely, restoring)) < live) {
-        yield* send(everyone.filter((worker) => !likely.includes(worker)), restoring)
+      const pieces = version > 1 || peers === 1 ? [restoring] : yield* Effect.try({
+        try: () => own.state.split(restoring, segmentBytes),
+        catch: (cause) => unrestorable(journal, own, messageOf(cause))
+      })
+      for (const piece of pieces) {
+        // Keys hash otherwise than they did once their Schema or their function has changed.
+        if ((yield* send(likely, piece)) < piece.segment.count - segment.deadCount) {
+          yield* send(everyone.filter((worker) => !likely.includes(worker)), piece)
+        }
       }
-      if (dealt !== undefined) dealt += live
+      if (dealt !== undefined) dealt += segment.count - segment.deadCount
     }
   }
 })
@@ -86,12 +92,13 @@ const restoreState = Effect.fnUntraced(function*(
 const restoreAll = Effect.fnUntraced(function*(
   execution: Execution,
   journal: Journal,
+  checkpointing: Checkpointing,
   { finished, version }: Manifest,
   all: Pairing["pairs"]
 ): Effect.fn.Return<void, unknown> {
   // A finished run has its sources' states alone, and in version 1 not even those.
   const pairs = finished ? all.filter(([, own]) => version > 1 && own.operator.inputs.length === 0) : all
-  for (const pair of pairs) yield* restoreState(execution, journal, version, pair)
+  for (const pair of pairs) yield* restoreState(execution, journal, checkpointing, version, pair)
   const states = pairs.map(([, own]) => own.index).sort((a, b) => a - b)
   const refusal = (yield* execution.askAll(() => ({ _tag: "Restored", states }))).find((one) => one !== undefined)
   if (refusal === undefined) return
@@ -126,7 +133,7 @@ export const states = (checkpointing: Checkpointing): Participant => {
     restore: Effect.fnUntraced(function*({ execution, journal }): Effect.fn.Return<Steps, unknown> {
       if (journal === undefined) return {}
       if (journal.latest !== undefined && pairing !== undefined) {
-        yield* restoreAll(execution, journal, journal.latest, pairing.pairs)
+        yield* restoreAll(execution, journal, checkpointing, journal.latest, pairing.pairs)
         for (const note of pairing.notes) yield* Effect.logWarning(`In ${execution.name}, ${note}`)
       }
       const workers = Array.from({ length: execution.peers }, (_, worker) => worker)

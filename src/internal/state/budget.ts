@@ -15,7 +15,7 @@ const entriesPerRecord = 256
 const mostNamed = 5
 
 /** The bytes that each worker of a run on this thread was last found to hold. */
-const usageOf = cached((_: Plan) => new Map<Instance, number>())
+const usageOf = cached<Plan, Map<Instance, number>>(() => new Map())
 
 const fail = (instance: Instance, budget: number, workers: Iterable<Instance>): void => {
   const all = [...workers]
@@ -28,7 +28,10 @@ const fail = (instance: Instance, budget: number, workers: Iterable<Instance>): 
   ).sort((a, b) => b.bytes - a.bytes).filter(({ bytes }) => bytes > 0).slice(0, mostNamed)
   if (states.length === 0) return
   instance.attempt(states[0].slot, () => {
-    throw new BudgetError({ budget, largest: states.map(({ slot: _, ...state }) => state) })
+    throw new BudgetError({
+      budget,
+      largest: states.map(({ bytes, entries, operator, state }) => ({ operator, state, entries, bytes }))
+    })
   })
 }
 

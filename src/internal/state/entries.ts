@@ -133,6 +133,25 @@ export abstract class Entries implements Restorable {
     return difference !== undefined ? { difference } : { same: readers.every((reader) => (reader as PartReader).same) }
   }
 
+  split(whole: Restoring, pieceBytes: number): Array<Restoring> {
+    const { bytes, segment } = whole
+    if (bytes.length <= pieceBytes) return [whole]
+    const [readers, reader, pieces] = [this.readersOf(whole), new Wire.Reader(bytes), [] as Array<Restoring>]
+    for (let [first, start, entry] = [0, 0, 1]; entry <= segment.count; entry++) {
+      for (const part of readers) part.read(reader)
+      const end = bytes.length - reader.remaining
+      if (end - start < pieceBytes && entry < segment.count) continue
+      pieces.push({
+        ...whole,
+        bytes: bytes.subarray(start, end),
+        segment: { ...segment, count: entry - first, length: end - start },
+        dealt: whole.dealt === undefined ? undefined : whole.dealt + first
+      })
+      ;[first, start] = [entry, end]
+    }
+    return pieces
+  }
+
   protected get codecs(): ReadonlyArray<Codec<unknown>> {
     return this.compiled ??= this.format.parts.map(({ schema }) => codecOf(schema))
   }

@@ -79,6 +79,8 @@ export interface Restorable {
     version: Restoring["version"],
     shapes: ReadonlyArray<string>
   ): { readonly same: boolean } | { readonly difference: string }
+  /** Cuts a segment of version 1, which is a worker's whole state, into pieces of about this size. */
+  split(whole: Restoring, bytes: number): Array<Restoring>
   /** Takes the entries that belong on this worker, and gives the number that it owns. */
   restore(segment: Restoring): number
   /** No more segments will come. */

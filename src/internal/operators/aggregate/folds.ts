@@ -1,9 +1,9 @@
 /** The built-in aggregates that keep values of any Schema. */
 import * as Key from "../../../Key.ts"
 import { footprint } from "../../state/footprint.ts"
-import { partitionPoint } from "../../state/search.ts"
 import type { Comparer } from "../../value/order.ts"
 import { tidyOf } from "../../value/rebuild.ts"
+import { partitionPoint } from "../../value/search.ts"
 import { shapeOf } from "../../value/shape.ts"
 import type { Fold } from "./fold.ts"
 import type { Operand } from "./operand.ts"
