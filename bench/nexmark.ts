@@ -8,7 +8,7 @@ import { type Benchmark, type Contender, scale, timed, under } from "./harness.t
 import { warmEffectStream, warmOurs } from "./keyed/shared.ts"
 import { type Batch, byHand } from "./nexmark/byHand.ts"
 import { digests } from "./nexmark/digests.ts"
-import { digest, digestOf } from "./nexmark/entry.ts"
+import { digest, digestOf, preloadedRows } from "./nexmark/entry.ts"
 
 const events = Math.round(2_000_000 * scale)
 const settings = { events, seed: 0 }
@@ -64,13 +64,10 @@ const fromObjects = (container: Layer.Layer<never>): Contender =>
     return eachQuery(events, (query) => run(only(streams.get(query)!)))
   })
 
-/** The baseline looks over all its open state after each batch, so long ones suit it. */
-const batchSize = 8192
-
-/** Batches of bids, each with its share of the other kinds. */
+/** As many batches as ours has of bids, each with its share of the other kinds. */
 const batches = (): Array<Batch> => {
   const all = objects()
-  const length = Math.ceil(all.bids.length / batchSize)
+  const length = Math.ceil(all.bids.length / preloadedRows)
   const share = <A>(items: Array<A>, i: number) =>
     items.slice(Math.floor(items.length * i / length), Math.floor(items.length * (i + 1) / length))
   return Array.from({ length }, (_, i) => ({

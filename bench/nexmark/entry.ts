@@ -5,6 +5,9 @@ import * as Events from "../../examples/nexmark/events.ts"
 import { queries, type Query } from "../../examples/nexmark/queries.ts"
 import { digests } from "./digests.ts"
 
+/** How long the preloaded batches are, of the baseline too. The engine runs with its default options. */
+export const preloadedRows = 8192
+
 export interface Sources {
   readonly people: Source.Source<Events.Person>
   readonly auctions: Source.Source<Events.Auction>
@@ -39,7 +42,7 @@ interface Args {
 const preloaded = <A>(name: string, schema: Schema.Schema<A>, generate: (settings: Events.Settings) => Iterable<A>) => {
   let batches: Array<Source.Chunk<A, undefined>> | undefined
   const load = (events: number) => {
-    const builder = Container.columnar(schema, Container.makeOptions()).builder()
+    const builder = Container.columnar(schema, Container.makeOptions({ batchSize: preloadedRows })).builder()
     for (const event of generate({ events, seed: 0 })) builder.push(event)
     const chunks: Array<Source.Chunk<A, undefined>> = []
     for (let columns = builder.finish(); columns; columns = builder.finish()) {

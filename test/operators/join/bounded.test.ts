@@ -18,11 +18,11 @@ const rows = (records: Iterable<Row>, disorder = 0): Rows =>
 const counter = { key: "id", state: Schema.Int, initial: () => 0 } as const
 const aggregate = { n: Aggregate.count }
 
-const operators: Record<string, (rows: Rows) => Stream.Stream<unknown, unknown>> = {
-  window: (rows) => Join.window(rows, rows, { on: "id", size: 2, kind: "full" }),
-  interval: (rows) => Join.interval(rows, rows, { on: "id", before: 1, after: 1, kind: "full" }),
-  asOf: (rows) => Join.asOf(rows, rows, { on: "id", within: 5 }),
-  during: (rows) => Join.during(rows, rows, { on: "id", until: ({ at }) => at + 3, aggregate }),
+const operators: Record<string, (rows: Rows, others?: Rows) => Stream.Stream<unknown, unknown>> = {
+  window: (rows, others = rows) => Join.window(rows, others, { on: "id", size: 2, kind: "full" }),
+  interval: (rows, others = rows) => Join.interval(rows, others, { on: "id", before: 1, after: 1, kind: "full" }),
+  asOf: (rows, others = rows) => Join.asOf(rows, others, { on: "id", within: 5 }),
+  during: (rows, others = rows) => Join.during(rows, others, { on: "id", until: ({ at }) => at + 3, aggregate }),
   deduplicate: (rows) => Keyed.deduplicate(rows, { key: "id", within: 2 }),
   timers: (rows) =>
     Keyed.process(rows, {
@@ -108,4 +108,16 @@ it.each(["window", "interval"])("%s pauses among the matches of one record", asy
   expect(sent).toHaveLength(1)
   expect(sent[0]).toBeGreaterThan(0)
   expect(sent[0]).toBeLessThan(1000)
+})
+
+it("reads on when the input that is behind has gone silent", async () => {
+  let made = 0
+  const many = Stream.inspect(rows(Array.from({ length: 60_000 }, (_, at) => ({ at, id: 0 }))), () => made++)
+  const silent = Stream.fromSource(Source.fromEffectStream(EffectStream.never, { schema: Row }), { eventTime: "at" })
+  await Stream.runDrain(operators.window(many, silent)).pipe(
+    Effect.timeoutOption("1 second"),
+    Testing.simulate({ seed: 1, workers: 2, batchSize: 2048 }),
+    Effect.runPromise
+  )
+  expect(made).toBe(60_000)
 })

@@ -1,9 +1,24 @@
-import { DateTime, Effect, Schema, Stream as EffectStream } from "effect"
-import { Aggregate, Allocation, Container, Join, Operator, Source, Stream, Window } from "effect-dataflow"
+import { BigDecimal, DateTime, Effect, Schema, Stream as EffectStream } from "effect"
+import {
+  Aggregate,
+  Allocation,
+  Checkpoint,
+  Columnar,
+  Container,
+  Join,
+  Operator,
+  Source,
+  Stream,
+  Window
+} from "effect-dataflow"
+import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
+import { silently } from "../../driver/support.ts"
 import { multiset } from "../../simulation/scenario.ts"
+import { listSink } from "../../state/stored.ts"
 import { deployment, everywhere } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
+import { stopping } from "../keyed/stored.ts"
 import { atRest, timed } from "./support.ts"
 
 const Row = Schema.Struct({ at: Schema.Number, id: Schema.Int, name: Schema.String })
@@ -161,6 +176,48 @@ it("gives the same from a key with many spans as nested loops do", async () => {
     })
     expect(multiset(found), `seed ${seed}`).toEqual(multiset(expected))
   }
+})
+
+it.each(["window", "interval"])("%s builds no record from columns for readers that take none", async (name) => {
+  let built = 0
+  class Counted extends Schema.Class<Counted>("Counted")(Row.fields) {
+    readonly serial = built++
+  }
+  const columns = Columnar.fromRecords(Counted, Array.from({ length: 500 }, (_, at) => new Counted(row(at, at))))
+  const records = Stream.fromSource(Source.fromColumns([columns], { schema: Counted }), { eventTime: "at" })
+  built = 0
+  const totals = await Stream.runCollect(Window.all(joins[name](records, records), { aggregate: all })).pipe(
+    Effect.provide(deployment("columnar", 1)),
+    Effect.runPromise
+  )
+  expect(totals).toEqual([{ n: 500 }])
+  // The size of a batch is estimated from one record.
+  expect(built).toBeLessThan(50)
+})
+
+it("sums decimals in spans, from long columns and through a checkpoint", async () => {
+  const Paid = Schema.Struct({ at: Schema.Number, id: Schema.Int, amount: Schema.BigDecimal })
+  const paid = Array.from({ length: 600 }, (_, at) => ({ at, id: 0, amount: BigDecimal.make(BigInt(at), 2) }))
+  const aggregate = {
+    sum: Aggregate.sum<typeof Paid.Type, "amount">("amount"),
+    most: Aggregate.max<typeof Paid.Type, "amount">("amount")
+  }
+  const [store, lines] = [Checkpoint.memoryStore(), [] as Array<string>]
+  for (const stop of [500, Infinity]) {
+    const spans = Join.during(stopping(Row, [row(0), row(100, 1)], stop), stopping(Paid, paid, stop), {
+      on: "id",
+      until: () => 1000,
+      aggregate
+    })
+    const text = Stream.map(spans, ({ most, sum }) => `${BigDecimal.format(sum)} ${BigDecimal.format(most)}`)
+    await Stream.runInto(text, listSink((all) => lines.push(...all))).pipe(
+      Effect.provide([Checkpoint.layer(store, { every: 10 }), Container.layerColumnar, silently]),
+      Effect.timeoutOption(15),
+      Testing.simulate({ seed: 1, workers: 1, batchSize: 2048 }),
+      Effect.runPromise
+    )
+  }
+  expect(lines).toEqual([`"1797 5.99"`])
 })
 
 it("takes times from Dates, and from timestamps", () => {

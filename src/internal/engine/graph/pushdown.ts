@@ -1,8 +1,9 @@
 /** What an operator's readers need of its records, so that a source need not make the rest. */
+import { array } from "../../container/array.ts"
 import { fieldsSelected } from "../../container/selection.ts"
 import type { Node, Route } from "./node.ts"
 
-/** Of an output that has a Schema, pins no container, and is read only by fused record operators on its own worker. */
+/** Of an output that has a Schema, pins no container but arrays, and is read only by fused record operators on its own worker. */
 export interface Demand {
   /** The only fields that they read, or `undefined` if they may read any. */
   readonly fields: ReadonlySet<string> | undefined
@@ -19,7 +20,7 @@ export const demandOf = (
   readers: ReadonlyArray<Reading>
 ): Demand | undefined => {
   const { container, schema } = writer.outputs[output]
-  if (writer.body._tag !== "Operator" || container !== undefined || schema === undefined) return undefined
+  if (writer.body._tag !== "Operator" || (container ?? array) !== array || schema === undefined) return undefined
   let fields: Set<string> | undefined = new Set()
   for (const { node: { body }, route } of readers) {
     if (route._tag !== "Pipeline" || body._tag !== "Steps" || body.steps.length === 0) return undefined

@@ -96,7 +96,9 @@ class Versions implements Matcher {
 export const asOfJoin = (joining: Joining, within: number): TimedStream =>
   joined(
     { ...joining, streams: both((side) => inRows(joining.streams[side])) },
-    { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
-    (context) => new Versions(joining, within, context),
-    joining.inputs.left.timeOf === undefined
+    {
+      format: { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
+      exact: joining.inputs.left.timeOf === undefined
+    },
+    (context) => new Versions(joining, within, context)
   )

@@ -9,12 +9,14 @@ import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
+import { recordConformerOf } from "../../container/emitConform.ts"
+import { layoutOfSchema } from "../../container/layout.ts"
 import { misfit } from "../../value/plain.ts"
 import { isAbsent } from "../aggregate/absence.ts"
 import { type AnyKey, columnOf, describeKey, typesOf } from "../aggregate/column.ts"
 import { type Grouping, grouping } from "../aggregate/groups.ts"
 import { drive, type Emit } from "../record/drive.ts"
-import { eventTimes, timestamp } from "../record/eventTimes.ts"
+import { eventTimes, type Selected, timestamp } from "../record/eventTimes.ts"
 import { timeOf } from "../record/frontiers.ts"
 import { formerRecords, HeldRecords, WaitingRecords } from "../record/heldRecords.ts"
 import { expectedTime, isTime, millisOf } from "../record/millis.ts"
@@ -22,7 +24,7 @@ import { select } from "../record/record.ts"
 import { exchange } from "../record/routing.ts"
 import { asRows, fewRows, readerOf, type TimedBatch, type TimedStream } from "../record/timedBatch.ts"
 import { type RightBatch, RightRecords } from "./duringRight.ts"
-import { holdingOf, type Joining } from "./joining.ts"
+import { aligner, holdingOf, type Joining } from "./joining.ts"
 import type { Both } from "./sides.ts"
 import { Spans } from "./spans.ts"
 
@@ -50,6 +52,8 @@ class During {
   private readonly aggregation: Aggregation
   private readonly pace: Operator.Pace
   private readonly spans: Spans
+  /** Left records fit their Schema already, so only the aggregates' results are checked. */
+  private readonly results: Aggregate.Table<unknown>
   private readonly lefts: HeldRecords
   /** By their least times. */
   private readonly unopened: Operator.OrderedIndex<Stored<TimedBatch>>
@@ -69,6 +73,8 @@ class During {
     this.aggregation = aggregation
     this.pace = Operator.pace(context)
     this.spans = new Spans(context, joining.keySchema, plan, left.meaning)
+    const conform = recordConformerOf(layoutOfSchema(plan.schema))
+    this.results = { result: (span) => conform(this.spans.results.result(span)) } as Aggregate.Table<unknown>
     this.lefts = new HeldRecords(context, left, (batch) => restored.push(batch))
     this.queued = new WaitingRecords(context, right, restoreRight)
     this.unopened = context.orderedIndex()
@@ -125,7 +131,9 @@ class During {
     spans.reserveSpans(lefts.limit)
     for (let row = 0; row < entries.length; row++) {
       // Adding zero turns -0 into 0.
-      const [span, start, end] = [entries[row], times[row] + 0, millisOf(untils[row])]
+      const start = times[row] + 0
+      const end = millisOf(untils[row])
+      const span = entries[row]
       if (!isTime(end)) throw misfit(`\`until\` to give an event time, which is ${expectedTime}`, untils[row])
       if (end <= start || isAbsent(keys[row])) lefts.remove(span)
       else {
@@ -174,8 +182,8 @@ class During {
   private close(span: number, emit: Emit): void {
     const { lefts, spans } = this
     if (spans.filled[span] === 1) {
-      const header = { start: spans.starts[span], end: spans.ends[span], left: lefts.recordAt(span) }
-      emit(header.end, this.aggregation.grouping.row(null, spans.results, span, header))
+      const header = { start: spans.starts[span], end: spans.ends[span], left: lefts.resultAt(span) }
+      emit(header.end, this.aggregation.grouping.row(null, this.results, span, header))
     }
     spans.free(span)
     lefts.remove(span)
@@ -193,6 +201,7 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
   const clock = eventTimes(inputs.right.timeField ?? inputs.right.timeOf ?? timestamp, streams.right)
   const { key, keySchema } = inputs.right
   const keys = { select: key, numeric: typesOf(keySchema).has("number") && "usually" } as const
+  const align = aligner(joining)
   return Operator.binary(
     streams.left,
     select(exchange(streams.right, key), [...aggregates.selectors, keys, ...clock.selectors]),
@@ -202,13 +211,18 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
       output: asRows({ schema: aggregates.rowSchema, eventTime: "end" })
     },
     ({ context, left, output, right }) => {
-      const [read, during] = [readerOf(inputs.left, left), new During(joining, aggregation, context)]
-      return drive(context, output, { exact: false, checked: true }, (emit) => {
-        left.forEach((message) => during.addLeft(read(message)))
-        // A reader reuses its buffer, and these times are kept.
-        right.forEach((message) =>
-          during.addRight(rights.read(message, clock.reader()(message).subarray(0, message.count)))
-        )
+      const [read, during] = [
+        readerOf(inputs.left, left, output.fieldsRead?.has("left")),
+        new During(joining, aggregation, context)
+      ]
+      const alignment = align(context, { left, right })
+      return drive(context, output, { exact: false, checked: false }, (emit) => {
+        alignment.read((side, message) => {
+          if (side === "left") return during.addLeft(read(message))
+          // A reader reuses its buffer, and these times are kept.
+          const selected = message as Selected
+          during.addRight(rights.read(selected, clock.reader()(selected).subarray(0, message.count)))
+        })
         return during.run({ left: timeOf(left), right: timeOf(right) }, emit)
       })
     }

@@ -23,7 +23,9 @@ export class RightRecords {
   private readonly names: ReadonlyArray<string>
 
   constructor(whole: JoinInput, { columns, meaning = {} }: Aggregate.Plan<unknown, unknown>) {
-    const names = columns.map(({ field }, at) => field === undefined ? `#${at}` : `.${field}`)
+    const names = columns.map(({ field, packed }, at) =>
+      field === undefined ? `#${at}` : `${packed ? "+" : "."}${field}`
+    )
     const fields = Object.fromEntries(columns.map(({ schema }, at) => [names[at], schema]))
     const schema = Schema.Struct({ key: whole.keySchema, ...fields })
     this.input = { ...whole, schema, key: "key" as never, keyOf: (record) => (record as Fields).key }
@@ -38,12 +40,14 @@ export class RightRecords {
     const { columns } = message.container
     const keys = columns[this.names.length]
     const { greatest, least } = rangeOf(times, message.time)
+    const recordAt = (row: number): unknown => this.recordOf(keys[row], columns.map((column) => column[row]))
     return {
       keys,
       times,
       least,
       greatest,
-      recordAt: (row) => this.recordOf(keys[row], columns.map((column) => column[row])),
+      recordAt,
+      resultAt: recordAt,
       numbers: () => undefined,
       release: message.keep(),
       columns: columns.slice(0, this.names.length)

@@ -21,6 +21,10 @@ const pair = (side: Side, time: number, own: unknown, other: unknown): unknown =
 interface Probe {
   readonly side: Side
   readonly batch: TimedBatch
+  readonly others: Timelines
+  /** How much earlier and later than a row its matches may be. */
+  readonly back: number
+  readonly ahead: number
   /** By row, unless the batch can match nothing that is still to come. */
   readonly entries: Int32Array | undefined
   row: number
@@ -69,12 +73,13 @@ class Intervals implements Matcher {
 
   *run(frontiers: Both<number>, emit: Emit): Operator.Work<number> {
     for (const side of sides) {
+      const [others, back, ahead] = [this.held[other(side)], this.reach[other(side)], this.reach[side]]
       for (const batch of this.arrived[side].splice(0)) {
         // The left goes first, so it may yet meet right records that came with it.
         const isLast = frontiers[other(side)] === Infinity && this.arrived[other(side)].length === 0
         this.lookUp(batch, !isLast)
         const entries = isLast ? undefined : this.held[side].hold(batch, this.ids)
-        const probe: Probe = { side, batch, entries, row: 0, cursor: undefined }
+        const probe: Probe = { side, batch, others, back, ahead, entries, row: 0, cursor: undefined }
         while (!this.match(probe, emit)) yield
         if (isLast) batch.release()
       }
@@ -100,15 +105,15 @@ class Intervals implements Matcher {
 
   /** False if it stopped to offer a pause. */
   private match(probe: Probe, emit: Emit): boolean {
-    const [{ batch, entries, side }, { ids, pace }] = [probe, this]
-    const [own, others] = [this.held[side], this.held[other(side)]]
+    const [{ batch, entries, others, side }, { ids, pace }] = [probe, this]
+    const own = this.held[side]
     while (probe.row < batch.times.length) {
       const { row } = probe
       const matched = others.lineOf(ids[row]) !== noLine && this.matchRow(probe, emit)
       if (probe.cursor !== undefined) return false
       if (entries === undefined || ids[row] < 0) {
         const time = batch.times[row] + 0
-        if (!matched && this.outer[side]) emit(time, pair(side, time, batch.recordAt(row), null))
+        if (!matched && this.outer[side]) emit(time, pair(side, time, batch.resultAt(row), null))
         if (entries !== undefined) own.records.remove(entries[row])
       } else if (matched) own.noteMatch(entries[row])
       probe.row++
@@ -119,14 +124,13 @@ class Intervals implements Matcher {
 
   /** Whether the row matches any. It leaves the probe a cursor if it stops to offer a pause. */
   private matchRow(probe: Probe, emit: Emit): boolean {
-    const { batch, row, side } = probe
-    const [back, ahead, others] = [this.reach[other(side)], this.reach[side], this.held[other(side)]]
+    const { ahead, back, batch, others, row } = probe
     // Adding zero turns -0 into 0.
     const time = batch.times[row] + 0
     const line = others.lineOf(this.ids[row])
     if (typeof line === "number") {
       const matches = time - others.times[line] <= back && others.times[line] - time <= ahead
-      if (matches) this.give(side, time, batch.recordAt(row), line, emit)
+      if (matches) this.give(probe, time, batch.resultAt(row), line, emit)
       return matches
     }
     let matched = probe.cursor !== undefined
@@ -139,18 +143,17 @@ class Intervals implements Matcher {
       !cursor.done && cursor.time - time <= ahead && probe.cursor === undefined;
       cursor.next()
     ) {
-      this.give(side, time, record ??= batch.recordAt(row), cursor.value, emit)
+      this.give(probe, time, record ??= batch.resultAt(row), cursor.value, emit)
       matched = true
       if (this.pace.isDue()) probe.cursor = cursor
     }
     return matched
   }
 
-  private give(side: Side, time: number, record: unknown, entry: number, emit: Emit): void {
-    const others = this.held[other(side)]
+  private give({ others, side }: Probe, time: number, record: unknown, entry: number, emit: Emit): void {
     const later = Math.max(time, others.times[entry])
     others.noteMatch(entry)
-    emit(later, pair(side, later, record, others.records.recordAt(entry)))
+    emit(later, pair(side, later, record, others.records.resultAt(entry)))
   }
 
   /** Lets go of the records that the other side's frontier is out of reach of. False if it stopped to offer a pause. */
@@ -164,9 +167,10 @@ class Intervals implements Matcher {
     }
     while (lines.size > 0 && (frontier === Infinity || frontier - lines.earliest > this.reach[side])) {
       const entry = lines.shift()
-      const [time, id] = [lines.times[entry], lines.keyIdAt(entry)]
+      const time = lines.times[entry]
+      const id = lines.keyIdAt(entry)
       if (this.outer[side] && !lines.hasMatched(entry)) {
-        emit(time, pair(side, time, lines.records.recordAt(entry), null))
+        emit(time, pair(side, time, lines.records.resultAt(entry), null))
       }
       lines.records.remove(entry)
       if (lines.lineOf(id) === noLine && others.lineOf(id) === noLine) keys.remove(keys.keyAt(id))
@@ -177,8 +181,8 @@ class Intervals implements Matcher {
 }
 
 export const intervalJoin = (joining: Joining, before: number, after: number): TimedStream =>
-  joined(
-    joining,
-    { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
-    (context) => new Intervals(joining, { left: after, right: before }, context)
-  )
+  joined(joining, {
+    format: { schema: Schema.Struct({ time: Schema.Number, ...pairFields(joining) }), eventTime: "time" },
+    exact: sides.every((side) => joining.inputs[side].timeOf === undefined),
+    slack: { left: Math.max(before, 0), right: Math.max(after, 0) }
+  }, (context) => new Intervals(joining, { left: after, right: before }, context))

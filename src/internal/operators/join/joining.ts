@@ -7,7 +7,7 @@ import { drive, type Emit } from "../record/drive.ts"
 import type { AnyTime } from "../record/eventTimes.ts"
 import { timeOf } from "../record/frontiers.ts"
 import type { Holding } from "../record/heldRecords.ts"
-import { isSmall } from "../record/small.ts"
+import { areIndependent, isSmall } from "../record/origins.ts"
 import {
   asRows,
   readerOf,
@@ -16,8 +16,9 @@ import {
   timedInput,
   type TimedStream
 } from "../record/timedBatch.ts"
+import { Alignment } from "./alignment.ts"
 import { joinKeys } from "./keys.ts"
-import { type Both, both, onSide, other, type Side, sides } from "./sides.ts"
+import { type Both, both, onSide, other, type Side } from "./sides.ts"
 
 export interface JoinInput extends TimedInput {
   readonly formerKeySchema: Schema.Schema<unknown>
@@ -126,22 +127,40 @@ export interface Matcher {
   run(frontiers: Both<number>, emit: Emit): Operator.Work<number>
 }
 
+/** `slack` is how far ahead of the other's frontier a side's records can have matches already. */
+export const aligner = (
+  { streams }: Joining,
+  slack: Both<number> = both(() => 0)
+): (context: Operator.Context<number>, inputs: Both<Operator.Input<unknown, number, unknown>>) => Alignment => {
+  const allowed = areIndependent(streams.left, streams.right) ? slack : both(() => Infinity)
+  return (context, inputs) => new Alignment(context, inputs, allowed)
+}
+
+/** What a join that gives pairs sends, and how it reads. */
+export interface Pairs {
+  readonly format: Operator.OutputFormat<unknown>
+  /** A result's timestamp is its event time. */
+  readonly exact: boolean
+  readonly slack?: Both<number> | undefined
+}
+
 export const joined = (
   joining: Joining,
-  format: Operator.OutputFormat<unknown>,
-  make: (context: Operator.Context<number>) => Matcher,
-  exact: boolean = sides.every((side) => joining.inputs[side].timeOf === undefined)
-): TimedStream =>
-  Operator.binary(
+  { exact, format, slack }: Pairs,
+  make: (context: Operator.Context<number>) => Matcher
+): TimedStream => {
+  const align = aligner(joining, slack)
+  return Operator.binary(
     joining.streams.left,
     joining.streams.right,
     { name: joining.name, contracts: both((side) => contractOf(joining, side)), output: asRows(format) },
     ({ context, output, ...ports }) => {
-      const readers = both((side) => readerOf(joining.inputs[side], ports[side]))
-      const matcher = make(context)
+      const readers = both((side) => readerOf(joining.inputs[side], ports[side], output.fieldsRead?.has(side)))
+      const [matcher, alignment] = [make(context), align(context, ports)]
       return drive(context, output, { exact, checked: false }, (emit) => {
-        for (const side of sides) ports[side].forEach((message) => matcher.add(side, readers[side](message)))
+        alignment.read((side, message) => matcher.add(side, readers[side](message)))
         return matcher.run(both((side) => timeOf(ports[side])), emit)
       })
     }
   )
+}

@@ -71,7 +71,7 @@ export class Pairing {
       if (pace.isDue(lengthOf(slice))) yield
     }
     for (let entry = 0; outer[indexed] && entry < this.batches.length; entry++) {
-      if (this.records[entry] === unmatched) give(this.batches[entry].recordAt(this.rows[entry]), null)
+      if (this.records[entry] === unmatched) give(this.batches[entry].resultAt(this.rows[entry]), null)
       if (pace.isDue()) yield
     }
     this.clear()
@@ -107,7 +107,7 @@ export class Pairing {
       if (ids[at] < 0 && !outer) continue
       const row = rows === undefined ? at : rows[at]
       if (!(batch.times[row] >= start && batch.times[row] < end)) continue
-      const own = batch.recordAt(row)
+      const own = batch.resultAt(row)
       if (ids[at] < 0) {
         give(null, own)
         continue
@@ -115,7 +115,7 @@ export class Pairing {
       let entry = this.resumed === none ? this.firsts[ids[at]] : this.resumed
       this.resumed = none
       while (entry !== none) {
-        if (records[entry] === unmatched) records[entry] = this.batches[entry].recordAt(this.rows[entry])
+        if (records[entry] === unmatched) records[entry] = this.batches[entry].resultAt(this.rows[entry])
         give(records[entry], own)
         entry = next[entry]
         if (!this.pace.isDue()) continue

@@ -26,7 +26,7 @@ export interface FilledSpan {
 }
 
 const none = -1
-const gatheredAtOnce = 1024
+const gatheredAtOnce = 2048
 const fewSpans = 16
 
 export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
@@ -42,6 +42,11 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
   /** By the id of each key. A linked span adds 1 to its key's load, and any other more than `fewSpans`. */
   private firsts: Int32Array = new Int32Array(0)
   private loads: Float64Array = new Float64Array(0)
+  /**
+   * Most keys have one span, which a record then finds in one place: by the id of its key plus one, that span's start, end
+   * and number. The number is `none` for a key that has had several, and the place of no key holds no time.
+   */
+  private soles: Float64Array = new Float64Array(3)
   private readonly keys: Operator.Table<unknown, ReadonlyArray<FilledSpan>>
   /** By the id of each key, and then by start and end. Spans that share all three hold the same records. */
   private readonly restored: Map<number, Map<string, { readonly state: unknown; used: boolean }>> = new Map()
@@ -88,6 +93,9 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
       this.filled[span] = 1
       stored.used = true
     }
+    this.soles[3 * id + 3] = start
+    this.soles[3 * id + 4] = end
+    this.soles[3 * id + 5] = this.loads[id] === 0 ? span : none
     const waits = this.loads[id] >= fewSpans && stored === undefined
     this.loads[id] += 1 + fewSpans
     if (!waits) this.start(span)
@@ -105,7 +113,9 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
 
   /** It must be linked. */
   free(span: number): void {
-    const [id, before, after] = [this.owners[span], this.previous[span], this.next[span]]
+    const id = this.owners[span]
+    const before = this.previous[span]
+    const after = this.next[span]
     this.keys.change(id)
     if (before === none) this.firsts[id] = after
     else this.next[before] = after
@@ -116,29 +126,13 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
 
   /** Adds each record whose time is in `[from, until)` to its spans, but gives the rows of those whose keys are crowded. */
   add({ columns, keys, times }: RightColumns, from: number, until: number): Array<number> {
-    const { ends, filled, firsts, groups, loads, next, rows, starts } = this
     const [ids, crowded] = [this.idsOf(keys, times.length), [] as Array<number>]
-    let count = 0
-    for (let row = 0; row < times.length; row++) {
-      const id = ids[row]
-      const time = times[row]
-      if (id < 0 || time < from || time >= until) continue
-      if (loads[id] > fewSpans) {
-        crowded.push(row)
-        continue
-      }
-      for (let span = firsts[id]; span !== none; span = next[span]) {
-        // Whether it is inside cannot be predicted, so it is counted and not branched on.
-        const inside = +(time >= starts[span]) & +(time < ends[span])
-        rows[count] = row
-        groups[count] = span
-        filled[span] |= inside
-        if ((count += inside) < gatheredAtOnce) continue
-        this.addGathered(columns, count)
-        count = 0
-      }
+    for (let row = 0; row < times.length; row += gatheredAtOnce) {
+      const others: Array<number> = []
+      const count = this.matchSoles(ids, times, row, Math.min(times.length, row + gatheredAtOnce), from, until, others)
+      this.addGathered(columns, count)
+      if (others.length > 0) this.addToSeveral(ids, times, columns, others, crowded)
     }
-    this.addGathered(columns, count)
     return crowded
   }
 
@@ -175,6 +169,7 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     const { length } = this.firsts
     this.firsts = withRoom(this.firsts, limit).fill(none, length)
     this.loads = withRoom(this.loads, limit)
+    this.soles = withRoom(this.soles, 3 * limit + 3)
   }
 
   partial(id: number): ReadonlyArray<FilledSpan> {
@@ -201,12 +196,64 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     return ids
   }
 
+  /** Gathers the matches of keys that have one span, and gives their number. The rows of other keys go in `others`. */
+  private matchSoles(
+    ids: Int32Array,
+    times: Float64Array,
+    first: number,
+    last: number,
+    from: number,
+    until: number,
+    others: Array<number>
+  ): number {
+    const { groups, rows, soles } = this
+    let count = 0
+    for (let row = first; row < last; row++) {
+      const at = 3 * ids[row] + 3
+      const time = times[row]
+      const span = soles[at + 2] | 0
+      if (time < from || time >= until) continue
+      if (span === none) others.push(row)
+      else {
+        rows[count] = row
+        groups[count] = span
+        // Whether it is inside cannot be predicted, so it is counted and not branched on.
+        count += +(time >= soles[at]) & +(time < soles[at + 1])
+      }
+    }
+    return count
+  }
+
+  private addToSeveral(
+    ids: Int32Array,
+    times: Float64Array,
+    columns: Aggregate.Batch,
+    others: ReadonlyArray<number>,
+    crowded: Array<number>
+  ): void {
+    const { ends, firsts, groups, loads, next, rows, starts } = this
+    let count = 0
+    for (const row of others) {
+      const isCrowded = loads[ids[row]] > fewSpans
+      if (isCrowded) crowded.push(row)
+      for (let span = isCrowded ? none : firsts[ids[row]]; span !== none; span = next[span]) {
+        rows[count] = row
+        groups[count] = span
+        if ((count += +(times[row] >= starts[span]) & +(times[row] < ends[span])) < gatheredAtOnce) continue
+        this.addGathered(columns, count)
+        count = 0
+      }
+    }
+    this.addGathered(columns, count)
+  }
+
   private addGathered(columns: Aggregate.Batch, count: number): void {
-    const { rows } = this
+    const { filled, groups, rows } = this
+    for (let at = 0; at < count; at++) filled[groups[at]] = 1
     const gathered = columns.map((column, at) => {
       if (!(column instanceof Float64Array)) return gatherValues(column, rows, 0, count)
       return gatherF64(column, rows, 0, count, this.numbers[at])
     })
-    this.results.add(this.groups, gathered, count)
+    this.results.add(groups, gathered, count)
   }
 }

@@ -84,7 +84,8 @@ export class Timelines {
   /** Takes the earliest entry out of the indexes. Its record is still to be removed, as is any other of its time. */
   shift(): number {
     const entry = this.aging!.shift()
-    const [id, { lines, matches }] = [this.ids[entry], this]
+    const { lines, matches } = this
+    const id = this.ids[entry]
     const line = lines[id]
     if (typeof line === "number" || line.size === 1) lines[id] = noLine
     else line.shift()

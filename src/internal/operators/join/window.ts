@@ -110,10 +110,8 @@ class Windows implements Matcher {
   }
 }
 
-export const windowJoin = (joining: Joining, grid: Grid): TimedStream =>
-  joined(
-    joining,
-    { schema: Schema.Struct({ start: Schema.Number, end: Schema.Number, ...pairFields(joining) }), eventTime: "start" },
-    (context) => new Windows(joining, grid, context),
-    true
-  )
+export const windowJoin = (joining: Joining, grid: Grid): TimedStream => {
+  const schema = Schema.Struct({ start: Schema.Number, end: Schema.Number, ...pairFields(joining) })
+  const format = { schema, eventTime: "start" }
+  return joined(joining, { format, exact: true }, (context) => new Windows(joining, grid, context))
+}

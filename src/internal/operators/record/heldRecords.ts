@@ -117,12 +117,13 @@ export class HeldRecords {
     return this.heldAt(entry).batch.keys[this.places[2 * entry + 1]]
   }
 
-  recordAt(entry: number): unknown {
-    return this.heldAt(entry).batch.recordAt(this.places[2 * entry + 1])
+  resultAt(entry: number): unknown {
+    return this.heldAt(entry).batch.resultAt(this.places[2 * entry + 1])
   }
 
   remove(entry: number): void {
-    const [held, row] = [this.heldAt(entry), this.places[2 * entry + 1]]
+    const held = this.heldAt(entry)
+    const row = this.places[2 * entry + 1]
     held.entries[row] = -1
     if (--held.remaining === 0) this.drop(held, this.places[2 * entry])
     else held.stored.remove(row)
@@ -219,7 +220,7 @@ export class WaitingRecords {
     // Adding zero turns -0 into 0.
     const time = order.earliest + 0
     const entry = order.shift()
-    const taken = { key: held.keyAt(entry), time, record: held.recordAt(entry) }
+    const taken = { key: held.keyAt(entry), time, record: held.resultAt(entry) }
     held.remove(entry)
     return taken
   }

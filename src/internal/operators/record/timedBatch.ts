@@ -4,6 +4,8 @@ import * as Columnar from "../../../Columnar.ts"
 import * as Container from "../../../Container.ts"
 import * as Key from "../../../Key.ts"
 import * as Value from "../../../Value.ts"
+import { rowReaderOf } from "../../container/rows.ts"
+import { open } from "../../container/table.ts"
 import type { Input, Message } from "../../engine/graph/handles.ts"
 import type { Stream } from "../../engine/graph/stream.ts"
 import { misfit } from "../../value/plain.ts"
@@ -62,6 +64,8 @@ export interface TimedBatch {
   readonly least: number
   readonly greatest: number
   recordAt(row: number): unknown
+  /** The record as a part of a result. It may be `null` if nothing reads that part. */
+  resultAt(row: number): unknown
   /** A field of numbers or instants, if it has a column of its own. */
   numbers(field: string | undefined): Float64Array | undefined
   /** After this, only records that were already asked for may be used. */
@@ -97,7 +101,8 @@ export const batchOfRecords = (
 ): TimedBatch => {
   const { greatest, least } = rangeOf(times, timestamp)
   const keys = records.map((record) => keyOf(record))
-  return { keys, times, least, greatest, recordAt: (row) => records[row], numbers: nothing, release: nothing }
+  const recordAt = (row: number): unknown => records[row]
+  return { keys, times, least, greatest, recordAt, resultAt: recordAt, numbers: nothing, release: nothing }
 }
 
 /** A record as it is stored. */
@@ -140,7 +145,14 @@ const columnKind = ({ schema }: TimedInput, name: unknown): string | undefined =
 const isNumeric = (kind: string | undefined): boolean =>
   kind === "Number" || kind === "Date" || kind === "DateTimeUtc" || kind === "DateTimeZoned"
 
-export const readerOf = (input: TimedInput, { containerType }: Input<unknown, number, unknown>): Reader => {
+const unread = (): null => null
+
+/** `isRead` is false if the records are in results, but nothing reads them there. */
+export const readerOf = (
+  input: TimedInput,
+  { containerType }: Input<unknown, number, unknown>,
+  isRead: boolean = true
+): Reader => {
   const [keyKind, byRow] = [columnKind(input, input.key), rowReader(input)]
   if (containerType.view === undefined || keyKind === undefined || !isNumeric(columnKind(input, input.timeField))) {
     return byRow
@@ -151,12 +163,16 @@ export const readerOf = (input: TimedInput, { containerType }: Input<unknown, nu
     const columns = containerType.view!(message.container) as Fields
     const times = Columnar.numbers(columns, input.timeField!)
     const { greatest, least } = rangeOf(times, message.time)
+    const table = open(columns)
+    const readRow = rowReaderOf(table.layout)
+    const recordAt = (row: number): unknown => readRow(table, row)
     return {
       keys: keyKind === "Number" ? Columnar.numbers(columns, keyField) : Columnar.values(columns, keyField),
       times,
       least,
       greatest,
-      recordAt: (row) => Columnar.recordAt(columns, row),
+      recordAt,
+      resultAt: isRead ? recordAt : unread,
       numbers: (field) => isNumeric(columnKind(input, field)) ? Columnar.numbers(columns, field!) : undefined,
       release: message.keep()
     }

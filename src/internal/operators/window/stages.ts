@@ -15,8 +15,8 @@ import { acknowledger, readReceipts, receiptContract, receiptFormat } from "../a
 import { Slicer } from "../aggregate/slicer.ts"
 import type { EventTimes } from "../record/eventTimes.ts"
 import { advance, timeOf } from "../record/frontiers.ts"
+import { markSmall } from "../record/origins.ts"
 import { select } from "../record/record.ts"
-import { markSmall } from "../record/small.ts"
 import { Changes } from "./changes.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 

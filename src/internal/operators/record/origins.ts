@@ -1,0 +1,37 @@
+/** What is known of where a stream comes from. Joins plan by it, and no answer depends on it. */
+import type { Node } from "../../engine/graph/node.ts"
+import { type AnyStream, portOf } from "../../engine/graph/stream.ts"
+
+const summaries = new WeakSet<Node>()
+const pulled = new WeakSet<Node>()
+
+/** Notes that a stream has one record for each window. */
+export const markSmall = <S extends AnyStream>(stream: S): S => {
+  summaries.add(portOf(stream).node)
+  return stream
+}
+
+/** Whether it is such a stream, or follows from one by maps and filters. */
+export const isSmall = (stream: AnyStream): boolean => {
+  let { node } = portOf(stream)
+  while (node.body._tag === "Steps" && node.body.steps.every(({ _tag }) => _tag !== "FlatMap")) {
+    node = node.inputs[0].from.node
+  }
+  return summaries.has(node)
+}
+
+/** Notes that an operator with no inputs fetches its own records, so that no caller waits when it is held up. */
+export const markPulled = (stream: AnyStream): void => void pulled.add(portOf(stream).node)
+
+/** Whether two streams come from such operators alone and share none, so that one can go on while the other is held up. */
+export const areIndependent = (a: AnyStream, b: AnyStream): boolean => {
+  const [first, second] = [ancestorsOf(a), ancestorsOf(b)]
+  const canWait = (node: Node): boolean => node.inputs.length > 0 || pulled.has(node)
+  return [...first].every((node) => canWait(node) && !second.has(node)) && [...second].every(canWait)
+}
+
+const ancestorsOf = (stream: AnyStream): Set<Node> => {
+  const nodes = new Set([portOf(stream).node])
+  for (const { inputs } of nodes) for (const { from } of inputs) nodes.add(from.node)
+  return nodes
+}
