@@ -201,10 +201,12 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
   const clock = eventTimes(inputs.right.timeField ?? inputs.right.timeOf ?? timestamp, streams.right)
   const { key, keySchema } = inputs.right
   const keys = { select: key, numeric: typesOf(keySchema).has("number") && "usually" } as const
+  // These values may be stored, by their Schemas.
+  const values = aggregates.selectors.map((selector) => ({ ...selector, packed: false }))
   const align = aligner(joining)
   return Operator.binary(
     streams.left,
-    select(exchange(streams.right, key), [...aggregates.selectors, keys, ...clock.selectors]),
+    select(exchange(streams.right, key), [...values, keys, ...clock.selectors]),
     {
       name,
       contracts: { left: Exchange.byKey(inputs.left.key) },
