@@ -1,10 +1,18 @@
-/** Which worker gets each record, and what carries it there. */
+/**
+ * Which worker gets each record, and what carries it there. An operator names a contract for each of its inputs, and a
+ * `Transport` gives a worker its links to the others.
+ *
+ * @example
+ * ```ts
+ * Operator.unary(words, { name: "first", contract: Exchange.byKey((word: string) => word), output: words }, logic)
+ * ```
+ */
+import type * as Effect from "effect/Effect"
 import type { Contravariant } from "effect/Types"
-import { type Distributor, pipeline as pipelineRoute, type Route } from "./internal/engine/graph/node.ts"
+import type { Minimal } from "./Container.ts"
+import type { PeerError } from "./DataflowError.ts"
+import { pipeline as pipelineRoute, type Route } from "./internal/engine/graph/node.ts"
 import type { Key } from "./Key.ts"
-
-export type { Distributor } from "./internal/engine/graph/node.ts"
-export type { Link, Transport } from "./internal/engine/runtime/link.ts"
 
 /** How an input's records are routed. Every contract but `pipeline` needs the stream to have a Schema. */
 export interface Contract<in A, in C = unknown> {
@@ -26,6 +34,40 @@ export const gather: Contract<unknown> = contract({ _tag: "Gather", plain: false
 /** Records with equal keys meet on one worker, whichever streams and containers they come in. */
 export const byKey = <A>(key: Key<A>): Contract<A> => contract({ _tag: "ByKey", key: key as Key<never> })
 
+/** Splits a batch between workers. The parts are the engine's to release; the batch itself is borrowed. */
+export type Distributor<A, C> = (
+  container: C,
+  context: { readonly containerType: Minimal<A, C>; readonly worker: number; readonly peers: number }
+) => ReadonlyArray<C | undefined>
+
 /** Part `i` of what the distributor returns goes to worker `i`. A part may be the batch itself, or `undefined`. */
 export const custom = <A, C>(distribute: Distributor<A, C>): Contract<A, C> =>
   contract({ _tag: "Custom", distribute: distribute as Distributor<unknown, unknown> })
+
+/** A reliable, ordered, two-way connection to one other worker. Frames arrive whole, whatever their size. */
+export interface Link {
+  /** Sends a copy of the frame, or queues one. It never waits: credit bounds what the engine hands over. */
+  send(frame: Uint8Array): void
+  /** Hands over every frame that has arrived, each borrowed for the call. Cheap when there is none. */
+  poll(receive: (frame: Uint8Array) => void): void
+  /** The sender fiber: writes out what `send` had to queue. */
+  readonly sender: Effect.Effect<never, PeerError>
+  /**
+   * The receiver fiber: calls `wake` when frames wait for `poll`, and fails when the peer is gone, but not before the
+   * frames that the peer did send can be polled.
+   */
+  receiver(wake: () => void): Effect.Effect<never, PeerError>
+  /**
+   * Present where frames can arrive without the event loop turning, as through shared memory. The worker then polls
+   * for a moment before it sleeps, and says here when it starts and stops sleeping: only a sleeper needs `wake`, and
+   * it polls once more after `sleeping(true)`.
+   */
+  sleeping?(asleep: boolean): void
+}
+
+/** One worker's place among its peers. Worker 0 leads: it runs the user's program, and starts dataflows on the rest. */
+export interface Transport {
+  readonly index: number
+  /** A link for each worker, with `undefined` at `index`. */
+  readonly links: ReadonlyArray<Link | undefined>
+}

@@ -1,4 +1,12 @@
-/** Where dataflows run. With no Layer, each run has one worker of its own. */
+/**
+ * Where dataflows run. With no Layer, each run has one worker of its own. Worker 0 runs the program, and tells those on
+ * other threads and processes which of their entry module's jobs to run.
+ *
+ * @example
+ * ```ts
+ * await Stream.runCollect(stream).pipe(Effect.provide(Worker.layerFibers(4)), Effect.runPromise)
+ * ```
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"

@@ -1,8 +1,10 @@
-import { Clock, Effect, Schema } from "effect"
-import { Aggregate, Checkpoint, Sink, Stream, Window } from "effect-dataflow"
+import { Clock, Effect, Schema, Stream as EffectStream } from "effect"
+import { Aggregate, Checkpoint, Columnar, Sink, Source, Stream, Window } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { containers } from "../support/deployments.ts"
+import { random } from "../support/random.ts"
+import { throughCrashes } from "./support.ts"
 
 const Row = Schema.Struct({ at: Schema.Int, key: Schema.Int })
 type Row = typeof Row.Type
@@ -45,6 +47,9 @@ const run = ({ stream, writing }: Case, workers: number, checkpointed: boolean) 
 
 const cases: Record<string, Case> = {
   "a tap of 1 ms": { stream: (workers) => taking(from(3000 * workers), 1) },
+  "a tap of 1 ms after a source of large chunks": {
+    stream: () => taking(Stream.fromSource(Source.fromIterable(rows(4000), { schema: Row }), { eventTime: "at" }), 1)
+  },
   "a tap of 100 ms, after two exchanges that lead to one worker": {
     stream: () => taking(from(60).pipe(Stream.exchange("at"), Stream.exchange(() => 7)), 100)
   },
@@ -84,4 +89,33 @@ describe.each([1, 3])("on %i workers, with a checkpoint every second", (workers)
       expect(checked.commits.at(-1)).toBeLessThan(most * free.commits[1])
     }
   )
+})
+
+it("resumes in the middle of a chunk, though the source then cuts its chunks elsewhere", async () => {
+  const all = rows(120)
+  let resumed = 0
+  for (let seed = 0; seed < 8; seed++) {
+    const rng = random(seed)
+    const source = Source.make({
+      name: "uneven",
+      schema: Row,
+      position: Schema.Int,
+      partitions: Effect.succeed(["all"]),
+      read: (_, { from = 0 }: { readonly from: number | undefined }) =>
+        EffectStream.unfold(from, (start) => {
+          const position = Math.min(all.length, start + rng.pick([1, 7, 100]))
+          const records = all.slice(start, position)
+          const chunk = seed % 2 === 0
+            ? { records, position }
+            : { columns: Columnar.fromRecords(Row, records), position }
+          return Effect.succeed(
+            start === position ? undefined : [chunk as Source.Chunk<Row, number>, position] as const
+          )
+        })
+    })
+    const { published, resumedMidway } = await throughCrashes(Stream.fromSource(source, { eventTime: "at" }), rng)
+    expect(published, `seed ${seed}`).toEqual(all)
+    resumed += resumedMidway
+  }
+  expect(resumed).toBeGreaterThan(8)
 })

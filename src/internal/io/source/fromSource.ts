@@ -99,10 +99,6 @@ const describe = <A, E, R>(source: Source<A, E, R>, name: string, timing: Timing
   return Object.assign(records, { late, rejected }) as unknown as SourceStream<A, E, R>
 }
 
-/**
- * Reads a source, whose partitions are dealt to the workers in turn. With `eventTime`, the frontier is the least of the
- * partitions' watermarks, and a batch's timestamp is a lower bound on the event times of its records.
- */
 export const fromSource = <A, E, R>(
   source: Source<A, E, R>,
   options: FromSourceOptions<NoInfer<A>> = {}

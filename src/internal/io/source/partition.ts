@@ -120,7 +120,7 @@ export class Partition<A> {
 
   /** The next chunk, or as much of it as the context allows. */
   take(): Portion<A> {
-    const allowance = Infinity
+    const { allowance } = this.context
     const { chunk, times } = sizeOf(this.waiting[0].chunk) > allowance ? this.takePart(allowance) : this.takeRest()
     const portion = { chunk, times, partition: this.name, offset: this.records, watermark: this.watermark }
     this.records += sizeOf(chunk)

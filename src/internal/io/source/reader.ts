@@ -178,6 +178,7 @@ const stateOf = <A>(
     schema: Schema.Struct({
       partition: Schema.String,
       position: Schema.Array(position),
+      ahead: Schema.optionalKey(Schema.Int),
       records: Schema.Int,
       watermark: Schema.Number,
       finished: Schema.Boolean

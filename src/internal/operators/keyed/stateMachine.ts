@@ -1,12 +1,11 @@
 import * as Effect from "effect/Effect"
-import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import * as Exchange from "../../../Exchange.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
-import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
+import type { AnyStream } from "../../engine/graph/stream.ts"
 import { exactOrderOf, whyUnordered } from "../../value/order.ts"
 import { shapeOf } from "../../value/shape.ts"
 import { type AnyKey, describeKey, rankOf } from "../aggregate/column.ts"
@@ -29,19 +28,7 @@ export interface StateMachineOptions<A, K, S, B, Old = never> extends MapOptions
   readonly by?: Key.Key<A> | undefined
 }
 
-/**
- * Keeps a state for each key, and steps it through that key's records in order of time. That is each record's own, if
- * the stream has an event time.
- */
-export const stateMachine: {
-  <A, const K extends Key.Key<A>, S, B, Old = never>(
-    options: StateMachineOptions<NoInfer<A>, K, S, B, Old>
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
-  <A, E, R, T, const K extends Key.Key<A>, S, B, Old = never>(
-    self: Stream<A, E, R, T>,
-    options: StateMachineOptions<NoInfer<A>, K, S, B, Old>
-  ): Stream<B, E, R, T>
-} = dual(2, (self: AnyStream, options: AnyOptions): AnyStream => {
+export const stateMachine = (self: AnyStream, options: AnyOptions): AnyStream => {
   const name = options.name ?? "stateMachine"
   return Operator.checked(name, self, (): AnyStream => {
     const machine: Machine = {
@@ -58,7 +45,7 @@ export const stateMachine: {
       (ports) => inTimeOrder(machine, ports)
     )
   })
-})
+}
 
 type AnyOptions = StateMachineOptions<unknown, (record: unknown) => unknown, unknown, unknown, unknown>
 type Order = (a: unknown, b: unknown) => number

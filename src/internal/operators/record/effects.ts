@@ -1,14 +1,12 @@
 /** Operators that run an effect for each record. A batch holds a capability until the last of its results is sent. */
 import * as Effect from "effect/Effect"
-import { dual } from "effect/Function"
 import * as Queue from "effect/Queue"
 import type { Capability, Context, Input, Logic, Output, Session } from "../../engine/graph/handles.ts"
 import type { Format } from "../../engine/graph/node.ts"
-import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
+import type { AnyStream } from "../../engine/graph/stream.ts"
 import { Fifo } from "../../engine/runtime/fifo.ts"
-import type { Agreeing } from "./agreement.ts"
 import { checked, unary } from "./builder.ts"
-import { isDataFirst, type MapOptions, type Named } from "./record.ts"
+import { type MapOptions, type Named } from "./record.ts"
 
 /** How the effects of one worker overlap. */
 export interface ConcurrencyOptions extends Named {
@@ -159,85 +157,29 @@ const effectful = (
 
 type Options = ConcurrencyOptions & MapOptions<unknown>
 
-/** Replaces each record with the result of an effect. A failure fails the run; `Effect.result` can keep it a record. */
-export const mapEffect: {
-  <A, E, R, T, B, E2, R2, S = B>(
-    self: Stream<A, E, R, T>,
-    f: (record: A) => Effect.Effect<B, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
-  ): Stream<B, E | E2, R | R2, T>
-  <A, B, E2, R2, S = B>(
-    f: (record: A) => Effect.Effect<B, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
-} = dual(
-  isDataFirst,
-  (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
-    effectful(
-      self,
-      f,
-      { ...options, name: options?.name ?? "mapEffect", format: { schema: options?.schema } },
-      "result"
-    )
-)
+export const mapEffect = (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
+  effectful(
+    self,
+    f,
+    { ...options, name: options?.name ?? "mapEffect", format: { schema: options?.schema } },
+    "result"
+  )
 
-/** Replaces each record with all that an effect gives. */
-export const flatMapEffect: {
-  <A, E, R, T, B, E2, R2, S = B>(
-    self: Stream<A, E, R, T>,
-    f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
-  ): Stream<B, E | E2, R | R2, T>
-  <A, B, E2, R2, S = B>(
-    f: (record: A) => Effect.Effect<Iterable<B>, E2, R2>,
-    options?: ConcurrencyOptions & MapOptions<B> & Agreeing<B, S>
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E | E2, R | R2, T>
-} = dual(
-  isDataFirst,
-  (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
-    effectful(
-      self,
-      f,
-      { ...options, name: options?.name ?? "flatMapEffect", format: { schema: options?.schema } },
-      "items"
-    )
-)
+export const flatMapEffect = (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
+  effectful(
+    self,
+    f,
+    { ...options, name: options?.name ?? "flatMapEffect", format: { schema: options?.schema } },
+    "items"
+  )
 
-/** Keeps the records for which an effect gives true. */
-export const filterEffect: {
-  <A, E2, R2>(
-    f: (record: NoInfer<A>) => Effect.Effect<boolean, E2, R2>,
-    options?: ConcurrencyOptions
-  ): <E, R, T, C>(self: Stream<A, E, R, T, C>) => Stream<A, E | E2, R | R2, T, C>
-  <A, E, R, T, C, E2, R2>(
-    self: Stream<A, E, R, T, C>,
-    f: (record: A) => Effect.Effect<boolean, E2, R2>,
-    options?: ConcurrencyOptions
-  ): Stream<A, E | E2, R | R2, T, C>
-} = dual(
-  isDataFirst,
-  (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
-    effectful(
-      self,
-      f,
-      { ...options, name: options?.name ?? "filterEffect", format: self },
-      "kept"
-    )
-)
+export const filterEffect = (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
+  effectful(
+    self,
+    f,
+    { ...options, name: options?.name ?? "filterEffect", format: self },
+    "kept"
+  )
 
-/** Runs an effect for each record, and then passes the record on. */
-export const tap: {
-  <A, E2, R2>(
-    f: (record: NoInfer<A>) => Effect.Effect<unknown, E2, R2>,
-    options?: ConcurrencyOptions
-  ): <E, R, T, C>(self: Stream<A, E, R, T, C>) => Stream<A, E | E2, R | R2, T, C>
-  <A, E, R, T, C, E2, R2>(
-    self: Stream<A, E, R, T, C>,
-    f: (record: A) => Effect.Effect<unknown, E2, R2>,
-    options?: ConcurrencyOptions
-  ): Stream<A, E | E2, R | R2, T, C>
-} = dual(
-  isDataFirst,
-  (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
-    effectful(self, f, { ...options, name: options?.name ?? "tap", format: self }, "record")
-)
+export const tap = (self: AnyStream, f: Effectful, options?: Options): AnyStream =>
+  effectful(self, f, { ...options, name: options?.name ?? "tap", format: self }, "record")

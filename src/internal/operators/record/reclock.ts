@@ -1,9 +1,8 @@
 /** Holds records until another stream ticks. */
-import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import * as Exchange from "../../../Exchange.ts"
 import type { Capability, Input, Message, Output, Session } from "../../engine/graph/handles.ts"
-import { type AnyStream, isStream, type Stream } from "../../engine/graph/stream.ts"
+import { type AnyStream } from "../../engine/graph/stream.ts"
 import type { Batches, Context, Rows } from "../../state/types.ts"
 import { binary, unary } from "./builder.ts"
 import { type Notificator, notificator } from "./notificator.ts"
@@ -146,22 +145,7 @@ class Reclock {
   }
 }
 
-/**
- * Holds each batch until `clock` has a record, on any worker, at its time or later, and moves it to the first such time.
- * A batch that no tick follows keeps its own time, and goes when the clock ends. Records and ticks that have an event
- * time go by that.
- */
-export const reclock: {
-  <E2, R2, T>(
-    clock: Stream<unknown, E2, R2, T>,
-    options?: Named
-  ): <A, E, R, C>(self: Stream<A, E, R, T, C>) => Stream<A, E | E2, R | R2, T, C>
-  <A, E, R, T, C, E2, R2>(
-    self: Stream<A, E, R, T, C>,
-    clock: Stream<unknown, E2, R2, NoInfer<T>>,
-    options?: Named
-  ): Stream<A, E | E2, R | R2, T, C>
-} = dual((args) => isStream(args[1]), (self: AnyStream, clock: AnyStream, options?: Named): AnyStream => {
+export const reclock = (self: AnyStream, clock: AnyStream, options?: Named): AnyStream => {
   const name = options?.name ?? "reclock"
   const ticks = unary(
     atOwnTimes(clock),
@@ -177,4 +161,4 @@ export const reclock: {
       return pausable(ports.context, () => operator.work())
     }
   )
-})
+}

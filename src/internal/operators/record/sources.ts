@@ -63,12 +63,10 @@ const untilDone = <T>(context: Context<T>, capability: Capability<T>, more: () =
   }
 }
 
-/** A stream with no records. */
 export const empty = <A = never, T = number, C = unknown>(
   options: SourceOptions<A, T, C> = {}
 ): Stream<A, never, never, T, C> => source({ ...described("empty", options), stateless: true }, () => () => {})
 
-/** An array is shared out between the workers. Any other iterable is read by worker 0, only as fast as it is needed. */
 export const fromIterable = <A, T = number, C = unknown>(
   records: Iterable<A>,
   options: RecordSourceOptions<A, T, C> = {}
@@ -126,22 +124,12 @@ export type Batch<A, T, C> =
   | { readonly time: T; readonly records: Iterable<A> }
   | { readonly time: T; readonly container: C }
 
-type Batches<A, T, C> = (share: { readonly worker: number; readonly peers: number }) => Iterable<Batch<A, T, C>>
+export type Batches<A, T, C> = (share: { readonly worker: number; readonly peers: number }) => Iterable<Batch<A, T, C>>
 
-/**
- * Each worker reads its own batches, whose times must never go back. Containers enter whole, and need the
- * `container` option to say what they are. Of those, only an array's records are checked against the Schema.
- */
-export const fromBatches: {
-  <A, T = number, C = unknown>(
-    batches: Batches<A, NoInfer<T>, never>,
-    options?: SourceOptions<A, T, C>
-  ): Stream<A, never, never, T, C>
-  <A, T = number, C = unknown>(
-    batches: Batches<A, NoInfer<T>, NoInfer<C>>,
-    options: SourceOptions<A, T, C> & { readonly container: unknown }
-  ): Stream<A, never, never, T, C>
-} = <A, T, C>(batches: Batches<A, T, C>, options: SourceOptions<A, T, C> = {}): Stream<A, never, never, T, C> =>
+export const fromBatches = <A, T, C>(
+  batches: Batches<A, T, C>,
+  options: SourceOptions<A, T, C> = {}
+): Stream<A, never, never, T, C> =>
   source(
     described("fromBatches", options),
     ({ context, output }) =>
@@ -174,7 +162,6 @@ export const fromBatches: {
       })
   )
 
-/** Worker 0 runs the Effect stream, and pulls from it only as fast as the dataflow takes its records. */
 export const fromEffectStream = <A, E, R, T = number, C = unknown>(
   stream: EffectStream.Stream<A, E, R>,
   options: RecordSourceOptions<A, T, C> = {}
@@ -216,14 +203,12 @@ export const fromEffectStream = <A, E, R, T = number, C = unknown>(
       })
   )
 
-/** Takes from the queue until it ends. */
 export const fromQueue = <A, E, T = number, C = unknown>(
   queue: Queue.Dequeue<A, E>,
   options: RecordSourceOptions<A, T, C> = {}
 ): Stream<A, Exclude<E, Cause.Done>, never, T, C> =>
   fromEffectStream(EffectStream.fromQueue(queue), { name: "fromQueue", ...options })
 
-/** Reads an async iterable. `onError` turns what it throws into the stream's error. */
 export const fromAsyncIterable = <A, E, T = number, C = unknown>(
   iterable: AsyncIterable<A>,
   onError: (error: unknown) => E,

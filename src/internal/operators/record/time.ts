@@ -1,12 +1,11 @@
 /** Operators that change records' times, or show them. */
-import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type { Format } from "../../engine/graph/node.ts"
 import { type AnyStream, formatOf, type Stream } from "../../engine/graph/stream.ts"
 import { checkTime } from "../../engine/progress/checkTime.ts"
 import { unary } from "./builder.ts"
 import { ownTimeOf } from "./eventTimes.ts"
-import { isDataFirst, type Named } from "./record.ts"
+import { type Named } from "./record.ts"
 
 /** A record's event time may be before the later time that it is given. */
 export const retimed = (self: AnyStream): Format<unknown> => ({ ...formatOf(self), eventTime: undefined })
@@ -17,7 +16,6 @@ export interface Timed<A, T = number> {
   readonly record: A
 }
 
-/** Pairs each record with its time, which is its event time if it has one. */
 export const withTime = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<Timed<A, T>, E, R, T> => {
   const schema = self.schema && Schema.Struct({ time: self.timestamp.schema, record: self.schema })
   const ownTime = ownTimeOf(self)
@@ -35,64 +33,37 @@ export const withTime = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<Timed<A, 
   )
 }
 
-/** Moves each record to the time that `f` gives, which must not be before its own. That is its event time if it has one. */
-export const delay: {
-  <A, T>(
-    f: (record: NoInfer<A>, time: NoInfer<T>) => NoInfer<T>,
-    options?: Named
-  ): <E, R, C>(self: Stream<A, E, R, T, C>) => Stream<A, E, R, T, C>
-  <A, E, R, T, C>(
-    self: Stream<A, E, R, T, C>,
-    f: (record: A, time: T) => NoInfer<T>,
-    options?: Named
-  ): Stream<A, E, R, T, C>
-} = dual(
-  isDataFirst,
-  (self: AnyStream, f: (record: unknown, time: unknown) => unknown, options?: Named): AnyStream => {
-    const ownTime = ownTimeOf(self)
-    return unary(
-      self,
-      { name: options?.name ?? "delay", output: retimed(self), stateless: true },
-      ({ context, input, output }) => () =>
-        input.forEach((message) => {
-          // Sorted, so that each time gets one batch.
-          const timed = message.records.map((record) => ({
-            time: checkTime(context.timestamp, f(record, ownTime?.(record, message.time) ?? message.time)),
-            record
-          }))
-          timed.sort((a, b) => context.timestamp.compare(a.time, b.time))
-          for (const { record, time } of timed) output.session(message, time).give(record)
-        })
-    )
-  }
-)
+export const delay = (self: AnyStream, f: (record: unknown, time: unknown) => unknown, options?: Named): AnyStream => {
+  const ownTime = ownTimeOf(self)
+  return unary(
+    self,
+    { name: options?.name ?? "delay", output: retimed(self), stateless: true },
+    ({ context, input, output }) => () =>
+      input.forEach((message) => {
+        // Sorted, so that each time gets one batch.
+        const timed = message.records.map((record) => ({
+          time: checkTime(context.timestamp, f(record, ownTime?.(record, message.time) ?? message.time)),
+          record
+        }))
+        timed.sort((a, b) => context.timestamp.compare(a.time, b.time))
+        for (const { record, time } of timed) output.session(message, time).give(record)
+      })
+  )
+}
 
 /** The same records, each with its event time as its timestamp if it has one. */
 export const atOwnTimes = <A, E, R, T, C>(self: Stream<A, E, R, T, C>): Stream<A, E, R, T, C> =>
-  self.eventTime === undefined ? self : delay(self, (_, time) => time, { name: "event time" })
+  self.eventTime === undefined ? self : delay(self, (_, time) => time, { name: "event time" }) as Stream<A, E, R, T, C>
 
-/**
- * Moves each batch to the time that `f` gives, which must not be before its own. Records that have an event time are
- * moved one by one, from that.
- */
-export const delayBatch: {
-  <T>(
-    f: (time: NoInfer<T>) => NoInfer<T>,
-    options?: Named
-  ): <A, E, R, C>(self: Stream<A, E, R, T, C>) => Stream<A, E, R, T, C>
-  <A, E, R, T, C>(self: Stream<A, E, R, T, C>, f: (time: T) => NoInfer<T>, options?: Named): Stream<A, E, R, T, C>
-} = dual(
-  isDataFirst,
-  (self: AnyStream, f: (time: unknown) => unknown, options?: Named): AnyStream => {
-    const name = options?.name ?? "delayBatch"
-    if (self.eventTime !== undefined) return delay(self, (_, time) => f(time), { name })
-    return unary(
-      self,
-      { name, output: retimed(self), stateless: true },
-      ({ context, input, output }) => () =>
-        input.forEach((message) =>
-          output.session(message, checkTime(context.timestamp, f(message.time))).giveContainer(message.container)
-        )
-    )
-  }
-)
+export const delayBatch = (self: AnyStream, f: (time: unknown) => unknown, options?: Named): AnyStream => {
+  const name = options?.name ?? "delayBatch"
+  if (self.eventTime !== undefined) return delay(self, (_, time) => f(time), { name })
+  return unary(
+    self,
+    { name, output: retimed(self), stateless: true },
+    ({ context, input, output }) => () =>
+      input.forEach((message) =>
+        output.session(message, checkTime(context.timestamp, f(message.time))).giveContainer(message.container)
+      )
+  )
+}
