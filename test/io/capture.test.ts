@@ -46,6 +46,11 @@ it("keeps partially ordered times", async () => {
 
 const stored = new Uint8Array(readFileSync(new URL("../fixtures/capture-v1.bin", import.meta.url)))
 
+it("opens a stored version 2 capture", async () => {
+  const log = new Uint8Array(readFileSync(new URL("../fixtures/capture-v2.bin", import.meta.url)))
+  expect(await Effect.runPromise(replayed([log]))).toEqual(epochs)
+})
+
 it("opens a stored version 1 capture", async () => expect(await Effect.runPromise(replayed([stored]))).toEqual(epochs))
 
 it("passes on progress before the log has ended", async () => {

@@ -73,7 +73,10 @@ it("hashes times, decimals and whole milliseconds as their JSON forms, as every 
   const { below } = random(1)
   const hashes = Array.from({ length: 2000 }, (_, i) => {
     const millis = (below(2 ** 31) - 2 ** 30) * 10 ** (i % 7) + below(1000)
-    const decimal = BigDecimal.make(BigInt(below(2001) - 1000) * 10n ** BigInt(below(20)), below(50) - 20)
+    const decimal = BigDecimal.make(
+      BigInt(below(2001) - 1000) * 10n ** BigInt(below(i % 2 === 0 ? 20 : 7)),
+      below(50) - 20
+    )
     return [
       Value.hash(Schema.DateTimeUtc)(DateTime.makeUnsafe(millis)) - Value.hash()(new Date(millis).toISOString()),
       Value.hash(Schema.BigDecimal)(decimal) - Value.hash()(BigDecimal.format(decimal)),

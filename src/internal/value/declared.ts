@@ -107,6 +107,7 @@ const classOf = (node: AST.Declaration, link: AST.Link, origin: Origin, side: Si
   const guard = guardOf(node)
   // The Schema does not give the constructor, so its prototype is learned from the first instance.
   let exact: unknown = undefined
+  let latest: unknown = undefined
   const verdicts = new WeakMap<object, boolean>()
   return {
     _tag: "Class",
@@ -116,10 +117,11 @@ const classOf = (node: AST.Declaration, link: AST.Link, origin: Origin, side: Si
     make,
     is: (value) => {
       const prototype = isObject(value) ? Object.getPrototypeOf(value) as object | null : null
-      if (prototype === exact) return true
+      if (prototype === latest) return true
       if (prototype === null || prototype === Object.prototype) return false
       if (!verdicts.has(prototype)) verdicts.set(prototype, guard(value))
-      return verdicts.get(prototype)!
+      if (verdicts.get(prototype) === true) latest = prototype
+      return prototype === latest
     },
     isExact: (instance) =>
       Object.getPrototypeOf(instance) === (exact ??= Object.getPrototypeOf(make(pick(fields, instance as Fields))))

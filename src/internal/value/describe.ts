@@ -57,7 +57,7 @@ const defining = (root: Shape, keyOf: (target: Shape) => unknown): { text: strin
 }
 
 let numbered = 0
-const numberOf = cached((_: object): number => numbered++)
+const numberOf = cached<object, number>(() => numbered++)
 
 /** Text that is the same only for shapes of the same values, within this thread. It follows no recursion. */
 export const identityOf: Spell = cached((shape: Shape): string =>

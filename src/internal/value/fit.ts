@@ -1,10 +1,8 @@
 /** Whether a value fits a shape, and which member of a union it belongs to. */
-import * as BigDecimal from "effect/BigDecimal"
-import * as DateTime from "effect/DateTime"
-import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import { cached } from "./ast.ts"
 import { describeShape } from "./describe.ts"
+import { isDecimal, isDuration, isOption, isUtc, isZoned } from "./guards.ts"
 import { type Fields, isObject, maxDepth, misfit, tooDeep } from "./plain.ts"
 import type { Class, Constant, List, Positions, Shape, Struct, Suspend, Union } from "./shapeTypes.ts"
 import { isProduct } from "./union.ts"
@@ -29,15 +27,15 @@ export const fitsOf = (shape: Shape): Test => {
     case "Date":
       return (value) => value instanceof Date
     case "DateTimeUtc":
-      return (value) => isObject(value) && value._tag === "Utc" && DateTime.isDateTime(value)
+      return isUtc
     case "DateTimeZoned":
-      return (value) => isObject(value) && value._tag === "Zoned" && DateTime.isDateTime(value)
+      return isZoned
     case "Duration":
-      return Duration.isDuration
+      return isDuration
     case "Decimal":
-      return BigDecimal.isBigDecimal
+      return isDecimal
     case "Option":
-      return Option.isOption
+      return isOption
     case "Constant":
       return (value) => value === shape.value
     case "Struct":

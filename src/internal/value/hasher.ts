@@ -1,12 +1,12 @@
 /** The hash as a fold over a shape. For plain data it agrees with `hashData`, leaving out fields that the shape lacks. */
-import type * as DateTime from "effect/DateTime"
-import type * as Option from "effect/Option"
 import { cached } from "./ast.ts"
 import { canGenerate, generate, quote } from "./codegen.ts"
 import { deferred, fitsOf, memberOf, unfit } from "./fit.ts"
+import { isDecimal, isDuration, isOption, isUtc, isZoned } from "./guards.ts"
 import {
   finishStruct,
   hashData,
+  hashDate,
   type Hasher,
   hashField,
   hashItems,
@@ -42,23 +42,23 @@ export const hasherOf: (shape: Shape) => Hasher = cached((shape: Shape): Hasher 
     case "Boolean":
     case "BigInt":
     case "Bytes":
-    case "Date":
     case "Constant":
       return checked(hashData)
     case "Data":
       return hashData
+    case "Date":
+      return (value) => value instanceof Date ? hashDate(value.getTime()) : fail(value)
     case "DateTimeUtc":
+      return (value) => isUtc(value) ? hashDateTime(value.epochMilliseconds) : fail(value)
     case "DateTimeZoned":
-      return (value) => fits(value) ? hashDateTime((value as DateTime.DateTime).epochMilliseconds) : fail(value)
+      return (value) => isZoned(value) ? hashDateTime(value.epochMilliseconds) : fail(value)
     case "Duration":
-      return checked(hashDuration)
+      return (value) => isDuration(value) ? hashDuration(value) : fail(value)
     case "Decimal":
-      return checked(hashDecimal)
+      return (value) => isDecimal(value) ? hashDecimal(value) : fail(value)
     case "Option": {
       const hash = hasherOf(shape.value)
-      return checked((option: Option.Option<unknown>) =>
-        option._tag === "None" ? hashNone : hashSome(hash(option.value))
-      )
+      return (value) => !isOption(value) ? fail(value) : value._tag === "None" ? hashNone : hashSome(hash(value.value))
     }
     case "Struct":
     case "Class":

@@ -6,7 +6,7 @@ import { describeShape, identityOf } from "./describe.ts"
 import { fitsOf, isNullish, membersOf, presenceOf } from "./fit.ts"
 import { checked, neutralOf, requiredSchemaOf, structOf } from "./neutral.ts"
 import { makeUtc } from "./quantities.ts"
-import { mapFields, type Rebuild } from "./rebuild.ts"
+import { mapFields, type Rebuild, unchanged } from "./rebuild.ts"
 import { shapeOf } from "./shape.ts"
 import type { Class, Field, Shape, Struct, Tuple } from "./shapeTypes.ts"
 import { isProduct } from "./union.ts"
@@ -121,8 +121,6 @@ const meet = (a: Shape, b: Shape): Meeting => {
 
 const toUtc = (shape: Shape): Rebuild => checked(shape, (time: DateTime.Zoned) => makeUtc(time.epochMilliseconds))
 
-const same: Rebuild = (value) => value
-
 const products = (a: Struct | Class, b: Struct | Class, parts: ReadonlyArray<Meeting>): Meeting => {
   const fields = a.fields.map((field) => ({
     ...field,
@@ -131,7 +129,7 @@ const products = (a: Struct | Class, b: Struct | Class, parts: ReadonlyArray<Mee
   const convert = (shape: Shape, side: "left" | "right"): Rebuild | undefined =>
     shape._tag === "Struct" && parts.every((part) => part[side] === undefined)
       ? undefined
-      : checked(shape, mapFields(fields, parts.map((part) => part[side] ?? same)))
+      : checked(shape, mapFields(fields, parts.map((part) => part[side] ?? unchanged)))
   return meeting(structOf(fields, parts.map(({ schema }) => schema)), convert(a, "left"), convert(b, "right"))
 }
 
@@ -139,7 +137,7 @@ const tuples = (shape: Tuple, parts: ReadonlyArray<Meeting>): Meeting => {
   const convert = (side: "left" | "right"): Rebuild | undefined =>
     parts.every((part) => part[side] === undefined)
       ? undefined
-      : checked(shape, (items: Array<unknown>) => items.map((item, at) => (parts[at][side] ?? same)(item)))
+      : checked(shape, (items: Array<unknown>) => items.map((item, at) => (parts[at][side] ?? unchanged)(item)))
   return meeting(Schema.Tuple(parts.map(({ schema }) => schema)), convert("left"), convert("right"))
 }
 

@@ -8,7 +8,7 @@ import * as Schema from "effect/Schema"
 import { cached } from "./ast.ts"
 import { deferred, fitsOf, memberOf, unfit } from "./fit.ts"
 import { isPlain } from "./parts.ts"
-import { mapFields, type Rebuild } from "./rebuild.ts"
+import { mapFields, type Rebuild, unchanged } from "./rebuild.ts"
 import { schemaOfShape, shapeOf } from "./shape.ts"
 import type { Collection, Field, Shape } from "./shapeTypes.ts"
 
@@ -17,8 +17,6 @@ export interface Form {
   readonly schema: Schema.Top
   readonly convert: Rebuild | undefined
 }
-
-const same: Rebuild = (value) => value
 
 /** A conversion that throws `ValueError` for a value that is not of the shape. */
 export const checked = <A>(shape: Shape, convert: (value: A) => unknown): Rebuild => {
@@ -72,7 +70,7 @@ export const neutralOf: (shape: Shape) => Form = cached((shape: Shape): Form => 
     case "Collection": {
       const [schema, convert] = [collectionOf(shape), converterOf(shape.item)]
       const target = shapeOf(schema)
-      const build = target._tag === "Collection" ? target.fromItems : same
+      const build = target._tag === "Collection" ? target.fromItems : unchanged
       return form(schema, (value) => build(shape.toItems(value).map((item) => convert(item))))
     }
     case "Union": {
@@ -86,7 +84,7 @@ export const neutralOf: (shape: Shape) => Form = cached((shape: Shape): Form => 
   }
 })
 
-const converterOf = (shape: Shape): Rebuild => neutralOf(shape).convert ?? same
+const converterOf = (shape: Shape): Rebuild => neutralOf(shape).convert ?? unchanged
 
 const collectionOf = ({ item, type }: Collection): Schema.Top => {
   if (type === "Chunk") return Schema.Array(neutralOf(item).schema)

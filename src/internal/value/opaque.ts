@@ -7,6 +7,7 @@ import * as Hash from "effect/Hash"
 import * as Schema from "effect/Schema"
 import { annotationOf, builtIn, cached, schemaOf } from "./ast.ts"
 import type { Ordering } from "./dataOrder.ts"
+import { isPlain } from "./parts.ts"
 import type { Opaque } from "./shapeTypes.ts"
 
 export const orderAnnotation = "effect-dataflow/Order"
@@ -19,7 +20,7 @@ export interface OwnRules {
   readonly order: ((a: unknown, b: unknown) => Ordering) | undefined
 }
 
-export const ownRulesOf: (shape: Opaque) => OwnRules = cached(({ node }: Opaque): OwnRules => {
+export const ownRulesOf: (shape: Opaque) => OwnRules = cached(({ data, node }: Opaque): OwnRules => {
   const order = annotationOf(node, orderAnnotation) as OwnRules["order"]
   const hash = annotationOf(node, hashAnnotation) as ((value: unknown) => number) | undefined
   const toEquivalence = annotationOf(node, "toEquivalence") as Schema.Annotations.ToEquivalence.Declaration<
@@ -33,7 +34,8 @@ export const ownRulesOf: (shape: Opaque) => OwnRules = cached(({ node }: Opaque)
       // Nothing says what such an equality looks at, so only a constant is sure to agree with it.
       return { equals, hash: hash ?? (() => 0), order }
     }
-    if (node.typeParameters.length === 0) {
+    // `Equal` would hold apart parameters that are equal here, such as one instant in two zones.
+    if (node.typeParameters.length === 0 || isPlain(data)) {
       return {
         equals: (a, b) => Equal.isEqual(a) && Equal.equals(a, b),
         hash: hash ?? ((value) => Equal.isEqual(value) ? Hash.hash(value) : undefined),

@@ -202,10 +202,19 @@ export const whyUnordered = (shape: Shape): string | undefined =>
 const sameNumber: Equals = (a, b) => a === b || (a !== a && b !== b)
 const samePrimitive: Equals = (a, b) => a === b
 
+const sameInstant = (a: DateTime.DateTime, b: DateTime.DateTime): boolean => a.epochMilliseconds === b.epochMilliseconds
+const sameDecimal = (a: BigDecimal.BigDecimal, b: BigDecimal.BigDecimal): boolean =>
+  a.scale === b.scale ? a.value === b.value : BigDecimal.Equivalence(a, b)
+const sameOption = (equals: Equals) => (a: Option.Option<unknown>, b: Option.Option<unknown>): boolean =>
+  a._tag === "Some" && b._tag === "Some" ? equals(a.value, b.value) : a._tag === b._tag
+
 export const equalsOf: (shape: Shape) => Equals = cached((shape: Shape): Equals => {
   if (shape._tag === "Number") return sameNumber
   if (shape._tag === "String" || shape._tag === "Boolean" || shape._tag === "BigInt") return samePrimitive
   if (shape._tag === "Data") return equalData
+  if (shape._tag === "DateTimeUtc" || shape._tag === "DateTimeZoned") return sameInstant as Equals
+  if (shape._tag === "Decimal") return sameDecimal as Equals
+  if (shape._tag === "Option") return sameOption(equalsOf(shape.value)) as Equals
   if (shape._tag === "Suspend") return deferred(shape, equalsOf)
   if (shape._tag === "Opaque") return opaqueEquals(shape)
   if ((shape._tag === "Struct" || shape._tag === "Class") && canGenerate) {

@@ -65,7 +65,28 @@ export const hashDuration = (span: Duration.Duration): number => {
   return Number.isFinite(millis) ? hashMillis(hashNumber(millis)) : hashData({ _tag: span.value._tag })
 }
 
+/** Characters, last first. */
+const characters = new Uint8Array(32)
+
+/** `hashDecimal` for 32 bits of digits and a scale from 0 to 15, without making the text. */
+const hashSmallDecimal = (signed: number, scale: number): number => {
+  let digits = Math.abs(signed)
+  for (; scale > 0 && digits % 10 === 0; scale--) digits = digits / 10 >>> 0
+  let length = 0
+  do {
+    characters[length++] = units(digits)
+    digits = digits / 10 >>> 0
+    if (length === scale) characters[length++] = 46
+  } while (digits > 0 || (scale > 0 && length <= scale + 1))
+  if (signed < 0) characters[length++] = 45
+  let state = stringSeed(length)
+  for (; length > 1; length -= 2) state = absorb(state, pair(characters[length - 1], characters[length - 2]))
+  return mix(length === 1 ? absorb(state, characters[0]) : state)
+}
+
 export const hashDecimal = (decimal: BigDecimal.BigDecimal): number => {
+  const near = Number(decimal.value)
+  if ((near | 0) === near && decimal.scale >= 0 && decimal.scale < 16) return hashSmallDecimal(near | 0, decimal.scale)
   const [signed, scale] = significantOf(decimal)
   if (scale === 0) return hashString(signed)
   const [sign, digits] = signed[0] === "-" ? ["-", signed.slice(1)] : ["", signed]

@@ -12,7 +12,7 @@ import type { Field, Shape } from "./shapeTypes.ts"
 
 export type Rebuild = (value: unknown) => unknown
 
-const unchanged: Rebuild = (value) => value
+export const unchanged: Rebuild = (value) => value
 
 const rebuilder = (
   quantities: Record<"Decimal" | "Duration", (value: never) => unknown>

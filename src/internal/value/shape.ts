@@ -1,4 +1,4 @@
-/** Reads a Schema into its `Shape`. This file and `declared.ts` are the only readers of a Schema's structure. */
+/** Reads a Schema into its `Shape`. This file and `declared.ts` are what reads a Schema's structure. */
 import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import { cached, filtersOf, isInteger, ownRefusal, schemaOf } from "./ast.ts"

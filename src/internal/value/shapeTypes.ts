@@ -46,7 +46,7 @@ export interface Constant extends Origin {
   readonly value: string | number | boolean | bigint | null | undefined
 }
 
-/** Effect's `Option`. `NullOr` is a `Union` and an optional key is a `Field`; `presenceOf` sees through the first two. */
+/** Effect's `Option`. An optional key is a `Field`, and `NullOr` a `Union`, which `presenceOf` treats as an option. */
 export interface Optional extends Origin {
   readonly _tag: "Option"
   readonly value: Shape

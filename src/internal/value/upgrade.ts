@@ -10,12 +10,10 @@ import { describeShape } from "./describe.ts"
 import { fitsOf, memberOf, membersOf, positionOf } from "./fit.ts"
 import { isPlainNode, somePart } from "./parts.ts"
 import { type Fields, misfit, refuse, setField, within } from "./plain.ts"
-import type { Rebuild } from "./rebuild.ts"
+import { type Rebuild, unchanged } from "./rebuild.ts"
 import type { Class, Collection, Field, List, Positions, Shape, Struct, Suspend, Tuple, Union } from "./shapeTypes.ts"
 import { type Gaps, maybeInteger } from "./storedText.ts"
 import { isProduct } from "./union.ts"
-
-const same: Rebuild = (value) => value
 
 const differs = (old: Shape, now: Shape): ValueError =>
   refuse(`it was ${describeShape(old)}, and is now ${describeShape(now)}`)
@@ -40,7 +38,7 @@ export class Upgrade {
     if (old._tag === "Suspend" || now._tag === "Suspend") return this.unfold(old, now)
     const known = this.pairs.find((pair) => pair.old === old && pair.now === now)
     if (known !== undefined) return (value) => known.convert(value)
-    const pair = { old, now, convert: same }
+    const pair = { old, now, convert: unchanged }
     const [count, drops] = [this.pairs.push(pair) - 1, this.drops]
     try {
       return pair.convert = this.compare(old, now)
@@ -59,7 +57,7 @@ export class Upgrade {
       const earlier = this.pairs.find((pair) => pair.now === now)
         ?? this.pairs.find((pair) => describeShape(pair.now) === describeShape(now))
       reference.target = (earlier?.old ?? now).ast
-      return earlier === undefined ? same : (value) => earlier.convert(value)
+      return earlier === undefined ? unchanged : (value) => earlier.convert(value)
     }
     const next = (): Rebuild =>
       now._tag === "Suspend" ? this.between(old, now.target()) : this.between((old as Suspend).target(), now)
@@ -82,14 +80,14 @@ export class Upgrade {
   }
 
   private compare(old: Shape, now: Shape): Rebuild {
-    if (now._tag === "Data" && !somePart(old, (part) => part._tag !== "Suspend" && !isPlainNode(part))) return same
+    if (now._tag === "Data" && !somePart(old, (part) => part._tag !== "Suspend" && !isPlainNode(part))) return unchanged
     if (old._tag === "Union") return this.fromUnion(old, now)
     if (now._tag === "Union") return this.intoUnion(old, now.members, false) ?? raise(differs(old, now))
-    if (old._tag === "Constant" && scalarTags.has(now._tag) && fitsOf(now)(old.value)) return same
+    if (old._tag === "Constant" && scalarTags.has(now._tag) && fitsOf(now)(old.value)) return unchanged
     if (isProduct(old) && isProduct(now)) return this.product(old, now)
     if (isArray(old) && isArray(now)) return this.array(old, now)
     if (old._tag === "Number" && now._tag === "Number") {
-      if (old.integer || !now.integer) return same
+      if (old.integer || !now.integer) return unchanged
       if (old.node.annotations?.[maybeInteger] === true) return integer
     } else if (old._tag === "Option" && now._tag === "Option") {
       return Option.map(this.between(old.value, now.value)) as Rebuild
@@ -99,7 +97,7 @@ export class Upgrade {
       if (old.description !== now.description) throw differs(old, now)
       const convert = this.between(old.data, now.data)
       return (value) => now.fromData(convert(old.toData(value)))
-    } else if (old._tag === now._tag && old._tag !== "Constant") return same
+    } else if (old._tag === now._tag && old._tag !== "Constant") return unchanged
     throw differs(old, now)
   }
 
