@@ -2,6 +2,7 @@
  * Turns values of an earlier shape into values of the present one, where that is safe: no value changes its meaning, and
  * every old value has a new one. Checks other than `Int` are not compared.
  */
+import * as Cause from "effect/Cause"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import { ValueError } from "../../DataflowError.ts"
@@ -228,9 +229,16 @@ const defaultOf = ({ name, shape }: Field): (() => unknown) | undefined => {
     ...shape.ast.context?.constructorDefault === undefined ? [] : [(): unknown => holder.make({})],
     ...shape.ast.encoding === undefined ? [] : [(): unknown => Schema.decodeUnknownSync(holder)({})]
   ]
-  const source = sources.find((source) =>
-    Option.exists(Option.liftThrowable(source)(), (made) => Object.hasOwn(made as Fields, name))
-  )
+  const source = sources.find((source) => {
+    try {
+      return Object.hasOwn(source() as Fields, name)
+    } catch (error) {
+      // A default that throws `ValueError` says why it has no value to give.
+      const cause = error instanceof Error && Cause.isCause(error.cause) ? Cause.squash(error.cause) : error
+      if (cause instanceof ValueError) throw cause
+      return false
+    }
+  })
   if (source !== undefined) return () => (source() as Fields)[name]
   return shape._tag === "Option" && shape.ast.context?.isOptional !== true ? Option.none : undefined
 }

@@ -3,7 +3,9 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { mapSteadily } from "../../container/arrays.ts"
 import { canGenerate, generateOnce, quote, quoteKey } from "../../value/codegen.ts"
-import type { Fields } from "../../value/plain.ts"
+import { holdsOf } from "../../value/fit.ts"
+import { type Fields, refuse } from "../../value/plain.ts"
+import { shapeOf } from "../../value/shape.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Batch, Column, Table } from "./types.ts"
 
@@ -97,36 +99,49 @@ class AllTable implements Table<Fields, Fields> {
   }
 }
 
-const startingState = (plan: AnyPlan): unknown => {
+/** So many copies of a neutral value that taking records away never leaves a group without values. */
+const neutralCopies = 2 ** 32
+
+/** A table whose first group is what a stored group starts with if this aggregate is new. */
+const startingTable = (name: string, plan: AnyPlan): Table<unknown> => {
   const table = plan.table()
   table.reserve(1)
-  if (plan.neutral !== undefined) table.addTo(0, [[plan.neutral]], 1)
-  return table.partial(0)
+  if (plan.neutral !== undefined) table.addWeighted(new Int32Array(1), [[plan.neutral]], [neutralCopies], 1)
+  if (holdsOf(shapeOf(plan.schema))(table.result(0))) return table
+  throw refuse(
+    `the aggregate "${name}" would be null for stored groups that get no more records; pass its value as a function, `
+      + "which lets its result be null"
+  )
 }
 
-/** With the default, a state that was stored before this aggregate was added can be read. */
-const emptyByDefault = (plan: AnyPlan): Schema.Schema<unknown> =>
-  Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(() => startingState(plan)))(plan.partial as Schema.Unknown)
+/** With the default, states and rows that were stored before an aggregate was added can be read. */
+const withDefault = (schema: Schema.Schema<unknown>, make: () => unknown): Schema.Schema<unknown> =>
+  Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(make))(schema as Schema.Unknown)
 
-const inWords = ({ meaning = {} }: AnyPlan): string =>
+export const inWords = ({ meaning = {} }: AnyPlan): string =>
   meaning[""] ?? `all(${Object.keys(meaning).sort().map((name) => `${name}: ${meaning[name]}`).join(", ")})`
 
 export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>): AnyPlan => {
   const columns: Array<Column<unknown>> = []
   const place = (column: Column<unknown>): number => {
-    const known = columns.findIndex(({ field, get, packed }) =>
-      field === undefined ? get === column.get : field === column.field && packed === column.packed
+    const known = columns.findIndex(({ field, get }) =>
+      field === undefined ? get === column.get : field === column.field
     )
-    return known >= 0 ? known : columns.push(column) - 1
+    if (known < 0) return columns.push(column) - 1
+    // A column comes packed only if every table that reads it can take it so.
+    if (column.packed !== true) columns[known] = { ...columns[known], packed: false }
+    return known
   }
   const positions = plans.map(([, plan]) => plan.columns.map(place))
   const perGroup = (canGenerate ? compiled : interpreted)(plans.map(([name]) => name))
-  const byName = <B>(f: (plan: AnyPlan) => B): Record<string, B> =>
-    Object.fromEntries(plans.map(([name, plan]) => [name, f(plan)]))
+  const byName = <B>(f: (plan: AnyPlan, name: string) => B): Record<string, B> =>
+    Object.fromEntries(plans.map(([name, plan]) => [name, f(plan, name)]))
   return {
     columns,
-    schema: Schema.Struct(byName((plan) => plan.schema)),
-    partial: Schema.Struct(byName(emptyByDefault)),
+    schema: Schema.Struct(byName((plan, name) => withDefault(plan.schema, () => startingTable(name, plan).result(0)))),
+    partial: Schema.Struct(
+      byName((plan, name) => withDefault(plan.partial, () => startingTable(name, plan).partial(0)))
+    ),
     meaning: byName(inWords),
     invertible: plans.every(([, plan]) => plan.invertible),
     table: () => new AllTable(plans.map(([, plan]) => plan.table()), positions, perGroup)

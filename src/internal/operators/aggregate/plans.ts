@@ -53,14 +53,17 @@ const isBigInt = (kind: Shape): boolean =>
 const isUnknown = ({ _tag }: Shape): boolean => _tag === "Data" || _tag === "Opaque"
 
 /** A plan of sums or of means, whose Schema has no `null` yet. */
-const adding = ({ column, kinds, name }: Operand, mean: boolean): AnyPlan => {
+const adding = ({ column, kinds, mayBeAbsent, name }: Operand, mean: boolean): AnyPlan => {
+  const integers = kinds.every(isInteger)
+  const packsIntegers = integers && mayBeAbsent && column.field !== undefined
   const ofNumbers = (schema: AnySchema, neutral: unknown): AnyPlan => ({
-    columns: [column],
+    columns: [packsIntegers ? { ...column, packed: true } : column],
     schema: mean ? Schema.Number : schema,
     partial: PartialSum,
     invertible: true,
     neutral,
-    table: () => mean ? new MeanTable() : kinds.every(isInteger) ? new IntegerSumTable(name) : new SumTable()
+    table: () =>
+      mean ? new MeanTable(packsIntegers) : integers ? new IntegerSumTable(name, packsIntegers) : new SumTable(false)
   })
   if (kinds.some(isUnknown)) {
     const columns = [{ ...column, numeric: "usually" as const }]
@@ -76,7 +79,7 @@ const adding = ({ column, kinds, name }: Operand, mean: boolean): AnyPlan => {
   const packed = column.field !== undefined
   const options = { name, packed, mean }
   return {
-    columns: [packed ? { ...column, schema: Schema.Union([Schema.Number, column.schema]), packed } : column],
+    columns: [{ ...column, packed }],
     schema: isDecimal ? Schema.BigDecimal : Schema.Duration,
     partial: PartialScaledSum,
     invertible: true,

@@ -7,7 +7,7 @@ import * as BigDecimal from "effect/BigDecimal"
 import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
 import { misfit, refuse } from "../../value/plain.ts"
-import { isAbsent, unwrap } from "./absence.ts"
+import { unwrap } from "./absence.ts"
 import { Cells } from "./cells.ts"
 import { Rest, roundingError, SavedRest } from "./exact.ts"
 import type { Batch, Table } from "./types.ts"
@@ -36,9 +36,12 @@ const notAddable = (value: unknown): Error => {
 /** A group's cells are `high`, `low` and how many values it has. */
 export class SumTable extends Cells implements Table<Total, PartialSum> {
   private readonly rests: Map<number, Rest> = new Map()
+  /** The values are integers that may be absent, for which `NaN` then stands. */
+  declare private readonly packed: boolean
 
-  constructor() {
+  constructor(packed: boolean) {
     super(3)
+    this.packed = packed
   }
 
   add(groups: Int32Array, batch: Batch, length: number): void {
@@ -49,7 +52,7 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
 
   addTo(group: number, batch: Batch, length: number): void {
     const values = batch[0]
-    if (values instanceof Float64Array) return this.addFloatsTo(group, values, length)
+    if (values instanceof Float64Array && !this.packed) return this.addFloatsTo(group, values, length)
     for (let i = 0; i < length; i++) this.addValue(group, values[i], 1)
   }
 
@@ -98,8 +101,9 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
   }
 
   private addFloats(groups: Int32Array, values: Float64Array, length: number): void {
-    const { cells } = this
+    const { cells, packed } = this
     for (let i = 0; i < length; i++) {
+      if (packed && values[i] !== values[i]) continue
       this.addFloat(groups[i], values[i])
       cells[3 * groups[i] + 2]++
     }
@@ -135,14 +139,18 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
 
   private addValue(group: number, value: unknown, weight: number): void {
     if (typeof value === "number") {
+      if (this.packed && value !== value) return
       const product = value * weight
       const isExact = weight === 1 || weight === -1 || (Number.isInteger(value) && Number.isSafeInteger(product))
       if (isExact && Number.isFinite(value)) this.addFloat(group, product)
       else this.rest(group).add(value, weight)
     } else if (typeof value === "bigint") this.rest(group).add(value, weight)
-    else if (isAbsent(value)) return
-    else if (unwrap(value) !== value) return this.addValue(group, unwrap(value), weight)
-    else throw notAddable(value)
+    else {
+      const inner = unwrap(value)
+      if (inner === null || inner === undefined) return
+      if (inner === value) throw notAddable(value)
+      return this.addValue(group, inner, weight)
+    }
     this.cells[3 * group + 2] += weight
   }
 
@@ -184,8 +192,8 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
 export class IntegerSumTable extends SumTable {
   private readonly name: string
 
-  constructor(name: string) {
-    super()
+  constructor(name: string, packed: boolean) {
+    super(packed)
     this.name = name
   }
 

@@ -17,10 +17,7 @@ export interface Column<A> {
   readonly schema: Schema.Schema<unknown>
   /** As a `Vectors.Selector` has it. Tables are fastest when such a column is a `Float64Array`. */
   readonly numeric: boolean | "usually"
-  /**
-   * Tables take numbers in place of this field's decimals or durations, as a `Vectors.Selector` with `packed` gives them.
-   * Its Schema allows both.
-   */
+  /** Its tables also take it as a `Vectors.Selector` with `packed` gives it. */
   readonly packed?: boolean | undefined
 }
 

@@ -1,10 +1,9 @@
 /** Aggregates of collections. Invertible ones keep an accumulator for each group, and the rest a tree of its values. */
-import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
-import type { Fields } from "../../value/plain.ts"
+import { inWords } from "../aggregate/all.ts"
 import { type Grouping as Rows, grouping as describeRows } from "../aggregate/groups.ts"
 import type { Bag } from "./bag.ts"
 import { orElse } from "./keepEmpty.ts"
@@ -12,15 +11,7 @@ import { type Ledger, noRows } from "./ledger.ts"
 import { BagLedger } from "./ledgers.ts"
 import type { Reducer } from "./reduce.ts"
 import { groupBy, summarise } from "./summaries.ts"
-import {
-  type AnyCollection,
-  type AnyKey,
-  type AnySchema,
-  type AnyUpdate,
-  checkDiff,
-  recordSchema,
-  updateSchema
-} from "./update.ts"
+import { type AnyCollection, type AnyKey, type AnyUpdate, checkDiff, recordSchema, updateSchema } from "./update.ts"
 
 export interface Aggregating {
   readonly key?: AnyKey | undefined
@@ -37,10 +28,10 @@ export const aggregate = (self: AnyCollection, name: string, options: Aggregatin
   const grouping = groupBy(key, record)
   const shared = {
     name,
-    aggregates,
+    // Where results are worked out from stored records, a new aggregate could not start empty.
+    ...invertible && self.timestamp.total ? { aggregates } : { meaning: { "list of aggregates": inWords(rows.plan) } },
     grouping,
     output: rows.rowSchema,
-    storedOutput: withDefaults(rows),
     reducer: () => reducerOf(rows)
   }
   const values = Schema.Tuple(columns.map(({ schema }) => schema))
@@ -68,24 +59,6 @@ export const aggregate = (self: AnyCollection, name: string, options: Aggregatin
         })
     })
   return keepEmpty ? orElse(results, name, () => rows.row(null, new Tables(rows).table, 0)) : results
-}
-
-/** A row that was stored before an aggregate was added gets the result that the aggregate starts with. */
-const withDefaults = (rows: Rows): AnySchema => {
-  const starting = (name: string): unknown => {
-    const { table } = new Tables(rows)
-    table.mergePartial(0, (rows.plan.partial as Schema.Struct<{}>).make({}))
-    return (table.result(0) as Fields)[name]
-  }
-  const { fields } = rows.rowSchema as Schema.Struct<Record<string, Schema.Unknown>>
-  return Schema.Struct(Object.fromEntries(
-    Object.entries(fields).map(([name, field]) => [
-      name,
-      Object.hasOwn(rows.plan.meaning!, name)
-        ? Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(() => starting(name)))(field)
-        : field
-    ])
-  ))
 }
 
 /** An aggregate's table, and the buffers through which updates are added to it. */

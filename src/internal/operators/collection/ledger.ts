@@ -27,8 +27,6 @@ export const noRows: ReadonlyArray<AnyUpdate> = []
 export interface LedgerOptions<I, S> extends Operator.Identity {
   readonly grouping: Grouping
   readonly output: AnySchema
-  /** `output`, with defaults for the fields that a stored row may lack. */
-  readonly storedOutput?: AnySchema | undefined
   /** The output's container, if that is pinned. */
   readonly container?: Operator.OutputFormat<AnyUpdate>["container"]
   readonly formerState: Schema.Schema<S>

@@ -56,7 +56,7 @@ class LedgerOperator<I extends Pair, S> {
   private restored: Operator.Capability<unknown> | undefined = undefined
 
   constructor(options: LedgerOptions<I, S>, input: Schema.Schema<I>, readKeys: KeyReader, ports: Ports<I>) {
-    const { aggregates, grouping: { get, meaning: keyMeaning, schema: key }, output, storedOutput = output } = options
+    const { aggregates, grouping: { get, meaning: keyMeaning, schema: key }, output } = options
     const { context } = ports
     const time = context.timestamp.schema
     const touches: Array<Touch> = []
@@ -78,7 +78,7 @@ class LedgerOperator<I extends Pair, S> {
         schema: Schema.Struct({
           key,
           time: Schema.UndefinedOr(time),
-          before: Schema.Array(updateSchema(storedOutput))
+          before: Schema.Array(updateSchema(output))
         }),
         placement: { key: "key" },
         restore: (saved) => saved.forEach((touch) => touches.push(touch))

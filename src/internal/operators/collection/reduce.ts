@@ -32,7 +32,7 @@ import { upkeep } from "./upkeep.ts"
 export type Reducer = (key: unknown, records: ReadonlyArray<AnyUpdate>) => Iterable<AnyUpdate>
 
 /** A reduction's name, its output, and what a checkpoint knows it by. */
-export interface Reducing extends Operator.Identity {
+export interface Reducing extends Pick<Operator.Identity, "name" | "meaning"> {
   readonly output: AnySchema
   /** The output's container, if that is pinned. */
   readonly container?: AnyCollection["container"]
@@ -218,7 +218,7 @@ class Reduction {
     return false
   }
 
-  private declareState(key: AnySchema, { aggregates, meaning, output: record }: Reducing): void {
+  private declareState(key: AnySchema, { meaning, output: record }: Reducing): void {
     const { agenda, output: { trace }, ports: { context } } = this
     const { read, readKey } = trace.layout
     const placement = { key: Key.make((entry: { readonly key: unknown }) => entry.key, key) }
@@ -230,7 +230,7 @@ class Reduction {
     }
     context.formerState({ ...outputs, name: "output" })
     trace.journal = new Journal(
-      context.batches({ ...outputs, name: "results", meaning, aggregates }),
+      context.batches({ ...outputs, name: "results", meaning }),
       (batch, row) => ({
         key: readKey!(batch, row),
         row: [read(batch, row), batch.timeAt(row), batch.numbers[row]] as const
