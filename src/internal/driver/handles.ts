@@ -27,6 +27,9 @@ export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Par
       for (const stream of [inputs, outputs, probes].flatMap((streams) => Object.values(streams))) {
         execution.onOutcome((outcome) => handleOf<Inlet | Outlet>(execution, stream).waiters.end(outcome))
       }
+      for (const stream of [outputs, probes].flatMap((streams) => Object.values(streams))) {
+        handleOf<Outlet>(execution, stream).hurry = (done) => execution.instances[0].hurry(done)
+      }
       return {}
     })
 })

@@ -49,6 +49,8 @@ const backlog = 8
 export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly waiters: Waiters
   readonly schema: Schema.Schema<unknown> | undefined
+  /** Does the dataflow's pending work on the caller's fiber. It is set once the dataflow has started. */
+  hurry: (done: () => boolean) => void = () => {}
   private readonly context: Context<unknown>
   readonly input: Input<unknown, unknown, unknown>
   private readonly keepsRecords: boolean
@@ -82,9 +84,14 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> => {
     const { name, timestamp } = this.context
     const problem = timeProblem(timestamp, time)
-    return problem === undefined
-      ? this.waiters.until(() => hasPassed(timestamp, this.times, time))
-      : Effect.fail(new OperatorError({ operator: name, worker: 0, time: undefined, cause: new Error(problem) }))
+    if (problem !== undefined) {
+      return Effect.fail(new OperatorError({ operator: name, worker: 0, time: undefined, cause: new Error(problem) }))
+    }
+    const isPast = (): boolean => hasPassed(timestamp, this.times, time)
+    return Effect.suspend(() => {
+      if (!isPast()) this.hurry(isPast)
+      return isPast() ? Effect.void : this.waiters.until(isPast)
+    })
   }
 
   readonly takeEpochs: Effect.Effect<Array<Epoch<unknown, unknown>>, unknown> = Effect.suspend(() => {

@@ -51,6 +51,9 @@ export class Core implements Home {
   private readonly writer: Wire.Writer = new Wire.Writer()
   private readonly polls: ReadonlyArray<() => void>
   private readonly spins: boolean
+  private inTurn: boolean = false
+  /** The time for `hurry` has begun to run, and will not begin again before the scheduler has had a turn. */
+  private hurried: boolean = false
 
   constructor(index: number, links: ReadonlyArray<Link | undefined>, pacing: Pacing) {
     this.index = index
@@ -140,12 +143,35 @@ export class Core implements Home {
   /** Works until there is no work, the time is up, or somebody outside is waiting for news. */
   turn(): void {
     this.pacing.startTurn()
-    do {
-      this.poll()
-      const instance = this.ready.shift() ?? this.spin()
-      if (instance === undefined) return
-      instance.step()
-    } while (this.due.size === 0 && !this.pacing.turnIsOver())
+    this.hurried = false
+    this.inTurn = true
+    try {
+      do {
+        this.poll()
+        const instance = this.ready.shift() ?? this.spin()
+        if (instance === undefined) return
+        instance.step()
+      } while (this.due.size === 0 && !this.pacing.turnIsOver())
+    } finally {
+      this.inTurn = false
+    }
+  }
+
+  /**
+   * Works on the caller's fiber until `done`, which spares one that would wait two trips round the event loop. All calls
+   * between two turns share the time of one, so a loop of them lets other fibers run as often as the scheduler does.
+   */
+  hurry(done: () => boolean): void {
+    if (this.inTurn || this.ready.size === 0) return
+    if (!this.hurried) this.pacing.startTurn()
+    else if (this.pacing.turnIsOver()) return
+    this.hurried = this.inTurn = true
+    try {
+      do this.ready.shift()!.step()
+      while (this.ready.size > 0 && !done() && !this.pacing.turnIsOver())
+    } finally {
+      this.inTurn = false
+    }
   }
 
   private spin(): Instance | undefined {

@@ -33,6 +33,7 @@ export interface Home {
   enqueue(instance: Instance): void
   send(worker: number, instance: Instance, traffic: Traffic): void
   later(f: () => void): void
+  hurry(done: () => boolean): void
 }
 
 /** Backpressure is no part of a cut. */
@@ -177,6 +178,11 @@ export class Instance implements Host {
     else if (this.tracker.isDrained && this.lingers) this.home.later(this.onDrained)
     else if (this.tracker.isDrained) this.end(Exit.void)
     if (this.awaited.length > 0) this.wakeAwaiting()
+  }
+
+  /** Does the worker's pending work at once, for as long as `done` is false and a turn would last. */
+  hurry(done: () => boolean): void {
+    this.home.hurry(done)
   }
 
   /** Waits for a condition that only steps change, and calls `then` at a moment between turns when it holds. */
