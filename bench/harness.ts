@@ -48,12 +48,21 @@ export const makeRng = (): () => number => {
   }
 }
 
+/**
+ * `process.cpuUsage` gives `{ user, system }` as floats. V8 then keeps `user` as a float in every literal of two fields
+ * that starts with it, which slows each contender's `%` on such records several times over.
+ */
+const cpuMillis = (): number => {
+  const { systemCPUTime, userCPUTime } = process.resourceUsage()
+  return (systemCPUTime + userCPUTime) / 1000
+}
+
 /** Times some work in this process, as nanoseconds for each of its `items`. */
 export const timed = async (items: number, work: () => unknown): Promise<Sample & { readonly cores: number }> => {
-  const [before, start] = [process.cpuUsage(), performance.now()]
+  const [before, start] = [cpuMillis(), performance.now()]
   const result = await work()
-  const [millis, { system, user }] = [performance.now() - start, process.cpuUsage(before)]
-  return { result, figures: { time: millis * 1e6 / items }, cores: (system + user) / 1000 / millis }
+  const [millis, cpu] = [performance.now() - start, cpuMillis() - before]
+  return { result, figures: { time: millis * 1e6 / items }, cores: cpu / millis }
 }
 
 /** Times a program from launch to exit, in milliseconds, with none of the harness's flags. Its result is what it prints. */
