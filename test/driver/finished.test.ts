@@ -50,6 +50,22 @@ describe.each(Object.keys(containers).flatMap((name) => [[name, 1], [name, 3]] a
       expect([readFileSync(out, "utf8"), output.split("\n").length]).toEqual([output, 3])
     })
 
+    it("a run without checkpoints refuses to replace a file that it would read last", async () => {
+      const folder = mkdtempSync(join(tmpdir(), "replaced-"))
+      onTestFinished(() => rmSync(folder, { recursive: true }))
+      const paths = Array.from({ length: 9 }, (_, i) => join(folder, `${i}.ndjson`))
+      for (const path of paths) writeFileSync(path, `{"n":1}\n`)
+      const copy = Stream.runInto(
+        Stream.fromSource(Files.ndjson(paths, Row, { sequential: true })),
+        Files.ndjsonSink(paths[8], Row)
+      )
+      const error = await Effect.runPromise(Effect.flip(Effect.provide(copy, Worker.layerFibers(workers))))
+      expect([error.message, readFileSync(paths[8], "utf8")]).toEqual([
+        expect.stringContaining("both an input"),
+        `{"n":1}\n`
+      ])
+    })
+
     it("jobs keep their identity through more operators, and when they are combined", async () => {
       const upTo = Job.make("upTo", {
         args: Schema.Struct({ last: Schema.Int }),

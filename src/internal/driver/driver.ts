@@ -112,6 +112,7 @@ const startUnder = Effect.fnUntraced(function*(
   if (prepared.roots.length === 0) {
     return yield* new GraphError({ operator: prepared.name, reason: "it has no inputs, outputs or probes" })
   }
+  yield* inTurn(participants, (each) => each.open)
   const execution = yield* execute(prepared)
   const run: Run = { execution, journal }
   yield* inTurn(participants, (each) => each.check?.(run))

@@ -1,7 +1,7 @@
 /**
  * What takes part in a run beside its operators. The driver knows states, sources, sinks and handles only by these steps:
  *
- *     check, restore, (cut, prepare, commit) for each checkpoint and once more at the end, finish
+ *     open, check, restore, (cut, prepare, commit) for each checkpoint and once more at the end, finish
  *
  * Every participant has taken one step before any takes the next, and the manifest is stored between `prepare` and
  * `commit`. So a crash before that leaves nothing published, and after it `restore` repeats the commit.
@@ -20,6 +20,8 @@ export interface Run {
 export interface Participant {
   /** Why it cannot run under checkpoints. It is asked before their location is taken. */
   refusal?(): string | undefined
+  /** Takes what it needs before any operator is built. */
+  readonly open?: Effect.Effect<void, unknown, Scope.Scope> | undefined
   /** Refuses a checkpoint that is not its own. The operators are built. It changes nothing. */
   check?(run: Run): Effect.Effect<void, unknown>
   /** Takes up where the journal's latest checkpoint left off, or starts afresh. No operator has run yet. */

@@ -13,5 +13,5 @@ export const participantsOf = (prepared: Prepared, checkpointing: Checkpointing 
   handles(prepared),
   jobs(prepared),
   ...checkpointing === undefined ? [] : [states(checkpointing), sources(checkpointing), throttle(checkpointing)],
-  ...sinks(prepared, checkpointing?.sinksMustFence === true)
+  ...sinks(prepared, checkpointing)
 ]

@@ -7,8 +7,10 @@ import { CheckpointError } from "../../DataflowError.ts"
 import type { Sink, Writer } from "../../Sink.ts"
 import { BatchSize } from "../container/options.ts"
 import type { Columns } from "../container/types.ts"
+import type { AnyStream } from "../engine/graph/stream.ts"
 import { labelDifference, labelledValue } from "../state/compare.ts"
 import { assertSerializable, shapeOf } from "../value/shape.ts"
+import type { Checkpointing } from "./checkpointing.ts"
 import { handleOf, type Prepared } from "./dataflow.ts"
 import { attempt, compare, type Entries, type Journal, labelled, messageOf } from "./journal.ts"
 import type { Outlet, Received } from "./outlet.ts"
@@ -98,15 +100,12 @@ const feed = Effect.fnUntraced(function*(
 })
 
 /** Opens the sink, and repeats the commit of the checkpoint that the run resumes from. */
-const open = Effect.fnUntraced(function*(
+const resume = Effect.fnUntraced(function*(
   node: string,
   sink: AnySink,
   outlet: Outlet,
-  journal: Journal | undefined
+  journal: Journal
 ): Effect.fn.Return<Steps, unknown, Scope.Scope> {
-  if (journal === undefined) {
-    return yield* feed(outlet, yield* sink.open({ from: undefined, checkpointed: false }), () => Effect.succeed({}))
-  }
   const { epoch, latest, location } = journal
   const subject = `the state of the sink "${sink.name}"`
   const saved = latest?.sinks.find((saved) => saved.node === node)
@@ -120,8 +119,17 @@ const open = Effect.fnUntraced(function*(
   return yield* feed(outlet, writer, (state) => attempt(location, "Unsupported", subject, () => entriesOf(state)))
 })
 
+/** With no checkpoint to refuse, a sink opens first, so that sources can refuse a file that it is about to replace. */
+const unchecked = (sink: AnySink, output: AnyStream): Participant => {
+  let writer: Writer<unknown, unknown, unknown>
+  return {
+    open: Effect.map(sink.open({ from: undefined, checkpointed: false }), (opened) => void (writer = opened)),
+    restore: ({ execution }) => feed(handleOf<Outlet>(execution, output), writer, () => Effect.succeed({}))
+  }
+}
+
 /** One participant for each sink, after one that refuses a checkpoint of other sinks than these. */
-export const sinks = ({ outputs, sinks }: Prepared, mustFence: boolean): Array<Participant> => [
+export const sinks = ({ outputs, sinks }: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
   {
     check: ({ journal }) =>
       compare(journal, (latest) =>
@@ -136,9 +144,10 @@ export const sinks = ({ outputs, sinks }: Prepared, mustFence: boolean): Array<P
           )
         }).find((difference) => difference !== undefined))
   },
-  ...Array.from(sinks, ([node, sink]): Participant => ({
-    refusal: () => refusalOf(sink, mustFence),
-    check: ({ journal }) => checkFallback(journal, sink),
-    restore: ({ execution, journal }) => open(node, sink, handleOf<Outlet>(execution, outputs[node]), journal)
-  }))
+  ...Array.from(sinks, ([node, sink]): Participant =>
+    checkpointing === undefined ? unchecked(sink, outputs[node]) : ({
+      refusal: () => refusalOf(sink, checkpointing.sinksMustFence === true),
+      check: ({ journal }) => checkFallback(journal, sink),
+      restore: ({ execution, journal }) => resume(node, sink, handleOf<Outlet>(execution, outputs[node]), journal!)
+    }))
 ]

@@ -19,7 +19,7 @@ import type { Execution } from "./execution.ts"
 import { Outlet } from "./outlet.ts"
 import type { Participant } from "./participant.ts"
 
-const roundsPerCheckpoint = 4
+const roundsPerCheckpoint = 8
 /** Ending a round takes a few messages to each worker, which must cost little beside it. */
 const shortestRoundMillis = 100
 
