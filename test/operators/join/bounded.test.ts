@@ -5,7 +5,7 @@ import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { Spans } from "../../../src/internal/operators/join/spans.ts"
 import { Tree } from "../../../src/internal/state/orderedIndex.ts"
-import { deployment } from "../../support/deployments.ts"
+import { containers, deployment } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
 
 const Row = Schema.Struct({ at: Schema.Number, id: Schema.Int })
@@ -108,6 +108,29 @@ it.each(["window", "interval"])("%s pauses among the matches of one record", asy
   expect(sent).toHaveLength(1)
   expect(sent[0]).toBeGreaterThan(0)
   expect(sent[0]).toBeLessThan(1000)
+})
+
+describe.each(["interval", "during"])("%s", (name) => {
+  const sparse = (made: { sparse: number }) =>
+    rows({
+      *[Symbol.iterator]() {
+        for (; made.sparse < 100_000; made.sparse++) yield { at: 100 * made.sparse, id: 0 }
+      }
+    })
+
+  it("reads a sparse source in step with a dense one", async () => {
+    const made = { sparse: 0 }
+    const dense = rows(Array.from({ length: 80_000 }, (_, at) => ({ at, id: at % 100 })))
+
+    const isLate = (row: unknown) => Object.values(row as object)[0] > 70_000
+    await Stream.toEffectStream(Stream.filter(operators[name](sparse(made), dense), isLate)).pipe(
+      EffectStream.runHead,
+      Effect.provide(containers.columnar),
+      Testing.simulate({ seed: 1, workers: 1, batchSize: 2048 }),
+      Effect.runPromise
+    )
+    expect(made.sparse).toBeLessThan(60_000)
+  })
 })
 
 it("reads on when the input that is behind has gone silent", async () => {

@@ -1,4 +1,4 @@
-import { BigDecimal, DateTime, Effect, Schema, Stream as EffectStream } from "effect"
+import { BigDecimal, DateTime, Duration, Effect, Option, Schema, Stream as EffectStream } from "effect"
 import {
   Aggregate,
   Allocation,
@@ -193,6 +193,33 @@ it.each(["window", "interval"])("%s builds no record from columns for readers th
   expect(totals).toEqual([{ n: 500 }])
   // The size of a batch is estimated from one record.
   expect(built).toBeLessThan(50)
+})
+
+it("reads fields of any kind from among others for a span", () => {
+  class Wide extends Schema.Class<Wide>("Wide")({
+    note: Schema.optionalKey(Schema.String),
+    wait: Schema.Option(Schema.Duration),
+    tags: Schema.Array(Schema.String),
+    extra: Schema.optionalKey(Schema.Int),
+    ...Row.fields
+  }) {}
+  const records = Array.from(
+    { length: 50 },
+    (_, at) =>
+      new Wide({ ...row(at), tags: ["a"], wait: Option.some(Duration.millis(at)), ...at % 2 === 0 && { extra: at } })
+  )
+  const wide = Stream.fromSource(Source.fromIterable(records, { schema: Wide }), { eventTime: "at" })
+  const spans = Join.during(rows([row(0)]), wide, {
+    on: "id",
+    until: () => 40,
+    aggregate: { extra: Aggregate.sum("extra"), wait: Aggregate.max("wait") }
+  })
+  return everywhere(() =>
+    Effect.map(
+      Stream.runCollect(spans),
+      (found) => expect(found).toMatchObject([{ extra: 380, wait: Duration.millis(39) }])
+    )
+  )
 })
 
 it("sums decimals in spans, from long columns and through a checkpoint", async () => {

@@ -8,6 +8,7 @@ import { RowError, type Source } from "../../../Source.ts"
 import type { Stream } from "../../engine/graph/stream.ts"
 import { revivable } from "../../engine/runtime/failure.ts"
 import { durationOf, type Instant, reachOf } from "../../operators/record/millis.ts"
+import { markPulled } from "../../operators/record/origins.ts"
 import type { Named } from "../../operators/record/record.ts"
 import { describeShape, shapeOf } from "../../value/shape.ts"
 import { deliveries, Mark, type Timing } from "./delivery.ts"
@@ -82,6 +83,7 @@ const describe = <A, E, R>(source: Source<A, E, R>, name: string, timing: Timing
     },
     ({ context, outputs }) => reader(source, timing, context, outputs as unknown as ReaderOutputs<A>)
   )
+  markPulled(read.deliveries)
   const { late, records, rejected } = Operator.make(
     {
       name,

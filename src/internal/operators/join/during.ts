@@ -25,6 +25,7 @@ import { exchange } from "../record/routing.ts"
 import { asRows, fewRows, readerOf, type TimedBatch, type TimedStream } from "../record/timedBatch.ts"
 import { type RightBatch, RightRecords } from "./duringRight.ts"
 import { aligner, holdingOf, type Joining } from "./joining.ts"
+import { narrowed } from "./narrow.ts"
 import type { Both } from "./sides.ts"
 import { Spans } from "./spans.ts"
 
@@ -203,10 +204,11 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
   const keys = { select: key, numeric: typesOf(keySchema).has("number") && "usually" } as const
   // These values may be stored, by their Schemas.
   const values = aggregates.selectors.map((selector) => ({ ...selector, packed: false }))
+  const selectors = [...values, keys, ...clock.selectors]
   const align = aligner(joining)
   return Operator.binary(
     streams.left,
-    select(exchange(streams.right, key), [...values, keys, ...clock.selectors]),
+    select(exchange(narrowed(streams.right, selectors.map(({ select }) => select), name), key), selectors),
     {
       name,
       contracts: { left: Exchange.byKey(inputs.left.key) },

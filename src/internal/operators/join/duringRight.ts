@@ -23,9 +23,7 @@ export class RightRecords {
   private readonly names: ReadonlyArray<string>
 
   constructor(whole: JoinInput, { columns, meaning = {} }: Aggregate.Plan<unknown, unknown>) {
-    const names = columns.map(({ field, packed }, at) =>
-      field === undefined ? `#${at}` : `${packed ? "+" : "."}${field}`
-    )
+    const names = columns.map(({ field }, at) => field === undefined ? `#${at}` : `.${field}`)
     const fields = Object.fromEntries(columns.map(({ schema }, at) => [names[at], schema]))
     const schema = Schema.Struct({ key: whole.keySchema, ...fields })
     this.input = { ...whole, schema, key: "key" as never, keyOf: (record) => (record as Fields).key }
