@@ -1,13 +1,13 @@
 /** The command line of `npm start`. */
 import { Container, Dataflow, Stream } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
-import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Files from "effect-dataflow/node/Files"
-import * as Network from "effect-dataflow/node/Network"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import * as Threads from "effect-dataflow/node/Threads"
 import * as Arr from "effect/Array"
-import { Argument, Command, Flag } from "effect/cli"
+import * as Argument from "effect/cli/Argument"
+import * as Command from "effect/cli/Command"
+import * as Flag from "effect/cli/Flag"
 import * as Console from "effect/Console"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -123,12 +123,22 @@ const writeThenPrint = Effect.fn(function*(args: Args, directory: string, json: 
   yield* Console.log([heading, ...Object.values(Arr.groupBy(ranks, ({ day }) => day)).map(tableRow)].join("\n"))
 })
 
+/** What few runs use is loaded only by those. */
 const deployment = (processes: number, workers: number | undefined) => {
   const threads = workers ?? Math.max(1, Math.floor(availableParallelism() / processes))
   return processes === 1
     ? Threads.layer({ entry, workers: threads })
-    : Network.layerLocal({ entry, processes, threads })
+    : Layer.unwrap(Effect.promise(async () => {
+      const Network = await import("effect-dataflow/node/Network")
+      return Network.layerLocal({ entry, processes, threads })
+    }))
 }
+
+const checkpoints = (directory: string, every: number) =>
+  Layer.unwrap(Effect.promise(async () => {
+    const CheckpointDirectory = await import("effect-dataflow/node/CheckpointDirectory")
+    return CheckpointDirectory.layer(directory, { every })
+  }))
 
 const withAdvice = ({ _tag, message }: { readonly _tag: string; readonly message: string }) => ({
   message: _tag === "RowError" ? `${message} (--skip-bad-rows goes on without such rows)` : message
@@ -157,7 +167,7 @@ Command.make(
     return Effect.provide(run, [
       containers[container],
       deployment(processes, Option.getOrUndefined(optional.workers)),
-      checkpoint === undefined ? Layer.empty : CheckpointDirectory.layer(checkpoint, { every: every ?? 1000 }),
+      checkpoint === undefined ? Layer.empty : checkpoints(checkpoint, every ?? 1000),
       logging
     ]).pipe(Effect.mapError(withAdvice))
   }

@@ -5,6 +5,8 @@
 
 const truncated = (): Error => new Error("a page ends before its last value")
 
+const pastDictionary = (): Error => new Error("an index is past its dictionary")
+
 /** Fills `output` from `from` to `to` with the values packed from byte `start` on, and gives the largest. */
 const unpack = (
   view: DataView,
@@ -42,33 +44,46 @@ const unpackSlowly = (view: DataView, bit: number, width: number, output: Uint32
 
 /** The first `count` values of `bytes`, each `width` bits wide and less than `limit`. */
 export const readHybrid = (bytes: Uint8Array, width: number, count: number, limit: number): Uint32Array => {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
-  let largest = 0
-  const output = new Uint32Array(count)
   if (width > 32) throw new Error(`a page has values of ${width} bits`)
-  for (let at = 0, done = 0; done < count && width > 0;) {
-    let header = 0
-    for (let shift = 0, more = true; more; shift += 7) {
-      if (at >= bytes.length || shift > 28) throw truncated()
-      header |= (bytes[at] & 0x7f) << shift
-      more = bytes[at++] >= 0x80
-    }
-    const packed = (header & 1) === 1
-    const end = Math.min(count, done + (header >>> 1) * (packed ? 8 : 1))
-    const size = (packed ? (end - done) * width + 7 : width + 7) >>> 3
-    if (at + size > bytes.length) throw truncated()
-    if (packed) largest = Math.max(largest, unpack(view, at, width, output, done, end))
-    else {
-      let value = 0
-      for (let i = 0; i < size; i++) value |= bytes[at + i] << (8 * i)
-      for (let i = done; i < end; i++) output[i] = value
-      largest = Math.max(largest, value >>> 0)
-    }
-    at += size
-    done = end
-  }
-  if (count > 0 && largest >= limit) throw new Error("an index is past its dictionary")
+  const output = new Uint32Array(count)
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length)
+  const position = { at: 0, done: width === 0 ? count : 0 }
+  // V8 optimizes a function that is called often much sooner than one long loop.
+  while (position.done < count) readRun(bytes, view, width, limit, output, position)
+  if (count > 0 && limit === 0) throw pastDictionary()
   return output
+}
+
+/** Reads one run of a repeated value or of packed ones, and moves `position` past it. */
+const readRun = (
+  bytes: Uint8Array,
+  view: DataView,
+  width: number,
+  limit: number,
+  output: Uint32Array,
+  position: { at: number; done: number }
+): void => {
+  const { done } = position
+  let { at } = position
+  let header = 0
+  for (let shift = 0, more = true; more; shift += 7) {
+    if (at >= bytes.length || shift > 28) throw truncated()
+    header |= (bytes[at] & 0x7f) << shift
+    more = bytes[at++] >= 0x80
+  }
+  const packed = (header & 1) === 1
+  const end = Math.min(output.length, done + (header >>> 1) * (packed ? 8 : 1))
+  const size = (packed ? (end - done) * width + 7 : width + 7) >>> 3
+  if (at + size > bytes.length) throw truncated()
+  let largest = 0
+  if (packed) largest = unpack(view, at, width, output, done, end)
+  else {
+    for (let i = 0; i < size; i++) largest |= bytes[at + i] << (8 * i)
+    for (let i = done; i < end; i++) output[i] = largest
+  }
+  if (largest >>> 0 >= limit && end > done) throw pastDictionary()
+  position.at = at + size
+  position.done = end
 }
 
 /** Whether one-bit values begin with a run of at least `count` ones, as the flags of a page without nulls do. */
