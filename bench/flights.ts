@@ -9,10 +9,12 @@ export default {
   contenders: {
     "1-thread": ours("--workers", "1"),
     default: ours(),
+    "2-threads": ours("--workers", "2"),
     duckdb: launched(new URL("./flights/duckdb.js", import.meta.url))
   },
   ratios: (of) => ({
     "1-thread/duckdb": { value: of("duckdb") / of("1-thread"), atLeast: 0.35 },
-    "default/1-thread": { value: of("1-thread") / of("default"), atLeast: 0.9 }
+    "default/1-thread": { value: of("1-thread") / of("default"), atLeast: 0.9 },
+    "2-threads/1-thread": { value: of("1-thread") / of("2-threads") }
   })
 } satisfies Benchmark

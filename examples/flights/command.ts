@@ -13,7 +13,7 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Option from "effect/Option"
 import * as EffectStream from "effect/Stream"
-import { readFile } from "node:fs/promises"
+import { readFile, stat } from "node:fs/promises"
 import { availableParallelism } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
@@ -64,7 +64,9 @@ const flags = {
     Flag.withDefault("columnar")
   ),
   workers: Flag.Int("workers").pipe(
-    Flag.withDescription("How many threads each process runs; by default, together one for each core"),
+    Flag.withDescription(
+      "How many threads each process runs; by default one for each 64 MB of the file, if there are cores"
+    ),
     Flag.optional
   ),
   processes: Flag.Int("processes").pipe(
@@ -89,9 +91,9 @@ const flags = {
 
 /** Prints each day as the frontier passes it. */
 const report = Effect.fn(function*(args: Args, json: boolean) {
-  const bar = progressBar(args.format === "parquet" ? yield* Parquet.rowCount(args.file) : undefined)
+  const bar = progressBar(args.format === "parquet" && !json ? yield* Parquet.rowCount(args.file) : undefined)
   const started = performance.now()
-  const { outputs } = yield* Dataflow.start(job(args))
+  const { outputs } = yield* Dataflow.start(job({ ...args, progress: !json }))
   const rows = { read: 0, late: 0 }
   let days = 0
   const print = EffectStream.runForEach(outputs.ranks.epochs, ({ records }) => {
@@ -123,16 +125,22 @@ const writeThenPrint = Effect.fn(function*(args: Args, directory: string, json: 
   yield* Console.log([heading, ...Object.values(Arr.groupBy(ranks, ({ day }) => day)).map(tableRow)].join("\n"))
 })
 
-/** What few runs use is loaded only by those. */
-const deployment = (processes: number, workers: number | undefined) => {
-  const threads = workers ?? Math.max(1, Math.floor(availableParallelism() / processes))
-  return processes === 1
-    ? Threads.layer({ entry, workers: threads })
-    : Layer.unwrap(Effect.promise(async () => {
-      const Network = await import("effect-dataflow/node/Network")
-      return Network.layerLocal({ entry, processes, threads })
-    }))
+/** A thread must load and warm up before it helps, which takes about as long as reading this much. */
+const BYTES_FOR_A_THREAD = 64e6
+
+const threadsFor = async (file: string, processes: number): Promise<number> => {
+  const bytes = await stat(file).then(({ size }) => size, () => 0)
+  return Math.max(1, Math.floor(Math.min(availableParallelism(), bytes / BYTES_FOR_A_THREAD) / processes))
 }
+
+/** What few runs use is loaded only by those. */
+const deployment = (file: string, processes: number, workers: number | undefined) =>
+  Layer.unwrap(Effect.promise(async () => {
+    const threads = workers ?? await threadsFor(file, processes)
+    if (processes === 1) return Threads.layer({ entry, workers: threads })
+    const Network = await import("effect-dataflow/node/Network")
+    return Network.layerLocal({ entry, processes, threads })
+  }))
 
 const checkpoints = (directory: string, every: number) =>
   Layer.unwrap(Effect.promise(async () => {
@@ -166,7 +174,7 @@ Command.make(
       : report(args, json)
     return Effect.provide(run, [
       containers[container],
-      deployment(processes, Option.getOrUndefined(optional.workers)),
+      deployment(file, processes, Option.getOrUndefined(optional.workers)),
       checkpoint === undefined ? Layer.empty : checkpoints(checkpoint, every ?? 1000),
       logging
     ]).pipe(Effect.mapError(withAdvice))

@@ -62,11 +62,12 @@ const sizes = <E>(stream: Stream.Stream<unknown, E>, name: string): Stream.Strea
 
 /** The ranks, with counts for a progress bar. */
 export const job = Job.make("flights", {
-  args: Args,
+  args: Schema.Struct({ ...Args.fields, progress: Schema.optionalKey(Schema.Boolean) }),
   dataflow: (args) => {
     const flights = read(args)
+    const counted = args.progress ? flights : Stream.fromIterable([])
     return Dataflow.make({
-      outputs: { ranks: rank(flights, args), read: sizes(flights, "read"), late: sizes(flights.late, "late") }
+      outputs: { ranks: rank(flights, args), read: sizes(counted, "read"), late: sizes(flights.late, "late") }
     })
   }
 })

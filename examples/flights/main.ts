@@ -2,10 +2,9 @@
 import * as Preload from "effect-dataflow/node/Preload"
 import { parseArgs } from "node:util"
 
-// The other threads load the job while this one loads the command, which is what checks the flags.
+// Threads that are asked for load the job while this one loads the command, which is what checks the flags.
 const { values } = parseArgs({ strict: false, options: { workers: { type: "string" } } })
-if (values.processes === undefined && values.help === undefined) {
-  const entry = import.meta.url.replace(/main(?=\.[jt]s$)/, "job")
-  Preload.threads({ entry, workers: values.workers === undefined ? undefined : Number(values.workers) })
+if (values.workers !== undefined && values.processes === undefined && values.help === undefined) {
+  Preload.threads({ entry: import.meta.url.replace(/main(?=\.[jt]s$)/, "job"), workers: Number(values.workers) })
 }
 await import("./command.ts")

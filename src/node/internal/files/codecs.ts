@@ -14,6 +14,20 @@ const bounded = (codec: NodeCodec): Decompress => (input, length) =>
 /** Node has its own from version 22.15, which is several times faster than WebAssembly. */
 const { zstdDecompressSync } = zlib as { readonly zstdDecompressSync?: NodeCodec }
 
+/**
+ * zstddec would decode its own bytes by fetching a `data:` URL, which loads Node's whole HTTP client and meets any mock
+ * of it. Nothing else can run while `fetch` is away.
+ */
+const withoutFetch = <A>(run: () => A): A => {
+  const fetch = Object.getOwnPropertyDescriptor(globalThis, "fetch")
+  Reflect.deleteProperty(globalThis, "fetch")
+  try {
+    return run()
+  } finally {
+    if (fetch !== undefined) Object.defineProperty(globalThis, "fetch", fetch)
+  }
+}
+
 const LOADERS = {
   SNAPPY: async () => (await import("hyparquet-compressors")).compressors.SNAPPY as Decompress,
   GZIP: async () => bounded(zlib.gunzipSync),
@@ -24,7 +38,7 @@ const LOADERS = {
   ZSTD: async () => {
     if (zstdDecompressSync !== undefined) return bounded(zstdDecompressSync)
     const decoder = new (await import("zstddec")).ZSTDDecoder()
-    await decoder.init()
+    await withoutFetch(() => decoder.init())
     return (input, length) => decoder.decode(input, length)
   }
 } satisfies Record<string, () => Promise<Decompress>>

@@ -21,9 +21,16 @@ const unpack = (
   const mask = (1 << width) - 1
   let largest = 0
   let bit = 0
-  for (let i = from; i < quick; i++, bit += width) {
-    const value = (view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & mask
-    output[i] = value
+  let i = from
+  // Two narrow values come from one load.
+  for (const step = 2 * width; step <= 25 && i + 1 < quick; i += 2, bit += step) {
+    const word = view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)
+    const first = output[i] = word & mask
+    const second = output[i + 1] = (word >>> width) & mask
+    largest = Math.max(largest, first, second)
+  }
+  for (; i < quick; i++, bit += width) {
+    const value = output[i] = (view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & mask
     if (value > largest) largest = value
   }
   return quick >= to
