@@ -34,7 +34,7 @@ export const source = <A>(
     failure: "not valid Arrow",
     schema,
     position: ArrowPosition,
-    read: (path, from, signal) => readArrow(path, schema, options, from, signal)
+    read: (path, from, signal, fieldsRead) => readArrow(path, schema, options, { from, fieldsRead }, signal)
   })
 
 /** Writes a column for each field of `schema`. */

@@ -1,6 +1,6 @@
 /** Generated Schemas through Parquet, Arrow files and Arrow tables. */
 import * as Flechette from "@uwdata/flechette"
-import { Schema } from "effect"
+import { BigDecimal, Option, Schema } from "effect"
 import { Columnar, Container } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
@@ -61,6 +61,46 @@ it.each(["parquet", "arrow"])("reads back what the %s sink wrote, for any Schema
       throw new Error(`seed ${seed}`, { cause })
     })
     expect([spelled(found.records), found.rejected], `seed ${seed}`).toEqual([spelled(records), []])
+  }
+})
+
+const { none, some } = Option
+const price = BigDecimal.make(15n, 1)
+
+/** Values that one null, or one column of text, could confuse. */
+const confusable: ReadonlyArray<readonly [Generated["schema"], ReadonlyArray<unknown>]> = [
+  [Schema.Null, [null]],
+  [Schema.Array(Schema.Null), [[], [null, null]]],
+  [Schema.Struct({}), [{}]],
+  [Schema.Option(Schema.Option(Schema.String)), [none(), some(none()), some(some("")), some(some(`{"_tag":"None"}`))]],
+  [Schema.NullOr(Schema.Option(Schema.NullOr(Schema.Int))), [null, none(), some(null), some(0)]],
+  [Schema.Option(Schema.Unknown), [none(), some(null), some({ _tag: "None" }), some("null")]],
+  [Schema.Literals([1, "1", true, 1n]), [1, "1", true, 1n]],
+  [Schema.Union([Schema.String, Schema.BigDecimal, Schema.BigInt, Schema.Date, Schema.Uint8Array, Schema.Number]), [
+    ...["1.5", price, 1n, new Date(1), Uint8Array.of(1), 1.5, "AQ=="]
+  ]],
+  [Schema.TaggedUnion({ A: { v: Schema.BigDecimal }, B: { v: Schema.String }, C: { v: Schema.Unknown } }), [
+    ...[{ _tag: "A", v: price }, { _tag: "B", v: "1.5" }, { _tag: "C", v: { A: 1 } }]
+  ]],
+  [Schema.ReadonlyMap(Schema.NullOr(Schema.Int), Schema.Int), [new Map([[null, 1], [2, 3]])]],
+  [Schema.ReadonlyMap(Schema.Struct({ a: Schema.Int }), Schema.NullOr(Schema.Date)), [new Map([[{ a: 1 }, null]])]],
+  [Schema.Record(Schema.Number, Schema.Int), [{ 1: 2 }, {}]],
+  [Schema.Struct({ "a.b": Schema.Int, a: Schema.Struct({ b: Schema.Int }), toString: Schema.NullOr(Schema.Int) }), [
+    { "a.b": 1, a: { b: 2 }, toString: null }
+  ]]
+]
+
+it.each([Parquet, ArrowFiles])("keeps apart the values that a column could confuse (%#)", async ({ sink, source }) => {
+  const Untagged = Schema.Union([Schema.Struct({ p: Schema.Int }), Schema.Struct({ p: Schema.String, q: Schema.Date })])
+  const rows = confusable.map(([v, values]) => [Schema.Struct({ v }), values.map((v) => ({ v }))] as const)
+  for (const [schema, records] of [...rows, [Untagged, [{ p: 1 }, { p: "1", q: new Date(0) }]]] as typeof confusable) {
+    const at = path()
+    await write(sink(at, schema, { decimalScale: 1 }), records)
+    const found = await read(source(at, schema))
+    expect([spelled(found.records), found.rejected]).toEqual([spelled(records), []])
+    const table = Arrow.toTable(schema, build(Arrow.arrow(schema, Container.makeOptions()), records))
+    expect(spelled(Arrow.fromTable(schema, table).flatMap(({ columns }) => Columnar.toRecords(columns))))
+      .toEqual(spelled(records))
   }
 })
 

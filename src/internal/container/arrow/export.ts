@@ -17,8 +17,6 @@ type Column = Flechette.Column<unknown>
 
 const typeOf = (type: ColumnType): Flechette.DataType => {
   switch (type.kind) {
-    case "Null":
-      return Flechette.nullType()
     case "Float":
       return Flechette.float64()
     case "Integer":

@@ -62,7 +62,8 @@ const usualOf = (shape: Shape, dialect: Dialect): Mapping => {
   }
 }
 
-const nothing: Mapping = { type: { kind: "Null", nullable: true }, toCell: () => null, fromCell: () => MISFIT }
+/** A column that is always null. flechette cannot write Arrow's own type for that inside another. */
+const nothing: Mapping = { type: { kind: "Boolean", nullable: true }, toCell: () => null, fromCell: () => MISFIT }
 
 const primitiveMapping = (type: string, dialect: Dialect): Mapping =>
   type === "number"

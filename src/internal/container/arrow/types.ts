@@ -2,7 +2,7 @@
 import type { Shape } from "../../value/shapeTypes.ts"
 
 /** An `Integer` has 64 bits, and a `Timestamp` counts milliseconds in UTC. */
-export type ScalarKind = "Null" | "Float" | "Integer" | "Boolean" | "Text" | "Json" | "Binary" | "Timestamp"
+export type ScalarKind = "Float" | "Integer" | "Boolean" | "Text" | "Json" | "Binary" | "Timestamp"
 
 export type ColumnType =
   & {

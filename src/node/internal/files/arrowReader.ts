@@ -10,6 +10,7 @@ import { matchColumns } from "../../../internal/io/formats/names.ts"
 import { PageDecoder } from "../../../internal/io/formats/pages.ts"
 import { spellingOf, type SpellingOptions } from "../../../internal/io/formats/spelling.ts"
 import { concat } from "../../../internal/io/formats/utf8.ts"
+import type { ReadOptions } from "../../../internal/io/source/fieldsRead.ts"
 import type { Chunk } from "../../../Source.ts"
 import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
 import { type Codec, decompressorOf } from "./codecs.ts"
@@ -147,10 +148,10 @@ export async function* readArrow<A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
   options: SpellingOptions & { readonly follow?: boolean | undefined },
-  from: ArrowPosition | undefined,
+  { fieldsRead, from }: ReadOptions<ArrowPosition>,
   signal: AbortSignal
 ): AsyncGenerator<Chunk<A, ArrowPosition>> {
-  const decoder = new PageDecoder(schema, spellingOf(options, path), path)
+  const decoder = new PageDecoder(schema, spellingOf(options, path), path, fieldsRead)
   const resumed = from?.row ?? 0
   let first = 0
   for await (const { checksum, table } of tablesOf(messagesOf(path, options.follow === true, signal))) {

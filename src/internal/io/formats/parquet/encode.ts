@@ -10,7 +10,6 @@ import type { Encoding } from "../encoding.ts"
 type SchemaElement = ParquetWriter["schema"][number]
 
 const ELEMENTS: Record<ScalarKind, Omit<SchemaElement, "name">> = {
-  Null: { type: "INT32", logical_type: { type: "NULL" } },
   Float: { type: "DOUBLE" },
   Integer: { type: "INT64" },
   Boolean: { type: "BOOLEAN" },
