@@ -15,6 +15,10 @@ import type { Section, SectionedTable, SectionedTableOptions } from "./types.ts"
 const sectionBytes = 120
 const mostSpare = 4
 
+const failNoKey = (id: number): never => {
+  throw new RangeError(`no key has the id ${id}`)
+}
+
 export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTable<L, K, V>, Home<L, K> {
   size: number = 0
   limit: number = 0
@@ -47,9 +51,7 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   }
 
   has(id: number): boolean {
-    if (!(id >= 0 && id < this.limit && this.places[2 * id] > 0)) return false
-    const { directory } = this.holders.items[this.places[2 * id] - 1]!
-    return directory === undefined || directory.ids[this.places[2 * id + 1]] > 0
+    return this.holderIfAny(id) !== undefined
   }
 
   keyAt(id: number): K {
@@ -141,7 +143,13 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   }
 
   private holderOf(id: number): Holder<L, K> {
-    if (!this.has(id)) throw new RangeError(`no key has the id ${id}`)
-    return this.holders.items[this.places[2 * id] - 1]!
+    return this.holderIfAny(id) ?? failNoKey(id)
+  }
+
+  private holderIfAny(id: number): Holder<L, K> | undefined {
+    const { places } = this
+    if (!(id >= 0 && id < this.limit && places[2 * id] > 0)) return undefined
+    const holder = this.holders.items[places[2 * id] - 1]!
+    return holder.directory === undefined || holder.directory.ids[places[2 * id + 1]] > 0 ? holder : undefined
   }
 }

@@ -20,7 +20,7 @@ export class Epochs {
     const options = tableOptions(grouping)
     this.grouping = grouping
     this.accumulators = options.accumulators
-    this.table = context.sectionedTable({ ...options, name: "epochs", label: context.timestamp.schema })
+    this.table = context.sectionedTable({ ...options, name: "groups", label: context.timestamp.schema })
   }
 
   add(epoch: Epoch, batch: Vectors): void {

@@ -8,6 +8,8 @@ import { canGenerate, generateOnce, quote, recordMaker } from "../../value/codeg
 import { fieldSchema } from "../../value/field.ts"
 import { keyGroups } from "../../value/hash.ts"
 import { type Fields, refuse } from "../../value/plain.ts"
+import { lesserKeyOf } from "../../value/rebuild.ts"
+import { shapeOf } from "../../value/shape.ts"
 import { type AnyKey, columnOf, describeKey } from "./column.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Column, Records, Table } from "./types.ts"
@@ -17,6 +19,8 @@ export interface Grouping {
   /** The plan's columns, then the key if there is one, for `keysOf` to read. Without one, all records have the key `null`. */
   readonly selectors: ReadonlyArray<Selector>
   readonly keySchema: Schema.Schema<unknown>
+  /** Whether equal keys can differ in what a user sees, as zoned times do. */
+  readonly hasZones: boolean
   /** What a state of its groups means, besides its aggregates. */
   readonly meaning: Readonly<Record<string, string>>
   readonly rowSchema: Schema.Schema<unknown>
@@ -54,6 +58,7 @@ export const grouping = (
       ...column === undefined ? [] : [{ ...selectorOf(column), coded: true }]
     ],
     keySchema,
+    hasZones: lesserKeyOf(shapeOf(keySchema)) !== undefined,
     meaning: { key: describeKey(key) },
     rowSchema: Schema.Struct(Object.fromEntries([
       ...Object.entries(header),

@@ -38,7 +38,7 @@ export const folding = (self: AnyStream, { add, initial, schema }: Folding, port
   const [ownTime, key, label] = [ownTimeOf(self), firstWorkersKey(), context.timestamp.schema]
   const states: Array<unknown> = []
   const accumulators = accumulatorsOver(states)
-  const folds = context.sectionedTable({ name: "states", label, key: Schema.Int, value: schema, accumulators })
+  const folds = context.sectionedTable({ name: "folds", label, key: Schema.Int, value: schema, accumulators })
   const pending = Operator.notificator(context, [input], output, (time) => {
     const isNew = folds.findSection(time) === undefined
     const id = folds.section(time).add(key)
@@ -77,7 +77,7 @@ export const folding = (self: AnyStream, { add, initial, schema }: Folding, port
 export const deduplicating = (self: AnyStream, schema: Schema.Schema<unknown>, ports: Ports): Operator.Logic => {
   const { context, input, output } = ports
   const [ownTime, label] = [ownTimeOf(self), context.timestamp.schema]
-  const seen = context.sectionedTable({ name: "records", label, key: schema, value: Schema.Null, initial: () => null })
+  const seen = context.sectionedTable({ name: "seen", label, key: schema, value: Schema.Null, initial: () => null })
   const pending = Operator.notificator(context, [input], output, (time) => seen.section(time))
   context.formerState({
     name: "seen",

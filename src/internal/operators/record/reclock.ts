@@ -52,7 +52,7 @@ class Reclock {
     const frontier = { hasPassed: (time: Time) => this.hasStopped || frontiers.every((one) => one.hasPassed(time)) }
     this.incomplete = notificator(context, [{ frontier }], output, (): Arrived => ({ batches: [], ticks: false }))
     this.held = context.batches({
-      name: "held",
+      name: "batches",
       schema: schema && Schema.Struct({ time, record: schema }),
       placement: "anywhere",
       restore: (rows) => this.restore(rows)

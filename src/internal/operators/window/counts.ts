@@ -66,7 +66,7 @@ export const counted = <E, R>(self: Stream<unknown, E, R>, counting: Counting): 
       const runs = new Runs(counting, context)
       const placement = { key: "key" } as const
       const waiting = context.orderedIndex<Item>({
-        name: "records",
+        name: "waiting",
         value: schema,
         placement,
         meaning: {

@@ -46,7 +46,7 @@ export class Queues {
 
   /** The entry is a group of the source, which must not change until it is shifted. */
   push(queue: Queue, entry: number): void {
-    this.next = withRoom(this.next, entry + 1)
+    if (entry >= this.next.length) this.next = withRoom(this.next, entry + 1)
     if (queue.length++ === 0) queue.first = entry
     else this.next[queue.last] = entry
     queue.last = entry

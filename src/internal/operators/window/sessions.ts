@@ -1,16 +1,14 @@
 /**
  * Session windows. A record stands for the stretch from its time to a gap later, and stretches that overlap are one.
  *
- * A session is an entry of the table, labelled with its anchor: the time of the record that began it. That never changes
- * and is always inside it, so a key's sessions are in the order of their anchors, and two with one anchor overlap.
+ * A session is an entry of the table, labelled with how many whole gaps lie before the record that began it. Records with
+ * one label are less than a gap apart, so two entries with one label and key are parts of the same session.
  */
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
-import { lesserKeyOf } from "../../value/rebuild.ts"
-import { shapeOf } from "../../value/shape.ts"
 import { keysOf, ownerOf } from "../aggregate/groups.ts"
 import { badTime } from "../record/eventTimes.ts"
 import { isTime } from "../record/millis.ts"
@@ -33,11 +31,11 @@ export class Sessions implements Store {
   private readonly parts: Parts
   private readonly spans: Spans
   private readonly table: Operator.SectionedTable<number, unknown, Span>
-  /** Equal keys can differ, as zoned times do. The table picks one by rule, so it is shown all that a session has. */
+  /** The table then picks one of equal keys by rule, so it is shown all that a session has. */
   private readonly hasZones: boolean
   /** The keys that have sessions. */
   private readonly keys: Key.Index<unknown>
-  /** By the id of each key: its last session or `none`, and all of them by anchor if it has had two at once. */
+  /** By the id of each key: its last session or `none`, and if it has had two at once, all by a time in each. */
   private readonly latest: Array<number> = []
   private readonly timelines: Array<Operator.OrderedIndex<number> | undefined> = []
   private foreignKeys: Array<number> = []
@@ -54,7 +52,7 @@ export class Sessions implements Store {
     this.parts = parts
     this.spans = new Spans(grouping)
     this.table = context.sectionedTable({ ...this.spans.options, name: "sessions", meaning, label: Schema.Number })
-    this.hasZones = lesserKeyOf(shapeOf(grouping.keySchema)) !== undefined
+    this.hasZones = grouping.hasZones
     this.keys = Key.index(grouping.keySchema)
     context.onRestored(() => this.relink())
   }
@@ -86,7 +84,7 @@ export class Sessions implements Store {
 
   /** It is linked afterwards, like any restored session. */
   mergeFormer({ end, key, start, state }: Entry): void {
-    const session = this.table.section(start).add(key)
+    const session = this.begin(key, start)
     this.spans.aggregates.mergePartial(session, state)
     this.spans.widen(session, start, end)
   }
@@ -170,11 +168,14 @@ export class Sessions implements Store {
   private cover(keyId: number, key: unknown, start: number, end: number): number {
     const found = this.join(keyId, start, end)
     if (found !== none) return found
-    // Adding zero turns -0 into 0.
-    const session = this.table.section(start + 0).add(key)
+    const session = this.begin(key, start)
     this.spans.widen(session, start, end)
     this.link(keyId, session)
     return session
+  }
+
+  private begin(key: unknown, start: number): number {
+    return this.table.section(Math.floor(Math.floor(start) / this.gap)).add(key)
   }
 
   /** Makes one session of a stretch and all that overlap it. Gives `none`, having done nothing, if none does. */
@@ -200,7 +201,7 @@ export class Sessions implements Store {
 
   /** Enters a session that overlaps no other of its key's. */
   private link(keyId: number, session: number): void {
-    const { latest, table, timelines } = this
+    const { latest, spans: { starts }, timelines } = this
     while (latest.length <= keyId) {
       latest.push(none)
       timelines.push(undefined)
@@ -208,11 +209,11 @@ export class Sessions implements Store {
     const last = latest[keyId]
     if (this.owns(session)) this.place(session)
     else if (last === none) this.foreignKeys.push(keyId)
-    if (last === none || this.spans.starts[session] > this.spans.starts[last]) latest[keyId] = session
+    if (last === none || starts[session] > starts[last]) latest[keyId] = session
     if (last === none) return
     const timeline = timelines[keyId] ??= Operator.orderedIndex()
-    if (timeline.size === 0) timeline.insert(table.sectionAt(last).label, last)
-    timeline.insert(table.sectionAt(session).label, session)
+    if (timeline.size === 0) timeline.insert(starts[last], last)
+    timeline.insert(starts[session], session)
   }
 
   /** Restored sessions of one key overlap if they come from different workers. */

@@ -91,18 +91,20 @@ export class Sweep {
     header: { readonly start: number; readonly end: number; readonly final: boolean },
     session: Operator.Session<unknown, unknown>
   ): (queue: KeyQueue) => void {
-    const { parts: { grouping: { row } }, queues, source } = this
+    const { parts: { grouping: { hasZones, row } }, queues, source } = this
     return (queue) => {
       if (queue.wantedAt < header.start) return
-      // Equal keys may differ in their zone, and the queue's own may be from before the window.
-      session.give(row(source.keyAt(queue.last), queues.totals, queues.total(queue), header))
+      // The queue's own key may have the zone of a record from before the window.
+      const key = hasZones ? source.keyAt(queue.last) : queue.key
+      if (queue.length === 1) session.give(row(key, source.accumulators, queue.first, header))
+      else session.give(row(key, queues.totals, queues.total(queue), header))
     }
   }
 
   private enter(id: number, start: number): void {
     const { byEntry, byKey, changed, keys, live } = this
-    const keyId = keys.intern(this.source.keyAt(id))
-    const queue = byKey[keyId] ??= new KeyQueue(keys.keyAt(keyId))
+    const key = this.source.keyAt(id)
+    const queue = byKey[keys.intern(key)] ??= new KeyQueue(key)
     if (queue.length === 0) queue.position = live.push(queue) - 1
     if (changed === undefined || changed.has(id)) queue.wantedAt = start
     while (byEntry.length < id) byEntry.push(undefined)
