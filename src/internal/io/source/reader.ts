@@ -212,7 +212,7 @@ export const reader = <A, E, R>(
     const listed = new Set(names)
     if (listed.size < names.length) throw new Error("two of its partitions have the same name")
     const event = timing._tag === "Event" ? timing : undefined
-    const timesOf = event && timesReader(event.field, event.disorder)
+    const timesOf = event && timesReader(source.schema, event.field, event.disorder)
     const isDealt = (index: number): boolean => index % context.peers === context.worker
     // Partitions are shared where dealing them would leave some workers without one.
     const isScarce = names.length < context.peers && (source.sequential !== true || names.length === 1)

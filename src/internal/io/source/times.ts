@@ -1,12 +1,13 @@
 /** Reads event times out of chunks, and judges records by them. */
+import type * as Schema from "effect/Schema"
 import * as Columnar from "../../../Columnar.ts"
 import { ValueError } from "../../../DataflowError.ts"
 import type { Chunk } from "../../../Source.ts"
 import { fieldNode, millisLeaf, type Node } from "../../container/layout.ts"
 import { type Flags, type Numbers, open, type Table } from "../../container/table.ts"
+import { millisOfField } from "../../operators/record/fieldLoops.ts"
 import { isTime, millisOf } from "../../operators/record/millis.ts"
 import { survey, type Times } from "../../operators/record/survey.ts"
-import { getterOf } from "../../value/field.ts"
 
 /** The milliseconds of a field that may lack a value, which then is NaN. */
 const optionalMillis = (node: Node | undefined, table: Table): Float64Array | undefined => {
@@ -36,15 +37,13 @@ const columnOf = (columns: Columnar.Columns<unknown>, field: string): Float64Arr
 }
 
 /** Columns are read in place. */
-export const timesReader = (field: string, disorder: number): (chunk: Chunk<unknown, unknown>) => Times => {
-  const get = getterOf(field)
-  return (chunk) => {
-    if ("columns" in chunk) return survey(columnOf(chunk.columns, field), disorder)
-    const { records } = chunk
-    const values = new Float64Array(records.length)
-    for (let i = 0; i < records.length; i++) values[i] = millisOf(get(records[i]))
-    return survey(values, disorder)
-  }
+export const timesReader = (
+  schema: Schema.Schema<unknown>,
+  field: string,
+  disorder: number
+): (chunk: Chunk<unknown, unknown>) => Times => {
+  const ofRecords = millisOfField(schema, field)
+  return (chunk) => survey("columns" in chunk ? columnOf(chunk.columns, field) : ofRecords(chunk.records), disorder)
 }
 
 export const Verdict = { onTime: 0, late: 1, invalid: 2 } as const

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
 import type { Emit } from "../record/drive.ts"
-import type { KeyedRecord } from "../record/heldRecords.ts"
+import type { KeyedRecord } from "../record/waitingRecords.ts"
 import type { KeyedLogic } from "./inOrder.ts"
 import { scheduleFields } from "./timers.ts"
 

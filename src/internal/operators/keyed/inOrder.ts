@@ -6,8 +6,9 @@ import { shapeOf } from "../../value/shape.ts"
 import { columnOf } from "../aggregate/column.ts"
 import { drive, type Emit } from "../record/drive.ts"
 import { timeOf } from "../record/frontiers.ts"
-import { formerRecords, type Holding, type KeyedRecord, WaitingRecords } from "../record/heldRecords.ts"
+import { formerRecords, type Holding } from "../record/heldRecords.ts"
 import { asRows, checkedTime, inRows, readerOf, type TimedStream } from "../record/timedBatch.ts"
+import { type KeyedRecord, WaitingRecords } from "../record/waitingRecords.ts"
 
 /** What an operator does with records and timers, once they are in order. */
 export interface KeyedLogic {

@@ -6,7 +6,7 @@ import { chunksOf } from "effect/Array"
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
 import { Registry, withRoom } from "../../state/ids.ts"
-import type { Batches, Context, HeldRows, OrderedIndex } from "../../state/types.ts"
+import type { Batches, Context, HeldRows } from "../../state/types.ts"
 import { batchOfTimed, fewRows, timedAt, type TimedBatch, type TimedInput, type TimedRecord } from "./timedBatch.ts"
 
 /** How a checkpoint knows an input's records. */
@@ -179,49 +179,5 @@ export class HeldRecords {
     this.batches.remove(id)
     this.waste -= this.wasteful.get(held) ?? 0
     this.wasteful.delete(held)
-  }
-}
-
-/** A record that has had its turn. */
-export interface KeyedRecord extends TimedRecord {
-  readonly key: unknown
-}
-
-/** Records that wait for their turn, which comes in order of time. */
-export class WaitingRecords {
-  private readonly held: HeldRecords
-  private readonly order: OrderedIndex<number>
-
-  /** Restored batches are pushed, unless `restore` is given. */
-  constructor(context: Context<number>, holding: Holding, restore?: (batch: TimedBatch) => void) {
-    this.held = new HeldRecords(context, holding, restore ?? ((batch) => this.push(batch)))
-    this.order = context.orderedIndex()
-  }
-
-  /** For batches that are part of the same state, but are not taken row by row. */
-  get whole(): StoredBatches {
-    return this.held.whole
-  }
-
-  /** `Infinity` if there is none. */
-  get earliest(): number {
-    return this.order.earliest
-  }
-
-  push(batch: TimedBatch): void {
-    const [entries, { times }] = [this.held.hold(batch), batch]
-    for (let row = 0; row < entries.length; row++) this.order.insert(times[row], entries[row])
-    this.held.pack()
-  }
-
-  /** The earliest. */
-  take(): KeyedRecord {
-    const { held, order } = this
-    // Adding zero turns -0 into 0.
-    const time = order.earliest + 0
-    const entry = order.shift()
-    const taken = { key: held.keyAt(entry), time, record: held.resultAt(entry) }
-    held.remove(entry)
-    return taken
   }
 }

@@ -12,6 +12,7 @@ import { misfit } from "../../value/plain.ts"
 import { shapeOf } from "../../value/shape.ts"
 import type { OutputFormat } from "./builder.ts"
 import { type AnyTime, eventTimes, remedy } from "./eventTimes.ts"
+import { millisOfField, valuesOfField } from "./fieldLoops.ts"
 import { expectedTime, isTime, millisOf } from "./millis.ts"
 import { pin } from "./record.ts"
 import { survey } from "./survey.ts"
@@ -93,14 +94,13 @@ export const rangeOf = (times: Float64Array, timestamp: number): Pick<TimedBatch
 
 const nothing = (): undefined => undefined
 
-export const batchOfRecords = (
-  keyOf: TimedInput["keyOf"],
+const batchOfRecords = (
   records: ReadonlyArray<unknown>,
+  keys: ArrayLike<unknown>,
   times: Float64Array,
   timestamp: number = -Infinity
 ): TimedBatch => {
   const { greatest, least } = rangeOf(times, timestamp)
-  const keys = records.map((record) => keyOf(record))
   const recordAt = (row: number): unknown => records[row]
   return { keys, times, least, greatest, recordAt, resultAt: recordAt, numbers: nothing, release: nothing }
 }
@@ -113,7 +113,11 @@ export interface TimedRecord {
 
 /** There must be at least one. */
 export const batchOfTimed = (keyOf: TimedInput["keyOf"], timed: ReadonlyArray<TimedRecord>): TimedBatch =>
-  batchOfRecords(keyOf, timed.map(({ record }) => record), new Float64Array(timed.map(({ time }) => time)))
+  batchOfRecords(
+    timed.map(({ record }) => record),
+    timed.map(({ record }) => keyOf(record)),
+    new Float64Array(timed.map(({ time }) => time))
+  )
 
 /** Adding zero turns -0 into 0, which ties with it. */
 export const timedAt = (batch: TimedBatch, row: number): TimedRecord => ({
@@ -127,11 +131,36 @@ export const fewRows = 32
 type Reader = (message: Message<unknown, number, unknown>) => TimedBatch
 type Fields = Columnar.Columns<Record<string, number>>
 
-const rowReader = ({ keyOf, timeOf }: TimedInput): Reader => ({ records, time }) => {
-  const times = new Float64Array(records.length)
-  if (timeOf === undefined) times.fill(time)
-  else for (let i = 0; i < times.length; i++) times[i] = checkedTime(timeOf(records[i]))
-  return batchOfRecords(keyOf, records.slice(), times, time)
+type OfRecords<A> = (records: ReadonlyArray<unknown>) => A
+
+const keysReader = (input: TimedInput): OfRecords<ArrayLike<unknown>> => {
+  const { key, keyOf, schema } = input
+  if (typeof key !== "string") return (records) => records.map((record) => keyOf(record))
+  return (columnKind(input, key) === "Number" ? millisOfField : valuesOfField)(schema, key)
+}
+
+const timesReader = ({ schema, timeField, timeOf }: TimedInput): OfRecords<Float64Array> | undefined => {
+  if (timeOf === undefined) return undefined
+  const checked: OfRecords<Float64Array> = (records) =>
+    new Float64Array(records.map((record) => checkedTime(timeOf(record))))
+  if (timeField === undefined) return checked
+  const read = millisOfField(schema, timeField)
+  return (records) => {
+    const times = read(records)
+    // Reading them again one by one gives an error that shows the value.
+    return times.includes(NaN) ? checked(records) : times
+  }
+}
+
+const rowReader = (input: TimedInput): Reader => {
+  const [keysOf, timesOf] = [keysReader(input), timesReader(input)]
+  return ({ records, time }) =>
+    batchOfRecords(
+      records.slice(),
+      keysOf(records),
+      timesOf?.(records) ?? new Float64Array(records.length).fill(time),
+      time
+    )
 }
 
 /** The kind of a field that has a column of its own. */
