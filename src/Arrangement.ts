@@ -9,8 +9,8 @@ import {
   groupingOf,
   isDataFirst
 } from "./internal/operators/collection/update.ts"
+import type { Named } from "./internal/operators/record/record.ts"
 import type * as Key from "./Key.ts"
-import type { Named } from "./Stream.ts"
 
 export type { Arrangement }
 export { attach, publish, type Shared, shared } from "./internal/operators/collection/share.ts"

@@ -8,20 +8,21 @@ import * as Exchange from "./Exchange.ts"
 import { hasPassed } from "./Frontier.ts"
 import { columnar } from "./internal/container/provider.ts"
 import type { Encodable } from "./internal/container/types.ts"
+import type { Stream } from "./internal/engine/graph/stream.ts"
 import { formatTime } from "./internal/engine/progress/format.ts"
 import { LogReader, LogWriter } from "./internal/io/capture/format.ts"
+import { type Named, pin, unpin } from "./internal/operators/record/record.ts"
 import * as Operator from "./Operator.ts"
-import * as Stream from "./Stream.ts"
 import type { Timestamp } from "./Timestamp.ts"
 
 /** The log of a stream that has a Schema, in pieces to be stored or sent in order. Only worker 0 makes them. */
-export const capture = <A, E, R, T>(self: Stream.Stream<A, E, R, T>): Stream.Stream<Uint8Array, E, R, T> =>
+export const capture = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<Uint8Array, E, R, T> =>
   Operator.checked("capture", self, () => {
     const { schema, timestamp } = self
     if (schema === undefined) throw new Error("its records have no Schema; add Stream.withSchema")
     const output = { schema: Schema.Uint8Array }
     return Operator.unary(
-      Stream.pin(self, columnar),
+      pin(self, columnar),
       { name: "capture", contract: Exchange.gather, output },
       ({ context, input, output }) => {
         if (context.worker !== 0) return () => {}
@@ -45,7 +46,7 @@ export const capture = <A, E, R, T>(self: Stream.Stream<A, E, R, T>): Stream.Str
   })
 
 /** What a log holds. A log of anything else is refused. */
-export interface ReplayOptions<A, T> extends Stream.Named {
+export interface ReplayOptions<A, T> extends Named {
   readonly schema: Schema.Schema<A>
   readonly timestamp?: Timestamp<T> | undefined
 }
@@ -57,7 +58,7 @@ export interface ReplayOptions<A, T> extends Stream.Named {
 export const replay = <A, E, R, T = number>(
   bytes: EffectStream.Stream<Uint8Array, E, R>,
   { name = "replay", schema, timestamp }: ReplayOptions<A, T>
-): Stream.Stream<A, E | DecodeError, R, T> => {
+): Stream<A, E | DecodeError, R, T> => {
   const read = Operator.source(
     { name, timestamp, output: { schema, container: columnar } },
     ({ context, output }) =>
@@ -107,11 +108,11 @@ export const replay = <A, E, R, T = number>(
         return () => context.later(() => room.openUnsafe())
       })
   )
-  return Stream.unpin(dealt(read, name))
+  return unpin(dealt(read, name))
 }
 
 /** Sends each batch to the next worker in turn. */
-const dealt = <A, E, R, T, C>(self: Stream.Stream<A, E, R, T, C>, name: string): Stream.Stream<A, E, R, T, C> => {
+const dealt = <A, E, R, T, C>(self: Stream<A, E, R, T, C>, name: string): Stream<A, E, R, T, C> => {
   let next = 0
   const contract = Exchange.custom<A, C>((
     container,

@@ -7,12 +7,13 @@ import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
 import type * as Aggregate from "./Aggregate.ts"
+import type { Stream } from "./internal/engine/graph/stream.ts"
 import type { AnyKey } from "./internal/operators/aggregate/column.ts"
 import { grouping } from "./internal/operators/aggregate/groups.ts"
-import type { KeyFields } from "./internal/operators/aggregate/perTime.ts"
+import type { AggregateOptions, KeyFields } from "./internal/operators/aggregate/perTime.ts"
 import { type AnyTime, eventTimes, timestamp } from "./internal/operators/record/eventTimes.ts"
 import { Grid } from "./internal/operators/record/grid.ts"
-import { durationOf, type Instant } from "./internal/operators/record/millis.ts"
+import { durationOf, type Instant, type TimeField } from "./internal/operators/record/millis.ts"
 import { counted } from "./internal/operators/window/counts.ts"
 import { Panes } from "./internal/operators/window/panes.ts"
 import { Sessions } from "./internal/operators/window/sessions.ts"
@@ -20,7 +21,6 @@ import { type Described, windowed, type Windowing } from "./internal/operators/w
 import { Whole } from "./internal/operators/window/whole.ts"
 import type * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
-import type { AggregateOptions, Stream, TimeField } from "./Stream.ts"
 
 export { type Instant, timestamp }
 

@@ -7,7 +7,7 @@ import * as Operator from "../../../Operator.ts"
 import { RowError, type Source } from "../../../Source.ts"
 import type { Stream } from "../../engine/graph/stream.ts"
 import { revivable } from "../../engine/runtime/failure.ts"
-import { durationOf, type Instant, reachOf } from "../../operators/record/millis.ts"
+import { durationOf, reachOf, type TimeField } from "../../operators/record/millis.ts"
 import { markPulled } from "../../operators/record/origins.ts"
 import type { Named } from "../../operators/record/record.ts"
 import { describeShape, shapeOf } from "../../value/shape.ts"
@@ -17,11 +17,6 @@ import { reader, type ReaderOutputs } from "./reader.ts"
 import { sharingOf, turnSchema } from "./turns.ts"
 
 revivable.set("RowError", RowError)
-
-/** The fields of `A` that can hold an event time: milliseconds since the epoch, a Date or a DateTime. */
-export type TimeField<A> = {
-  [K in keyof A & string]: NonNullable<A[K]> extends Instant ? K : never
-}[keyof A & string]
 
 /** Where a source's records get their time. With neither kind, all are at time 0. */
 export interface FromSourceOptions<A> extends Named {

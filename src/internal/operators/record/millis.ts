@@ -40,3 +40,8 @@ export const reachOf = (option: string, input: Duration.Input, least?: number): 
   Option.exists(Duration.fromInput(input), (duration) => Duration.toMillis(duration) === Infinity)
     ? Infinity
     : durationOf(option, input, least)
+
+/** The fields of `A` that can hold an event time: milliseconds since the epoch, a Date or a DateTime. */
+export type TimeField<A> = {
+  [K in keyof A & string]: NonNullable<A[K]> extends Instant ? K : never
+}[keyof A & string]
