@@ -170,6 +170,14 @@ describe("a state of one's own", () => {
     )
   })
 
+  it("is refused when its operator finds fault with it", async () => {
+    const checking = keeping(events, (context) => {
+      context.onRestored(() => expect.unreachable("these are not mine"))
+      return tableOf(Schema.Int, 0)(context)
+    }, (n, { a }) => n + a)
+    expect(await refused(await halfway(checking), checking)).toMatch(/"keeping" cannot be restored: .*not mine/)
+  })
+
   it("moves from a whole state into a table", async () => {
     const whole = {
       name: "sums",

@@ -36,7 +36,7 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   },
   Declarations: (instance, { segmentBytes }) => keeperOf(instance).declare(segmentBytes),
   Restore: (instance, { restoring }) => keeperOf(instance).restore(restoring),
-  Restored: (instance, { states }) => keeperOf(instance).finishRestoring(states),
+  Restored: (instance, { finished, states }) => keeperOf(instance).finishRestoring(states, finished),
   Cut: (instance, { last }) => keeperOf(instance).confirm(last),
   Save: (instance, { id }) => keeperOf(instance).save(id)
 }

@@ -100,9 +100,10 @@ const restoreAll = Effect.fnUntraced(function*(
   const pairs = finished ? all.filter(([, own]) => version > 1 && own.operator.inputs.length === 0) : all
   for (const pair of pairs) yield* restoreState(execution, journal, checkpointing, version, pair)
   const states = pairs.map(([, own]) => own.index).sort((a, b) => a - b)
-  const refusal = (yield* execution.askAll(() => ({ _tag: "Restored", states }))).find((one) => one !== undefined)
-  if (refusal === undefined) return
-  return yield* unrestorable(journal, keeperOf(execution.instances[0]).states[refusal.state], refusal.reason)
+  const reason = (yield* execution.askAll(() => ({ _tag: "Restored", states, finished }))).find((one) =>
+    one !== undefined
+  )
+  if (reason !== undefined) return yield* new CheckpointError({ location: journal.location, kind: "Mismatch", reason })
 })
 
 /** Stores a worker's new segments, and gives all that each of its states is made of. */

@@ -4,6 +4,7 @@ import type { Declaration, Restoring, Saving, Stored } from "../engine/runtime/d
 import type { Instance } from "../engine/runtime/instance.ts"
 import type { Operator } from "../engine/runtime/operator.ts"
 import { type OwnState, statesOf } from "../engine/runtime/states.ts"
+import { nameOf } from "./upgrade.ts"
 
 /** The work between two chances for the operators to run: about half a millisecond. */
 const sliceBytes = 1 << 16
@@ -15,7 +16,6 @@ export class Keeper {
   states: ReadonlyArray<OwnState> = []
   private readonly instance: Instance
   private checkpointed: boolean = false
-  private resumed: boolean = false
   /** The states of the last cut, and how many of them are encoded. */
   private captured: ReadonlyArray<OwnState> = []
   private encoded: number = 0
@@ -49,27 +49,32 @@ export class Keeper {
     }
   }
 
-  /** Every segment of these states has come. A former state that refuses its entries is at odds with the checkpoint. */
-  finishRestoring(indexes: ReadonlyArray<number>): { readonly state: number; readonly reason: string } | undefined {
-    this.resumed = true
-    for (const own of indexes.map((index) => this.states[index])) {
-      if (!own.former) this.attempt(own.operator, () => own.state.finishRestoring())
-      else {
-        try {
-          own.state.finishRestoring()
-        } catch (error) {
-          return { state: own.index, reason: messageOf(error) }
-        }
+  /**
+   * Every segment of these states has come. Gives the reason if an operator finds itself at odds with them. What a whole
+   * state's `restore` throws fails its operator instead.
+   */
+  finishRestoring(indexes: ReadonlyArray<number>, finished: boolean): string | undefined {
+    let subject = ""
+    try {
+      for (const { declaration, former, operator, state } of indexes.map((index) => this.states[index])) {
+        subject = nameOf(declaration)
+        if (former) state.finishRestoring()
+        else this.attempt(operator, () => state.finishRestoring())
       }
+      for (const { declared, node } of finished || this.instance.closed ? [] : this.instance.operators) {
+        subject = `the operator "${node.name}"`
+        for (const f of declared.onRestored) f()
+      }
+      return undefined
+    } catch (error) {
+      return `${subject} cannot be restored: ${messageOf(error)}`
     }
-    return undefined
   }
 
   begin(): void {
-    for (const operator of this.instance.operators) {
-      const { onRestored, stored } = operator.declared
-      if (!this.checkpointed) { for (const state of stored) state.stopTracking() }
-      if (this.resumed) { for (const f of onRestored) this.attempt(operator, f) }
+    const { operators } = this.instance
+    if (!this.checkpointed) {
+      for (const state of operators.flatMap(({ declared }) => declared.stored)) state.stopTracking()
     }
     this.instance.start()
   }

@@ -242,7 +242,7 @@ export interface Context<T = number> extends EngineContext<T> {
   batches<A>(options: BatchesOptions<A>): Batches<A>
   /**
    * Calls `f` in a resumed run, once all the states of this worker are back and before any logic runs. Capabilities are
-   * not saved: take the ones that the entries need from `Output.initial`.
+   * not saved: take the ones that the entries need from `Output.initial`. What it throws is a `Mismatch`.
    */
   onRestored(f: () => void): void
 }

@@ -65,7 +65,7 @@ const Question = Schema.Union([
   Schema.TaggedStruct("Declarations", { segmentBytes: Schema.Number }),
   Schema.TaggedStruct("Restore", { restoring: Restoring }),
   /** Every segment of these states has been sent. */
-  Schema.TaggedStruct("Restored", { states: Counts }),
+  Schema.TaggedStruct("Restored", { states: Counts, finished: Schema.Boolean }),
   /** Every worker is held, or at the `last` cut has finished, so what they hold will be a checkpoint. */
   Schema.TaggedStruct("Cut", { last: Schema.Boolean }),
   /** Asks for the next segment of the cut, which will be stored under this number. */
@@ -88,7 +88,7 @@ const answers = {
   CatchUp: Schema.Struct({ sent: Counts, spent: Schema.Number }),
   Declarations: Schema.Union([Schema.Array(Declaration), Schema.String]),
   Restore: Schema.Union([Schema.Number, Schema.String]),
-  Restored: Schema.UndefinedOr(Schema.Struct({ state: Schema.Int, reason: Schema.String })),
+  Restored: Schema.UndefinedOr(Schema.String),
   Cut: Schema.Void,
   Save: Saving
 } satisfies Record<Question["_tag"], Schema.Top>
