@@ -53,6 +53,7 @@ export default {
   contenders: {
     "csv": program("ours", "csv", 3, "columnar", "1"),
     "csv-array": program("ours", "csv", 3, "array", "1"),
+    "csv-dates": program("ours", "csv", 3, "columnar", "1", "dates"),
     "csv-script": program("script", "csv", 3),
     "csv-duckdb": program("duckdb", "csv", 3),
     "ndjson": program("ours", "ndjson", 3, "columnar", "1"),
@@ -70,6 +71,7 @@ export default {
     "ndjson/duckdb": { value: of("ndjson-duckdb") / of("ndjson"), atLeast: 0.7 },
     "array/script": { value: of("csv-script") / of("csv-array"), atLeast: 1.5 },
     "2-threads/1-thread": { value: of("1-thread") / of("2-threads"), atLeast: 1.3 },
+    "dates/duckdb": { value: of("csv-duckdb") / of("csv-dates") },
     "quoted/duckdb": { value: of("quoted-duckdb") / of("quoted") }
   })
 } satisfies Benchmark

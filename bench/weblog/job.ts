@@ -2,7 +2,7 @@ import { Aggregate, Job, Stream, Window, Worker } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Schema from "effect/Schema"
 
-const Hit = Schema.Struct({ at: Schema.Date, user: Schema.String, status: Schema.Int, amount: Schema.Number })
+const fields = { user: Schema.String, status: Schema.Int, amount: Schema.Number }
 
 export const Total = Schema.Struct({
   start: Files.EpochMillis,
@@ -12,12 +12,16 @@ export const Total = Schema.Struct({
 })
 
 export const totals = Job.make("totals", {
-  args: Schema.String,
-  dataflow: (path) =>
-    Stream.fromSource(path.endsWith(".csv") ? Files.csv(path, Hit) : Files.ndjson(path, Hit), { eventTime: "at" }).pipe(
+  args: Schema.Struct({ path: Schema.String, dates: Schema.Boolean }),
+  dataflow: ({ dates, path }) => {
+    const at: Schema.Codec<number | Date> = dates ? Schema.Date : Files.EpochMillis
+    const Hit = Schema.Struct({ at, ...fields })
+    const hits = path.endsWith(".csv") ? Files.csv(path, Hit) : Files.ndjson(path, Hit)
+    return Stream.fromSource(hits, { eventTime: "at" }).pipe(
       Stream.filter((hit) => hit.status === 200),
       Window.tumbling("1 hour", { key: "user", aggregate: { hits: Aggregate.count, amount: Aggregate.sum("amount") } })
     )
+  }
 })
 
 export const entry = new URL(import.meta.url)

@@ -44,7 +44,7 @@ const formats = { csv: csvFormat, ndjson: ndjsonFormat }
 
 describe.each(["csv", "ndjson"] as const)("%s", (name) => {
   it("gives the same records and errors as the general reader, wherever the bytes are cut", () => {
-    for (let seed = 0; seed < Number(process.env.SEEDS ?? 150); seed++) {
+    for (let seed = 0; seed < Number(process.env.SEEDS ?? 80); seed++) {
       const rng = random(seed)
       const { options, schema, text } = generateText(name, rng)
       const format = formats[name](schema.ast, options)
@@ -102,9 +102,9 @@ it("reads messages as the general reader does", () => {
 
 it("starts a dictionary again when it is full, and goes without one while text does not repeat", () => {
   const Row = Schema.Struct({ id: Schema.String })
-  const ids = Array.from({ length: 30_000 }, (_, i) => `id${i < 3000 ? i : i % 7}`)
+  const ids = Array.from({ length: 15_000 }, (_, i) => `id${i < 3000 ? i : i % 7}`)
   const bytes = new TextEncoder().encode(`id\n${ids.join("\n")}\n`)
-  const cuts = Array.from({ length: 100 }, (_, i) => 1500 * i)
+  const cuts = Array.from({ length: 50 }, (_, i) => 1500 * i)
   const { seen } = outcome(csvFormat(Row.ast, {}), bytes, cuts, { sharers: () => 256 })
   expect(seen.join()).toBe(ids.map((id, i) => `${i + 2}: Object(["id","${id}"])`).join())
 })

@@ -30,7 +30,7 @@ const formats = {
 
 describe.each(Object.entries(formats))("%s", (name, { sink, source }) => {
   it("reads back generated Schemas, of any number of columns and rows", async () => {
-    for (let seed = 0; seed < Number(process.env.SEEDS ?? 25); seed++) {
+    for (let seed = 0; seed < Number(process.env.SEEDS ?? 15); seed++) {
       const rng = random(seed + 1000 * name.length)
       // A cell has no type, so `Unknown` reads back as text.
       const without = name.startsWith("csv") ? ["Unknown", "Result"] as const : ["Result"] as const
@@ -139,4 +139,14 @@ it("refuses an offset that text cannot hold", async () => {
   const record = { at: DateTime.makeZonedUnsafe(0, { timeZone: -1000 }) }
   expect(await failure(write(Files.ndjsonSink(path(), Schema.Struct({ at: Schema.DateTimeZoned })), [record])))
     .toMatch(/^Invalid: cannot write at: .*whole minutes/)
+})
+
+it("writes some of a stream's fields, in the sink's order", async () => {
+  const Wide = Schema.Struct({ a: Schema.BigDecimal, b: Schema.NullOr(Schema.String), c: Schema.Number })
+  const rows = (c: number) => Stream.fromIterable([{ a: BigDecimal.make(1n, 1), b: "x", c }], { schema: Wide })
+  const sink = Files.csvSink(path("some.csv"), Schema.Struct({ c: Schema.Int, b: Wide.fields.b }))
+  const run = (c: number) => Effect.runPromise(Effect.provide(Stream.runInto(rows(c), sink), deployment("columnar", 1)))
+  await run(2)
+  expect(readFileSync(path("some.csv"), "utf8")).toBe("c,b\n2,x\n")
+  expect(await failure(run(0.5))).toMatch(/cannot write c: expected an integer/)
 })

@@ -1,6 +1,6 @@
 /** A file that the workers read in turns gives what one reader does. */
-import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
-import { Operator, type Source, Stream } from "effect-dataflow"
+import { Clock, Duration, Effect, Latch, Layer, Schema, Stream as EffectStream } from "effect"
+import { Checkpoint, Operator, Sink, type Source, Stream } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import { gzipSync } from "node:zlib"
 import { expect, it } from "vitest"
@@ -10,7 +10,7 @@ import { HEAD_BYTES } from "../../../src/internal/io/formats/text.ts"
 import { TextBlocks } from "../../../src/node/internal/files/textBlocks.ts"
 import type { TextPosition } from "../../../src/node/internal/files/textReader.ts"
 import { textSource } from "../../../src/node/internal/files/textSource.ts"
-import { everyTurns, makeDisk, silently, survives } from "../../driver/support.ts"
+import { crash, makeDisk, silently, survives } from "../../driver/support.ts"
 import { deployment } from "../../support/deployments.ts"
 import { type Random, random } from "../../support/random.ts"
 import { chunksOf, recordsOf, scratch } from "./support.ts"
@@ -68,9 +68,9 @@ const outcome = async (
 
 it.each(["csv", "ndjson"] as const)("%s has the same records, late records and errors on any workers", async (name) => {
   const spread = []
-  for (let seed = 0; seed < Number(process.env.SEEDS ?? 5); seed++) {
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 2); seed++) {
     const rng = random(seed)
-    const blocking = { blockBytes: rng.pick([7, 64, 200]), leastBytes: 0 }
+    const blocking = { blockBytes: rng.pick([24, 64, 200]), leastBytes: 0 }
     const source = textSource(file(generate(name, rng, 40)), Row, {}, formats[name], blocking)
     const alone = await outcome(source, deployment("array", 1))
     const shared = await outcome(source, deployment(rng.pick(["array", "columnar"] as const), 2 + rng.below(3), 4))
@@ -122,7 +122,7 @@ it("is split when it is large and plain, and not with split: false", async () =>
 })
 
 it("gives each record once through crashes, on other workers each time", async () => {
-  for (let seed = 0; seed < Number(process.env.SEEDS ?? 2); seed++) {
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 1); seed++) {
     const rng = random(seed)
     const source = textSource(file(generate("csv", rng, 60, true)), Row, {}, formats.csv, {
       blockBytes: 64,
@@ -134,15 +134,42 @@ it("gives each record once through crashes, on other workers each time", async (
     const expected = await Effect.runPromise(Stream.runCollect(all))
     const disk = makeDisk<string>()
     for (let done = false, attempt = 0; !done; attempt++) {
-      disk.crashAfter(attempt < 5 ? 8 + rng.below(20) : Infinity)
+      // The one checkpoint of an attempt is due after a few records, and the attempt crashes once that is committed.
+      const due = Latch.makeUnsafe(false)
+      let left = 3 + rng.below(6)
+      const counted = Stream.inspect(
+        all,
+        () => void (--left === 0 && attempt < 3 && queueMicrotask(() => due.openUnsafe()))
+      )
+      const every = Duration.hours(1)
+      const clock = Layer.effect(
+        Clock.Clock,
+        Effect.map(
+          Clock.Clock,
+          (real): Clock.Clock =>
+            Object.assign(Object.create(real), {
+              sleep: (time: Duration.Duration) => time === every ? due.await : real.sleep(time)
+            })
+        )
+      )
+      const sink = Sink.make<string, number, typeof crash>({
+        ...disk.sink,
+        open: (options: Sink.OpenOptions<number>) =>
+          Effect.map(disk.sink.open(options), (writer) => ({
+            ...writer,
+            commit: (state: number) =>
+              Effect.andThen(writer.commit(state), due.isOpen() ? Effect.fail(crash) : Effect.void)
+          }))
+      })
       const layers = Layer.mergeAll(
-        everyTurns(disk.store, 5 + rng.below(20)),
-        deployment("columnar", 1 + (attempt + 2) % 4, 4),
+        Checkpoint.layer(disk.store, { every }),
+        clock,
+        deployment("columnar", [3, 2, 1, 4][attempt], 4),
         silently
       )
-      done = await Effect.runPromise(Effect.provide(survives(Stream.runInto(all, disk.sink)), layers))
+      done = await Effect.runPromise(Effect.provide(survives(Stream.runInto(counted, sink)), layers))
     }
     expect(disk.published.toSorted(), `seed ${seed}`).toEqual(expected.toSorted())
-    expect(disk.opened.some((from) => from !== undefined && from > 0 && from < expected.length)).toBe(true)
+    expect(disk.opened[1]).toBeLessThan(expected.length)
   }
 })

@@ -12,7 +12,7 @@ import {
 } from "./columns/collector.ts"
 import { Interner } from "./columns/interner.ts"
 import type { Parse } from "./columns/stores.ts"
-import { colonEnd, isPadded, skipSpace, stringEnd, valueEnd } from "./jsonScan.ts"
+import { colonEnd, isPadded, skipSpace, textEnd, valueEnd } from "./jsonScan.ts"
 import type { KeyFinder } from "./names.ts"
 import type { Field, Rows } from "./rows.ts"
 import type { Spelling } from "./spelling.ts"
@@ -41,7 +41,7 @@ class MemberCursor {
   readonly colonEnd = colonEnd
   readonly isPadded = isPadded
   readonly skipSpace = skipSpace
-  readonly stringEnd = stringEnd
+  readonly textEnd = textEnd
   readonly valueEnd = valueEnd
   private readonly harmless: Interner = new Interner()
   private readonly matters: (key: string) => boolean
@@ -52,14 +52,14 @@ class MemberCursor {
 
   /** Where the member at `at` ends, or -1 if it is not valid or could be a field. */
   otherEnd(bytes: Uint8Array, view: DataView, at: number): number {
-    const end = bytes[at] === QUOTE ? stringEnd(bytes, at) : -1
+    const end = bytes[at] === QUOTE ? textEnd(bytes, view, at) : -1
     if (end < 0) return -1
-    if (this.harmless.find(bytes, view, at, end) < 0) {
+    if (this.harmless.find(view, at, end) < 0) {
       if (this.matters(JSON.parse(decodeUtf8At(bytes, at, end)!))) return -1
-      if (this.harmless.size < MOST_KEYS && end - at < 256) this.harmless.add(bytes, view, at, end, 0)
+      if (this.harmless.size < MOST_KEYS && end - at < 256) this.harmless.add(view, at, end, 0)
     }
     const value = colonEnd(bytes, end)
-    return value < 0 ? -1 : valueEnd(bytes, value, 1)
+    return value < 0 ? -1 : bytes[value] === QUOTE ? textEnd(bytes, view, value) : valueEnd(bytes, value, 1)
   }
 }
 
@@ -85,9 +85,9 @@ const emitKey = (key: string): { readonly test: string; readonly length: number 
 /** Source that reads the value at `at` into a slot, and leaves `at` at its end. */
 const emitValue = (slot: Slot, i: number, spelling: Spelling): string => {
   const { epochs, mark } = constantsOf(spelling)
-  const read = slot.method === "Unread" ? `(bytes[at] === ${QUOTE} || ${emitRead(slot, i)})` : emitRead(slot, i)
+  const read = emitRead(slot, i, `bytes[at] === ${QUOTE}`)
   const any =
-    `if ((end = bytes[at] === ${QUOTE} ? stringEnd(bytes, at) : valueEnd(bytes, at, 1)) < 0 || !${read}) break rows;`
+    `if ((end = bytes[at] === ${QUOTE} ? textEnd(bytes, view, at) : valueEnd(bytes, at, 1)) < 0 || !${read}) break rows;`
   const quoted = emitScan(slot, i, "at + 1", String(mark))
   if (quoted === undefined) return `${any} at = end;`
   const bare = slot.method !== "Time"
@@ -112,7 +112,7 @@ const emitObject = (slots: ReadonlyArray<Slot>, keys: ReadonlyArray<string>, spe
       seen${i} = true;
     } else`
   })
-  return `const { colonEnd, isPadded, skipSpace, stringEnd, valueEnd } = cursor;
+  return `const { colonEnd, isPadded, skipSpace, textEnd, valueEnd } = cursor;
     let ${slots.map((_, i) => `seen${i} = false`).join(", ")};
     if (bytes[at] !== 0x7b) break;
     do {

@@ -4,6 +4,7 @@
  */
 import { QUOTE } from "./text.ts"
 import { characterEnd } from "./utf8.ts"
+import { bytesBelow, bytesEqual, firstByte, HIGH_BITS } from "./words.ts"
 
 const BACKSLASH = 0x5c
 
@@ -27,7 +28,7 @@ const escapeEnd = (bytes: Uint8Array, at: number): number => {
 }
 
 /** `at` is at the opening quote. */
-export const stringEnd = (bytes: Uint8Array, at: number): number => {
+const stringEnd = (bytes: Uint8Array, at: number): number => {
   for (at++;;) {
     const byte = bytes[at]
     if (byte > QUOTE && byte < 0x80 && byte !== BACKSLASH) at++
@@ -36,6 +37,18 @@ export const stringEnd = (bytes: Uint8Array, at: number): number => {
     else if (byte < QUOTE) at++
     else if ((at = byte === BACKSLASH ? escapeEnd(bytes, at) : characterEnd(bytes, at)) < 0) return -1
   }
+}
+
+/** `stringEnd`, which first passes plain ASCII four bytes at a time. `view` is of the same bytes. */
+export const textEnd = (bytes: Uint8Array, view: DataView, at: number): number => {
+  for (const last = bytes.length - 4; at < last; at += 4) {
+    const word = view.getInt32(at + 1, true)
+    const stops = (bytesBelow(word, 0x20) | bytesEqual(word, QUOTE) | bytesEqual(word, BACKSLASH) | word) & HIGH_BITS
+    if (stops === 0) continue
+    at += firstByte(stops)
+    return bytes[at + 1] === QUOTE ? at + 2 : stringEnd(bytes, at)
+  }
+  return stringEnd(bytes, at)
 }
 
 const digitsEnd = (bytes: Uint8Array, start: number): number => {

@@ -2,9 +2,9 @@
 import type * as Schema from "effect/Schema"
 import { ValueError } from "../../../DataflowError.ts"
 import { batchOfRecords, toRecords } from "../../container/columnar.ts"
-import { layoutOfSchema, sameLayout } from "../../container/layout.ts"
+import { layoutOfSchema } from "../../container/layout.ts"
 import { rowReaderOf } from "../../container/rows.ts"
-import { type ColumnBatch, open } from "../../container/table.ts"
+import { open } from "../../container/table.ts"
 import { TextBuffer } from "./columns/buffer.ts"
 import { ColumnPrinter, type Dialect } from "./columns/printer.ts"
 import { type Encoder, NO_BYTES } from "./encoding.ts"
@@ -21,35 +21,33 @@ export const textEncoder = <A>(
 ): Encoder<A> => {
   const out = new TextBuffer()
   const printer = dialect && ColumnPrinter.make(schema.ast, dialect)
-  const layout = printer && layoutOfSchema(schema)
-  const fill = (from: number, length: number, batch: ColumnBatch | undefined, recordAt: (row: number) => A): number => {
+  const fill = (from: number, length: number, isBound: boolean, recordAt: (row: number) => A): number => {
     let row = from
     for (; row < length && out.length < PIECE_BYTES; row++) {
-      if (batch === undefined || !printer!.print(out, row)) out.text(line(recordAt(row)))
+      if (!isBound || !printer!.print(out, row)) out.text(line(recordAt(row)))
     }
     return row
   }
-  function* pieces(length: number, batch: ColumnBatch | undefined, recordAt: (row: number) => A): Iterable<Uint8Array> {
-    if (batch !== undefined) printer!.bind(batch)
-    for (let row = 0; row < length; yield out.take()) row = fill(row, length, batch, recordAt)
+  function* pieces(length: number, isBound: boolean, recordAt: (row: number) => A): Iterable<Uint8Array> {
+    for (let row = 0; row < length; yield out.take()) row = fill(row, length, isBound, recordAt)
   }
-  const columnsOf = (records: ReadonlyArray<A>): ColumnBatch | undefined => {
+  const bindRecords = (records: ReadonlyArray<A>): boolean => {
     try {
-      return layout && batchOfRecords(layout, records)
+      return printer?.bind(batchOfRecords(layoutOfSchema(schema), records)) ?? false
     } catch (error) {
       // The Schema will say what is wrong.
-      if (error instanceof ValueError) return undefined
+      if (error instanceof ValueError) return false
       throw error
     }
   }
-  const write = (records: ReadonlyArray<A>) => pieces(records.length, columnsOf(records), (row) => records[row])
+  const write = (records: ReadonlyArray<A>) => pieces(records.length, bindRecords(records), (row) => records[row])
   return {
     header: new TextEncoder().encode(header),
     write,
     writeColumns(columns) {
       const batch = open(columns)
-      if (layout === undefined || !sameLayout(batch.layout, layout)) return write(toRecords(columns))
-      return pieces(batch.length, batch, (row) => rowReaderOf(layout)(batch, row) as A)
+      if (printer?.bind(batch) !== true) return write(toRecords(columns))
+      return pieces(batch.length, true, (row) => rowReaderOf(batch.layout)(batch, row) as A)
     },
     flush: () => NO_BYTES,
     state: () => "",

@@ -11,9 +11,11 @@ const utf8 = new TextEncoder()
 export class TextBuffer {
   length: number = 0
   private buffer: Uint8Array = new Uint8Array(1 << 12)
-  /** The day of the last time, which the next one mostly has too, and its text. */
-  private day: number = NaN
-  private date: Uint8Array = new Uint8Array(0)
+  private view: DataView = new DataView(this.buffer.buffer)
+  /** The last instant and its text. The next one mostly has the same day, and often is the same. */
+  private instant: number = NaN
+  private readonly iso: Uint8Array = new Uint8Array(24)
+  private readonly isoView: DataView = new DataView(this.iso.buffer)
 
   /** A copy of what has been written, which is then forgotten. */
   take(): Uint8Array {
@@ -23,6 +25,7 @@ export class TextBuffer {
   }
 
   bytes(bytes: Uint8Array): void {
+    if (bytes.length === 0) return
     const buffer = this.reserve(bytes.length)
     let at = this.length
     for (let i = 0; i < bytes.length; i++) buffer[at++] = bytes[i]
@@ -82,25 +85,28 @@ export class TextBuffer {
   /** An instant as `toISOString` spells it, between two `quote`s unless that is 0. */
   time(values: Float64Array, row: number, quote: number): boolean {
     const instant = values[row]
-    if (!(instant >= FIRST_INSTANT && instant <= LAST_INSTANT && Number.isInteger(instant))) return false
-    const day = Math.floor(instant / DAY)
-    if (day !== this.day) {
-      this.day = day
-      this.date = utf8.encode(new Date(instant).toISOString().slice(0, 11))
-    }
-    const { date } = this
+    if (instant !== this.instant && !this.spell(instant)) return false
     const buffer = this.reserve(26)
-    const millis = instant - day * DAY | 0
+    const { isoView, view } = this
     let at = this.length
     if (quote !== 0) buffer[at++] = quote
-    for (let i = 0; i < 11; i++) buffer[at++] = date[i]
-    buffer[writeDigits(buffer, at, millis / 3_600_000 | 0, 2)] = 0x3a
-    buffer[writeDigits(buffer, at + 3, (millis / 60_000 | 0) % 60, 2)] = 0x3a
-    buffer[writeDigits(buffer, at + 6, (millis / 1000 | 0) % 60, 2)] = 0x2e
-    buffer[writeDigits(buffer, at + 9, millis % 1000, 3)] = 0x5a
-    at += 13
+    for (let word = 0; word < 6; word++, at += 4) view.setInt32(at, isoView.getInt32(4 * word, true), true)
     if (quote !== 0) buffer[at++] = quote
     this.length = at
+    return true
+  }
+
+  private spell(instant: number): boolean {
+    if (!(instant >= FIRST_INSTANT && instant <= LAST_INSTANT && Number.isInteger(instant))) return false
+    const { iso } = this
+    const day = Math.floor(instant / DAY)
+    if (day !== Math.floor(this.instant / DAY)) utf8.encodeInto(new Date(instant).toISOString(), iso)
+    const millis = instant - day * DAY | 0
+    writeDigits(iso, 11, millis / 3_600_000 | 0, 2)
+    writeDigits(iso, 14, (millis / 60_000 | 0) % 60, 2)
+    writeDigits(iso, 17, (millis / 1000 | 0) % 60, 2)
+    writeDigits(iso, 20, millis % 1000, 3)
+    this.instant = instant
     return true
   }
 
@@ -109,6 +115,7 @@ export class TextBuffer {
       const larger = new Uint8Array(Math.max(this.length + bytes, 2 * this.buffer.length))
       larger.set(this.buffer.subarray(0, this.length))
       this.buffer = larger
+      this.view = new DataView(larger.buffer)
     }
     return this.buffer
   }

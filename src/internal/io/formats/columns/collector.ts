@@ -28,8 +28,11 @@ import { type Content, formOf } from "./usual.ts"
 /** A function of more fields than this is too large for V8 to optimize. */
 const MOST_FIELDS = 200
 
-/** How generated code fills a store. `Unread` is text that needs only to be valid, and `Value` is anything else. */
-export type Method = Content | "Unread" | "Value"
+/**
+ * How generated code fills a store. `AnyText` is a `String` that takes any valid text, `Unread` is the same when nothing
+ * reads it, and `Value` is anything else.
+ */
+export type Method = Content | "AnyText" | "Unread" | "Value"
 
 /** One field's store, and what generated code must know of it. */
 export interface Slot {
@@ -55,11 +58,12 @@ const slotOf = (encoded: Field, field: ShapeField, root: Shape, parse: Parse, op
   const typed = asksOnlyType(encoded.ast, true)
   // A transformation need not give the same value twice.
   const repeatable = SchemaAST.toType(encoded.ast) === encoded.ast
-  if (form?.content === "String" && typed && options.fieldsRead?.has(name) === false) {
+  const isAnyText = form?.content === "String" && typed && form.blank?._tag !== "Option"
+  if (isAnyText && options.fieldsRead?.has(name) === false) {
     return slot("Unread", new UnreadStore(parse, (length) => blankColumns(layout, length)))
   }
   if (form?.content === "String" && repeatable) {
-    return slot("String", new TextStore(parse, form, options.sharers ?? (() => 1)))
+    return slot(isAnyText ? "AnyText" : "String", new TextStore(parse, form, options.sharers ?? (() => 1)))
   }
   if (form?.content === "Word" && repeatable) return slot("Word", new WordStore(parse, columnsOf))
   if (form === undefined || !typed) return slot("Value", new ValueStore(parse, columnsOf))
@@ -124,11 +128,16 @@ export const emitScan = ({ method }: Slot, i: number, from: string, mark: string
   }
 }
 
-/** Source that gives the slot `i` the bytes from `at` to `end`, and says whether they are a value. */
-export const emitRead = ({ method }: Slot, i: number): string =>
-  method === "String" || method === "Word"
-    ? `store${i}.intern(bytes, view, at, end, row)`
-    : `store${i}.read(bytes, at, end, row)`
+/**
+ * Source that gives the slot `i` the bytes from `at` to `end`, and says whether they are a value. `isText` is source too,
+ * which is true only of valid text whose meaning does not depend on its row.
+ */
+export const emitRead = ({ method }: Slot, i: number, isText: string): string => {
+  const [read, intern] = [`store${i}.read(bytes, at, end, row)`, `store${i}.intern(bytes, view, at, end, row)`]
+  if (method === "Unread") return `(${isText} || ${read})`
+  if (method === "AnyText") return `(${isText} ? store${i}.defer(at, end, row) : ${intern})`
+  return method === "String" || method === "Word" ? intern : read
+}
 
 /** Source that marks a scanned value as present. */
 export const emitPresent = ({ depth }: Slot, i: number): string =>
@@ -180,6 +189,10 @@ export const quickReader = <A>(
       lines[row++] = line;
       line += 1 + cursor.breaks;
       start = at + 1;
+    }
+    ${
+      slots.map(({ method }, i) => method === "AnyText" ? `store${i}.settle(bytes, view, collector.length, row);` : "")
+        .join("")
     }
     progress.at = start, progress.line = line, collector.length = row;
   }`)

@@ -1,83 +1,138 @@
-/** A map from runs of bytes to codes, which makes no string. */
+/**
+ * A map from runs of bytes to codes, which makes no string.
+ *
+ * A large map is bound by the processor's cache, so a short run lies whole in its slot and is found with one load from
+ * memory. Runs are looked up in groups, whose loads wait for memory together.
+ */
 
 /** Differs between processes, so that no file can be made whose strings all collide. */
 const SEED = Math.random() * 2 ** 32 | 0
 
-/** The last bytes of a run, which do not fill a word. */
-const tailOf = (bytes: Uint8Array, at: number, end: number): number => {
+/** The longest run that lies in its slot. */
+const SHORT = 11
+
+/** The most runs in a group. */
+export const GROUP = 128
+
+/**
+ * Four numbers for each run of the group: its hash, and its key. That is its bytes and its length if it is short, and
+ * otherwise its hash, its length and -1.
+ */
+const group = new Int32Array(4 * GROUP)
+
+/** Up to four bytes as a word. */
+const wordAt = (view: DataView, at: number, end: number): number => {
+  if (at >= end) return 0
+  if (at + 4 <= view.byteLength) return view.getInt32(at, true) & (end - at >= 4 ? -1 : (1 << 8 * (end - at)) - 1)
   let word = 0
-  for (; at < end; at++) word = word << 8 | bytes[at]
+  for (let last = Math.min(end, at + 4); last > at;) word = word << 8 | view.getUint8(--last)
   return word
+}
+
+const mix = (hash: number, word: number): number => {
+  const mixed = Math.imul(hash ^ word, 0x9e3779b1)
+  return mixed ^ mixed >>> 15
+}
+
+const hashOf = (first: number, second: number, third: number): number =>
+  mix(mix(mix(mix(SEED, first), second), third), 0)
+
+/** Makes the bytes from `start` to `end` the run at `index` of the group, which all maps share. */
+export const stage = (index: number, view: DataView, start: number, end: number): void => {
+  let first = SEED
+  let second = end - start
+  let third = -1
+  if (end - start <= SHORT) {
+    first = wordAt(view, start, end)
+    second = wordAt(view, start + 4, end)
+    third = wordAt(view, start + 8, end) | end - start << 24
+  } else {
+    for (let at = start; at < end - 4; at += 4) first = mix(first, view.getInt32(at, true))
+    first = mix(first, view.getInt32(end - 4, true))
+  }
+  group[4 * index] = hashOf(first, second, third)
+  group[4 * index + 1] = first
+  group[4 * index + 2] = second
+  group[4 * index + 3] = third
 }
 
 export class Interner {
   size: number = 0
-  /** For each slot, a hash and the position of its entry, which is 0 in an empty slot. */
-  private slots: Int32Array = new Int32Array(2 * 64)
-  /** For each entry its code, its length, and its bytes in words. */
-  private entries: Int32Array = new Int32Array(256)
+  /** What `preload` has read, which is kept only so that the reading is not optimized away. */
+  preloaded: number = 0
+  /** Four numbers for each slot: 0 if it is empty, and its key. The first is 1 more than the code, or is its entry. */
+  private slots: Int32Array = new Int32Array(4 * 64)
+  /** For each long run, its code and its words. */
+  private entries: Int32Array = new Int32Array(64)
   private used: number = 1
-  /** The hash of the last run that was not found. */
-  private missed: number = 0
 
-  /** The code of the bytes from `start` to `end`, or -1. `view` is of the same bytes. */
-  find(bytes: Uint8Array, view: DataView, start: number, end: number): number {
-    const { entries, slots } = this
-    const length = end - start
-    const whole = end - (length & 3)
-    const tail = tailOf(bytes, whole, end)
-    let hash = SEED ^ length
-    for (let at = start; at < whole; at += 4) {
-      hash = Math.imul(hash ^ view.getInt32(at, true), 0x9e3779b1)
-      hash ^= hash >>> 15
+  /** Brings the slots of the group's first `count` runs into the cache. */
+  preload(count: number): void {
+    const { slots } = this
+    let sum = 0
+    for (let index = 0; index < count; index++) sum ^= slots[group[4 * index] & slots.length - 4]
+    this.preloaded = sum
+  }
+
+  /** The code of the group's run at `index`, which is the bytes from `start` to `end`, or -1. */
+  findStaged(index: number, view: DataView, start: number, end: number): number {
+    const { slots } = this
+    const first = group[4 * index + 1]
+    const second = group[4 * index + 2]
+    const third = group[4 * index + 3]
+    const mask = slots.length - 4
+    for (let slot = group[4 * index] & mask; slots[slot] !== 0; slot = slot + 4 & mask) {
+      if (slots[slot + 1] !== first || slots[slot + 2] !== second || slots[slot + 3] !== third) continue
+      if (third >= 0) return slots[slot] - 1
+      if (this.holds(slots[slot], view, start, end)) return this.entries[slots[slot]]
     }
-    hash = Math.imul(hash ^ tail, 0x85ebca6b)
-    hash = Math.imul(hash ^ hash >>> 16, 0xc2b2ae35)
-    hash ^= hash >>> 15
-    const mask = slots.length - 2
-    for (let slot = hash & mask; slots[slot + 1] !== 0; slot = slot + 2 & mask) {
-      const entry = slots[slot + 1]
-      if (slots[slot] !== hash || entries[entry + 1] !== length) continue
-      let at = start
-      let word = entry + 2
-      for (; at < whole && entries[word] === view.getInt32(at, true); at += 4) word++
-      if (at === whole && entries[word] === tail) return entries[entry]
-    }
-    this.missed = hash
     return -1
   }
 
-  /** Adds the run that `find` has just failed to find. */
-  add(bytes: Uint8Array, view: DataView, start: number, end: number, code: number): void {
-    const words = 3 + (end - start >> 2)
-    if (this.used + words > this.entries.length) {
-      const grown = new Int32Array(2 * (this.used + words))
+  /** The code of the bytes from `start` to `end`, or -1. It uses the group's first place. */
+  find(view: DataView, start: number, end: number): number {
+    stage(0, view, start, end)
+    return this.findStaged(0, view, start, end)
+  }
+
+  /** Adds a run that it lacks. It uses the group's first place. */
+  add(view: DataView, start: number, end: number, code: number): void {
+    stage(0, view, start, end)
+    place(this.slots, end - start <= SHORT ? code + 1 : this.addEntry(view, start, end, code), group, 1)
+    if (8 * ++this.size <= this.slots.length) return
+    const { slots } = this
+    this.slots = new Int32Array(2 * slots.length)
+    for (let slot = 0; slot < slots.length; slot += 4) {
+      if (slots[slot] !== 0) place(this.slots, slots[slot], slots, slot + 1)
+    }
+  }
+
+  private holds(entry: number, view: DataView, start: number, end: number): boolean {
+    const { entries } = this
+    for (let at = start; at < end - 4; at += 4) if (entries[++entry] !== view.getInt32(at, true)) return false
+    return entries[entry + 1] === view.getInt32(end - 4, true)
+  }
+
+  private addEntry(view: DataView, start: number, end: number, code: number): number {
+    const entry = this.used
+    if (entry + end - start > this.entries.length) {
+      const grown = new Int32Array(2 * (entry + end - start))
       grown.set(this.entries)
       this.entries = grown
     }
     const { entries } = this
-    place(this.slots, this.missed, this.used)
     entries[this.used++] = code
-    entries[this.used++] = end - start
-    let at = start
-    for (; at + 4 <= end; at += 4) entries[this.used++] = view.getInt32(at, true)
-    entries[this.used++] = tailOf(bytes, at, end)
-    if (4 * ++this.size > this.slots.length) this.grow()
-  }
-
-  private grow(): void {
-    const { slots } = this
-    this.slots = new Int32Array(2 * slots.length)
-    for (let slot = 0; slot < slots.length; slot += 2) {
-      if (slots[slot + 1] !== 0) place(this.slots, slots[slot], slots[slot + 1])
-    }
+    for (let at = start; at < end - 4; at += 4) entries[this.used++] = view.getInt32(at, true)
+    entries[this.used++] = view.getInt32(end - 4, true)
+    return entry
   }
 }
 
-const place = (slots: Int32Array, hash: number, entry: number): void => {
-  const mask = slots.length - 2
-  let slot = hash & mask
-  while (slots[slot + 1] !== 0) slot = slot + 2 & mask
-  slots[slot] = hash
-  slots[slot + 1] = entry
+/** Puts a value in a free slot, under the key that `keys` has at `at`. */
+const place = (slots: Int32Array, value: number, keys: Int32Array, at: number): void => {
+  const mask = slots.length - 4
+  let slot = hashOf(keys[at], keys[at + 1], keys[at + 2]) & mask
+  while (slots[slot] !== 0) slot = slot + 4 & mask
+  slots[slot] = value
+  for (let i = 0; i < 3; i++) slots[slot + 1 + i] = keys[at + i]
 }

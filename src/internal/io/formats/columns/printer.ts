@@ -1,10 +1,13 @@
 /** Writes the usual rows of a batch from its columns straight to bytes. Any other row is left to the general printer. */
 import * as BigDecimal from "effect/BigDecimal"
 import type * as SchemaAST from "effect/SchemaAST"
+import { fieldNode, type Leaf, type Node } from "../../../container/layout.ts"
 import type * as Table from "../../../container/table.ts"
+import { identityOf } from "../../../value/describe.ts"
 import { printDecimal } from "../../../value/quantities.ts"
 import { encodedShapeOf, shapeOfAst } from "../../../value/shape.ts"
 import type { Field, Struct } from "../../../value/shapeTypes.ts"
+import { isProduct } from "../../../value/union.ts"
 import { contentsOf, spelledBy } from "../fields.ts"
 import { asksOnlyType, isFieldwise } from "../rows.ts"
 import type { TextBuffer } from "./buffer.ts"
@@ -33,8 +36,14 @@ export interface Dialect {
 
 const utf8 = new TextEncoder()
 
+const firstColumn = (node: Node): number =>
+  (node._tag === "Optional" ? node.valid : node._tag === "Built" ? node.parts[0] : node as Leaf).index
+
 /** One field, and its columns in the batch at hand. */
 class FieldPrinter {
+  /** What `preload` has read, which is kept only so that the reading is not optimized away. */
+  preloaded: number = 0
+  private readonly field: Field
   private readonly form: Form
   private readonly dialect: Dialect
   private readonly boolean: boolean
@@ -51,6 +60,7 @@ class FieldPrinter {
   constructor(field: Field, form: Form, dialect: Dialect) {
     const { blank } = form
     const isUndefined = blank?._tag === "Constant" && blank.value === undefined
+    this.field = field
     this.form = form
     this.dialect = dialect
     this.boolean = contentsOf(field.shape).some(({ _tag }) => _tag === "Boolean")
@@ -59,16 +69,24 @@ class FieldPrinter {
     this.quote = dialect.quote.charCodeAt(0) || 0
   }
 
-  /** Takes its columns, which start at `index`, and gives where the next field's start. */
-  bind(columns: ReadonlyArray<Table.Column>, index: number): number {
+  /** Takes its columns from a batch, if that has the field and lays it out alike. */
+  bind({ columns, layout, length }: Table.ColumnBatch): boolean {
+    const { name, optional, shape } = this.field
+    const other = isProduct(layout.shape) ? layout.shape.fields.find((field) => field.name === name) : undefined
+    if (other?.optional !== optional) return false
+    if (identityOf(other.shape) !== identityOf(shape) && (other.shape._tag !== "Number" || shape._tag !== "Number")) {
+      return false
+    }
+    let index = firstColumn(fieldNode(layout.root, name)!)
     const { content, depth } = this.form
     this.flags = columns.slice(index, index += depth).map((column) => (column as Table.Flags).values)
     const column = columns[index]
     if (column._tag === "Numbers") this.numbers = column.values
     else if (column._tag === "Coded") [this.codes, this.dictionary] = [column.codes, column.dictionary]
     else if (this.boolean) [this.codes, this.dictionary] = [(column as Table.Flags).values, [false, true]]
+    if (content === "String") this.preload(length)
     if (content === "Decimal") this.scales = (columns[index + 2] as Table.Numbers).values
-    return index + (content === "Decimal" ? 3 : 1)
+    return true
   }
 
   /** Gives 1 if it wrote the field, 0 if it left it out, and -1 if the row is not usual. */
@@ -84,11 +102,20 @@ class FieldPrinter {
     return 1
   }
 
+  /** Brings the strings into the processor's cache, so that they wait for memory together and not one after another. */
+  private preload(length: number): void {
+    const { codes, dictionary } = this
+    let sum = 0
+    for (let row = 0; row < length; row++) sum ^= (dictionary[codes[row]] as string).length
+    this.preloaded = sum
+  }
+
   private printContent(out: TextBuffer, row: number): boolean {
     const { dialect, quote } = this
     switch (this.form.content) {
       case "Int":
       case "Number":
+        if (this.form.content === "Int" && !Number.isSafeInteger(this.numbers[row])) return false
         if (out.number(this.numbers, row, dialect.mark)) return true
         return Number.isFinite(this.numbers[row]) && out.text(dialect.number(this.numbers[row]))
       case "Time":
@@ -146,9 +173,9 @@ export class ColumnPrinter {
       : undefined
   }
 
-  /** Takes a batch that has the Schema's layout. */
-  bind({ columns }: Table.Table): void {
-    this.fields.reduce((index, field) => field.bind(columns, index), 0)
+  /** Takes a batch, if it has the columns of every field. It may have others. */
+  bind(batch: Table.ColumnBatch): boolean {
+    return this.fields.every((field) => field.bind(batch))
   }
 
   /** Writes a row and says so, or writes nothing. */

@@ -11,13 +11,13 @@ import { growingDictionary } from "../../../container/dictionary.ts"
 import type { Column } from "../../../container/table.ts"
 import { ABSENT } from "../absence.ts"
 import { Problem } from "../errors.ts"
-import { Interner } from "./interner.ts"
+import { GROUP, Interner, stage } from "./interner.ts"
 import type { Form } from "./usual.ts"
 
 /** Gives a field's value from the bytes of its cell, or a `Problem`. */
 export type Parse = (bytes: Uint8Array, start: number, end: number) => unknown
 
-const resized = <T extends Float64Array | Uint32Array | Uint8Array>(array: T, length: number): T => {
+const resized = <T extends Float64Array | Int32Array | Uint32Array | Uint8Array>(array: T, length: number): T => {
   const larger = new (array.constructor as new(length: number) => T)(length)
   larger.set(array)
   return larger
@@ -192,6 +192,9 @@ const newDictionary = (): Array<unknown> => Object.assign(growingDictionary(), [
 /** For text. Each spelling is decoded and checked once, and then found by its bytes. */
 export class TextStore extends FormStore {
   codes: Uint32Array = new Uint32Array(0)
+  /** The bounds of the cells that `settle` has still to look up. Any other row ends at 0. */
+  private starts: Int32Array = new Int32Array(0)
+  private ends: Int32Array = new Int32Array(0)
   /** It only grows, so that batches can share it, and with it what has been worked out for its entries. */
   private dictionary: Array<unknown> = newDictionary()
   private interner: Interner = new Interner()
@@ -206,10 +209,43 @@ export class TextStore extends FormStore {
     this.sharers = sharers
   }
 
+  /** Notes a cell that is sure to be text, which `settle` then stores. */
+  defer(start: number, end: number, row: number): true {
+    this.starts[row] = start
+    this.ends[row] = end
+    return true
+  }
+
+  /** Stores the cells that were deferred in the rows from `from` to `to`. */
+  settle(bytes: Uint8Array, view: DataView, from: number, to: number): void {
+    const { ends, starts } = this
+    for (; from < to; from += GROUP) {
+      const count = Math.min(GROUP, to - from)
+      for (let i = 0; i < count; i++) if (ends[from + i] > 0) stage(i, view, starts[from + i], ends[from + i])
+      this.interner.preload(count)
+      for (let i = 0, row = from; i < count; i++, row++) {
+        if (ends[row] > 0) {
+          this.store(
+            this.interner.findStaged(i, view, starts[row], ends[row]),
+            bytes,
+            view,
+            starts[row],
+            ends[row],
+            row
+          )
+        }
+      }
+    }
+  }
+
   /** As `read`. `view` is of the same bytes. */
   intern(bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
-    if (this.paused > 0 || end - start > LONGEST) return this.read(bytes, start, end, row)
-    const code = this.interner.find(bytes, view, start, end)
+    this.ends[row] = 0
+    return this.store(this.interner.find(view, start, end), bytes, view, start, end, row)
+  }
+
+  /** Stores a cell by its code, or if that is -1 reads it. */
+  private store(code: number, bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
     if (code >= 0) {
       this.codes[row] = code
       this.levels[row] = this.form.depth
@@ -217,11 +253,14 @@ export class TextStore extends FormStore {
     }
     if (!this.read(bytes, start, end, row)) return false
     // What an empty cell means may depend on its row.
-    if (this.codes[row] > 0) this.interner.add(bytes, view, start, end, this.codes[row])
+    if (this.codes[row] > 0 && this.paused <= 0 && end - start <= LONGEST) {
+      this.interner.add(view, start, end, this.codes[row])
+    }
     return true
   }
 
   protected putContent(row: number, content: unknown): void {
+    this.ends[row] = 0
     this.codes[row] = content === undefined || content === "" ? 0 : this.dictionary.push(content) - 1
     if (typeof content === "string") this.characters += content.length
   }
@@ -229,6 +268,8 @@ export class TextStore extends FormStore {
   override resize(rows: number): void {
     super.resize(rows)
     this.codes = resized(this.codes, rows)
+    this.starts = resized(this.starts, rows)
+    this.ends = resized(this.ends, rows)
   }
 
   take(length: number): ReadonlyArray<Column> {
@@ -261,14 +302,14 @@ export class WordStore extends ValueStore {
 
   /** As `read`. `view` is of the same bytes. */
   intern(bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
-    const code = this.interner.find(bytes, view, start, end)
+    const code = this.interner.find(view, start, end)
     if (code >= 0) return this.offer(row, this.words[code])
     if (!this.read(bytes, start, end, row)) return false
     // What an empty cell means may depend on its row.
     const sure = typeof this.last === "boolean" || typeof this.last === "number" ||
       (typeof this.last === "string" && this.last !== "")
     if (sure && end - start <= LONGEST && this.words.length < MOST_WORDS) {
-      this.interner.add(bytes, view, start, end, this.words.push(this.last) - 1)
+      this.interner.add(view, start, end, this.words.push(this.last) - 1)
     }
     return true
   }

@@ -14,12 +14,23 @@ import type { Parse } from "../columns/stores.ts"
 import type { Rows } from "../rows.ts"
 import type { Spelling } from "../spelling.ts"
 import { CR, endsLine, LF, type Progress, type Quick, QUOTE } from "../text.ts"
+import { bytesBelow, bytesEqual, firstByte, HIGH_BITS } from "../words.ts"
 import type { CellReader } from "./cells.ts"
 import type { Header } from "./header.ts"
 import { Bare, Escaped, Scanner } from "./scanner.ts"
 
 const SPACE = 0x20
 const TAB = 0x09
+
+/** Passes bytes that are neither `stop` nor a line end, four at a time. It may end early. */
+const skipText = (view: DataView, at: number, limit: number, stop: number): number => {
+  for (; at + 4 <= limit; at += 4) {
+    const word = view.getInt32(at, true)
+    const stops = (bytesBelow(word, CR + 1) | bytesEqual(word, stop)) & HIGH_BITS
+    if (stops !== 0) return at + firstByte(stops)
+  }
+  return at
+}
 
 /** Finds cells as the `Scanner` does, one at a time. */
 class CellCursor {
@@ -36,20 +47,21 @@ class CellCursor {
   }
 
   /** Where the cell at `at` ends, padding and quotes included, or -1 if it does not end well before `limit`. */
-  cellEnd(bytes: Uint8Array, at: number, limit: number): number {
+  cellEnd(bytes: Uint8Array, view: DataView, at: number, limit: number): number {
     const { delimiter } = this
     if (bytes[at] <= QUOTE) {
       at = this.skipPadding(bytes, at)
-      if (bytes[at] === QUOTE) return this.quotedEnd(bytes, at + 1, limit)
+      if (bytes[at] === QUOTE) return this.quotedEnd(bytes, view, at + 1, limit)
     }
+    at = skipText(view, at, limit, delimiter)
     for (let byte = bytes[at]; byte !== delimiter && (byte > CR || (byte !== LF && byte !== CR));) byte = bytes[++at]
     return at
   }
 
   /** Passes `count` cells, and the delimiter after each. Gives -1 if there are not so many. */
-  skip(bytes: Uint8Array, at: number, limit: number, count: number): number {
+  skip(bytes: Uint8Array, view: DataView, at: number, limit: number, count: number): number {
     for (; count > 0; count--, at++) {
-      at = this.cellEnd(bytes, at, limit)
+      at = this.cellEnd(bytes, view, at, limit)
       if (at < 0 || bytes[at] !== this.delimiter) return -1
     }
     return at
@@ -81,8 +93,8 @@ class CellCursor {
     return at
   }
 
-  private quotedEnd(bytes: Uint8Array, at: number, limit: number): number {
-    for (; at < limit; at++) {
+  private quotedEnd(bytes: Uint8Array, view: DataView, at: number, limit: number): number {
+    for (; (at = skipText(view, at, limit, QUOTE)) < limit; at++) {
       const byte = bytes[at]
       if (byte > QUOTE) continue
       if (byte === QUOTE && bytes[++at] !== QUOTE) return this.skipPadding(bytes, at)
@@ -95,8 +107,12 @@ class CellCursor {
 /** Source that reads the cell at `at` into a slot, and leaves `at` at its end. `ends` tests the byte at `end`. */
 const emitCell = (slot: Slot, i: number, ends: string, delimiter: number, spelling: Spelling): string => {
   const { epochs, mark } = constantsOf(spelling)
-  const read = slot.method === "Unread" ? "isUtf8(bytes, at, end)" : emitRead(slot, i)
-  const any = `if ((end = cursor.cellEnd(bytes, at, limit)) < 0 || !(${ends}) || !${read}) break;`
+  const read = emitRead(
+    slot,
+    i,
+    `end - at > 2 && bytes[at] > ${SPACE} && bytes[end - 1] > ${SPACE} && isUtf8(bytes, at, end)`
+  )
+  const any = `if ((end = cursor.cellEnd(bytes, view, at, limit)) < 0 || !(${ends}) || !${read}) break;`
   const scan = emitScan(slot, i, "at + quoted", mark === delimiter ? `quoted === 1 ? ${mark} : -1` : String(mark))
   if (scan === undefined) return `${any} at = end;`
   return `{
@@ -120,7 +136,7 @@ const emitRow = (
     "cursor.start = at;"
   ]
   const skip = (count: number): void => {
-    if (count > 0) lines.push(`if ((at = cursor.skip(bytes, at, limit, ${count})) < 0) break;`)
+    if (count > 0) lines.push(`if ((at = cursor.skip(bytes, view, at, limit, ${count})) < 0) break;`)
   }
   let next = 0
   for (const [i, { column }] of [...readers.entries()].sort(([, a], [, b]) => a.column - b.column)) {
@@ -134,7 +150,7 @@ const emitRow = (
     next = column + 1
   }
   skip(last - next)
-  if (next <= last) lines.push("if ((at = cursor.cellEnd(bytes, at, limit)) < 0) break;")
+  if (next <= last) lines.push("if ((at = cursor.cellEnd(bytes, view, at, limit)) < 0) break;")
   return lines.join("\n")
 }
 
