@@ -5,13 +5,28 @@
 import type * as Schema from "effect/Schema"
 import { array } from "./array.ts"
 import { columnar } from "./columnar.ts"
+import type { Layout } from "./layout.ts"
 import type { Options } from "./options.ts"
 import { ColumnBatch } from "./table.ts"
 import type { Container } from "./types.ts"
 
+/**
+ * Records that have not been held against their Schema yet. A loop does that as it takes their fields, which spares a
+ * pass over them, and the search for fields that the Schema does not name.
+ */
+export class Unchecked {
+  readonly layout: Layout
+  readonly records: ReadonlyArray<unknown>
+
+  constructor(layout: Layout, records: ReadonlyArray<unknown>) {
+    this.layout = layout
+    this.records = records
+  }
+}
+
 const made = new WeakSet<object>()
 
-/** Whether a container type carries both arrays and batches of columns. */
+/** Whether a container type carries both arrays and batches of columns, and `Unchecked` records. */
 export const takesBothForms = (type: object): boolean => made.has(type)
 
 /** It has the name of the Layer's container, which it stands in for. Records that are built into it stay objects. */
@@ -21,7 +36,7 @@ export const asGiven = <A>(name: string, schema: Schema.Schema<A>, options: Opti
   const type: Container<A, unknown> = {
     ...rows,
     name,
-    count: (batch) => typeOf(batch).count(batch),
+    count: (batch) => batch instanceof Unchecked ? batch.records.length : typeOf(batch).count(batch),
     read: (batch) => typeOf(batch).read(batch),
     partition: (batch, targets, parts) => typeOf(batch).partition(batch, targets, parts),
     encode: (batch, writer) => typeOf(batch).encode(batch, writer),

@@ -1,7 +1,7 @@
 /** Runs a chain of record operators from one container into another, a bounded amount of work at a time. */
 import { canGenerate } from "../value/codegen.ts"
 import { Lease } from "./allocator.ts"
-import { takesBothForms } from "./asGiven.ts"
+import { takesBothForms, Unchecked } from "./asGiven.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
 import { loopOf, type Sieve, sieveOf } from "./emitLoop.ts"
@@ -39,6 +39,7 @@ const leastProgress = 256
 
 interface Compiled {
   readonly layout: Layout | undefined
+  readonly unchecked: Layout | undefined
   readonly builder: Builder<never, unknown>
   readonly loop: Loop
 }
@@ -56,6 +57,8 @@ class FusedKernel implements Kernel {
   /** The input in hand, as columns or as records. */
   private source: ColumnBatch | ReadonlyArray<unknown> | undefined = undefined
   private layout: Layout | undefined = undefined
+  /** What the records in hand have yet to conform to. */
+  private unchecked: Layout | undefined = undefined
 
   constructor(from: Minimal<unknown, unknown>, steps: ReadonlyArray<Step>) {
     this.from = from
@@ -91,6 +94,8 @@ class FusedKernel implements Kernel {
     const from = this.from
     const columns = takesBothForms(from) && input instanceof ColumnBatch ? input : from.view?.(input)
     this.layout = undefined
+    this.unchecked = input instanceof Unchecked ? input.layout : undefined
+    if (input instanceof Unchecked) return input.records
     if (columns !== undefined && canGenerate) {
       const batch = open(columns)
       this.layout = batch.layout
@@ -183,13 +188,14 @@ class FusedKernel implements Kernel {
   }
 
   private loopFor(builder: Builder<never, unknown>): Loop {
-    const layout = this.layout
+    const { layout, unchecked } = this
     for (const known of this.compiled) {
       const sameSource = known.layout === layout || (known.layout && layout && sameLayout(known.layout, layout))
-      if (sameSource && known.builder.constructor === builder.constructor) return known.loop
+      if (sameSource && known.unchecked === unchecked && known.builder.constructor === builder.constructor) return known.loop
     }
-    const loop = canGenerate ? loopOf(layout, this.steps, builder) : plainLoop(this.steps)
-    this.compiled.push({ layout, builder, loop })
+    const steps: ReadonlyArray<Step> = unchecked ? [{ _tag: "Conform", layout: unchecked }, ...this.steps] : this.steps
+    const loop = canGenerate ? loopOf(layout, steps, builder) : plainLoop(steps)
+    this.compiled.push({ layout, unchecked, builder, loop })
     return loop
   }
 }

@@ -14,7 +14,8 @@ import * as Container from "../../../Container.ts"
 import type { Capability, Context, Input, Logic, Output } from "../../../Operator.ts"
 import { RowError, type Source } from "../../../Source.ts"
 import { admitted } from "../../container/array.ts"
-import { takesBothForms } from "../../container/asGiven.ts"
+import { takesBothForms, Unchecked } from "../../container/asGiven.ts"
+import { layoutOfSchema } from "../../container/layout.ts"
 import { expectedTime } from "../../operators/record/millis.ts"
 import { describeValue } from "../../value/plain.ts"
 import { type Delivery, type Mark, meaningOf, type Portion, type Timing } from "./delivery.ts"
@@ -49,9 +50,14 @@ interface Reports {
 type Send = (batch: unknown, capability: Capability<number>) => void
 
 /** Sends batches of one type whole if the output takes that type, and otherwise through a compiled conversion. */
-const sender = <A>(from: Container.Container<A, unknown>, output: Output<A, number, unknown>): Send => {
+const sender = <A>(schema: Schema.Schema<A>, from: Container.Container<A, unknown>, output: Output<A, number, unknown>): Send => {
   const to = output.containerType as Container.Container<A, unknown>
-  if (to.name === from.name || takesBothForms(to)) {
+  if (takesBothForms(to)) {
+    const layout = layoutOfSchema(schema)
+    return (batch, capability) =>
+      output.session(capability).giveContainer(Array.isArray(batch) ? new Unchecked(layout, batch) : batch)
+  }
+  if (to.name === from.name) {
     return (batch, capability) => output.session(capability).giveContainer(admitted(from, batch))
   }
   const convert = Container.convert(from, to)
@@ -89,8 +95,8 @@ class Gate<A> {
     const options = Container.makeOptions({ batchSize: context.batchSize })
     const formOf = (type: Container.Container<A, unknown>): Form<A> => ({
       type,
-      records: sender(type, records),
-      late: sender(type, late)
+      records: sender(schema, type, records),
+      late: sender(schema, type, late)
     })
     const start = timing._tag === "None" ? context.timestamp.initial : context.timestamp.minimum
     this.ports = ports
