@@ -72,7 +72,8 @@ it("compiles no loop again for a job's later runs or its other workers, and call
   const counting = new Proxy(Function, { construct: (target, source) => (compiled++, new target(...source)) })
   vi.stubGlobal("Function", counting)
   const job = Job.make("scaled", {
-    dataflow: (_: { readonly version: number }) => {
+    args: Schema.Struct({ version: Schema.Int }),
+    dataflow: () => {
       const factor = ++runs
       return Stream.fromIterable([1], { schema: Schema.Int }).pipe(
         Stream.map((n) => ({ scaled: n * factor }), { schema: Schema.Struct({ scaled: Schema.Int }) }),

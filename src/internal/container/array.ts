@@ -36,11 +36,12 @@ export const array = <A>(schema: Schema.Schema<A> | undefined, options: Options)
     retain: life.retain,
     release: life.release
   }
-  if (schema !== undefined) schemas.set(type, schema)
+  if (schema !== undefined) arraySchemas.set(type, schema)
   return type
 }
 
-const schemas = new WeakMap<object, Schema.Schema<unknown>>()
+/** The container types that carry arrays, with the Schema of their records. */
+export const arraySchemas: WeakMap<object, Schema.Schema<unknown>> = new WeakMap()
 /** Arrays that a builder has checked outside a worker's pools, where users prepare batches. */
 const prepared = new WeakMap<ReadonlyArray<unknown>, Schema.Schema<unknown>>()
 
@@ -49,10 +50,9 @@ const prepared = new WeakMap<ReadonlyArray<unknown>, Schema.Schema<unknown>>()
  * if one has to be remade. Columns are so already, and a container of the user's own type is taken as it is.
  */
 export const admitted = <C>(type: Minimal<unknown, C>, batch: C): C => {
-  const [schema, records] = [schemas.get(type), batch as ReadonlyArray<unknown>]
-  return schema === undefined || prepared.get(records) === schema
-    ? batch
-    : conformed(layoutOfSchema(schema), records) as C
+  const schema = arraySchemas.get(type)
+  if (schema === undefined || !Array.isArray(batch) || prepared.get(batch) === schema) return batch
+  return conformed(layoutOfSchema(schema), batch) as C
 }
 
 export const partitionRecords = <A>(

@@ -3,7 +3,7 @@
  * the form that it came in: objects are not made into columns only to be read back, nor columns into objects.
  */
 import type * as Schema from "effect/Schema"
-import { array } from "./array.ts"
+import { array, arraySchemas } from "./array.ts"
 import { columnar } from "./columnar.ts"
 import type { Layout } from "./layout.ts"
 import type { Options } from "./options.ts"
@@ -44,5 +44,6 @@ export const asGiven = <A>(name: string, schema: Schema.Schema<A>, options: Opti
     release: (batch) => typeOf(batch).release(batch)
   }
   made.add(type)
+  arraySchemas.set(type, schema)
   return type
 }

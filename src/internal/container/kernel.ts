@@ -191,7 +191,9 @@ class FusedKernel implements Kernel {
     const { layout, unchecked } = this
     for (const known of this.compiled) {
       const sameSource = known.layout === layout || (known.layout && layout && sameLayout(known.layout, layout))
-      if (sameSource && known.unchecked === unchecked && known.builder.constructor === builder.constructor) return known.loop
+      if (sameSource && known.unchecked === unchecked && known.builder.constructor === builder.constructor) {
+        return known.loop
+      }
     }
     const steps: ReadonlyArray<Step> = unchecked ? [{ _tag: "Conform", layout: unchecked }, ...this.steps] : this.steps
     const loop = canGenerate ? loopOf(layout, steps, builder) : plainLoop(steps)

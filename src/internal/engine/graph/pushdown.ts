@@ -3,7 +3,7 @@ import { array } from "../../container/array.ts"
 import { fieldsSelected } from "../../container/selection.ts"
 import type { Node, Route } from "./node.ts"
 
-/** Of an output that has a Schema, pins no container but arrays, and is read only by fused record operators on its own worker. */
+/** Of an output that has a Schema, pins no container but arrays, and is read only by fused loops on its own worker. */
 export interface Demand {
   /** The only fields that they read, or `undefined` if they may read any. */
   readonly fields: ReadonlySet<string> | undefined

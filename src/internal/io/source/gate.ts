@@ -50,7 +50,11 @@ interface Reports {
 type Send = (batch: unknown, capability: Capability<number>) => void
 
 /** Sends batches of one type whole if the output takes that type, and otherwise through a compiled conversion. */
-const sender = <A>(schema: Schema.Schema<A>, from: Container.Container<A, unknown>, output: Output<A, number, unknown>): Send => {
+const sender = <A>(
+  schema: Schema.Schema<A>,
+  from: Container.Container<A, unknown>,
+  output: Output<A, number, unknown>
+): Send => {
   const to = output.containerType as Container.Container<A, unknown>
   if (takesBothForms(to)) {
     const layout = layoutOfSchema(schema)
