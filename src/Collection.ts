@@ -7,6 +7,7 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import * as Dataflow from "./Dataflow.ts"
+import { Inlet } from "./internal/driver/inlet.ts"
 import {
   type ContainerOption,
   type InputOptions,
@@ -75,7 +76,12 @@ export const remove = <A, T, E>(
  * Closed inputs are passed over, but one must be open.
  */
 export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
-  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : commitFrom(inputs, 0, undefined)
+  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : Effect.suspend(() => {
+    const time = inputs.every(isInlet) ? Inlet.commit(inputs as ReadonlyArray<Inlet>) : undefined
+    return time === undefined ? commitFrom(inputs, 0, undefined) : Effect.succeed(time)
+  })
+
+const isInlet = (input: unknown): input is Inlet => input instanceof Inlet
 
 type Advancing<E> = Pick<Dataflow.InputHandle<never, number, never, E>, "advanceTo" | "frontier">
 

@@ -101,6 +101,22 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
       return this.room()
     })
 
+  /**
+   * Advances inputs of numbered times past the latest that any is at, and gives that time. If one is closed, has failed or
+   * would have to wait for room, it does nothing and gives `undefined`.
+   */
+  static commit(inlets: ReadonlyArray<Inlet>): number | undefined {
+    let latest = -Infinity
+    for (const { commands, times, waiters } of inlets) {
+      if (times.length !== 1 || waiters.outcome !== undefined || commands.size >= backlog) return undefined
+      latest = Math.max(latest, times[0] as number)
+    }
+    const next = [latest + 1]
+    for (const { context } of inlets) if (timeProblem(context.timestamp, next[0]) !== undefined) return undefined
+    for (const inlet of inlets) inlet.advance(next)
+    return latest
+  }
+
   /** The operator's logic. */
   readonly run = (): void => {
     const { capabilities, commands, context, output } = this

@@ -201,9 +201,17 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   }
 
   private completeEpochs(): Array<Epoch<unknown, unknown>> {
-    for (const { records, time } of this.take()) this.open.add(time, records)
-    if (this.looked === this.times) return []
-    this.looked = this.times
-    return this.open.takeBefore(this.times)
+    const { context: { timestamp }, open, times } = this
+    const arrived = this.take()
+    // Small commits leave one batch for each time, in order, and those are epochs as they are.
+    const areEpochs = open.isEmpty &&
+      arrived.every(({ time }, at) =>
+        hasPassed(timestamp, times, time) && (at === 0 || timestamp.compare(arrived[at - 1].time, time) < 0)
+      )
+    if (areEpochs) return arrived.map(({ records, time }) => ({ time, records }))
+    for (const { records, time } of arrived) open.add(time, records)
+    if (this.looked === times) return []
+    this.looked = times
+    return open.takeBefore(times)
   }
 }

@@ -84,7 +84,12 @@ export class Counts<T> {
   }
 
   private add(time: T, delta: number): number {
-    const at = this.search(time)
+    if (this.start === this.end) {
+      this.times[this.start = 0] = time
+      this.end = delta === 0 ? 0 : 1
+      return this.counts[0] = delta
+    }
+    const at = this.times[this.start] === time ? this.start : this.search(time)
     if (at < 0) {
       if (delta !== 0) this.insert(~at, time, delta)
       return delta

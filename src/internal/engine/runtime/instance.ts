@@ -21,7 +21,7 @@ import type { Codecs } from "./frames.ts"
 import type { InputPort } from "./input.ts"
 import type { Traffic } from "./messages.ts"
 import type { Operator } from "./operator.ts"
-import type { Pacing } from "./pacing.ts"
+import { clock, type Pacing } from "./pacing.ts"
 import type { Host, Slot } from "./slot.ts"
 
 /** The worker, as its dataflows see it. */
@@ -260,7 +260,7 @@ export class Instance implements Host {
 
   private readonly pass = (): void => {
     this.exchangeProgress()
-    let started = performance.now()
+    let started = clock.now()
     for (let index = this.activations.take(); index >= 0 && !this.closed; index = this.activations.take()) {
       const operator = this.operators[index]
       const { slot } = operator
@@ -268,7 +268,7 @@ export class Instance implements Host {
       else if (this.pacing.postpones()) this.activations.add(index)
       else {
         this.run(operator)
-        const now = performance.now()
+        const now = clock.now()
         slot.busyMillis += now - started
         started = now
         if (this.pacing.turnIsOver(now)) break
@@ -295,6 +295,10 @@ export class Instance implements Host {
 
   private exchangeProgress(): void {
     this.flush()
+    if (this.peers === 1 && !this.changes.isEmpty) {
+      this.changes.drainInto(this.tracker)
+      this.updated = true
+    }
     const updates = this.changes.isEmpty ? undefined : this.changes.drain()
     if (updates !== undefined && updates.length > 0) {
       const progress: Traffic = { _tag: "Progress", updates }

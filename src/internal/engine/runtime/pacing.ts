@@ -10,14 +10,17 @@ export interface Pacing {
 /** Long enough that yielding costs under 1%, and short enough that several workers on a thread leave it responsive. */
 const turnMillis = 1
 
+/** In Node the global is a getter, which would be called after every activation. */
+export const clock: { now(): number } = performance
+
 export class RealTime implements Pacing {
   private deadline: number = 0.5
 
   startTurn(): void {
-    this.deadline = performance.now() + turnMillis
+    this.deadline = clock.now() + turnMillis
   }
 
-  turnIsOver(now: number = performance.now()): boolean {
+  turnIsOver(now: number = clock.now()): boolean {
     return now > this.deadline
   }
 

@@ -100,7 +100,9 @@ export const arrange = (self: AnyCollection, name: string, group: (record: AnySc
       ({ context, input, output }) => {
         const { trace } = access(context)
         const keys: Array<unknown> = []
-        const pending = Operator.notificator(context, [input], output, (time) => new OpenTime(trace.stage(time)))
+        /** Of the message being read, which is all that most times get. */
+        let count = 0
+        const pending = Operator.notificator(context, [input], output, (time) => new OpenTime(trace.stage(time, count)))
         const keepUp = upkeep(context, trace)
         const hold = declareState(context, trace, pending, record, grouping)
         context.reportSize(() => trace.size)
@@ -112,10 +114,11 @@ export const arrange = (self: AnyCollection, name: string, group: (record: AnySc
         }
         const step = whenCaughtUp(pending, seal, () => {
           for (let message = input.next(); message !== undefined; message = input.next()) {
+            count = message.count
             const open = pending.at(message)
             readKeys(message.records, keys)
             open.stage.addAll(keys, message.records)
-            hold(open, message.count)
+            hold(open, count)
           }
         })
         return () => {

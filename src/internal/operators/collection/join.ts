@@ -5,6 +5,7 @@
 import * as Operator from "../../../Operator.ts"
 import type { Lattice } from "../../../Timestamp.ts"
 import { isAbsent } from "../aggregate/absence.ts"
+import { inSlices } from "../record/work.ts"
 import type { Arranged } from "./arrange.ts"
 import { type Pairing, pairingOf } from "./loops.ts"
 import type { Reader } from "./reader.ts"
@@ -50,25 +51,27 @@ export const joinArranged = (lefts: Arranged, rights: Arranged, options: JoinArr
       const readers = [lefts.reader(context, () => toCome(1)), rights.reader(context, () => toCome(0))]
       const scans: ReadonlyArray<Scan> = readers.map((own, side) => {
         const matcher = new Matcher(context.timestamp.lattice!, own, readers[side ^ 1], rules, side === 0)
-        return new Scan(context, output, own, (batch, row, outbox) => matcher.visit(batch, row, outbox))
+        return new Scan(context, inputs[side], output, own, (batch, row, outbox) => matcher.visit(batch, row, outbox))
       })
       const seen: Array<unknown> = [undefined, undefined]
-      let first = 1
-      return Operator.pausable(context, function*() {
-        // The sides take turns to go first, so that a busy one cannot starve the other.
-        for (let turn = 0, side = first ^= 1; turn < 2; turn++, side ^= 1) {
-          const input = inputs[side]
-          const other = readers[side ^ 1]
-          const { catchingUp } = readers[side]
-          if (seen[side] !== (seen[side] = frontiers[side].elements)) other.trace.onUntidy()
+      /** A side that has stopped in the middle of a delivery goes first, as the other must not move meanwhile. */
+      let first = 0
+      const slice = (): boolean => {
+        for (let turn = 0; turn < 2; turn++, first ^= 1) {
+          const other = readers[first ^ 1]
+          const { catchingUp } = readers[first]
+          if (seen[first] !== (seen[first] = frontiers[first].elements)) other.trace.onUntidy()
           // An imported history costs nothing to take in while the other side has nothing to match it with.
           if (other.catchingUp && !catchingUp) continue
-          for (let message = input.next(); message !== undefined; message = input.next()) {
-            yield* scans[side].through(message)
-          }
-          if (catchingUp && !readers[side].catchingUp) context.activate()
+          const isDone = scans[first].slice()
+          if (catchingUp && !readers[first].catchingUp) context.activate()
+          if (!isDone) return false
         }
-      })
+        // Otherwise they take turns, so that a busy side cannot starve the other.
+        first ^= 1
+        return true
+      }
+      return Operator.pausable(context, () => inSlices(slice))
     }
   )
 }

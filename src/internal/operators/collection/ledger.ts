@@ -42,6 +42,18 @@ export interface Touch {
   readonly before: ReadonlyArray<AnyUpdate>
 }
 
+const difference = (
+  after: ReadonlyArray<AnyUpdate>,
+  before: ReadonlyArray<AnyUpdate>,
+  order: Comparer
+): ReadonlyArray<AnyUpdate> =>
+  consolidateList(
+    after.length === 1 && before.length === 1 ? [after[0], negated(before[0])] : after.concat(before.map(negated)),
+    order
+  )
+
+const negated = (update: AnyUpdate): AnyUpdate => [update[0], -update[1]]
+
 /** The groups that the open time has touched. */
 export class Touched<I> {
   private readonly ledger: Ledger<I, unknown>
@@ -95,10 +107,9 @@ export class Touched<I> {
       if (left <= 0) return false
       const group = groups.pop()!
       const { before } = touches[groups.length]
-      const changes = ledger.rows(group).slice()
-      for (let i = 0; i < before.length; i++) changes.push([before[i][0], -before[i][1]])
-      left -= consolidateList(changes, this.order).length
+      const changes = difference(ledger.rows(group), before, this.order)
       for (let i = 0; i < changes.length; i++) session.give(changes[i])
+      left -= changes.length
       this.isTouched[group] = false
       ledger.release(group)
     }

@@ -9,6 +9,7 @@ import * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
 import type { Stream } from "../../engine/graph/stream.ts"
 import { Fifo } from "../../engine/runtime/fifo.ts"
+import { inSlices } from "../record/work.ts"
 import { whenCaughtUp } from "./backpressure.ts"
 import { formerLedger } from "./formerLedger.ts"
 import { type Ledger, type LedgerOptions, type Pair, type Touch, Touched } from "./ledger.ts"
@@ -142,14 +143,9 @@ class LedgerOperator<I extends Pair, S> {
     held.drop()
   }
 
-  /** Sends a complete time's changes. Most are too few to be worth a generator. */
+  /** Sends a complete time's changes. */
   private readonly close = (capability: Operator.Capability<unknown>, waiting: Waiting<I>): Operator.Work | undefined =>
-    this.closeSome(capability, waiting) ? undefined : this.closeRest(capability, waiting)
-
-  private *closeRest(capability: Operator.Capability<unknown>, waiting: Waiting<I>): Operator.Work {
-    do yield
-    while (!this.closeSome(capability, waiting))
-  }
+    inSlices(() => this.closeSome(capability, waiting))
 
   /** True once all is sent. */
   private closeSome(capability: Operator.Capability<unknown>, waiting: Waiting<I>): boolean {

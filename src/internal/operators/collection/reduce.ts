@@ -11,6 +11,7 @@ import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
 import * as Value from "../../../Value.ts"
+import { inSlices } from "../record/work.ts"
 import type { Arranged } from "./arrange.ts"
 import { Journal } from "./journal.ts"
 import { layoutOf } from "./layout.ts"
@@ -143,16 +144,11 @@ class Reduction {
     if (this.prompt) this.completeThrough = message.time
   }
 
-  /** Puts a complete time right. Most have too few keys to be worth a generator. */
+  /** Puts a complete time right. */
   private readonly settle = (capability: Operator.Capability<unknown>, keys: Due): Operator.Work | undefined => {
-    const stage = this.output.trace.stage(this.current = capability.time)
+    const stage = this.output.trace.stage(this.current = capability.time, Math.min(2 * keys.length, 4096))
     if (keys.length > 1) keys.sort(ascending)
-    return this.settleSome(capability, keys, stage) ? undefined : this.settleRest(capability, keys, stage)
-  }
-
-  private *settleRest(capability: Operator.Capability<unknown>, keys: Due, stage: Stage): Operator.Work {
-    do yield
-    while (!this.settleSome(capability, keys, stage))
+    return inSlices(() => this.settleSome(capability, keys, stage))
   }
 
   /** True once no key is left. */

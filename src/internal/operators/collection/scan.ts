@@ -1,5 +1,6 @@
 /** Works through an arrangement's deliveries a little at a time, so that a huge result waits for its readers. */
 import * as Operator from "../../../Operator.ts"
+import { inSlices } from "../record/work.ts"
 import type { Arranged } from "./arrange.ts"
 import type { Delivery, Reader } from "./reader.ts"
 import { type AnyCollection, type AnyUpdate, formatOf } from "./update.ts"
@@ -49,36 +50,56 @@ export const visitSize = 1024
 export class Scan {
   /** The right to send what is left of a message that takes more than one visit. */
   unfinished: Operator.Capability<unknown> | undefined = undefined
+  private readonly input: Operator.Input<never, unknown, Delivery>
   private readonly output: Output
   private readonly reader: Reader
   private readonly visit: Visit
   private readonly outbox: Outbox
+  /** Those of the delivery being read, and how far it has got in them. */
+  private batches: ReadonlyArray<UpdateBatch> = none
+  private batch: number = 0
+  private row: number = 0
 
-  constructor(context: Context, output: Output, reader: Reader, visit: Visit) {
+  constructor(context: Context, input: Scan["input"], output: Output, reader: Reader, visit: Visit) {
+    this.input = input
     this.output = output
     this.reader = reader
     this.visit = visit
     this.outbox = new Outbox(context, output)
   }
 
-  /** Visits every row of a delivery, and acknowledges it. */
-  *through(message: Operator.Message<never, unknown, Delivery>): Operator.Work {
-    const { outbox, reader } = this
-    const batches = reader.open(message.container)
-    for (let i = 0; i < batches.length; i++) {
-      for (let row = 0; row < batches[i].length;) {
-        row = this.visit(batches[i], row, outbox)
-        outbox.flush(this.unfinished ?? message)
-        if (row === batches[i].length) break
-        this.unfinished ??= this.output.retain(message)
-        yield
-      }
+  /** Reads deliveries, and acknowledges each. False if it has stopped in the middle of one. */
+  slice(): boolean {
+    const { input, unfinished } = this
+    if (unfinished !== undefined) {
+      if (!this.advance(unfinished)) return false
+      unfinished.drop()
+      this.unfinished = undefined
     }
-    reader.acknowledge()
-    this.unfinished?.drop()
-    this.unfinished = undefined
+    for (let message = input.next(); message !== undefined; message = input.next()) {
+      this.batches = this.reader.open(message.container)
+      if (this.advance(message)) continue
+      this.unfinished = this.output.retain(message)
+      return false
+    }
+    return true
+  }
+
+  private advance(permit: Operator.Permit<unknown>): boolean {
+    const { batches, outbox } = this
+    for (; this.batch < batches.length; this.batch++, this.row = 0) {
+      this.row = this.visit(batches[this.batch], this.row, outbox)
+      outbox.flush(permit)
+      if (this.row < batches[this.batch].length) return false
+    }
+    this.batches = none
+    this.batch = 0
+    this.reader.acknowledge()
+    return true
   }
 }
+
+const none: ReadonlyArray<never> = []
 
 /** The updates that an arrangement holds. */
 export const flatten = (self: Arranged): AnyCollection =>
@@ -88,7 +109,7 @@ export const flatten = (self: Arranged): AnyCollection =>
     ({ context, input, output }) => {
       const reader = self.reader(context, () => [])
       const { read } = reader.trace.layout
-      const scan = new Scan(context, output, reader, (batch, start, outbox) => {
+      const scan = new Scan(context, input, output, reader, (batch, start, outbox) => {
         const end = Math.min(batch.length, start + visitSize)
         for (let row = start; row < end;) {
           const stamp = batch.stampAt(row)
@@ -97,8 +118,6 @@ export const flatten = (self: Arranged): AnyCollection =>
         }
         return end
       })
-      return Operator.pausable(context, function*() {
-        for (let message = input.next(); message !== undefined; message = input.next()) yield* scan.through(message)
-      })
+      return Operator.pausable(context, () => inSlices(() => scan.slice()))
     }
   )

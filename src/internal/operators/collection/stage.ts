@@ -11,8 +11,8 @@ export class Stage {
   declare private readonly layout: Layout
   declare private readonly keys: Keys
 
-  constructor(layout: Layout, keys: Keys, time: unknown) {
-    this.rows = new UpdateBatch(layout, 2, [time], false, false)
+  constructor(layout: Layout, keys: Keys, time: unknown, capacity: number) {
+    this.rows = new UpdateBatch(layout, capacity, [time], false, false)
     this.layout = layout
     this.keys = keys
   }

@@ -98,8 +98,8 @@ export class Trace {
     return size
   }
 
-  stage(time: unknown): Stage {
-    return new Stage(this.layout, this.keys, time)
+  stage(time: unknown, capacity: number): Stage {
+    return new Stage(this.layout, this.keys, time, capacity)
   }
 
   /** Adds a stage's updates. Gives their batch, unless they all cancel. */

@@ -46,6 +46,7 @@ export const capabilitySet = <T>(
     },
     downgrade(times) {
       const wanted = [...times]
+      if (wanted.length === 1 && held.length === 1) return covering(wanted[0]).downgrade(wanted[0])
       wanted.forEach(covering)
       const next = antichain(timestamp, wanted).map((time) => covering(time).delayed(time))
       for (const own of held) own.drop()

@@ -30,15 +30,24 @@ export const finishes = (context: Scheduling, work: Work): boolean => {
 /**
  * Logic whose every activation is one call of `start`, which reads the inputs and does what they allow. That is paused at
  * a yield if a reader is full or the turn is over, and goes on later. Meanwhile no input is read and no checkpoint taken.
+ * `start` gives `undefined` if it has done all there was.
  */
-export const pausable = (context: Scheduling, start: () => Work): Logic => {
+export const pausable = (context: Scheduling, start: () => Work | undefined): Logic => {
   let paused: Work | undefined
   return () => {
     // Activations during a pause were spent on it, so their messages and frontiers need another.
     if (paused !== undefined) context.activate()
     const work = paused ?? start()
-    paused = finishes(context, work) ? undefined : work
+    paused = work === undefined || finishes(context, work) ? undefined : work
   }
+}
+
+/** Calls `slice` until it gives true, and may pause between calls. Work of one slice, as most is, costs no generator. */
+export const inSlices = (slice: () => boolean): Work | undefined => slice() ? undefined : laterSlices(slice)
+
+function* laterSlices(slice: () => boolean): Work {
+  do yield
+  while (!slice())
 }
 
 /** Counts steps of work, such as records read or sent, to say when to yield. */
