@@ -288,7 +288,7 @@ export const branch: {
   ): Branches<Stream<A, E, R, T, C>>
 } = dual(Records.isDataFirst, Splits.branch)
 
-/** Splits by a condition on times, a whole batch at once. */
+/** Splits by a condition on times: a whole batch at once, or each record by its event time if it has one. */
 export const branchWhen: {
   <T>(
     f: (time: NoInfer<T>) => boolean,

@@ -13,21 +13,30 @@ import { isProduct } from "./union.ts"
  */
 export const fieldSchema = (record: Schema.Top | undefined, name: string): Schema.Codec<unknown> => {
   const shape = shapeOf(record)
-  const alternatives = new Set([shape])
-  for (const part of alternatives) {
-    if (part._tag === "Suspend") alternatives.add(part.target())
-    if (part._tag === "Union") part.members.forEach((member) => alternatives.add(member))
-  }
-  const found = [...new Set([...alternatives].flatMap((member) => fieldOf(member, name)))]
+  const alternatives = alternativesOf(shape)
+  const found = [...new Set(alternatives.flatMap((member) => fieldOf(member, name)))]
   if (found.length > 0) return found.length === 1 ? schemaOfShape(found[0]) : Schema.Union(found.map(schemaOfShape))
   const names = new Set(
-    [...alternatives].filter(isProduct).flatMap(({ fields }) => fields.map(({ name }) => quote(name)))
+    alternatives.filter(isProduct).flatMap(({ fields }) => fields.map(({ name }) => quote(name)))
   )
   throw refuse(
     names.size > 0
       ? `there is no field ${quote(name)}; the fields are ${[...names].join(", ")}`
       : `there is no field ${quote(name)} in records of type ${describeShape(shape)}`
   )
+}
+
+/** Whether some record of this Schema has such a field. */
+export const hasField = (record: Schema.Top, name: string): boolean =>
+  alternativesOf(shapeOf(record)).some((member) => fieldOf(member, name).length > 0)
+
+const alternativesOf = (shape: Shape): Array<Shape> => {
+  const alternatives = new Set([shape])
+  for (const part of alternatives) {
+    if (part._tag === "Suspend") alternatives.add(part.target())
+    if (part._tag === "Union") part.members.forEach((member) => alternatives.add(member))
+  }
+  return [...alternatives]
 }
 
 /** What the field may be. An absent one reads as `undefined`. */

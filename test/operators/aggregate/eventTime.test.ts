@@ -1,6 +1,6 @@
 /** On a stream with event time, nothing shows how the records were cut into batches. */
 import { DateTime, Effect, Schema } from "effect"
-import { Aggregate, Source, Stream, Window } from "effect-dataflow"
+import { Aggregate, Collection, Source, Stream, Window } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import { expect, expectTypeOf, it } from "vitest"
 import { silently, throughCrashes } from "../../driver/support.ts"
@@ -61,6 +61,14 @@ const operators: Record<
         return { time: ticks.length === 0 ? record.at : Math.min(...ticks), record }
       })
   ],
+  branchWhen: [
+    (events) => Stream.branchWhen(events, (time) => time % 2 === 0).whenTrue,
+    (events) => events.filter(({ at }) => at % 2 === 0).map((record) => ({ time: record.at, record }))
+  ],
+  stateMachine: [
+    Stream.stateMachine({ key: "user", state: Schema.Null, initial: () => null, step: (_, event) => [null, [event]] }),
+    (events) => events.map((record) => ({ time: record.at, record }))
+  ],
   "Window.all": [
     Window.all({ key: "user", aggregate: total }),
     (events) =>
@@ -83,6 +91,44 @@ it.each(Object.keys(operators))("%s goes by each record's own time, through cras
     expect(multiset(await Effect.runPromise(Effect.provide(run, [layer, silently]))), `seed ${seed}`).toEqual(expected)
     if (seed < 2) expect(multiset((await throughCrashes(rows, dice)).published), `seed ${seed}`).toEqual(expected)
   }
+})
+
+it.each(Object.keys(operators))("%s goes by the event time that a map has lost", async (name) => {
+  const [operator, model] = operators[name]
+  const partitions = generatePartitions(random(name.length), 12)
+  const events = Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder: Infinity })
+  const { schema } = events
+  const mapped = Stream.concat(
+    Stream.map(Stream.filter(events, isTick), (event) => event, { schema }),
+    Stream.mapEffect(Stream.tryMap(Stream.branch(events, isTick).whenFalse, (event) => event).successes, Effect.succeed)
+  )
+  for (const layer of [layers[0], layers[3]]) {
+    const rows = await Effect.runPromise(Effect.provide(Stream.runCollect(Stream.withTime(operator(mapped))), layer))
+    expect(multiset(rows)).toEqual(multiset(model(sortOut(partitions, Infinity).onTime)))
+  }
+})
+
+it("goes by an event time whose field a Schema has dropped", async () => {
+  const [Row, schema] = [Schema.Struct({ at: Schema.Int, k: Schema.Int }), Schema.Struct({ k: Schema.Int })]
+  const source = Source.fromIterable([1, 1, 2].map((at) => ({ at, k: 0 })), { schema: Row })
+  const events = Stream.fromSource(source, { eventTime: "at" })
+  for (const narrowed of [Stream.withSchema(events, schema), Stream.concat(Stream.empty({ schema }), events)]) {
+    expect(await Effect.runPromise(Stream.runCollectEpochs(Stream.count(narrowed))))
+      .toEqual([{ time: 1, records: [2] }, { time: 2, records: [1] }])
+  }
+})
+
+it("keeps the upsert that is latest by event time, and runs a shared map once", async () => {
+  const schema = Schema.Struct({ at: Schema.Int })
+  let calls = 0
+  const upserts = Stream.fromSource(Source.fromIterable([{ at: 2 }, { at: 1 }], { schema }), {
+    eventTime: "at",
+    disorder: 5
+  })
+    .pipe(Stream.map(({ at }) => (calls++, ["key", at] as const)))
+  const latest = Stream.concat(Collection.fromUpserts(upserts), Stream.drain(upserts))
+  const updates = await Effect.runPromise(Stream.runCollect(latest))
+  expect([multiset(updates), calls]).toEqual([multiset([[1, 1], [1, -1], [2, 1]]), 2])
 })
 
 it("aggregates 5,000 records with a DateTime into the same rows for any batch size", async () => {

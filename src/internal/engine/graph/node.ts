@@ -47,6 +47,12 @@ export interface NodeInput {
   readonly route: Route
 }
 
+/** An input is to read `via`, an operator whose only input is what it read before. */
+export interface Detour {
+  readonly input: NodeInput
+  readonly via: Port
+}
+
 export interface NodeOutput extends Format<unknown> {
   readonly level: Level
   readonly builder?: ((containerType: Minimal<unknown, unknown>) => Builder<unknown, unknown>) | undefined
@@ -87,6 +93,8 @@ export interface Node {
   readonly feedback?: boolean | undefined
   /** It keeps nothing between activations that a checkpoint would have to save. */
   readonly stateless?: boolean | undefined
+  /** What it needs upstream. They are taken only in a dataflow that has this node. */
+  readonly detours?: ReadonlyArray<Detour> | undefined
   /** Why it cannot run. Describing never throws: this is reported when the dataflow is started. */
   readonly problem?: string | undefined
 }

@@ -3,6 +3,7 @@ import { GraphError } from "../../../DataflowError.ts"
 import { findStuckCycle } from "../progress/cycles.ts"
 import type { Arc, Level, Topology } from "../progress/topology.ts"
 import { check } from "./check.ts"
+import { takeDetours } from "./detours.ts"
 import { fuse } from "./fuse.ts"
 import { type Node, outputOf, type Route, summariesOf } from "./node.ts"
 import { type Demand, demandOf, type Reading } from "./pushdown.ts"
@@ -107,7 +108,8 @@ export const edgesAfter = ({ edges }: Plan, operator: number): Array<Edge> => {
 export const makePlan = (roots: ReadonlyArray<Node>): Plan => {
   const described = sort(roots)
   described.forEach(check)
-  const plan = number(fuse(described, new Set(roots)))
+  const ends = takeDetours(roots, described)
+  const plan = number(fuse(ends === roots ? described : sort(ends), new Set(ends)))
   const cycle = findStuckCycle(plan.topology)
   if (cycle === undefined) return plan
   const nodes = [...new Set(cycle.map((location) => plan.operators[plan.owners[location]].node))]

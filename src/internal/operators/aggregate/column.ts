@@ -1,11 +1,8 @@
-/** The columns that aggregates read, and what their Schemas allow. */
+/** The columns that aggregates read. */
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
 import * as Value from "../../../Value.ts"
 import { shapeOf } from "../../value/shape.ts"
-import type { Shape } from "../../value/shapeTypes.ts"
-import { version1Of } from "../../value/version1/shape.ts"
-import { isAbsent } from "./absence.ts"
 import type { Column, Records } from "./types.ts"
 
 /** `Key.Key`, for records of any type. */
@@ -43,17 +40,3 @@ export const rankOf = (key: AnyKey, records: Records<unknown>): Column<unknown> 
     numeric: false
   }
 }
-
-const membersOf = (schema: Schema.Top): ReadonlyArray<Shape> => {
-  const shape = version1Of(shapeOf(schema))
-  return shape._tag === "Union" ? shape.members : [shape]
-}
-
-const isAbsence = (shape: Shape): boolean => shape._tag === "Constant" && isAbsent(shape.value)
-
-/** The `typeof` of the values that are not missing, in lower case, with `opaque` where the Schema does not tell. */
-export const typesOf = (schema: Schema.Top): ReadonlySet<string> =>
-  new Set(
-    membersOf(schema).filter((shape) => !isAbsence(shape))
-      .map((shape) => shape._tag === "Constant" ? typeof shape.value : shape._tag.toLowerCase())
-  )

@@ -10,6 +10,7 @@ import * as Operator from "../../../Operator.ts"
 import { type AnyStream, formatOf, type Stream } from "../../engine/graph/stream.ts"
 import { eventTimes, type Selected } from "../record/eventTimes.ts"
 import { map, type Named, select } from "../record/record.ts"
+import { byTime } from "../record/time.ts"
 import type { AnyKey, IsOmitted } from "./column.ts"
 import { grouping } from "./groups.ts"
 import { aggregated } from "./stages.ts"
@@ -30,7 +31,11 @@ export interface AggregateOptions<A, K, G> extends Named {
 
 export const aggregate = (self: AnyStream, options: AggregateOptions<unknown, AnyKey, unknown>): AnyStream => {
   const name = options.name ?? "aggregate"
-  return Operator.checked(name, self, () => aggregated(self, name, grouping(options.key, options.aggregate, self)))
+  return Operator.checked(
+    name,
+    self,
+    () => aggregated(byTime(self), name, grouping(options.key, options.aggregate, self))
+  )
 }
 
 /** A stretch of records that have one event time. Without one, it is a batch and the time means nothing. */
@@ -40,7 +45,7 @@ const stretchesOf = <E, R, T>(self: Stream<unknown, E, R, T>): Stream<typeof Str
   const options = { name: "count (batches)", stateless: true }
   if (self.eventTime === undefined) {
     return Operator.unary(
-      self,
+      byTime(self),
       { ...options, output: { schema: Stretch } },
       ({ input, output }) => () =>
         input.forEach((message) => output.session(message).give({ time: 0, size: message.count }))
@@ -78,7 +83,7 @@ export interface AccumulateOptions<A, S> extends Named {
 
 export const accumulate = (self: AnyStream, options: AccumulateOptions<unknown, unknown>): AnyStream =>
   Operator.unary(
-    self,
+    byTime(self),
     { name: options.name ?? "accumulate", contract: Exchange.gather, output: { schema: options.schema } },
     (ports) => folding(self, options, ports)
   )
@@ -87,5 +92,9 @@ export const distinct = (self: AnyStream, options?: Named): AnyStream => {
   const schema = self.schema ?? Schema.Unknown
   const contract = Exchange.byKey(Key.make((record: unknown) => record, schema))
   const name = options?.name ?? "distinct"
-  return Operator.unary(self, { name, contract, output: formatOf(self) }, (ports) => deduplicating(self, schema, ports))
+  return Operator.unary(
+    byTime(self),
+    { name, contract, output: formatOf(self) },
+    (ports) => deduplicating(self, schema, ports)
+  )
 }

@@ -53,7 +53,7 @@ export const fromUpserts = <K, A, E, R, T>(
     if (!self.timestamp.total) throw new Error(`it needs totally ordered times, not ${self.timestamp.name}`)
     const schema: Schema.Schema<Upsert<unknown, unknown>> = self.schema ?? upsertSchema(Value.Data, Value.Data)
     const [key, state] = (["0", "1"] as const).map((at): AnySchema => Key.resolve(at, schema).schema)
-    const upserts = withSchema(self, schema)
+    const upserts = withSchema(atOwnTimes(self), schema)
     const output = upsertSchemas.get(schema) ?? state
     const options = { name, grouping: byRecord(key), output, formerState: state, ledger: latestLedger(key, state) }
     return ledgered(upserts, options) as Collection<A, E, R, T>

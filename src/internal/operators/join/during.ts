@@ -11,9 +11,11 @@ import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
 import { recordConformerOf } from "../../container/emitConform.ts"
 import { layoutOfSchema } from "../../container/layout.ts"
+import { membersOf } from "../../value/fit.ts"
 import { misfit } from "../../value/plain.ts"
+import { shapeOf } from "../../value/shape.ts"
 import { isAbsent } from "../aggregate/absence.ts"
-import { type AnyKey, columnOf, describeKey, typesOf } from "../aggregate/column.ts"
+import { type AnyKey, columnOf, describeKey } from "../aggregate/column.ts"
 import { type Grouping, grouping } from "../aggregate/groups.ts"
 import { drive, type Emit } from "../record/drive.ts"
 import { eventTimes, type Selected, timestamp } from "../record/eventTimes.ts"
@@ -202,7 +204,8 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
   const aggregation = { grouping: aggregates, rights, until: columnOf(until, streams.left), meaning }
   const clock = eventTimes(inputs.right.timeField ?? inputs.right.timeOf ?? timestamp, streams.right)
   const { key, keySchema } = inputs.right
-  const keys = { select: key, numeric: typesOf(keySchema).has("number") && "usually" } as const
+  const mayBeNumber = membersOf(shapeOf(keySchema)).some(({ _tag }) => _tag === "Number")
+  const keys = { select: key, numeric: mayBeNumber && "usually" } as const
   // These values may be stored, by their Schemas.
   const values = aggregates.selectors.map((selector) => ({ ...selector, packed: false }))
   const selectors = [...values, keys, ...clock.selectors]

@@ -12,6 +12,7 @@ import { type AnyKey, describeKey, rankOf } from "../aggregate/column.ts"
 import type { UnaryPorts } from "../record/builder.ts"
 import { ownTimeOf } from "../record/eventTimes.ts"
 import type { MapOptions } from "../record/record.ts"
+import { byTime } from "../record/time.ts"
 import { finishes, type Work } from "../record/work.ts"
 import { type StateOptions, statesTable } from "./states.ts"
 
@@ -40,7 +41,7 @@ export const stateMachine = (self: AnyStream, options: AnyOptions): AnyStream =>
       meaning: { key: describeKey(options.key), by: describeKey(options.by), time: describeKey(self.eventTime) }
     }
     return Operator.unary(
-      self,
+      byTime(self),
       { name, contract: Exchange.byKey(options.key), output: { schema: options.schema } },
       (ports) => inTimeOrder(machine, ports)
     )

@@ -6,6 +6,7 @@ import type { Format } from "../../engine/graph/node.ts"
 import type { AnyStream } from "../../engine/graph/stream.ts"
 import { Fifo } from "../../engine/runtime/fifo.ts"
 import { checked, unary } from "./builder.ts"
+import { keepingTimes } from "./lostTime.ts"
 import { type MapOptions, type Named } from "./record.ts"
 
 /** How the effects of one worker overlap. */
@@ -152,7 +153,9 @@ const effectful = (
     if (!(Number.isInteger(concurrency) && concurrency >= 1 && concurrency <= maxConcurrency)) {
       throw new Error(`concurrency must be from 1 to ${maxConcurrency}, not ${concurrency}`)
     }
-    return unary(self, { name, output: format, stateless: true }, (ports) => effectLogic(ports, f, sends, options))
+    return keepingTimes(
+      unary(self, { name, output: format, stateless: true }, (ports) => effectLogic(ports, f, sends, options))
+    )
   })
 
 type Options = ConcurrencyOptions & MapOptions<unknown>

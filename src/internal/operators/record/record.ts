@@ -14,6 +14,7 @@ import {
   type Stream,
   streamOf
 } from "../../engine/graph/stream.ts"
+import { hasField } from "../../value/field.ts"
 
 /** A name for errors, graphs and metrics, in place of the operator's own. */
 export interface Named {
@@ -84,8 +85,12 @@ export const reformat = <A, E, R, T, C>(
     ? self as Stream<A, E, R, T, C>
     : stepped(self, name, [], format)
 
+/** A stream's event time, unless this Schema drops its field. */
+export const eventTimeUnder = (schema: Schema.Top | undefined, { eventTime }: AnyStream): string | undefined =>
+  eventTime === undefined || schema === undefined || hasField(schema, eventTime) ? eventTime : undefined
+
 export const withSchema = <B, E, R, T>(self: Stream<B, E, R, T>, schema: Schema.Schema<B>): Stream<B, E, R, T> =>
-  reformat(self, { schema, eventTime: self.eventTime }, "withSchema")
+  reformat(self, { schema, eventTime: eventTimeUnder(schema, self) }, "withSchema")
 
 export const pin = <A, E, R, T, C>(self: Stream<A, E, R, T>, container: Pinned<A, C>): Stream<A, E, R, T, C> =>
   reformat(self, { ...formatOf(self), container }, "pin")

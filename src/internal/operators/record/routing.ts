@@ -3,7 +3,7 @@ import * as Exchange from "../../../Exchange.ts"
 import type { Key } from "../../../Key.ts"
 import { inRegion, makeNode, type Route } from "../../engine/graph/node.ts"
 import { type AnyStream, formatOf, levelOf, portOf, type Stream, streamOf } from "../../engine/graph/stream.ts"
-import { reformat } from "./record.ts"
+import { eventTimeUnder, reformat } from "./record.ts"
 
 /** Every input's batches, in the format of the first. With `ordered`, earlier inputs go first. */
 export const forwarded = <A, E, R, T, C>(
@@ -18,7 +18,7 @@ export const forwarded = <A, E, R, T, C>(
     name,
     level: levelOf(first),
     inputs: inputs.map((input) => ({
-      from: portOf(reformat(input, { ...formatOf(first), eventTime: input.eventTime }, name)),
+      from: portOf(reformat(input, { ...formatOf(first), eventTime: eventTimeUnder(first.schema, input) }, name)),
       route
     })),
     outputs: [{ ...formatOf(first), eventTime, level: levelOf(first) }],

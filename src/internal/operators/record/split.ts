@@ -4,7 +4,10 @@ import * as Schema from "effect/Schema"
 import type { Format } from "../../engine/graph/node.ts"
 import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
 import { checked, make } from "./builder.ts"
+import { ownTimeOf } from "./eventTimes.ts"
+import { keepingTimes } from "./lostTime.ts"
 import { map, type Named } from "./record.ts"
+import { byTime } from "./time.ts"
 
 /** Sends each record, as `pick` makes it, to the output that `choose` gives. */
 const split = (
@@ -29,7 +32,7 @@ const split = (
           }
         })
     }
-  ))
+  )).map(keepingTimes)
 
 const maxParts = 4096
 
@@ -59,11 +62,13 @@ export const branch = (self: AnyStream, f: (record: never) => boolean, options?:
   return { whenTrue, whenFalse }
 }
 
-export const branchWhen = (self: AnyStream, f: (time: unknown) => boolean, options?: Named): Branches<AnyStream> =>
-  make(
+export const branchWhen = (self: AnyStream, f: (time: unknown) => boolean, options?: Named): Branches<AnyStream> => {
+  const [name, ownTime] = [options?.name ?? "branchWhen", ownTimeOf(self)]
+  if (ownTime !== undefined) return branch(self, (record) => f(ownTime(record, -Infinity)), { name })
+  return make(
     {
-      name: options?.name ?? "branchWhen",
-      inputs: { self },
+      name,
+      inputs: { self: byTime(self) },
       outputs: { whenTrue: self, whenFalse: self },
       stateless: true
     },
@@ -73,6 +78,7 @@ export const branchWhen = (self: AnyStream, f: (time: unknown) => boolean, optio
         output.session(message).giveContainer(message.container)
       })
   )
+}
 
 /** Good records and bad ones. A stream that nobody reads is discarded. */
 export interface Outcomes<A, F, E, R, T> {

@@ -5,6 +5,7 @@ import { type AnyStream, formatOf, type Stream } from "../../engine/graph/stream
 import { checkTime } from "../../engine/progress/checkTime.ts"
 import { unary } from "./builder.ts"
 import { ownTimeOf } from "./eventTimes.ts"
+import { retimedBeforeLosses } from "./lostTime.ts"
 import { type Named } from "./record.ts"
 
 /** A record's event time may be before the later time that it is given. */
@@ -21,7 +22,7 @@ export const withTime = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<Timed<A, 
   const ownTime = ownTimeOf(self)
   const output = { schema, eventTime: ownTime && "time" } as Format<Timed<A, T>>
   return unary(
-    self,
+    byTime(self),
     { name: "withTime", output, stateless: true },
     ({ input, output }) => () =>
       input.forEach((message) => {
@@ -36,7 +37,8 @@ export const withTime = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<Timed<A, 
 export const delay = (self: AnyStream, f: (record: unknown, time: unknown) => unknown, options?: Named): AnyStream => {
   const ownTime = ownTimeOf(self)
   return unary(
-    self,
+    // A function of the record alone may give a time before a lost event time, which only a lower bound allows.
+    f.length > 1 ? byTime(self) : self,
     { name: options?.name ?? "delay", output: retimed(self), stateless: true },
     ({ context, input, output }) => () =>
       input.forEach((message) => {
@@ -53,13 +55,18 @@ export const delay = (self: AnyStream, f: (record: unknown, time: unknown) => un
 
 /** The same records, each with its event time as its timestamp if it has one. */
 export const atOwnTimes = <A, E, R, T, C>(self: Stream<A, E, R, T, C>): Stream<A, E, R, T, C> =>
-  self.eventTime === undefined ? self : delay(self, (_, time) => time, { name: "event time" }) as Stream<A, E, R, T, C>
+  self.eventTime === undefined
+    ? byTime(self)
+    : delay(self, (_, time) => time, { name: "event time" }) as Stream<A, E, R, T, C>
+
+/** The input of an operator that goes by time: each record has its event time, or had it made its timestamp in time. */
+export const byTime = <S extends AnyStream>(self: S): S => retimedBeforeLosses(self, atOwnTimes)
 
 export const delayBatch = (self: AnyStream, f: (time: unknown) => unknown, options?: Named): AnyStream => {
   const name = options?.name ?? "delayBatch"
   if (self.eventTime !== undefined) return delay(self, (_, time) => f(time), { name })
   return unary(
-    self,
+    byTime(self),
     { name, output: retimed(self), stateless: true },
     ({ context, input, output }) => () =>
       input.forEach((message) =>
