@@ -19,13 +19,13 @@ import { follow, type KnownJob } from "./internal/driver/follower.ts"
 import { type Assignment, serveThread } from "./internal/driver/thread/serve.ts"
 import type { SupervisorPort } from "./internal/driver/thread/subordinate.ts"
 import type { ServicesOf } from "./internal/engine/graph/stream.ts"
-import { CurrentCrew, fiberCrew, linkedCrew } from "./internal/engine/runtime/crew.ts"
 import type { Transport } from "./internal/engine/runtime/link.ts"
+import { CurrentWorkers, fiberWorkers, linkedWorkers } from "./internal/engine/runtime/workerGroup.ts"
 import { StateBudget } from "./internal/state/budget.ts"
 import type { Job } from "./Job.ts"
 
 /** From 1 to 1,024 workers on this thread, shared by every dataflow that runs under the Layer. */
-export const layerFibers = (workers: number): Layer.Layer<never> => Layer.effect(CurrentCrew, fiberCrew(workers))
+export const layerFibers = (workers: number): Layer.Layer<never> => Layer.effect(CurrentWorkers, fiberWorkers(workers))
 
 /** One worker, shared by every dataflow that runs under the Layer. */
 export const layerSingle: Layer.Layer<never> = layerFibers(1)
@@ -33,7 +33,8 @@ export const layerSingle: Layer.Layer<never> = layerFibers(1)
 /** Worker 0 on this thread, leading the workers that `serve` at the other ends of a transport. */
 export const layerTransport = <E, R>(
   transport: Effect.Effect<Transport, E, R>
-): Layer.Layer<never, E, Exclude<R, Scope.Scope>> => Layer.effect(CurrentCrew, Effect.flatMap(transport, linkedCrew))
+): Layer.Layer<never, E, Exclude<R, Scope.Scope>> =>
+  Layer.effect(CurrentWorkers, Effect.flatMap(transport, linkedWorkers))
 
 /**
  * Fails a run with a `BudgetError` once its state is estimated at more than this many bytes on any one thread. It counts

@@ -6,7 +6,7 @@ import * as Fiber from "effect/Fiber"
 import * as Layer from "effect/Layer"
 import type { DeploymentError, PeerError } from "../DataflowError.ts"
 import { openLinks } from "../internal/driver/thread/link.ts"
-import { CurrentCrew, linkedCrew } from "../internal/engine/runtime/crew.ts"
+import { CurrentWorkers, linkedWorkers } from "../internal/engine/runtime/workerGroup.ts"
 import * as Check from "./internal/threads/options.ts"
 import { allocateMesh, allReady, startThreads } from "./internal/threads/pool.ts"
 import { defaultWorkers, entryUrl, MAX_THREADS } from "./internal/threads/spawn.ts"
@@ -32,7 +32,7 @@ export interface Options {
  */
 export const layer = (options: Options): Layer.Layer<never, DeploymentError | PeerError> =>
   Layer.effect(
-    CurrentCrew,
+    CurrentWorkers,
     Effect.gen(function*() {
       const { entry, mesh, startMillis } = yield* Check.checked(() => {
         const workers = Check.integer("workers", options.workers ?? defaultWorkers(), 1, MAX_THREADS)
@@ -42,20 +42,20 @@ export const layer = (options: Options): Layer.Layer<never, DeploymentError | Pe
           mesh: allocateMesh({ workers, first: 0, threads: workers, ringBytes: Check.ringBytes(options.ringBytes) })
         }
       })
-      const fate = yield* Deferred.make<never, PeerError>()
-      const threads = yield* startThreads(mesh, 0, entry, fate)
+      const firstFailure = yield* Deferred.make<never, PeerError>()
+      const threads = yield* startThreads(mesh, 0, entry, firstFailure)
       const ready = yield* allReady(threads, startMillis).pipe(
-        Effect.tapError((error) => Deferred.fail(fate, error)),
+        Effect.tapError((error) => Deferred.fail(firstFailure, error)),
         Effect.forkScoped({ uninterruptible: false })
       )
       if (options.awaitReady) yield* Fiber.join(ready)
-      const crew = yield* linkedCrew({ index: 0, links: openLinks(mesh.local[0], Deferred.await(fate)) })
+      const group = yield* linkedWorkers({ index: 0, links: openLinks(mesh.local[0], Deferred.await(firstFailure)) })
       // A finalizer has no type for its errors, but the Layer's covers this one.
       yield* Effect.addFinalizer((exit) =>
-        exit._tag === "Success" && !crew.hasBeenUsed
+        exit._tag === "Success" && !group.hasBeenUsed
           ? Effect.interruptible(Fiber.join(ready)) as Effect.Effect<void>
           : Effect.void
       )
-      return crew
+      return group
     })
   )

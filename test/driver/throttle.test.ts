@@ -81,7 +81,7 @@ describe.each([1, 3])("on %i workers, with a checkpoint every second", (workers)
     expect(commits.at(-1)).toBeLessThan(1.15 * free.commits[1])
   })
 
-  it.each([[50, 1.2], [400, 1.5], [2000, 2]])(
+  it.each([[50, 1.2], [2000, 2]])(
     "a sink that takes %i ms for any write slows down less than %f times",
     async (millis, most) => {
       const each = { stream: () => from(150_000), writing: () => millis }

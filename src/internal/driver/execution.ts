@@ -12,12 +12,12 @@ import type { JobCall } from "../engine/graph/job.ts"
 import type { Node } from "../engine/graph/node.ts"
 import { makePlan, type Plan } from "../engine/graph/plan.ts"
 import type { Answer, AnswerTo, Control, Question, Terminal } from "../engine/runtime/control.ts"
-import { type Crew, CurrentCrew, fiberCrew, type Listener } from "../engine/runtime/crew.ts"
 import { unpackCause } from "../engine/runtime/failure.ts"
 import { statistics } from "../engine/runtime/inspect.ts"
 import type { Instance } from "../engine/runtime/instance.ts"
 import { Publisher, Publishes } from "../engine/runtime/metrics.ts"
 import { open, orGraphError } from "../engine/runtime/open.ts"
+import { CurrentWorkers, fiberWorkers, type Listener, type WorkerGroup } from "../engine/runtime/workerGroup.ts"
 import { codecOf } from "../value/codec.ts"
 import { respond } from "./answers.ts"
 
@@ -32,7 +32,7 @@ export interface Runnable {
 export class Execution implements Listener {
   readonly name: string
   readonly plan: Plan
-  readonly crew: Crew
+  readonly group: WorkerGroup
   readonly id: number
   /** On the local workers, worker 0 first. */
   readonly instances: Array<Instance> = []
@@ -50,17 +50,17 @@ export class Execution implements Listener {
   private result: Exit.Exit<void, unknown> | undefined = undefined
   private questions: number = 0
 
-  constructor(runnable: Runnable, plan: Plan, crew: Crew) {
+  constructor(runnable: Runnable, plan: Plan, group: WorkerGroup) {
     this.name = runnable.name
     this.job = runnable.job
     this.plan = plan
-    this.crew = crew
-    this.id = crew.enlist()
-    this.running = new Set(crew.locals[0].links.keys())
+    this.group = group
+    this.id = group.enlist()
+    this.running = new Set(group.locals[0].links.keys())
   }
 
   get peers(): number {
-    return this.crew.locals[0].peers
+    return this.group.locals[0].peers
   }
 
   /** A worker's answer, or `undefined` if its share of the dataflow has ended. */
@@ -85,7 +85,7 @@ export class Execution implements Listener {
   /** Waits for no other thread. Each worker still hears it before any later question. */
   tellAll(question: Question): Effect.Effect<void> {
     return Effect.suspend(() => {
-      for (const worker of this.crew.remotes) if (this.running.has(worker)) this.send(worker, question)
+      for (const worker of this.group.remotes) if (this.running.has(worker)) this.send(worker, question)
       return Effect.forEach(this.instances, (instance) => respond(instance, question), { discard: true })
     })
   }
@@ -123,11 +123,11 @@ export class Execution implements Listener {
 
   /** Stops whatever is still running elsewhere. */
   dismiss(): void {
-    const { crew, id } = this
-    crew.listeners.delete(id)
-    for (const core of crew.locals) core.retire(id)
-    for (const worker of crew.remotes) {
-      if (this.running.delete(worker)) crew.locals[0].sendControl(worker, { _tag: "Drop", dataflow: id })
+    const { group, id } = this
+    group.listeners.delete(id)
+    for (const core of group.locals) core.retire(id)
+    for (const worker of group.remotes) {
+      if (this.running.delete(worker)) group.locals[0].sendControl(worker, { _tag: "Drop", dataflow: id })
     }
     for (const question of this.asked.keys()) this.answer(question, undefined)
   }
@@ -146,7 +146,7 @@ export class Execution implements Listener {
 
   private send(worker: number, question: Question): number {
     const id = this.questions++
-    this.crew.locals[0].sendControl(worker, { _tag: "Ask", dataflow: this.id, id, question })
+    this.group.locals[0].sendControl(worker, { _tag: "Ask", dataflow: this.id, id, question })
     return id
   }
 
@@ -162,8 +162,8 @@ const startRemotes = (
   { job, name, terminal }: Runnable
 ): Effect.Effect<void, GraphError> =>
   Effect.gen(function*() {
-    const { crew, id, plan } = execution
-    if (crew.remotes.length === 0) return
+    const { group, id, plan } = execution
+    if (group.remotes.length === 0) return
     if (job === undefined) {
       const reason = "closures cannot cross threads or processes; describe the whole dataflow in Job.make, "
         + "and list that job in the entry module"
@@ -183,18 +183,18 @@ const startRemotes = (
       batchSize: yield* BatchSize,
       fingerprint: fingerprint(plan)
     }
-    for (const worker of crew.remotes) crew.locals[0].sendControl(worker, start)
+    for (const worker of group.remotes) group.locals[0].sendControl(worker, start)
   })
 
 const publishMetrics = (execution: Execution): Effect.Effect<void, never, Scope.Scope> =>
   Effect.gen(function*() {
-    const { crew, instances, name } = execution
+    const { group, instances, name } = execution
     const publisher = execution.publisher = new Publisher(name, instances[0], yield* Effect.context())
     const locals = Effect.sync(() =>
       instances.forEach((instance) => publisher.publish(instance.worker, statistics(instance)))
     )
     const remotes = Effect.forEach(
-      crew.remotes,
+      group.remotes,
       (worker) =>
         Effect.map(
           execution.inquire(worker, { _tag: "Statistics" }),
@@ -207,13 +207,13 @@ const publishMetrics = (execution: Execution): Effect.Effect<void, never, Scope.
 
 const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void): Effect.Effect<void, unknown> =>
   Effect.scoped(Effect.gen(function*() {
-    const { crew, id, plan } = execution
-    crew.listeners.set(id, execution)
+    const { group, id, plan } = execution
+    group.listeners.set(id, execution)
     yield* Effect.addFinalizer(() => Effect.sync(() => execution.dismiss()))
-    const { failure } = crew.locals[0]
+    const { failure } = group.locals[0]
     if (failure !== undefined) return yield* failure
     yield* startRemotes(execution, runnable)
-    for (const core of crew.locals) {
+    for (const core of group.locals) {
       execution.instances.push(
         yield* open(core, id, plan, (exit) => execution.onEnd(core.index, exit))
       )
@@ -228,8 +228,8 @@ const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void)
 export const execute = (runnable: Runnable): Effect.Effect<Execution, unknown, Scope.Scope> =>
   Effect.gen(function*() {
     const plan = yield* orGraphError(() => makePlan(runnable.roots))
-    const crew = (yield* CurrentCrew) ?? (yield* fiberCrew(1))
-    const execution = new Execution(runnable, plan, crew)
+    const group = (yield* CurrentWorkers) ?? (yield* fiberWorkers(1))
+    const execution = new Execution(runnable, plan, group)
     const opened = Deferred.makeUnsafe<void, unknown>()
     const attributes = { dataflow: runnable.name, workers: execution.peers, operators: plan.operators.length }
     yield* supervise(execution, runnable, () => Deferred.doneUnsafe(opened, Exit.void)).pipe(

@@ -33,14 +33,14 @@ export interface KnownJob {
 }
 
 /** What a follower can be asked to run, and with which containers. */
-export interface Repertoire {
+export interface Runnables {
   readonly jobs: ReadonlyMap<string, KnownJob>
   readonly providers: ReadonlyArray<Effect.Success<typeof Provider>>
 }
 
 const runJob = (
   core: Core,
-  { jobs, providers }: Repertoire,
+  { jobs, providers }: Runnables,
   start: Start,
   onOpen: (instance: Instance) => void
 ): Effect.Effect<void, unknown> =>
@@ -73,7 +73,7 @@ const runJob = (
   }))
 
 /** Runs until a peer says goodbye, which only worker 0 does first, or is lost. */
-export const follow = (transport: Transport, repertoire: Repertoire): Effect.Effect<void, PeerError, Scope.Scope> =>
+export const follow = (transport: Transport, runnables: Runnables): Effect.Effect<void, PeerError, Scope.Scope> =>
   Effect.gen(function*() {
     const core = new Core(transport.index, transport.links, new RealTime())
     const over = Deferred.makeUnsafe<void, PeerError>()
@@ -98,13 +98,13 @@ export const follow = (transport: Transport, repertoire: Repertoire): Effect.Eff
         unanswered.delete(instance.id)
         questions.forEach(answer)
       }
-      const run = Fiber.runIn(runFork(runJob(core, repertoire, control, onOpen)), scope)
+      const run = Fiber.runIn(runFork(runJob(core, runnables, control, onOpen)), scope)
       runs.set(control.dataflow, run)
       run.addObserver((exit) => {
         runs.delete(control.dataflow)
         unanswered.delete(control.dataflow)
         core.retire(control.dataflow)
-        if (!Deferred.isDoneUnsafe(over)) report(control.dataflow, exit, repertoire.jobs.get(control.job)?.errorSchema)
+        if (!Deferred.isDoneUnsafe(over)) report(control.dataflow, exit, runnables.jobs.get(control.job)?.errorSchema)
       })
     }
     const answer = (ask: Ask): void => {

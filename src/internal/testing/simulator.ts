@@ -13,10 +13,10 @@ import { PeerError } from "../../DataflowError.ts"
 import { defaultPolicy, Meter } from "../container/allocator.ts"
 import { Allocation, BatchSize, checkBatchSize } from "../container/options.ts"
 import { Core } from "../engine/runtime/core.ts"
-import { CurrentCrew, startCrew } from "../engine/runtime/crew.ts"
 import type { Instance } from "../engine/runtime/instance.ts"
 import type { Link } from "../engine/runtime/link.ts"
 import type { Pacing } from "../engine/runtime/pacing.ts"
+import { CurrentWorkers, startWorkers } from "../engine/runtime/workerGroup.ts"
 import { Audit } from "./audit.ts"
 import { Dice } from "./dice.ts"
 import { connect } from "./links.ts"
@@ -137,8 +137,8 @@ class Simulation implements Observer {
       this.report(`${liveBatches} batches and ${liveBytes} bytes of buffers were never released`)
     })
     return Effect.addFinalizer(() => finish).pipe(
-      Effect.andThen(Effect.provideContext(startCrew(this.cores), this.services)),
-      Effect.map((crew) => Context.add(this.services, CurrentCrew, crew))
+      Effect.andThen(Effect.provideContext(startWorkers(this.cores), this.services)),
+      Effect.map((group) => Context.add(this.services, CurrentWorkers, group))
     )
   }
 

@@ -6,24 +6,24 @@ import type { Minimal } from "../../container/types.ts"
 import type { Control } from "./control.ts"
 import { Fifo } from "./fifo.ts"
 import { Kind, readControl, readTraffic, writeControl, writeTraffic } from "./frames.ts"
-import type { Home, Instance } from "./instance.ts"
+import type { Instance, WorkerCore } from "./instance.ts"
 import type { Link } from "./link.ts"
 import type { Traffic } from "./messages.ts"
 import type { Pacing } from "./pacing.ts"
 
-/** Mail from a worker on the same thread, which needs no encoding. */
-interface Letter {
+/** Traffic from a worker on the same thread, which needs no encoding. */
+interface LocalMessage {
   readonly sender: number
   readonly dataflow: number
   readonly traffic: Traffic
-  /** For releasing a `Data` message's container if it finds nobody at home. */
+  /** For releasing a `Data` message's container if its dataflow has ended. */
   readonly type: Minimal<unknown, unknown> | undefined
 }
 
 /** About what it costs to sleep and be woken, so spinning at most doubles the cost of a wait. */
 const spinMillis = 0.1
 
-export class Core implements Home {
+export class Core implements WorkerCore {
   readonly index: number
   readonly peers: number
   readonly pacing: Pacing
@@ -42,7 +42,7 @@ export class Core implements Home {
   wake: () => void = () => {}
   onControl: (sender: number, control: Control) => void = () => {}
   onFailure: (failure: PeerError) => void = () => {}
-  private readonly inbox: Fifo<Letter> = new Fifo()
+  private readonly inbox: Fifo<LocalMessage> = new Fifo()
   private readonly ready: Fifo<Instance> = new Fifo()
   /** A peer may start a dataflow sooner. Its messages wait here, as deliveries to repeat. */
   private readonly early: Map<number, Array<() => void>> = new Map()
@@ -136,7 +136,9 @@ export class Core implements Home {
   }
 
   poll(): void {
-    for (let letter = this.inbox.shift(); letter !== undefined; letter = this.inbox.shift()) this.receiveLetter(letter)
+    for (let message = this.inbox.shift(); message !== undefined; message = this.inbox.shift()) {
+      this.receiveLocal(message)
+    }
     for (let i = 0; i < this.polls.length; i++) this.polls[i]()
   }
 
@@ -193,12 +195,12 @@ export class Core implements Home {
     return this.early.get(dataflow)
   }
 
-  private receiveLetter(letter: Letter): void {
-    const { dataflow, sender, traffic, type } = letter
+  private receiveLocal(message: LocalMessage): void {
+    const { dataflow, sender, traffic, type } = message
     const instance = this.instances.get(dataflow)
     if (instance !== undefined) return instance.receive(sender, traffic)
     const room = this.waitingRoom(dataflow)
-    if (room !== undefined) room.push(() => this.receiveLetter(letter))
+    if (room !== undefined) room.push(() => this.receiveLocal(message))
     else if (traffic._tag === "Data") type!.release?.(traffic.container)
   }
 

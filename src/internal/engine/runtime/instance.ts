@@ -25,7 +25,7 @@ import { clock, type Pacing } from "./pacing.ts"
 import type { Host, Slot } from "./slot.ts"
 
 /** The worker, as its dataflows see it. */
-export interface Home {
+export interface WorkerCore {
   readonly index: number
   readonly peers: number
   readonly pacing: Pacing
@@ -65,7 +65,7 @@ export class Instance implements Host {
   /** Batches of records and of progress, by the worker at the other end. */
   readonly sent: Float64Array
   readonly received: Float64Array
-  private readonly home: Home
+  private readonly core: WorkerCore
   private readonly onEnd: (exit: Exit.Exit<void, unknown>) => void
   /** A batch goes through a whole pipeline, warm in the cache, before progress is next worked out. */
   private readonly activations: Sweep
@@ -82,16 +82,16 @@ export class Instance implements Host {
   private running: Slot
 
   /** Throws `GraphError`. */
-  constructor(home: Home, id: number, plan: Plan, containers: Containers, onEnd: Instance["onEnd"]) {
-    this.home = home
+  constructor(core: WorkerCore, id: number, plan: Plan, containers: Containers, onEnd: Instance["onEnd"]) {
+    this.core = core
     this.id = id
     this.plan = plan
     this.onEnd = onEnd
-    this.worker = home.index
-    this.peers = home.peers
-    this.pacing = home.pacing
-    this.sent = new Float64Array(home.peers)
-    this.received = new Float64Array(home.peers)
+    this.worker = core.index
+    this.peers = core.peers
+    this.pacing = core.pacing
+    this.sent = new Float64Array(core.peers)
+    this.received = new Float64Array(core.peers)
     this.batchSize = containers.options.batchSize
     this.changes = new ChangeBatch(plan.topology.levels)
     this.tracker = new Tracker(plan.topology)
@@ -136,7 +136,7 @@ export class Instance implements Host {
   schedule(): void {
     if (this.scheduled || this.closed) return
     this.scheduled = true
-    this.home.enqueue(this)
+    this.core.enqueue(this)
   }
 
   flushSoon(output: { readonly slot: Slot; flush(): void }): void {
@@ -146,7 +146,7 @@ export class Instance implements Host {
 
   send(worker: number, traffic: Traffic): void {
     if (isNews(traffic)) this.sent[worker]++
-    this.home.send(worker, this, traffic)
+    this.core.send(worker, this, traffic)
   }
 
   receive(sender: number, traffic: Traffic): void {
@@ -172,17 +172,17 @@ export class Instance implements Host {
     for (let i = 0; i < this.brakes.length; i++) this.brakes[i].review()
     this.checkBudget?.()
     this.scheduled = false
-    if (this.onActivity !== undefined) this.home.later(this.onActivity)
+    if (this.onActivity !== undefined) this.core.later(this.onActivity)
     this.onActivity = undefined
     if (this.activations.size > 0) this.schedule()
-    else if (this.tracker.isDrained && this.lingers) this.home.later(this.onDrained)
+    else if (this.tracker.isDrained && this.lingers) this.core.later(this.onDrained)
     else if (this.tracker.isDrained) this.end(Exit.void)
     if (this.awaited.length > 0) this.wakeAwaiting()
   }
 
   /** Does the worker's pending work at once, for as long as `done` is false and a turn would last. */
   hurry(done: () => boolean): void {
-    this.home.hurry(done)
+    this.core.hurry(done)
   }
 
   /** Waits for a condition that only steps change, and calls `then` at a moment between turns when it holds. */
@@ -217,7 +217,7 @@ export class Instance implements Host {
   end(exit: Exit.Exit<void, unknown>): void {
     if (this.closed) return
     this.closed = true
-    this.home.later(() => this.onEnd(exit))
+    this.core.later(() => this.onEnd(exit))
   }
 
   /** Throws become `OperatorError`s; the failures of the operator's effects stay as they are. */
@@ -244,7 +244,7 @@ export class Instance implements Host {
   private wakeAwaiting(): void {
     this.awaited = this.awaited.filter(({ holds, look }) => {
       if (!holds()) return true
-      this.home.later(look)
+      this.core.later(look)
       return false
     })
   }

@@ -12,7 +12,7 @@ import type { Plan } from "../graph/plan.ts"
 import { forward, fused } from "./builtins.ts"
 import type { Core } from "./core.ts"
 import { Instance } from "./instance.ts"
-import { type Operator, OperatorContext, type Surroundings } from "./operator.ts"
+import { type Environment, type Operator, OperatorContext } from "./operator.ts"
 
 /** Runs a step of building, whose `GraphError` is an expected failure. */
 export const orGraphError = <A>(attempt: () => A): Effect.Effect<A, GraphError> =>
@@ -24,24 +24,25 @@ export const orGraphError = <A>(attempt: () => A): Effect.Effect<A, GraphError> 
     }
   })
 
-const buildLogic = (operator: Operator, around: Surroundings): Effect.Effect<Logic, unknown> => {
+const buildLogic = (operator: Operator, environment: Environment): Effect.Effect<Logic, unknown> => {
   const { inputs, node: { body, name }, outputs } = operator
   switch (body._tag) {
     case "Forward":
       return Effect.succeed(forward(inputs, outputs[0], body.ordered))
     case "Steps":
       return orGraphError(() => orRefuse(name, () => fused(inputs[0], outputs[0], body.steps))).pipe(
-        Effect.tap(({ close }) => Scope.addFinalizer(around.scope, Effect.sync(close))),
+        Effect.tap(({ close }) => Scope.addFinalizer(environment.scope, Effect.sync(close))),
         Effect.map(({ logic }) => logic)
       )
     case "Operator":
-      return orGraphError(() => body.build({ inputs, outputs, context: new OperatorContext(operator, around) })).pipe(
-        // The signature of whatever runs the dataflow has already asked for its services.
-        Effect.flatMap((built) =>
-          Effect.isEffect(built) ? built as Effect.Effect<Logic, unknown, Scope.Scope> : Effect.succeed(built)
-        ),
-        Scope.provide(around.scope)
-      )
+      return orGraphError(() => body.build({ inputs, outputs, context: new OperatorContext(operator, environment) }))
+        .pipe(
+          // The signature of whatever runs the dataflow has already asked for its services.
+          Effect.flatMap((built) =>
+            Effect.isEffect(built) ? built as Effect.Effect<Logic, unknown, Scope.Scope> : Effect.succeed(built)
+          ),
+          Scope.provide(environment.scope)
+        )
   }
 }
 
@@ -67,7 +68,7 @@ export const open = (
     yield* Effect.addFinalizer(() => Effect.sync(() => instance.closed = true))
 
     const runFork = Effect.runForkWith(yield* Effect.context())
-    const around: Surroundings = {
+    const environment: Environment = {
       clock: yield* Clock.Clock,
       scope,
       locals: instance.locals,
@@ -78,7 +79,7 @@ export const open = (
     }
     for (const operator of instance.operators) {
       operator.logic = yield* Effect.catchCause(
-        buildLogic(operator, around),
+        buildLogic(operator, environment),
         (cause) => Effect.failCause(instance.blame(operator.slot, cause))
       )
     }

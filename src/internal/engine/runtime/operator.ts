@@ -23,7 +23,7 @@ export interface Operator {
 }
 
 /** What all the operators of a dataflow on one worker share. */
-export interface Surroundings {
+export interface Environment {
   readonly clock: Clock.Clock
   /** Closes when the dataflow ends. */
   readonly scope: Scope.Scope
@@ -43,11 +43,11 @@ export class OperatorContext implements Context<unknown> {
   readonly timestamp: Timestamp<unknown>
   private readonly slot: Slot
   private readonly declared: Declared
-  private readonly around: Surroundings
+  private readonly environment: Environment
   private timer: { readonly fiber: Fiber.Fiber<void>; readonly wakesAt: number } | undefined = undefined
   private deadline: number = Infinity
 
-  constructor({ declared, node, slot }: Operator, around: Surroundings) {
+  constructor({ declared, node, slot }: Operator, environment: Environment) {
     this.name = node.name
     this.worker = slot.host.worker
     this.peers = slot.host.peers
@@ -55,7 +55,7 @@ export class OperatorContext implements Context<unknown> {
     this.timestamp = node.level.timestamp
     this.slot = slot
     this.declared = declared
-    this.around = around
+    this.environment = environment
   }
 
   get allowance(): number {
@@ -79,13 +79,13 @@ export class OperatorContext implements Context<unknown> {
       else this.activate()
     })
     this.timer = {
-      fiber: this.around.runFork(Effect.andThen(this.around.clock.sleep(Duration.millis(millis)), ring)),
+      fiber: this.environment.runFork(Effect.andThen(this.environment.clock.sleep(Duration.millis(millis)), ring)),
       wakesAt
     }
   }
 
   now(): number {
-    return this.around.clock.currentTimeMillisUnsafe()
+    return this.environment.clock.currentTimeMillisUnsafe()
   }
 
   shouldYield(): boolean {
@@ -93,14 +93,14 @@ export class OperatorContext implements Context<unknown> {
   }
 
   later(f: () => void): void {
-    this.around.later(f)
+    this.environment.later(f)
   }
 
   fork<E, R>(effect: Effect.Effect<unknown, E, R>): Effect.Effect<void, E, R> {
     // An observer and not a handler, since a fiber that meets something other than an Effect ends without running those.
-    return Effect.map(Effect.forkIn(effect, this.around.scope, { uninterruptible: false }), (fiber) => {
+    return Effect.map(Effect.forkIn(effect, this.environment.scope, { uninterruptible: false }), (fiber) => {
       fiber.addObserver((exit) => {
-        if (exit._tag === "Failure") this.around.fail(this.slot, exit.cause)
+        if (exit._tag === "Failure") this.environment.fail(this.slot, exit.cause)
       })
     })
   }
@@ -112,13 +112,13 @@ export class OperatorContext implements Context<unknown> {
   }
 
   local<V>(key: object, make: () => V): V {
-    const { locals } = this.around
+    const { locals } = this.environment
     if (!locals.has(key)) locals.set(key, make())
     return locals.get(key) as V
   }
 
   shared<V>(key: object, make: () => V): V {
-    const { shared } = this.around
+    const { shared } = this.environment
     if (!shared.has(key)) shared.set(key, make())
     return shared.get(key) as V
   }

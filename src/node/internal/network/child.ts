@@ -14,12 +14,12 @@ export const main = ({ parent, settings }: Assignment, port: SupervisorPort): vo
 
   obey(settings.process * settings.threads, port, (supervisor) =>
     Effect.gen(function*() {
-      const fate = yield* Deferred.make<never, PeerError>()
-      yield* Effect.forkChild(Deferred.into(supervisor.dismissed, fate))
+      const firstFailure = yield* Deferred.make<never, PeerError>()
+      yield* Effect.forkChild(Deferred.into(supervisor.dismissed, firstFailure))
       yield* follow(
         settings,
-        fate,
-        (port) => Effect.raceFirst(supervisor.announce(port), Deferred.await(fate)),
+        firstFailure,
+        (port) => Effect.raceFirst(supervisor.announce(port), Deferred.await(firstFailure)),
         () => supervisor.report({ _tag: "Ready" })
       )
     }))

@@ -38,7 +38,7 @@ const child = (entry: string): Handle => {
 export const lead = Effect.fnUntraced(function*(
   settings: Settings
 ): Effect.fn.Return<Transport, PeerError, Scope.Scope> {
-  const fate = yield* Deferred.make<never, PeerError>()
+  const firstFailure = yield* Deferred.make<never, PeerError>()
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel")
   const children = yield* Effect.forEach(
     Array.from({ length: settings.processes - 1 }, (_, i) => i + 1),
@@ -46,7 +46,7 @@ export const lead = Effect.fnUntraced(function*(
       supervise(() => child(settings.entry), {
         name: `process ${index}`,
         worker: index * settings.threads,
-        fate,
+        firstFailure,
         assignment: { settings: { ...settings, process: index }, parent: process.pid } satisfies Assignment
       })
   ).pipe(Scope.provide(scope))
@@ -56,7 +56,7 @@ export const lead = Effect.fnUntraced(function*(
     for (const child of children) child.connect(ports)
     return ports
   })
-  const transport = yield* join(settings, fate, discover)
+  const transport = yield* join(settings, firstFailure, discover)
   yield* allReady(children, settings.startMillis)
   return transport
 })

@@ -13,7 +13,7 @@ import { loadEntry } from "../threads/entry.ts"
 import { launch } from "../threads/launch.ts"
 import { allocateMesh, allReady, startThreads } from "../threads/pool.ts"
 import { spawn } from "../threads/spawn.ts"
-import { type Fate, supervise, thread } from "../threads/supervisor.ts"
+import { type FirstFailure, supervise, thread } from "../threads/supervisor.ts"
 import type { Assignment } from "./relay.ts"
 import type { Settings } from "./settings.ts"
 
@@ -31,14 +31,14 @@ const FLUSH_MILLIS = 1_000
 /** Starts this process's threads and connects it to every other process. */
 export const join = Effect.fnUntraced(function*(
   settings: Settings,
-  fate: Fate,
+  firstFailure: FirstFailure,
   discover: Discover
 ): Effect.fn.Return<Transport, PeerError, Scope.Scope> {
   const { entry, process, processes, startMillis, threads } = settings
   const first = process * threads
   const mesh = allocateMesh({ workers: processes * threads, first, threads, ringBytes: undefined })
-  const links = openLinks(mesh.local[0], Deferred.await(fate))
-  const followers = yield* startThreads(mesh, first, entry, fate)
+  const links = openLinks(mesh.local[0], Deferred.await(firstFailure))
+  const followers = yield* startThreads(mesh, first, entry, firstFailure)
 
   let leads = false
   // Once the leader runs, its program's failures are its own business: it ends the others with a goodbye.
@@ -47,11 +47,13 @@ export const join = Effect.fnUntraced(function*(
   const assignment: Assignment = { settings, endpoints: mesh.remote }
   const relay = yield* supervise(
     () => thread(spawn(launch(new URL("./relay", import.meta.url), undefined))),
-    { name: "its network thread", worker: first, fate, assignment, stopReason }
+    { name: "its network thread", worker: first, firstFailure, assignment, stopReason }
   )
   const flushed = Effect.forEach(links, (link) => link?.flushed ?? Effect.void)
   yield* Effect.addFinalizer(() => within(flushed, FLUSH_MILLIS, Effect.void))
-  yield* Effect.forkScoped(Effect.catch(Deferred.await(fate), (error) => Effect.sync(() => relay.dismiss(error))))
+  yield* Effect.forkScoped(
+    Effect.catch(Deferred.await(firstFailure), (error) => Effect.sync(() => relay.dismiss(error)))
+  )
 
   const connected = relay.port(RELAY_START_MILLIS).pipe(
     Effect.flatMap(discover),
@@ -66,7 +68,7 @@ export const join = Effect.fnUntraced(function*(
 /** Runs the workers of a process other than the leader's, until the leader's goodbye. */
 export const follow = Effect.fnUntraced(function*(
   settings: Settings,
-  fate: Fate,
+  firstFailure: FirstFailure,
   discover: Discover,
   onReady: () => void
 ): Effect.fn.Return<void, PeerError, Scope.Scope> {
@@ -74,7 +76,7 @@ export const follow = Effect.fnUntraced(function*(
   const late = new PeerError({ worker, reason: `${settings.entry} did not load within ${settings.startMillis} ms` })
   const [transport, entry] = yield* Effect.all(
     [
-      join(settings, fate, discover),
+      join(settings, firstFailure, discover),
       within(loadEntry(settings.entry, worker), settings.startMillis, Effect.fail(late))
     ],
     { concurrency: "unbounded" }

@@ -5,7 +5,7 @@ import type { PeerError } from "../../../DataflowError.ts"
 import { allocateLink, type Endpoint, type Endpoints } from "../../../internal/driver/thread/link.ts"
 import type { Assignment } from "../../../internal/driver/thread/serve.ts"
 import { threadFor } from "./spawn.ts"
-import { type Fate, type Subordinate, supervise, thread } from "./supervisor.ts"
+import { type FirstFailure, type Subordinate, supervise, thread } from "./supervisor.ts"
 
 export interface Layout {
   /** The number of workers in all processes. */
@@ -49,14 +49,14 @@ export const startThreads = Effect.fnUntraced(function*(
   mesh: Mesh,
   first: number,
   entry: string,
-  fate: Fate
+  firstFailure: FirstFailure
 ): Effect.fn.Return<ReadonlyArray<Subordinate>, PeerError, Scope.Scope> {
   const scope = yield* Scope.fork(yield* Effect.scope, "parallel")
   return yield* Effect.forEach(mesh.local.slice(1), (endpoints, i) => {
     const assignment: Assignment = { index: first + 1 + i, endpoints }
     return supervise(
       () => thread(threadFor(entry)),
-      { name: "its thread", worker: assignment.index, fate, assignment }
+      { name: "its thread", worker: assignment.index, firstFailure, assignment }
     )
   }).pipe(Scope.provide(scope))
 })

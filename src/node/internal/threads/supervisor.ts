@@ -23,7 +23,7 @@ const ACKNOWLEDGE_MILLIS = 1_000
 const FINALIZE_MILLIS = 10_000
 
 /** The first failure in a process, which ends its part in the deployment. */
-export type Fate = Deferred.Deferred<never, PeerError>
+export type FirstFailure = Deferred.Deferred<never, PeerError>
 
 /** What threads and child processes have in common. */
 export interface Handle {
@@ -38,7 +38,7 @@ export interface Supervision {
   readonly name: string
   /** The worker that errors blame. */
   readonly worker: number
-  readonly fate: Fate
+  readonly firstFailure: FirstFailure
   /** What its main function is given. */
   readonly assignment: unknown
   /** What to tell it about why it is being stopped. */
@@ -103,7 +103,7 @@ export class Subordinate {
 
   private expect<A>(event: Deferred.Deferred<A>, millis: number): Effect.Effect<A, PeerError> {
     return within(
-      Effect.raceFirst(Deferred.await(this.supervision.fate), Deferred.await(event)),
+      Effect.raceFirst(Deferred.await(this.supervision.firstFailure), Deferred.await(event)),
       millis,
       Effect.suspend(() => Effect.fail(this.error(`did not start within ${millis} ms`)))
     )
@@ -131,7 +131,7 @@ export class Subordinate {
   }
 
   private fail(error: PeerError): void {
-    if (!this.stopping) Deferred.doneUnsafe(this.supervision.fate, Effect.fail(error))
+    if (!this.stopping) Deferred.doneUnsafe(this.supervision.firstFailure, Effect.fail(error))
   }
 }
 

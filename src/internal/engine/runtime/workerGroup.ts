@@ -10,13 +10,13 @@ import { drive } from "./fibers.ts"
 import type { Transport } from "./link.ts"
 import { type Pacing, RealTime } from "./pacing.ts"
 
-/** What a run hears from the rest of the crew. */
+/** What a run hears from the rest of the workers. */
 export interface Listener {
   onControl(sender: number, control: Control): void
   onFailure(failure: PeerError): void
 }
 
-export class Crew {
+export class WorkerGroup {
   /** The workers that this program can reach without a link, worker 0 first. */
   readonly locals: ReadonlyArray<Core>
   /** The indexes of the others, which are told what to run by name. */
@@ -53,30 +53,30 @@ export class Crew {
 }
 
 /** Without one, each run gets a worker of its own. */
-export const CurrentCrew: Context.Reference<Crew | undefined> = Context.Reference<Crew | undefined>(
-  "effect-dataflow/Crew",
+export const CurrentWorkers: Context.Reference<WorkerGroup | undefined> = Context.Reference<WorkerGroup | undefined>(
+  "effect-dataflow/WorkerGroup",
   { defaultValue: () => undefined }
 )
 
 /** Starts these workers, which lead any others that their links reach. */
-export const startCrew = (locals: ReadonlyArray<Core>): Effect.Effect<Crew, never, Scope.Scope> =>
+export const startWorkers = (locals: ReadonlyArray<Core>): Effect.Effect<WorkerGroup, never, Scope.Scope> =>
   Effect.gen(function*() {
-    const crew = new Crew(locals)
+    const group = new WorkerGroup(locals)
     for (const core of locals) yield* drive(core)
     yield* Effect.addFinalizer(() =>
       Effect.sync(() => {
-        for (const worker of crew.remotes) locals[0].sendControl(worker, { _tag: "Goodbye" })
-        crew.fail(new PeerError({ worker: 0, reason: "the Layer that provides the workers was released" }))
+        for (const worker of group.remotes) locals[0].sendControl(worker, { _tag: "Goodbye" })
+        group.fail(new PeerError({ worker: 0, reason: "the Layer that provides the workers was released" }))
       })
     )
-    return crew
+    return group
   })
 
 /** Workers that share this thread. */
-export const fiberCrew = (
+export const fiberWorkers = (
   workers: number,
   pacing: () => Pacing = () => new RealTime()
-): Effect.Effect<Crew, never, Scope.Scope> =>
+): Effect.Effect<WorkerGroup, never, Scope.Scope> =>
   Effect.suspend(() => {
     if (!(Number.isInteger(workers) && workers >= 1 && workers <= keyGroups)) {
       return Effect.die(new RangeError(`the number of workers must be from 1 to ${keyGroups}, not ${workers}`))
@@ -84,9 +84,9 @@ export const fiberCrew = (
     const links = Array.from({ length: workers }, () => undefined)
     const cores = links.map((_, index) => new Core(index, links, pacing()))
     for (const core of cores) core.siblings.push(...cores)
-    return startCrew(cores)
+    return startWorkers(cores)
   })
 
 /** Worker 0, with the rest across a transport. */
-export const linkedCrew = (transport: Transport): Effect.Effect<Crew, never, Scope.Scope> =>
-  Effect.suspend(() => startCrew([new Core(transport.index, transport.links, new RealTime())]))
+export const linkedWorkers = (transport: Transport): Effect.Effect<WorkerGroup, never, Scope.Scope> =>
+  Effect.suspend(() => startWorkers([new Core(transport.index, transport.links, new RealTime())]))
