@@ -74,7 +74,7 @@ it.each(Object.keys(kinds))("writes only the keys of %s that have changed", asyn
 })
 
 it.each(Object.keys(kinds))("resumes %s only with the aggregates that it had, or those it names", async (kind) => {
-  const chunks = [[row(0, 1, 5), row(0, 2, 6), row(1, 1, 7)], [row(2, 1, 9), row(2, 2)]]
+  const chunks = [[row(0, 1, 5), row(0, 2, 6), row(0, 1, 7), row(1, 3)], [row(2, 1, 9), row(2, 2)]]
   const [min, max, a, b] = [
     Aggregate.min<Row, "a">("a"),
     Aggregate.max<Row, "a">("a"),
@@ -106,7 +106,7 @@ it.each(Object.keys(kinds))("resumes %s only with the aggregates that it had, or
       kind: "Mismatch",
       message: /sum\("a"\).*sum\("b"\)/
     })
-    await run({ x: min, z: max }, 3 - 2 * seed, { dropped: ["y"], startEmpty: ["z"] })
+    await run({ x: min, z: a }, 3 - 2 * seed, { dropped: ["y"], startEmpty: ["z"] })
     expect(disk.published).toContainEqual(expect.objectContaining({ key: 1, x: 5, z: 9 }))
   }
 })

@@ -1,5 +1,5 @@
-import { Effect } from "effect"
-import { Aggregate, Dataflow, Stream, Window } from "effect-dataflow"
+import { Effect, Schema } from "effect"
+import { Aggregate, Dataflow, Key, Stream, Window } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { expect, expectTypeOf, it } from "vitest"
 import { everyTurns, makeDisk, silently, throughCrashes } from "../../driver/support.ts"
@@ -29,6 +29,29 @@ it("puts 11.5 and -1.5 in the windows of length 10 and slide 3 that cover them",
       expect(multiset(rows)).toEqual(multiset([3, 6, 9, -9, -6, -3].map((start) => ({ start, end: start + 10, n: 1 }))))
     })
   ))
+
+it("sums exactly across workers, whether or not a state is only floats", () => {
+  const values = [1e300, 0.1, -1e300, 1e100, 0.2, -1e100, 1e-300, 0.3]
+  const events = ["a", "b", "c"].flatMap((user, plain) => values.map((_, i) => at(i, user, plain > 0 ? -1 - i : i)))
+  const spread = Stream.exchange(timed(events, 10), "at")
+  const price = Key.make(({ value }: Event) => values[value] ?? value, Schema.Number)
+  const options = { key: "user", aggregate: { sum: Aggregate.sum(price), least: Aggregate.min(price) } } as const
+  const windows = [
+    Window.tumbling(spread, 10, options),
+    Window.session(spread, 10, options),
+    Window.all(spread, options)
+  ]
+  return everywhere(() =>
+    Effect.forEach(
+      windows,
+      (rows) =>
+        Effect.map(
+          Stream.runCollect(Stream.map(rows, ({ least, sum, user }) => `${user} ${least} ${sum}`)),
+          (lines) => expect(lines.sort()).toEqual(["a -1e+300 0.6", "b -8 -36", "c -8 -36"])
+        )
+    )
+  )
+})
 
 it("makes one session of events at 10 and 11 from two inputs, in either order", () =>
   simulated(Effect.forEach([[10, 11], [11, 10]], (order) =>

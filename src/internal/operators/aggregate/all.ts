@@ -39,7 +39,7 @@ const compiled = (names: ReadonlyArray<string>): PerGroup => {
 }
 
 class AllTable implements Table<Fields, Fields> {
-  declare private readonly tables: Tables
+  declare readonly tables: Tables
   /** For each table, where its columns are in the whole batch. */
   declare private readonly positions: ReadonlyArray<ReadonlyArray<number>>
   declare private readonly perGroup: PerGroup
@@ -147,3 +147,7 @@ export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>
     table: () => new AllTable(plans.map(([, plan]) => plan.table()), positions, perGroup)
   }
 }
+
+/** The tables of the single aggregates that make up a table. */
+export const leavesOf = (table: Table<unknown>): Tables =>
+  table instanceof AllTable ? table.tables.flatMap(leavesOf) : [table]

@@ -21,6 +21,21 @@ export class Cells {
     return 8 * this.width
   }
 
+  /** Whether a group's cells are all of its state. */
+  isFlat(_group: number): boolean {
+    return true
+  }
+
+  saveCells(group: number, out: Array<number>): void {
+    for (let i = 0; i < this.width; i++) out.push(this.cells[group * this.width + i])
+  }
+
+  /** Overwrites a flat group with what `saveCells` wrote, and gives the position after that. */
+  loadCells(group: number, saved: ReadonlyArray<number>, from: number): number {
+    for (let i = 0; i < this.width; i++) this.cells[group * this.width + i] = saved[from + i]
+    return from + this.width
+  }
+
   reset(group: number): void {
     for (let i = 0; i < this.width; i++) this.cells[group * this.width + i] = 0
   }

@@ -4,6 +4,7 @@ import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
 import { addSpelled } from "../../state/section.ts"
 import { addKeys, type Grouping, isKeyed, keysOf, tableOptions } from "./groups.ts"
+import { keysIn, Unpacker } from "./packing.ts"
 import { Rows, type Shipment } from "./shipments.ts"
 import type { Table } from "./types.ts"
 
@@ -14,12 +15,14 @@ export class Epochs {
   readonly table: Operator.SectionedTable<unknown, unknown, unknown>
   readonly accumulators: Table<unknown>
   private readonly grouping: Grouping
+  private readonly unpacker: Unpacker
   private ids: Int32Array = new Int32Array(0)
 
   constructor(grouping: Grouping, context: Operator.Context<unknown>) {
     const options = tableOptions(grouping)
     this.grouping = grouping
     this.accumulators = options.accumulators
+    this.unpacker = new Unpacker(grouping.plan, options.accumulators)
     this.table = context.sectionedTable({ ...options, name: "groups", label: context.timestamp.schema })
   }
 
@@ -42,9 +45,8 @@ export class Epochs {
   /** Rows that have not left this worker may still have their keys as strings. */
   receive(epoch: Epoch, shipment: Shipment, strings?: ReadonlyArray<unknown>): void {
     if (shipment instanceof Rows) return this.addRows(epoch, shipment, strings)
-    const { keys, states, texts } = shipment
-    const ids = this.idsOf(epoch, keys.length > 0 ? keys : texts, states.length)
-    for (let i = 0; i < states.length; i++) this.accumulators.mergePartial(ids[i], states[i])
+    const keys = keysIn(shipment)
+    this.unpacker.merge(shipment, this.idsOf(epoch, keys, keys.length))
   }
 
   private addRows(epoch: Epoch, { columns, keys, length }: Rows, strings: ReadonlyArray<unknown> | undefined): void {

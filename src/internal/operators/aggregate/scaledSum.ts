@@ -88,6 +88,10 @@ abstract class ScaledSumTable<B> extends Cells implements Table<B | null, Partia
     if (rest !== null) this.addRest(group, rest.sum, rest.positives, rest.negatives)
   }
 
+  override isFlat(): boolean {
+    return false
+  }
+
   override reset(group: number): void {
     super.reset(group)
     if (this.rests.size > 0) this.rests.delete(group)

@@ -1,4 +1,4 @@
-/** What a keyed aggregation sends to the owner of some keys. Each shipment is a container of its own. */
+/** What an aggregation or a window sends to the owner of some keys. Each shipment is a container of its own. */
 import * as Schema from "effect/Schema"
 import * as Container from "../../../Container.ts"
 import * as Exchange from "../../../Exchange.ts"
@@ -12,7 +12,12 @@ export interface States {
   readonly keys: ReadonlyArray<unknown>
   /** In place of `keys` when all are strings, which travel faster as such than as data of no known type. */
   readonly texts: ReadonlyArray<string>
+  /** In a window, the stretch of time that each is for, as far as the window needs it. */
+  readonly starts: ReadonlyArray<number>
+  readonly ends: ReadonlyArray<number>
   readonly states: ReadonlyArray<unknown>
+  /** In place of `states` when those are only floats: all of the first group's, then the next's. */
+  readonly cells: ReadonlyArray<number>
 }
 
 /** Records that were not combined, in one pooled buffer: a column of floats for each value, and then the keys. */
@@ -41,38 +46,10 @@ export class Rows {
 const cellsFor = (length: number, width: number, spelled: boolean): number =>
   width * length + (spelled ? Math.ceil(1.5 * length) : length)
 
-/** Gathers states for each of their owners, and gives them in shipments of a size. */
-export class Packer {
-  private readonly open: Array<{ readonly keys: Array<unknown>; readonly states: Array<unknown> } | undefined> = []
-  private readonly size: number
-  private readonly give: (shipment: States) => void
-
-  constructor(size: number, give: (shipment: States) => void) {
-    this.size = size
-    this.give = give
-  }
-
-  add(owner: number, key: unknown, state: unknown): void {
-    const { keys, states } = this.open[owner] ??= { keys: [], states: [] }
-    keys.push(key)
-    if (states.push(state) === this.size) this.seal(owner)
-  }
-
-  flush(): void {
-    for (let owner = 0; owner < this.open.length; owner++) if (this.open[owner] !== undefined) this.seal(owner)
-  }
-
-  private seal(owner: number): void {
-    const { keys, states } = this.open[owner]!
-    const areTexts = keys.every((key) => typeof key === "string")
-    this.open[owner] = undefined
-    this.give(areTexts ? { owner, keys: [], texts: keys, states } : { owner, keys, texts: [], states })
-  }
-}
-
 export type Shipment = States | Rows
 
-const sizeOf = (shipment: Shipment): number => shipment instanceof Rows ? shipment.length : shipment.states.length
+const sizeOf = (shipment: Shipment): number =>
+  shipment instanceof Rows ? shipment.length : shipment.keys.length + shipment.texts.length
 
 const Form = { states: 0, numbers: 1, spellings: 2 } as const
 
@@ -133,7 +110,10 @@ export const shipmentFormat = (
     owner: Schema.Int,
     keys: Schema.Array(key),
     texts: Schema.Array(Schema.String),
-    states: Schema.Array(partial)
+    starts: Schema.Array(Schema.Number),
+    ends: Schema.Array(Schema.Number),
+    states: Schema.Array(partial),
+    cells: Schema.Array(Schema.Number)
   })
   return { schema, container: (_, options) => shipments(schema, width, options) }
 }

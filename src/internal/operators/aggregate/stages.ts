@@ -16,8 +16,9 @@ import { select } from "../record/record.ts"
 import { type Epoch, Epochs } from "./epochs.ts"
 import { Forwarder, type Tally } from "./forward.ts"
 import { type Grouping, mostCombined, ownerOf } from "./groups.ts"
+import { Packer } from "./packing.ts"
 import { acknowledger, readReceipts, receiptContract, receiptFormat } from "./receipts.ts"
-import { Packer, type Shipment, shipmentFormat, type Shipments, type States, toOwner } from "./shipments.ts"
+import { type Shipment, shipmentFormat, type Shipments, type States, toOwner } from "./shipments.ts"
 import { Slicer } from "./slicer.ts"
 
 type Time = unknown
@@ -161,12 +162,11 @@ class Combine {
       this
     this.forwarder.judge(state)
     if (!state.mayHaveForeign) return
-    const session = shipments.session(capability)
-    const packer = new Packer(batchSize, (shipment) => session.giveContainer(shipment))
+    const packer = new Packer(accumulators, batchSize, shipments.session(capability))
     yield* this.slicer.each(state.keys.ids(), (id) => {
       const owner = ownerOf(table, id, peers)
       if (owner === worker) return
-      packer.add(owner, table.keyAt(id), accumulators.partial(id))
+      packer.add(owner, table.keyAt(id), id)
       table.remove(id)
     })
     packer.flush()

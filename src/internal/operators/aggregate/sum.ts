@@ -90,6 +90,10 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
     return rest.integer
   }
 
+  override isFlat(group: number): boolean {
+    return this.restIfAny(group) === undefined
+  }
+
   override reset(group: number): void {
     super.reset(group)
     if (this.rests.size > 0) this.rests.delete(group)

@@ -6,6 +6,8 @@ import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
 import { addKeys, isKeyed, keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
+import { keysIn, type Packer, Unpacker } from "../aggregate/packing.ts"
+import type { States } from "../aggregate/shipments.ts"
 import { badTime } from "../record/eventTimes.ts"
 import type { Grid } from "../record/grid.ts"
 import { isTime } from "../record/millis.ts"
@@ -26,6 +28,7 @@ export class Panes implements Store, Source {
   private readonly finder: PaneFinder
   /** Only if windows overlap. */
   private readonly sweep: Sweep | undefined
+  private readonly unpacker: Unpacker
   private ids: Int32Array = new Int32Array(0)
 
   constructor(grid: Grid, parts: Parts) {
@@ -34,6 +37,7 @@ export class Panes implements Store, Source {
     this.grid = grid
     this.parts = parts
     this.accumulators = options.accumulators
+    this.unpacker = new Unpacker(grouping.plan, this.accumulators)
     this.table = context.sectionedTable({ ...options, name: "panes", meaning, label: Schema.Number })
     this.finder = new PaneFinder(grid, (time, timestamp) => this.paneToFill(time, timestamp))
     const sweep = this.sweep = grid.size > grid.slide ? new Sweep(grid, parts, this) : undefined
@@ -77,10 +81,15 @@ export class Panes implements Store, Source {
     changes?.noteAll(ids, length)
   }
 
-  merge({ key, start, state }: Entry): void {
-    const id = this.paneAt(start).section.add(key)
-    this.accumulators.mergePartial(id, state)
-    this.parts.changes?.note(id)
+  receive(shipment: States): void {
+    const [keys, { starts }] = [keysIn(shipment), shipment]
+    const ids = this.ids = withRoom(this.ids, keys.length)
+    for (let from = 0, to = 1; from < keys.length; from = to++) {
+      while (to < keys.length && starts[to] === starts[from]) to++
+      this.paneAt(starts[from]).section.addAll(keys.slice(from, to), to - from, ids.subarray(from))
+    }
+    this.unpacker.merge(shipment, ids)
+    this.parts.changes?.noteAll(ids, keys.length)
   }
 
   /** Its `end` says which pane it is, and its `start` is that of the first window that had not had it. */
@@ -88,7 +97,7 @@ export class Panes implements Store, Source {
     const { grid, sweep } = this
     const start = grid.paneStart(entry.end - 1)
     if (sweep !== undefined && entry.start > grid.firstWindow(start)) sweep.next = Math.max(sweep.next, entry.start)
-    this.merge({ ...entry, start })
+    this.accumulators.mergePartial(this.table.section(start).add(entry.key), entry.state)
   }
 
   openFrom(frontier: number): number {
@@ -99,16 +108,16 @@ export class Panes implements Store, Source {
     return isTime(frontier) ? this.grid.firstWindow(frontier) : frontier - this.grid.size
   }
 
-  *ship(before: number, session: Operator.Session<Entry, unknown>): Operator.Work {
-    const { accumulators, table, unshipped } = this
+  *ship(before: number, packer: Packer): Operator.Work {
+    const { parts: { context: { peers, worker }, slicer }, table, unshipped } = this
     while (unshipped.earliest < before) {
       const pane = unshipped.shift()
-      const { end, start } = pane
       pane.isUnshipped = false
       pane.only = -1
-      yield* this.parts.slicer.each(pane.ids(), (id) => {
-        if (this.owns(id)) return
-        session.give({ key: table.keyAt(id), start, end, state: accumulators.partial(id) })
+      yield* slicer.each(pane.ids(), (id) => {
+        const owner = ownerOf(table, id, peers)
+        if (owner === worker) return
+        packer.add(owner, table.keyAt(id), id, pane.start)
         table.remove(id)
       })
     }

@@ -5,11 +5,14 @@
  * one label are less than a gap apart, so two entries with one label and key are parts of the same session.
  */
 import * as Schema from "effect/Schema"
+import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
 import { keysOf, ownerOf } from "../aggregate/groups.ts"
+import { keysIn, type Packer, Unpacker } from "../aggregate/packing.ts"
+import type { States } from "../aggregate/shipments.ts"
 import { badTime } from "../record/eventTimes.ts"
 import { isTime } from "../record/millis.ts"
 import { type Span, Spans } from "./spans.ts"
@@ -27,12 +30,11 @@ const later = (a: number, b: number): number => {
 }
 
 export class Sessions implements Store {
+  readonly accumulators: Aggregate.Table<unknown>
   private readonly gap: number
   private readonly parts: Parts
   private readonly spans: Spans
   private readonly table: Operator.SectionedTable<number, unknown, Span>
-  /** The table then picks one of equal keys by rule, so it is shown all that a session has. */
-  private readonly hasZones: boolean
   /** The keys that have sessions. */
   private readonly keys: Key.Index<unknown>
   /** By the id of each key: its last session or `none`, and if it has had two at once, all by a time in each. */
@@ -44,6 +46,7 @@ export class Sessions implements Store {
   private placed: Float64Array = new Float64Array(0)
   /** Sessions that became one. Their states merge afterwards, as records of the batch may be bound for either. */
   private readonly joined: Array<{ readonly into: number; readonly from: number }> = []
+  private readonly unpacker: Unpacker
   private ids: Int32Array = new Int32Array(0)
 
   constructor(gap: number, parts: Parts) {
@@ -51,8 +54,9 @@ export class Sessions implements Store {
     this.gap = gap
     this.parts = parts
     this.spans = new Spans(grouping)
+    this.accumulators = this.spans.aggregates
+    this.unpacker = new Unpacker(grouping.plan, this.accumulators)
     this.table = context.sectionedTable({ ...this.spans.options, name: "sessions", meaning, label: Schema.Number })
-    this.hasZones = grouping.hasZones
     this.keys = Key.index(grouping.keySchema)
     context.onRestored(() => this.relink())
   }
@@ -68,18 +72,17 @@ export class Sessions implements Store {
     if (keys === undefined) ids.fill(this.keys.intern(null), 0, length)
     else this.keys.internAll(keys, length, ids)
     this.assign(keys, times, length, timestamp, ids)
-    if (this.hasZones) { for (let i = 0; i < length; i++) this.table.sectionAt(ids[i]).add(keys![i]) }
-    this.spans.aggregates.add(ids, columns, length)
-    this.parts.changes?.noteAll(ids, length)
-    this.mergeJoined()
+    this.accumulators.add(ids, columns, length)
+    this.settle(keys, ids, length)
   }
 
-  merge({ end, key, start, state }: Entry): void {
-    const session = this.cover(this.keys.intern(key), key, start, end)
-    if (this.hasZones) this.table.sectionAt(session).add(key)
-    this.spans.aggregates.mergePartial(session, state)
-    this.parts.changes?.note(session)
-    this.mergeJoined()
+  receive(shipment: States): void {
+    const [keys, { ends, starts }] = [keysIn(shipment), shipment]
+    const ids = this.ids = withRoom(this.ids, keys.length)
+    this.keys.internAll(keys, keys.length, ids)
+    for (let i = 0; i < keys.length; i++) ids[i] = this.cover(ids[i], keys[i], starts[i], ends[i])
+    this.unpacker.merge(shipment, ids)
+    this.settle(keys, ids, keys.length)
   }
 
   /** It is linked afterwards, like any restored session. */
@@ -97,14 +100,13 @@ export class Sessions implements Store {
     return frontier
   }
 
-  ship(_before: number, output: Operator.Session<Entry, unknown>): Operator.Work {
-    const { foreignKeys, latest, spans: { aggregates, ends, starts } } = this
+  ship(_before: number, packer: Packer): Operator.Work {
+    const { foreignKeys, latest, parts: { context: { peers } }, spans: { ends, starts }, table } = this
     this.foreignKeys = []
     return this.parts.slicer.each(foreignKeys, (keyId) => {
       while (latest[keyId] !== none) {
         const session = this.timelines[keyId]?.first() ?? latest[keyId]
-        const key = this.table.keyAt(session)
-        output.give({ key, start: starts[session], end: ends[session], state: aggregates.partial(session) })
+        packer.add(ownerOf(table, session, peers), table.keyAt(session), session, starts[session], ends[session])
         this.removeFirst(keyId, session)
       }
     })
@@ -249,12 +251,20 @@ export class Sessions implements Store {
     removeEntry(this.table, session)
   }
 
+  /** Ends the adding of a batch to these sessions. */
+  private settle(keys: ArrayLike<unknown> | undefined, ids: Int32Array, length: number): void {
+    // The table picks one of equal keys by rule, so it is shown all that a session has.
+    if (this.parts.grouping.hasZones) { for (let i = 0; i < length; i++) this.table.sectionAt(ids[i]).add(keys![i]) }
+    this.parts.changes?.noteAll(ids, length)
+    this.mergeJoined()
+  }
+
   private mergeJoined(): void {
     const { joined, spans: { aggregates } } = this
     if (joined.length === 0) return
     for (const { from, into } of joined) {
       aggregates.merge(into, aggregates, from)
-      if (this.hasZones) this.table.sectionAt(into).add(this.table.keyAt(from))
+      if (this.parts.grouping.hasZones) this.table.sectionAt(into).add(this.table.keyAt(from))
       this.remove(from)
     }
     joined.length = 0

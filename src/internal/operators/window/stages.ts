@@ -6,12 +6,13 @@
  * store holds all of that window for the keys that it owns and none for the rest. On one worker nothing is sent.
  */
 import * as Schema from "effect/Schema"
-import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import type { Stream } from "../../engine/graph/stream.ts"
 import { type Grouping, mostCombined } from "../aggregate/groups.ts"
+import { Packer } from "../aggregate/packing.ts"
 import { acknowledger, readReceipts, receiptContract, receiptFormat } from "../aggregate/receipts.ts"
+import { type Shipment, shipmentFormat, type States, toOwner } from "../aggregate/shipments.ts"
 import { Slicer } from "../aggregate/slicer.ts"
 import type { EventTimes } from "../record/eventTimes.ts"
 import { advance, timeOf } from "../record/frontiers.ts"
@@ -54,13 +55,15 @@ interface Shared {
 const sharedOf = (windowing: Windowing, context: Operator.Context<number>): Shared =>
   context.local(windowing, () => ({}) as Shared)
 
-const entrySchema = ({ keySchema, plan }: Grouping): Schema.Schema<Entry> =>
-  Schema.Struct({ key: keySchema, start: Schema.Number, end: Schema.Number, state: plan.partial })
-
 /** In version 1, `combine` saved the foreign keys and `finish` the rest. */
-const formerState = (windowing: Windowing, shared: Shared): Operator.FormerState<Entry> => ({
-  name: windowing.extent,
-  schema: entrySchema(windowing.grouping),
+const formerState = ({ extent, grouping }: Windowing, shared: Shared): Operator.FormerState<Entry> => ({
+  name: extent,
+  schema: Schema.Struct({
+    key: grouping.keySchema,
+    start: Schema.Number,
+    end: Schema.Number,
+    state: grouping.plan.partial
+  }),
   placement: { key: "key" },
   restore: (entries) => entries.forEach((entry) => shared.store.mergeFormer(entry))
 })
@@ -78,7 +81,7 @@ const interval = (context: Operator.Context<number>, millis: number | undefined)
 }
 
 interface Between {
-  readonly entries: Operator.Output<Entry, number, unknown>
+  readonly shipments: Operator.Output<States, number, Shipment>
   readonly receipts: Operator.Output<null, number, number>
 }
 
@@ -86,17 +89,24 @@ const combine = (
   windowing: Windowing,
   context: Operator.Context<number>,
   input: Operator.Input<ReadonlyArray<unknown>, number, Vectors>,
-  { entries, receipts }: Between
+  { receipts, shipments }: Between
 ): Operator.Logic => {
   const shared = sharedOf(windowing, context)
   const timesOf = windowing.times.reader()
   const acknowledge = acknowledger(context, receipts)
-  const capability = entries.initial(context.timestamp.minimum)
+  const capability = shipments.initial(context.timestamp.minimum)
   const isDue = interval(context, windowing.early)
   let shipped = capability.time
   /** The least that the store has held since it last had no foreign keys. Finding those takes a pass over the rest. */
   let settled = Infinity
   context.formerState(formerState(windowing, shared))
+
+  function* ship(before: number): Operator.Work {
+    const packer = new Packer(shared.store.accumulators, context.batchSize, shipments.session(capability))
+    yield* shared.store.ship(before, packer)
+    packer.flush()
+  }
+
   return Operator.pausable(context, function*() {
     if (shipped === Infinity) return
     const { store } = shared
@@ -112,9 +122,9 @@ const combine = (
     const open = frontier === Infinity ? Infinity : store.openFrom(frontier)
     if (context.peers > 1) {
       if (isDue(added) || store.size - settled >= Math.max(mostCombined, settled / 4)) {
-        yield* store.ship(Infinity, entries.session(capability))
+        yield* ship(Infinity)
         settled = store.size
-      } else if (open > shipped) yield* store.ship(open, entries.session(capability))
+      } else if (open > shipped) yield* ship(open)
     }
     if (open > shipped) advance(capability, shipped = open)
   })
@@ -123,7 +133,10 @@ const combine = (
 const finish = (
   windowing: Windowing,
   context: Operator.Context<number>,
-  inputs: { readonly entries: Operator.Input<Entry>; readonly receipts: Operator.Input<null, number, number> },
+  inputs: {
+    readonly shipments: Operator.Input<States, number, Shipment>
+    readonly receipts: Operator.Input<null, number, number>
+  },
   output: Operator.Output<unknown, number, unknown>
 ): Operator.Logic => {
   const { early, extent, grouping } = windowing
@@ -142,9 +155,9 @@ const finish = (
   const isDue = interval(context, early)
   context.formerState(formerState(windowing, shared))
   return Operator.pausable(context, function*() {
-    inputs.entries.forEach((message) => message.records.forEach((entry) => store.merge(entry)))
+    inputs.shipments.forEach((message) => store.receive(message.container as States))
     readReceipts(inputs.receipts)
-    const frontier = timeOf(inputs.entries)
+    const frontier = timeOf(inputs.shipments)
     yield* store.close(frontier, results)
     if (frontier === Infinity) return capability.drop()
     advance(capability, store.resultsFrom(frontier))
@@ -158,19 +171,19 @@ export const windowed = <E, R>(self: Stream<unknown, E, R>, windowing: Windowing
     {
       name: `${name} (combine)`,
       inputs: { input: select(self, [...grouping.selectors, ...times.selectors]) },
-      outputs: { entries: { schema: entrySchema(grouping) }, receipts: receiptFormat }
+      outputs: { shipments: shipmentFormat(grouping.keySchema, grouping.plan.partial, 0), receipts: receiptFormat }
     },
     ({ context, inputs, outputs }) => combine(windowing, context, inputs.input, outputs)
   )
   const rows = Operator.binary(
-    between.entries,
+    between.shipments,
     between.receipts,
     {
       name,
-      contracts: { left: Exchange.byKey<Entry>("key"), right: receiptContract },
+      contracts: { left: toOwner, right: receiptContract },
       output: { schema: grouping.rowSchema, eventTime }
     },
-    ({ context, left, output, right }) => finish(windowing, context, { entries: left, receipts: right }, output)
+    ({ context, left, output, right }) => finish(windowing, context, { shipments: left, receipts: right }, output)
   )
   return grouping.selectors.length > grouping.plan.columns.length ? rows : markSmall(rows)
 }

@@ -1,11 +1,14 @@
 /** What the two operators of a window in time ask of the table that they share. */
+import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import type { Grouping } from "../aggregate/groups.ts"
+import type { Packer } from "../aggregate/packing.ts"
+import type { States } from "../aggregate/shipments.ts"
 import type { Slicer } from "../aggregate/slicer.ts"
 import type { Changes } from "./changes.ts"
 
-/** One key's state for a stretch of time, as it is exchanged. */
+/** One key's state for a stretch of time, as version 1 checkpoints have it. */
 export interface Entry {
   readonly key: unknown
   readonly start: number
@@ -25,16 +28,16 @@ export interface Results {
  * other's way: only `ship` removes foreign keys, only `close` removes the rest, and nothing is added to what can close.
  */
 export interface Store {
+  readonly accumulators: Aggregate.Table<unknown>
   /** How many entries it has. */
   readonly size: number
   add(batch: Vectors, times: Float64Array, timestamp: number): void
-  merge(entry: Entry): void
-  /** Takes an entry of a version 1 checkpoint. */
+  receive(shipment: States): void
   mergeFormer(entry: Entry): void
   /** The earliest start of any state that records at this frontier can still add to. */
   openFrom(frontier: number): number
   /** Gives away the state of foreign keys that starts before a time, and perhaps more of it. */
-  ship(before: number, session: Operator.Session<Entry, unknown>): Operator.Work
+  ship(before: number, packer: Packer): Operator.Work
   /** Emits and frees what ends by the frontier. */
   close(frontier: number, results: Results): Operator.Work
   /** The earliest timestamp of any result that is still open at this frontier. */

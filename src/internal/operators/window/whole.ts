@@ -5,6 +5,8 @@ import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { withRoom } from "../../state/ids.ts"
 import { addKeys, isKeyed, ownerOf, tableOptions } from "../aggregate/groups.ts"
+import { keysIn, type Packer, Unpacker } from "../aggregate/packing.ts"
+import type { States } from "../aggregate/shipments.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 
 /** The timestamp of its rows. Any earlier one would either hold the frontier back or depend on batches. */
@@ -12,15 +14,17 @@ const endOfTime = Number.MAX_SAFE_INTEGER
 
 export class Whole implements Store {
   private readonly parts: Parts
-  private readonly accumulators: Aggregate.Table<unknown>
+  readonly accumulators: Aggregate.Table<unknown>
   private readonly table: Operator.SectionedTable<null, unknown, unknown>
   private readonly section: Operator.Section<null, unknown>
+  private readonly unpacker: Unpacker
   private ids: Int32Array = new Int32Array(0)
 
   constructor(parts: Parts) {
     const options = tableOptions(parts.grouping)
     this.parts = parts
     this.accumulators = options.accumulators
+    this.unpacker = new Unpacker(parts.grouping.plan, this.accumulators)
     this.table = parts.context.sectionedTable({
       ...options,
       name: "totals",
@@ -48,14 +52,16 @@ export class Whole implements Store {
     changes?.noteAll(ids, length)
   }
 
-  merge({ key, state }: Entry): void {
-    const id = this.section.add(key)
-    this.accumulators.mergePartial(id, state)
-    this.parts.changes?.note(id)
+  receive(shipment: States): void {
+    const keys = keysIn(shipment)
+    const ids = this.ids = withRoom(this.ids, keys.length)
+    this.section.addAll(keys, keys.length, ids)
+    this.unpacker.merge(shipment, ids)
+    this.parts.changes?.noteAll(ids, keys.length)
   }
 
-  mergeFormer(entry: Entry): void {
-    this.merge(entry)
+  mergeFormer({ key, state }: Entry): void {
+    this.accumulators.mergePartial(this.section.add(key), state)
   }
 
   /** Nothing closes before the end, so state may cross at any time until then. */
@@ -67,12 +73,13 @@ export class Whole implements Store {
     return frontier
   }
 
-  *ship(before: number, session: Operator.Session<Entry, unknown>): Operator.Work {
-    const { accumulators, parts, table } = this
+  *ship(before: number, packer: Packer): Operator.Work {
+    const { parts, parts: { context: { peers, worker } }, table } = this
     if (before < Infinity) return
     yield* parts.slicer.each(this.section.ids(), (id) => {
-      if (this.owns(id)) return
-      session.give({ key: table.keyAt(id), start: -Infinity, end: Infinity, state: accumulators.partial(id) })
+      const owner = ownerOf(table, id, peers)
+      if (owner === worker) return
+      packer.add(owner, table.keyAt(id), id)
       table.remove(id)
     })
   }
