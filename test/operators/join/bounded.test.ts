@@ -54,7 +54,7 @@ const stepsOf = async (stream: Stream.Stream<unknown, unknown>) => {
     [Array.prototype, "shift", (array) => array.length],
     [Tree.prototype, "insert", () => 1],
     [Object.getPrototypeOf(new Tree().from(0)), "next", () => 1],
-    [Spans.prototype, "addOne", (_, tried) => tried as number]
+    [Spans.prototype, "matchOne", (_, tried) => tried as number]
   ]
   const undo = watched.map(([owner, name, cost]) => {
     const original = Reflect.get(owner, name)

@@ -157,7 +157,7 @@ it("leaves records on their worker to meet the results of a window with no key",
 it("gives the same from a key with many spans as nested loops do", async () => {
   for (let seed = 0; seed < 6; seed++) {
     const { below, pick } = random(seed)
-    const [lefts, rights] = [150, 600].map((length) =>
+    const [lefts, rights] = [300, 600].map((length) =>
       Array.from({ length }, (_, i) => row(Math.floor(300 * i / length) + below(60), below(8) === 0 ? below(40) : 0))
     )
     const until = ({ at, id }: Row) => at + (at * 7919 + id) % 90

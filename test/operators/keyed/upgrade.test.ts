@@ -161,10 +161,10 @@ it.each<readonly [RegExp, Program, Program]>([
   expect(await resume(await stored(quiet(before)), quiet(after))).toMatchObject(mismatch(option))
 })
 
-it("fails if `until` no longer gives the spans that were stored", async () => {
+it("refuses to resume if `until` no longer gives the spans that were stored", async () => {
   const store = await stored((e) => Stream.drain(Join.during(e, e, spans)))
   const error = await resume(store, (e) => Stream.drain(Join.during(e, e, { ...spans, until: ({ at }) => at + 8 })))
-  expect(String(error)).toMatch(/`until` now gives other ends/)
+  expect(error).toMatchObject(mismatch(/`until` now gives other ends/))
 })
 
 it.each([["none", "right"], ["right", "none"]] as const)("resumes with broadcast %s as %s", async (before, after) => {
@@ -200,7 +200,7 @@ const far = 1e6
 it.each<readonly [string, (rows: Rows) => Stream.Stream<unknown, unknown>]>([
   [
     "process",
-    (rows) => Keyed.process(rows, { ...counter, key: "id", expireAfter: far, onRecord: (cell) => void cell.state++ })
+    (rows) => Keyed.process(rows, { ...counter, key: "id", expireAfter: far, onRecord: (cell) => cell.state += 1 })
   ],
   ["stateMachine", (rows) => Stream.stateMachine(rows, { ...counter, key: "id", step: (n) => [n + 1, []] })],
   ["deduplicate", (rows) => Keyed.deduplicate(rows, { within: far })],

@@ -30,7 +30,7 @@ import { type RightBatch, RightRecords } from "./duringRight.ts"
 import { aligner, holdingOf, type Joining } from "./joining.ts"
 import { narrowed } from "./narrow.ts"
 import type { Both } from "./sides.ts"
-import { Spans } from "./spans.ts"
+import { type Matches, Spans } from "./spans.ts"
 
 interface Stored<B> {
   readonly batch: B
@@ -169,16 +169,28 @@ class During {
 
   /** Starts and ends spans up to a time, and adds the queued records before it. False if it stopped to offer a pause. */
   private sweep(until: number, emit: Emit): boolean {
+    const [matches, ended]: [Matches, Array<number>] = [{ spans: [], records: [] }, []]
+    const isDone = this.advance(until, matches, ended)
+    const { records, spans } = matches
+    if (spans.length > 0) {
+      this.spans.results.add(new Int32Array(spans), this.aggregation.rights.columnsOf(records), spans.length)
+    }
+    for (const span of ended) this.close(span, emit)
+    return isDone
+  }
+
+  /** It only notes matches and spans that have ended, so that the aggregates take all of those records at once. */
+  private advance(until: number, matches: Matches, ended: Array<number>): boolean {
     const { ending, queued, spans, starting } = this
     for (let steps = 1;; steps = 1) {
       const now = Math.min(until, queued.earliest)
       if (starting.size > 0 && starting.earliest <= now) spans.start(starting.shift())
-      else if (ending.size > 0 && ending.earliest <= now) this.close(ending.shift(), emit)
-      else if (now === until) return true
-      else {
-        const { key, record, time } = queued.take()
-        steps += spans.addOne(key, time, this.aggregation.rights.columnsOf([record]))
-      }
+      else if (ending.size > 0 && ending.earliest <= now) {
+        const span = ending.shift()
+        spans.end(span)
+        ended.push(span)
+      } else if (now === until) return true
+      else steps += spans.matchOne(queued.take(), matches)
       if (this.pace.isDue(steps)) return false
     }
   }
@@ -189,7 +201,7 @@ class During {
       const header = { start: spans.starts[span], end: spans.ends[span], left: lefts.resultAt(span) }
       emit(header.end, this.aggregation.grouping.row(null, this.results, span, header))
     }
-    spans.free(span)
+    spans.results.reset(span)
     lefts.remove(span)
   }
 }

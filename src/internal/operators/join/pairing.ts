@@ -54,7 +54,8 @@ export class Pairing {
   }
 
   *pair(window: Window, emit: Emit): Operator.Work {
-    const [{ end, start }, { outer, pace }] = [window, this]
+    const { end, start } = window
+    const { outer, pace } = this
     const indexed = sizeOf(window.left) <= sizeOf(window.right) ? "left" : "right"
     const probing = other(indexed)
     const give: Give = indexed === "left"

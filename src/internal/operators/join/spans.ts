@@ -10,6 +10,7 @@ import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import { gatherF64, gatherValues } from "../../container/gather.ts"
 import { withRoom } from "../../state/ids.ts"
+import type { KeyedRecord } from "../record/waitingRecords.ts"
 
 /** A batch of right records. */
 export interface RightColumns {
@@ -25,9 +26,15 @@ export interface FilledSpan {
   readonly state: unknown
 }
 
+/** Records that are still to be added, each with its span. */
+export interface Matches {
+  readonly spans: Array<number>
+  readonly records: Array<unknown>
+}
+
 const none = -1
 const gatheredAtOnce = 2048
-const fewSpans = 16
+const fewSpans = 32
 
 export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
   readonly results: Aggregate.Table<unknown>
@@ -111,8 +118,8 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     this.loads[id] -= fewSpans
   }
 
-  /** It must be linked. */
-  free(span: number): void {
+  /** Takes a linked span from its key. Its results stay until they are reset. */
+  end(span: number): void {
     const id = this.owners[span]
     const before = this.previous[span]
     const after = this.next[span]
@@ -120,7 +127,6 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     if (before === none) this.firsts[id] = after
     else this.next[before] = after
     if (after !== none) this.previous[after] = before
-    this.results.reset(span)
     if (--this.loads[id] === 0) this.keys.remove(id)
   }
 
@@ -136,8 +142,8 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     return crowded
   }
 
-  /** Adds one record, once the spans that start by its time are linked. Gives how many spans it tried. */
-  addOne(key: unknown, time: number, columns: Aggregate.Batch): number {
+  /** Notes the spans that hold one record, once those that start by its time are linked. Gives how many it tried. */
+  matchOne({ key, record, time }: KeyedRecord, matches: Matches): number {
     const id = this.keys.find(key)
     if (id < 0) return 0
     this.keys.change(id)
@@ -145,7 +151,8 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     for (let span = this.firsts[id]; span !== none; span = this.next[span], tried++) {
       if (time < this.starts[span] || time >= this.ends[span]) continue
       this.filled[span] = 1
-      this.results.addTo(span, columns, 1)
+      matches.spans.push(span)
+      matches.records.push(record)
     }
     return tried
   }

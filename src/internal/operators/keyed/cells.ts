@@ -2,7 +2,7 @@
 import type * as Operator from "../../../Operator.ts"
 import type { Emit } from "../record/drive.ts"
 import type { Instant } from "../record/millis.ts"
-import { checkedTime } from "../record/timedBatch.ts"
+import { eventTimeOf } from "../record/timedBatch.ts"
 import type { KeyedRecord } from "../record/waitingRecords.ts"
 import type { KeyedLogic } from "./inOrder.ts"
 import { type KeyedStates, statesTable } from "./states.ts"
@@ -63,7 +63,7 @@ class OpenCell implements AnyCell {
   setTimer(when: Instant): void {
     this.checkInUse()
     const { cells } = this
-    const time = Math.max(checkedTime(when), this.time)
+    const time = Math.max(eventTimeOf(when), this.time)
     if (cells.behaviour.onTimer === undefined) throw new Error("a timer was set, but there is no onTimer")
     if (cells.firing && time === this.time) throw new Error(`the timer at ${time} set one that is not later`)
     if (cells.ended && cells.behaviour.expireAfter === Infinity) cells.countAfterEnd(this.id)
@@ -74,7 +74,7 @@ class OpenCell implements AnyCell {
     this.checkInUse()
     const { schedules } = this.cells.timers
     if (when === undefined) schedules.removeAll(this.openSchedule())
-    else schedules.remove(this.openSchedule(), checkedTime(when))
+    else schedules.remove(this.openSchedule(), eventTimeOf(when))
   }
 
   forget(): void {

@@ -7,7 +7,7 @@ import { columnOf } from "../aggregate/column.ts"
 import { drive, type Emit } from "../record/drive.ts"
 import { timeOf } from "../record/frontiers.ts"
 import { formerRecords, type Holding } from "../record/heldRecords.ts"
-import { asRows, checkedTime, inRows, readerOf, type TimedStream } from "../record/timedBatch.ts"
+import { asRows, eventTimeOf, inRows, readerOf, type TimedStream } from "../record/timedBatch.ts"
 import { type KeyedRecord, WaitingRecords } from "../record/waitingRecords.ts"
 
 /** What an operator does with records and timers, once they are in order. */
@@ -95,7 +95,7 @@ const guard = ({ eventTime, schema }: Operator.OutputFormat<unknown>): (emit: Em
   if (eventTime === undefined) return (emit) => emit
   const { get } = columnOf(eventTime, { schema })
   return (emit) => (time, record) => {
-    const own = checkedTime(get(record))
+    const own = eventTimeOf(get(record))
     if (own < time) throw new Error(`a result's "${eventTime}" is ${own}, which is before its cell's time, ${time}`)
     emit(time, record)
   }

@@ -74,7 +74,7 @@ export interface TimedBatch {
 }
 
 /** Throws for what is not an event time. */
-export const checkedTime = (value: unknown): number => {
+export const eventTimeOf = (value: unknown): number => {
   const time = millisOf(value)
   if (isTime(time)) return time
   throw misfit(`an event time, which is ${expectedTime}`, value)
@@ -83,7 +83,7 @@ export const checkedTime = (value: unknown): number => {
 /** The least and greatest of some event times. Throws for one that is invalid, or that the frontier may have passed. */
 export const rangeOf = (times: Float64Array, timestamp: number): Pick<TimedBatch, "least" | "greatest"> => {
   const { greatest, least, orderly } = survey(times, Infinity)
-  if (!orderly) times.forEach(checkedTime)
+  if (!orderly) times.forEach(eventTimeOf)
   if (least < timestamp) {
     throw new Error(
       `the event time ${least} is before the record's timestamp, ${timestamp}, so time may have passed it; ${remedy}`
@@ -142,7 +142,7 @@ const keysReader = (input: TimedInput): OfRecords<ArrayLike<unknown>> => {
 const timesReader = ({ schema, timeField, timeOf }: TimedInput): OfRecords<Float64Array> | undefined => {
   if (timeOf === undefined) return undefined
   const checked: OfRecords<Float64Array> = (records) =>
-    new Float64Array(records.map((record) => checkedTime(timeOf(record))))
+    new Float64Array(records.map((record) => eventTimeOf(timeOf(record))))
   if (timeField === undefined) return checked
   const read = millisOfField(schema, timeField)
   return (records) => {
