@@ -139,7 +139,9 @@ it("gives each record once through crashes, on other workers each time", async (
       let left = 3 + rng.below(6)
       const counted = Stream.inspect(
         all,
-        () => void (--left === 0 && attempt < 3 && queueMicrotask(() => due.openUnsafe()))
+        () => {
+          if (--left === 0 && attempt < 3) queueMicrotask(() => due.openUnsafe())
+        }
       )
       const every = Duration.hours(1)
       const clock = Layer.effect(

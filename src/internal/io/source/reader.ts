@@ -5,13 +5,13 @@
  */
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
-import * as Schema from "effect/Schema"
+import type * as Schema from "effect/Schema"
 import type { Capability, Context, Logic, Output, State } from "../../../Operator.ts"
 import type { Source } from "../../../Source.ts"
 import { type Delivery, type Mark, meaningOf, type Portion, type Timing } from "./delivery.ts"
 import { fieldsRead } from "./fieldsRead.ts"
 import { watchForNewInput } from "./newInput.ts"
-import { Partition, type Progress } from "./partition.ts"
+import { Partition, type Progress, progressSchema } from "./partition.ts"
 import { sequenceOf } from "./sequences.ts"
 import { timesReader } from "./times.ts"
 import { relayOf, SharedPartition, sharingOf, type Turn } from "./turns.ts"
@@ -175,14 +175,7 @@ const stateOf = <A>(
   return {
     name: "partitions",
     meaning: meaningOf(timing),
-    schema: Schema.Struct({
-      partition: Schema.String,
-      position: Schema.Array(position),
-      ahead: Schema.optionalKey(Schema.Int),
-      records: Schema.Int,
-      watermark: Schema.Number,
-      finished: Schema.Boolean
-    }),
+    schema: progressSchema(position),
     placement: "everywhere",
     save: () => [...ownProgress(partitions), ...gone],
     restore: (entries) => {

@@ -35,12 +35,14 @@ const growth = async (
   }
 }
 
-async function* fileBytes(path: string, follow: boolean, signal: AbortSignal): Bytes {
+async function* fileBytes(path: string, follow: boolean, signal: AbortSignal, reuses: boolean): Bytes {
   const handle = await open(path)
   try {
     let last: Uint8Array = new Uint8Array(0)
+    const only = reuses ? Buffer.allocUnsafeSlow(READ_BYTES) : undefined
     for (let offset = 0;;) {
-      const { buffer, bytesRead } = await handle.read(Buffer.allocUnsafeSlow(READ_BYTES), 0, READ_BYTES, offset)
+      const buffer = only ?? Buffer.allocUnsafeSlow(READ_BYTES)
+      const { bytesRead } = await handle.read(buffer, 0, READ_BYTES, offset)
       if (bytesRead > 0) {
         offset += bytesRead
         last = new Uint8Array(buffer.subarray(Math.max(0, bytesRead - OVERLAP_BYTES), bytesRead))
@@ -54,12 +56,12 @@ async function* fileBytes(path: string, follow: boolean, signal: AbortSignal): B
   }
 }
 
-async function* rawBytes(path: string, follow: boolean, signal: AbortSignal): Bytes {
+async function* rawBytes(path: string, follow: boolean, signal: AbortSignal, reuses: boolean): Bytes {
   let stream: Readable
   if (path === STANDARD) stream = isMainThread ? process.stdin : createReadStream("", { fd: 0, autoClose: false })
   else {
     const entry = await stat(path)
-    if (entry.isFile()) return yield* fileBytes(path, follow, signal)
+    if (entry.isFile()) return yield* fileBytes(path, follow, signal, reuses)
     // A blocking read of a pipe could not be interrupted.
     stream = entry.isFIFO()
       ? new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false })
@@ -78,7 +80,7 @@ export async function* sniffing(bytes: Bytes, choose: (start: Uint8Array, all: B
     while (start.length < 4) {
       const next = await bytes.next()
       if (next.done === true) break
-      start = start.length === 0 ? next.value : concat([start, next.value])
+      start = concat([start, next.value])
     }
     const all = async function*(): Bytes {
       yield start
@@ -110,11 +112,14 @@ async function* gunzipped(bytes: Bytes, stop: () => void): Bytes {
 
 export const isGzipped = (start: Uint8Array): boolean => start[0] === 0x1f && start[1] === 0x8b
 
-/** The bytes at `path`. Gzip is known by its content. With `follow` they never end. */
-export const bytesOf = (path: string, follow: boolean, signal: AbortSignal): Bytes => {
+/**
+ * The bytes at `path`. Gzip is known by its content. With `follow` they never end, and with `reuses` a chunk may be
+ * overwritten once the next is asked for.
+ */
+export const bytesOf = (path: string, follow: boolean, signal: AbortSignal, reuses: boolean = false): Bytes => {
   const done = new AbortController()
   return sniffing(
-    rawBytes(path, follow, AbortSignal.any([signal, done.signal])),
+    rawBytes(path, follow, AbortSignal.any([signal, done.signal]), reuses),
     (start, all) => isGzipped(start) ? gunzipped(all, () => done.abort()) : all
   )
 }

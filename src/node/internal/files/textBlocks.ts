@@ -65,6 +65,8 @@ export class TextBlocks<A> {
   private readonly path: string
   private readonly format: TextFormat<A>
   private readonly options: ReadOptions & Blocking & { readonly encoding?: string | undefined; readonly peers: number }
+  /** The memory of blocks that have had their turn. */
+  private readonly spares: Array<ArrayBufferLike> = []
   private handle: FileHandle | undefined = undefined
   private opening: Promise<Opened<A> | undefined> | undefined = undefined
   private readonly guesses: Map<number, Promise<Block<A> | undefined>> = new Map()
@@ -109,6 +111,7 @@ export class TextBlocks<A> {
       ...!isLast && fault === undefined && { next: { index: index + 1, facts } }
     }
     if (fault !== undefined) throw fault.error
+    this.spares.push(bytes.buffer)
     for (let ahead = 1; ahead <= AHEAD && !isLast; ahead++) {
       const own = index + ahead * this.options.peers
       // Whatever goes wrong with a guess goes wrong again, and is reported, when its turn comes.
@@ -149,7 +152,10 @@ export class TextBlocks<A> {
 
   /** The bytes from `offset` to the end of a block, or of the file. */
   private async bytesOf({ handle, mark }: Opened<A>, offset: number, index: number): Promise<Uint8Array> {
-    const bytes = new Uint8Array(Buffer.allocUnsafeSlow(this.endOf(index) - offset).buffer)
+    const wanted = this.endOf(index) - offset
+    const spare = this.spares.pop()
+    const fits = spare !== undefined && spare.byteLength >= wanted
+    const bytes = new Uint8Array(fits ? spare : new ArrayBuffer(wanted + LOOK_BACK), 0, wanted)
     let length = 0
     for (let read = 1; read > 0 && length < bytes.length; length += read) {
       read = (await handle.read(bytes, length, bytes.length - length, mark + offset + length)).bytesRead

@@ -15,7 +15,6 @@ import {
   type ReadOptions,
   type TextFormat
 } from "../../../internal/io/formats/text.ts"
-import { concat } from "../../../internal/io/formats/utf8.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { Bytes } from "./bytes.ts"
 import { changed, checksumAfter } from "./system.ts"
@@ -38,6 +37,7 @@ const IDLE_MILLIS = 250
 class Input {
   held: Uint8Array = new Uint8Array(0)
   ended: boolean = false
+  private buffer: Uint8Array = new Uint8Array(0)
   private readonly bytes: Bytes
   private pending: Promise<IteratorResult<Uint8Array, void>> | undefined = undefined
 
@@ -60,8 +60,18 @@ class Input {
     if (next === undefined) return false
     this.pending = undefined
     if (next.done === true) this.ended = true
-    else this.held = this.held.length === 0 ? next.value : concat([this.held, next.value])
+    else this.append(next.value)
     return true
+  }
+
+  /** One buffer serves throughout, since new ones cost page faults and collections. */
+  private append(more: Uint8Array): void {
+    const { held } = this
+    const length = held.length + more.length
+    if (length > this.buffer.length) this.buffer = new Uint8Array(length + (length >> 3))
+    if (held.buffer !== this.buffer.buffer || held.byteOffset > 0) this.buffer.set(held)
+    this.buffer.set(more, held.length)
+    this.held = this.buffer.subarray(0, length)
   }
 }
 
@@ -99,7 +109,7 @@ const resume = async <A>(
 ): Promise<Opened<A>> => {
   const { path } = progress
   while (!input.ended && input.held.length < from.head + (live ? 0 : 1)) await input.pull()
-  const head = input.held.subarray(0, from.head)
+  const head = input.held.slice(0, from.head)
   const end: HeadEnd = input.ended ? "final" : "cut"
   let checksum = 0
   let last = LF

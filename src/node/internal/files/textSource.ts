@@ -34,7 +34,7 @@ export const textSource = <A>(
     signal: AbortSignal,
     fieldsRead: ReadonlySet<string> | undefined
   ): AsyncGenerator<Chunk<A, TextPosition>> {
-    const bytes = utf8Of(bytesOf(path, follow, signal), options.encoding, nameOf(path))
+    const bytes = utf8Of(bytesOf(path, follow, signal, true), options.encoding, nameOf(path))
     const live = follow || !await isRegular(path)
     reading++
     try {

@@ -13,16 +13,8 @@ import * as Scan from "../scan.ts"
 import { markOf, type Spelling } from "../spelling.ts"
 import { type Collected, type Collector, LF, type Progress, type Quick, type ReadOptions } from "../text.ts"
 import { isUtf8 } from "../utf8.ts"
-import {
-  DecimalStore,
-  NumberStore,
-  type Parse,
-  type Store,
-  TextStore,
-  UnreadStore,
-  ValueStore,
-  WordStore
-} from "./stores.ts"
+import { DecimalStore, NumberStore, type Parse, type Store, UnreadStore, ValueStore } from "./stores.ts"
+import { TextStore, WordStore } from "./textStores.ts"
 import { type Content, formOf } from "./usual.ts"
 
 /** A function of more fields than this is too large for V8 to optimize. */
