@@ -72,7 +72,7 @@ it("compiles no loop again for a job's later runs or its other workers, and call
   const counting = new Proxy(Function, { construct: (target, source) => (compiled++, new target(...source)) })
   vi.stubGlobal("Function", counting)
   const job = Job.make("scaled", {
-    args: Schema.Struct({ version: Schema.Int }),
+    args: Schema.Int,
     dataflow: () => {
       const factor = ++runs
       return Stream.fromIterable([1], { schema: Schema.Int }).pipe(
@@ -84,7 +84,7 @@ it("compiles no loop again for a job's later runs or its other workers, and call
   const run = async (version: number) => {
     compiled = 0
     const layer = Layer.merge(Container.layerColumnar, Worker.layerFibers(3))
-    const [{ scaled }] = await Effect.runPromise(Effect.provide(Stream.runCollect(job({ version })), layer))
+    const [{ scaled }] = await Effect.runPromise(Effect.provide(Stream.runCollect(job(version)), layer))
     return { scaled, compiled }
   }
   expect((await run(1)).compiled).toBeGreaterThan(1)
