@@ -3,7 +3,8 @@
  *
  * A result depends only on which records are in the group, never on their order, their batches or the number of
  * workers. As in SQL, absent values are skipped, and an aggregate of no values is `null`. The absent values are `null`,
- * `undefined` and `Option.none`, and `Option.some(x)` counts as `x`.
+ * `undefined` and `Option.none`, and `Option.some(x)` counts as `x`. An aggregate that chooses among values gives them as
+ * they are, in their `Option`s.
  */
 import type { BigDecimal } from "effect/BigDecimal"
 import type { Duration } from "effect/Duration"
@@ -65,8 +66,8 @@ export type Present<V> = V extends Some<infer Inner> ? Present<Inner> : V extend
 /** `B`, or `null` as well if values `V` may be absent. */
 export type OrNull<V, B> = [Extract<V, null | undefined | None<unknown>>] extends [never] ? B : B | null
 
-/** One of the values `V`. */
-export type OneOf<V> = OrNull<V, Present<V>>
+/** One of the values `V`. An `Option` stays one, and is `none` if no value is there. */
+export type OneOf<V> = [Extract<V, null | undefined>] extends [never] ? NonNullable<V> : NonNullable<V> | null
 
 type Planner = (records: Records<unknown>) => plans.AnyPlan
 
@@ -184,12 +185,12 @@ export interface RankOptions<A, S> {
 }
 
 /** What `top` and `bottom` give. */
-export type Ranked<A, S> = ReadonlyArray<IsOmitted<S> extends true ? NonNullable<A> : Present<Key.Of<A, S>>>
+export type Ranked<A, S> = ReadonlyArray<NonNullable<IsOmitted<S> extends true ? A : Key.Of<A, S>>>
 
 const ranked = <A, B>(limit: number, { by, value }: { by: AnyKey; value?: AnyKey }, top: boolean): Aggregate<A, B> =>
   define((records) => {
-    const kept = value === undefined ? operandOf(wholeRecord(records), true) : operandOf(columnOf(value, records))
-    const plan = plans.top(limit, operandOf(rankOf(by, records)), kept, top)
+    const kept = value === undefined ? wholeRecord(records) : columnOf(value, records)
+    const plan = plans.top(limit, operandOf(rankOf(by, records)), operandOf(kept), top)
     const of = value === undefined ? "" : `, of ${describeKey(value)}`
     return meaning(`${top ? "top" : "bottom"}(${limit}, by ${describeKey(by)}${of})`, plan)
   })

@@ -134,28 +134,30 @@ it("chooses among equal values without regard to their order, and keeps their fo
   }
 })
 
-it("sees through options, in types too", () => {
+it("adds up what options hold, and chooses among them as they are", () => {
   const schema = Schema.Option(Schema.DateTimeUtc)
-  const [early, late] = [DateTime.makeUnsafe(1), DateTime.makeUnsafe(2)]
-  const values = [Option.some(late), Option.none(), Option.some(early)]
+  const [early, late] = [1, 2].map((millis) => Option.some(DateTime.makeUnsafe(millis)))
+  const values = [late, Option.none(), early]
   const least = of(schema, Aggregate.min("v"), values)
   const last = of(schema, Aggregate.last("v", { by: "v" }), values)
   const bottom = of(schema, Aggregate.bottom(3, { by: "v", value: "v" }), values)
   const total = of(Schema.Option(Schema.BigDecimal), Aggregate.sum("v"), [Option.none()])
   const mean = of(Schema.Duration, Aggregate.mean("v"), [Duration.nanos(1n), Duration.nanos(2n)])
-  expectTypeOf([least, last]).toEqualTypeOf<Array<DateTime.Utc | null>>()
-  expectTypeOf(bottom).toEqualTypeOf<ReadonlyArray<DateTime.Utc>>()
+  expectTypeOf([least, last]).toEqualTypeOf<Array<Option.Option<DateTime.Utc> | null>>()
+  expectTypeOf(bottom).toEqualTypeOf<ReadonlyArray<Option.Option<DateTime.Utc>>>()
   expectTypeOf(total).toEqualTypeOf<BigDecimal.BigDecimal | null>()
   expectTypeOf(mean).toEqualTypeOf<Duration.Duration>()
   expect([least, last, bottom, total, mean]).toEqual([early, late, [early, late], null, Duration.nanos(2n)])
-  expect(of(Schema.Int, Aggregate.max(({ v }) => v > 2 ? Option.none() : Option.some(v)), [1, 3, 2])).toBe(2)
+  expectTypeOf(least).toEqualTypeOf<Option.Option<DateTime.Utc>>()
+  expect(of(schema, Aggregate.max("v"), [Option.none()])).toBe(Option.none())
+  expect(of(Schema.Int, Aggregate.sum(({ v }) => v > 2 ? Option.none() : Option.some(v)), [1, 3, 2])).toBe(3)
 })
 
 it("reads a state in which an earlier version kept a none", () => {
   const table = Aggregate.plan(Aggregate.min<Row, "n">("n"), { schema: Row }).table()
   table.reserve(1)
   for (const stored of [Option.some(4), Option.none()]) table.mergePartial(0, stored)
-  expect(table.result(0)).toBe(4)
+  expect(table.result(0)).toEqual(Option.some(4))
 })
 
 it("says how to sum decimals that a function gives", () => {

@@ -186,7 +186,9 @@ it("takes every kind of value as a record, a key, a join key and a sort key", as
     const distinct = (values: Array<unknown>) => values.filter((v, at) => values.findIndex((w) => equals(v, w)) === at)
     await Effect.gen(function*() {
       const counted = yield* contents(Collection.aggregate(rows, { key: "v", aggregate: { n: Aggregate.count } }))
-      expect(counted.map(([{ n }]) => n).sort()).toEqual(distinct(kept).map(copies).sort())
+      expect(counted.map(([{ n }]) => n).sort((a, b) => a - b)).toEqual(
+        distinct(kept).map(copies).sort((a, b) => a - b)
+      )
       expect(counted.map(([{ v }]) => copies(v))).toEqual(counted.map(([{ n }]) => n))
       const pairs = yield* contents(Collection.join(rows, rows, { on: { left: "v", right: "v" }, select: () => 0 }))
       expect(pairs[0]?.[1] ?? 0).toBe(there.reduce((sum: number, v) => sum + copies(v), 0))
@@ -202,10 +204,10 @@ it("takes every kind of value as a record, a key, a join key and a sort key", as
         exactly(present(v), { forms: false })
       )
       expect(kinds).toBe(distinct(there).length)
-      if (there.length === 0) expect(least).toBeNull()
+      if (there.length === 0) expect(present(least)).toBeNull()
       else {
         expect([...lowest, ...gone.map((v) => exactly(present(v), { forms: false }))]).toContain(
-          exactly(least, { forms: false })
+          exactly(present(least), { forms: false })
         )
       }
     }).pipe(

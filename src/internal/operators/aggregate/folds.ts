@@ -2,24 +2,21 @@
 import * as Key from "../../../Key.ts"
 import { footprint } from "../../state/footprint.ts"
 import type { Comparer } from "../../value/order.ts"
-import { tidyOf } from "../../value/rebuild.ts"
 import { partitionPoint } from "../../value/search.ts"
-import { shapeOf } from "../../value/shape.ts"
 import type { Fold } from "./fold.ts"
 import type { Operand } from "./operand.ts"
 
 /** The value that `order` puts first. */
-export const least = ({ column, given, held, isAbsent }: Operand, order: Comparer): Fold<unknown, unknown, unknown> => {
-  const copy = tidyOf(shapeOf(column.schema))
+export const least = ({ copy, isAbsent, none }: Operand, order: Comparer): Fold<unknown, unknown, unknown> => {
   const merge = (best: unknown, value: unknown): unknown =>
-    !isAbsent(value) && (best === null || order(held(value), best) < 0) ? copy(held(value)) : best
+    !isAbsent(value) && (best === null || order(value, best) < 0) ? copy(value) : best
   return {
     initial: () => null,
     add: (best, batch, i) => merge(best, batch[0][i]),
     invertible: false,
     partial: (best) => best,
     merge,
-    result: (best) => best === null ? null : given(best)
+    result: (best) => best ?? none
   }
 }
 
@@ -51,10 +48,10 @@ export const ranked = <B>(
   const offer = (best: Array<Ranked>, rank: unknown, value: unknown): void => {
     if (ranks.isAbsent(rank) || values.isAbsent(value)) return
     if (best.length === limit) {
-      if (!precedes(ranks.held(rank), values.held(value), best[limit - 1])) return
+      if (!precedes(ranks.held(rank), value, best[limit - 1])) return
       best.pop()
     }
-    insert(best, ranks.held(rank), values.held(value))
+    insert(best, ranks.held(rank), value)
   }
 
   return {
@@ -69,7 +66,7 @@ export const ranked = <B>(
       for (const [rank, value] of others) offer(best, rank, value)
       return best
     },
-    result: (best) => finish(best.map(([, value]) => values.given(value)))
+    result: (best) => finish(best.map(([, value]) => values.copy(value)))
   }
 }
 

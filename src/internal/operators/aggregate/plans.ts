@@ -95,9 +95,9 @@ export const total = (value: Operand, records: Records<unknown>, mean: boolean):
 }
 
 export const extreme = (value: Operand, records: Records<unknown>, greatest: boolean): AnyPlan => {
-  assertOrdered(value.schema, value.name)
+  assertOrdered(value.column.schema, value.name)
   const { column } = value
-  const schemas = { schema: orNull(value.schema, isNullable(value), records), partial: nullable(column.schema) }
+  const schemas = { schema: orNull(value.column.schema, isNullable(value), records), partial: nullable(column.schema) }
   return value.kinds.every(isNumber) && !value.wrapped
     ? { columns: [column], ...schemas, invertible: false, table: () => new ExtremeTable(greatest) }
     : folding([column], schemas, folds.least(value, orderBy(value, exactOrderOf, greatest)))
@@ -111,7 +111,7 @@ export const countDistinct = (value: Operand): AnyPlan =>
   )
 
 const ranking = (rank: Operand, value: Operand, limit: number, descending: boolean): folds.Ranking => {
-  assertOrdered(rank.schema, rank.column.field === undefined ? "`by`" : rank.name)
+  assertOrdered(rank.column.schema, rank.column.field === undefined ? "`by`" : rank.name)
   const [rankOrder, valueOrder] = [orderBy(rank, orderOf, descending), orderBy(value, exactOrderOf, false)]
   return { limit, rank, value, rankOrder, valueOrder }
 }
@@ -123,7 +123,7 @@ export const top = (limit: number, rank: Operand, value: Operand, greatest: bool
   if (!Number.isSafeInteger(limit) || limit < 1) throw refuse(`the limit must be a positive integer, not ${limit}`)
   return folding(
     [rank.column, value.column],
-    { schema: Schema.Array(value.schema), partial: rankedPairs(rank, value) },
+    { schema: Schema.Array(value.column.schema), partial: rankedPairs(rank, value) },
     folds.ranked(ranking(rank, value, limit, greatest), (values) => values)
   )
 }
@@ -131,9 +131,12 @@ export const top = (limit: number, rank: Operand, value: Operand, greatest: bool
 export const end = (rank: Operand, value: Operand, records: Records<unknown>, last: boolean): AnyPlan =>
   folding(
     [rank.column, value.column],
-    { schema: orNull(value.schema, isNullable(rank) || isNullable(value), records), partial: rankedPairs(rank, value) },
+    {
+      schema: orNull(value.column.schema, isNullable(rank) || isNullable(value), records),
+      partial: rankedPairs(rank, value)
+    },
     folds.ranked(
       { ...ranking(rank, value, 1, last), valueOrder: orderBy(value, exactOrderOf, last) },
-      (values) => values[0] ?? null
+      (values) => values[0] ?? value.none
     )
   )
