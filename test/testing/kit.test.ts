@@ -52,6 +52,11 @@ describe("the laws of containers", () => {
     expect((await failure(Testing.builderLaws(Small, kind, { runs: 10 }))).reason).toContain("as record 2048")
   })
 
+  it("say where to look when what differs does not print", async () => {
+    const error = await failure(Testing.builderLaws(Schema.Number, mangling<number>((n) => n + 0), { seed: 1 }))
+    expect(error.reason).toContain("a zero's sign")
+  })
+
   it("fail a container that loses a boundary value, but try only those that the Schema allows", async () => {
     const kind = mangling<{ readonly n: number }>(({ n }) => ({ n: n === 65_536 ? 0 : n }))
     const error = await failure(Testing.builderLaws(Schema.Struct({ n: Schema.Int }), kind, { runs: 5, seed: 1 }))

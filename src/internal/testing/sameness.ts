@@ -31,12 +31,18 @@ export const formatBriefly = (value: unknown): string => {
   return text.length > mostCharacters ? `${text.slice(0, mostCharacters)}…` : text
 }
 
+const contrast = (expected: unknown, found: unknown, place: string): string => {
+  const [wanted, got] = [formatBriefly(expected), formatBriefly(found)]
+  const hint = wanted === got ? "; they print alike, so look at a zero's sign, a decimal's scale or a span's unit" : ""
+  return `expected ${wanted}${place}, but read ${got}${hint}`
+}
+
 /** Short lists are shown whole, and long ones where they first differ. */
 export const describeDifference = (expected: ReadonlyArray<unknown>, found: ReadonlyArray<unknown>): string => {
   if (expected.length <= longestShown && found.length <= longestShown) {
-    return `expected ${formatBriefly(expected)}, but read ${formatBriefly(found)}`
+    return contrast(expected, found, "")
   }
   if (expected.length !== found.length) return `expected ${expected.length} records, but read ${found.length}`
   const at = expected.findIndex((record, index) => !same(found[index], record))
-  return `expected ${formatBriefly(expected[at])} as record ${at}, but read ${formatBriefly(found[at])}`
+  return contrast(expected[at], found[at], ` as record ${at}`)
 }

@@ -117,6 +117,11 @@ describe.each(["typed.parquet", "typed-v2.parquet", "typed.arrow"])("%s", (name)
     expect(whole).toEqual({ records: [{ whole: 1 }, { whole: 3 }], rejected: [expect.stringMatching(/^2: .*2\.5/)] })
   })
 
+  it("keeps a decimal's digits in Unknown, where a number would change them", async () => {
+    expect((await column("fine", Schema.Unknown)).records)
+      .toEqual(["1.000000000000000001", 2, -3].map((p) => ({ fine: { p } })))
+  })
+
   it("matches a name loosely, but not to another field's column", async () => {
     const Names = Struct({ userId: Int, user_name: Text, userName: Schema.optionalKey(Text) })
     expect((await column("names", Names)).records[0]).toStrictEqual({ names: { userId: 1, user_name: "a" } })

@@ -18,10 +18,13 @@ const scalarOf = (cell: unknown): unknown => {
   if (cell instanceof Instant) return cell.millis + cell.nanos / 1e6
   if (cell instanceof Span) return scalarOf(cell.count)
   if (typeof cell === "bigint") return Number.isSafeInteger(Number(cell)) ? Number(cell) : cell
-  if (!BigDecimal.isBigDecimal(cell)) return cell
-  // A decimal stays as its digits if the nearest number prints as another.
-  const nearest = Number(printDecimal(cell))
-  return BigDecimal.equals(BigDecimal.fromNumberUnsafe(nearest), cell) ? nearest : printDecimal(cell)
+  return BigDecimal.isBigDecimal(cell) ? numberOrDigits(cell) : cell
+}
+
+/** A decimal as plain data. It stays as its digits if the nearest number prints as another. */
+export const numberOrDigits = (decimal: BigDecimal.BigDecimal): number | string => {
+  const nearest = Number(printDecimal(decimal))
+  return BigDecimal.equals(BigDecimal.fromNumberUnsafe(nearest), decimal) ? nearest : printDecimal(decimal)
 }
 
 /** Binary, in the encoding that crosses threads. */

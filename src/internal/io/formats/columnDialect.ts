@@ -3,6 +3,7 @@ import * as BigDecimal from "effect/BigDecimal"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
 import { BadCell, Instant, JsonText, Span, untyped } from "../../container/arrow/cells.ts"
+import { numberOrDigits } from "../../container/arrow/dialect.ts"
 import { bigIntMapping, bytesMapping, digitsMapping, instantMapping } from "../../container/arrow/scalars.ts"
 import { type Dialect, type Mapping, MISFIT } from "../../container/arrow/types.ts"
 import { refuse, within } from "../../value/plain.ts"
@@ -45,6 +46,10 @@ const stray = (cell: unknown, ofDecimal?: (decimal: BigDecimal.BigDecimal) => un
   })
   return problem ?? value
 }
+
+/** A whole one is read as JSON's integers are, which makes it a bigint if need be. */
+const dataOfDecimal = (decimal: BigDecimal.BigDecimal): unknown =>
+  BigDecimal.isInteger(decimal) ? new Numeral(printDecimal(decimal)) : numberOrDigits(decimal)
 
 const jsonMapping = (shape: Shape, nullable: boolean, printer: (shape: Shape) => Store): Mapping => {
   let print: Store | undefined
@@ -104,7 +109,7 @@ export const readingDialect = (spelling: Spelling): Dialect =>
       return { ...mapping, fromCell: (cell) => zoneless(cell) ? MISFIT : mapping.fromCell(cell) }
     }
     if (shape._tag === "Data") {
-      return { ...mapping, fromCell: (cell) => settled(stray(cell, (decimal) => new Numeral(printDecimal(decimal)))) }
+      return { ...mapping, fromCell: (cell) => settled(stray(cell, dataOfDecimal)) }
     }
     if (mapping.type.kind !== "Json" && shape._tag !== "Decimal") return mapping
     let convert: Convert | undefined
