@@ -1,6 +1,6 @@
 /** On a stream with event time, nothing shows how the records were cut into batches. */
 import { DateTime, Effect, Schema } from "effect"
-import { Aggregate, Collection, Source, Stream, Window } from "effect-dataflow"
+import { Aggregate, Collection, Keyed, Source, Stream, Window } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import { expect, expectTypeOf, it } from "vitest"
 import { silently, throughCrashes } from "../../driver/support.ts"
@@ -99,13 +99,27 @@ it.each(Object.keys(operators))("%s goes by the event time that a map has lost",
   const events = Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder: Infinity })
   const { schema } = events
   const mapped = Stream.concat(
-    Stream.map(Stream.filter(events, isTick), (event) => event, { schema }),
+    Stream.inspectBatch(Stream.map(Stream.filter(events, isTick), (event) => event, { schema }), () => {}),
     Stream.mapEffect(Stream.tryMap(Stream.branch(events, isTick).whenFalse, (event) => event).successes, Effect.succeed)
   )
   for (const layer of [layers[0], layers[3]]) {
     const rows = await Effect.runPromise(Effect.provide(Stream.runCollect(Stream.withTime(operator(mapped))), layer))
     expect(multiset(rows)).toEqual(multiset(model(sortOut(partitions, Infinity).onTime)))
   }
+})
+
+it("gives the results of Keyed.process their cell's time, if they name none", async () => {
+  const partitions = generatePartitions(random(1), 12)
+  const times = Keyed.process(Stream.fromSource(sourceOf(partitions), { eventTime: "at", disorder: Infinity }), {
+    key: "user",
+    state: Schema.Null,
+    initial: () => null,
+    onRecord: (cell) => cell.emit(cell.time)
+  })
+  const rows = await Effect.runPromise(Effect.provide(Stream.runCollect(Stream.withTime(times)), layers[3]))
+  expect(multiset(rows)).toEqual(
+    multiset(sortOut(partitions, Infinity).onTime.map(({ at }) => ({ time: at, record: at })))
+  )
 })
 
 it("goes by an event time whose field a Schema has dropped", async () => {

@@ -47,11 +47,12 @@ export interface NodeInput {
   readonly route: Route
 }
 
-/** An input is to read `via`, an operator whose only input is what it read before. */
-export interface Detour {
-  readonly input: NodeInput
-  readonly via: Port
-}
+/** A change to a part of the graph that was described earlier. */
+export type Detour =
+  /** The input is to read `via`, an operator whose only input is what it read before. */
+  | { readonly _tag: "Via"; readonly input: NodeInput; readonly via: Port }
+  /** The node is to run another body, which has the same ports and states. */
+  | { readonly _tag: "Body"; readonly node: Node; readonly body: Body }
 
 export interface NodeOutput extends Format<unknown> {
   readonly level: Level

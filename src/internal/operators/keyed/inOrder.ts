@@ -7,6 +7,7 @@ import { columnOf } from "../aggregate/column.ts"
 import { drive, type Emit } from "../record/drive.ts"
 import { timeOf } from "../record/frontiers.ts"
 import { formerRecords, type Holding } from "../record/heldRecords.ts"
+import { exactOnDemand } from "../record/lostTime.ts"
 import { asRows, eventTimeOf, inRows, readerOf, type TimedStream } from "../record/timedBatch.ts"
 import { type KeyedRecord, WaitingRecords } from "../record/waitingRecords.ts"
 
@@ -109,19 +110,22 @@ export const inOrder = (
 ): TimedStream => {
   const guarded = guard(format)
   const byValue = exactOrderOf(shapeOf(self.schema))
-  return Operator.unary(
-    inRows(self),
-    { name, contract: Exchange.byKey(timed.key), output: asRows(format) },
-    ({ context, input, output }) => {
-      const [read, logic] = [readerOf(timed, input), make(context)]
-      const waiting = new WaitingRecords(context, { name: "records", input: timed, meaning })
-      const sequencer = new Sequencer(logic, waiting, (a, b) => byValue(a.record, b.record), Operator.pace(context))
-      formerRecords(context, { name: "waiting", input: timed }, {}, (batch) => waiting.push(batch))
-      return drive(context, output, { exact: timed.timeOf === undefined, checked: true }, (emit) => {
-        logic.emit = guarded(emit)
-        input.forEach((message) => waiting.push(read(message)))
-        return sequencer.run(timeOf(input))
-      })
-    }
+  const rows = inRows(self)
+  return exactOnDemand((exact) =>
+    Operator.unary(
+      rows,
+      { name, contract: Exchange.byKey(timed.key), output: asRows(format) },
+      ({ context, input, output }) => {
+        const [read, logic] = [readerOf(timed, input), make(context)]
+        const waiting = new WaitingRecords(context, { name: "records", input: timed, meaning })
+        const sequencer = new Sequencer(logic, waiting, (a, b) => byValue(a.record, b.record), Operator.pace(context))
+        formerRecords(context, { name: "waiting", input: timed }, {}, (batch) => waiting.push(batch))
+        return drive(context, output, { exact: exact || timed.timeOf === undefined, checked: true }, (emit) => {
+          logic.emit = guarded(emit)
+          input.forEach((message) => waiting.push(read(message)))
+          return sequencer.run(timeOf(input))
+        })
+      }
+    )
   )
 }

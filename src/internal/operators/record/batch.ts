@@ -4,6 +4,7 @@ import type { Message } from "../../engine/graph/handles.ts"
 import type { Format } from "../../engine/graph/node.ts"
 import type { AnyStream } from "../../engine/graph/stream.ts"
 import { unary } from "./builder.ts"
+import { keepingTimes } from "./lostTime.ts"
 import { type Named } from "./record.ts"
 
 export const inspectBatch = (
@@ -11,7 +12,7 @@ export const inspectBatch = (
   f: (message: Message<unknown, unknown, unknown>) => void,
   options?: Named
 ): AnyStream =>
-  unary(
+  keepingTimes(unary(
     self,
     { name: options?.name ?? "inspectBatch", output: self, stateless: true },
     ({ input, output }) => () =>
@@ -19,14 +20,14 @@ export const inspectBatch = (
         f(message)
         output.session(message).giveContainer(message.container)
       })
-  )
+  ))
 
 export const inspectFrontier = (
   self: AnyStream,
   f: (frontier: ReadonlyArray<unknown>) => void,
   options?: Named
 ): AnyStream =>
-  unary(
+  keepingTimes(unary(
     self,
     { name: options?.name ?? "inspectFrontier", output: self, stateless: true },
     ({ context, input, output }) => {
@@ -41,7 +42,7 @@ export const inspectFrontier = (
         f(shown = elements)
       }
     }
-  )
+  ))
 
 /** The format of `mapBatch`'s results. It must pin a container, since `f` makes them. */
 export interface MapBatchOptions<B, D> extends Named, Format<B, D> {
