@@ -104,6 +104,25 @@ it.each([Parquet, ArrowFiles])("keeps apart the values that a column could confu
   }
 })
 
+it.each([Parquet, ArrowFiles])(
+  "reads a union's members from any part of a long page (%#)",
+  async ({ sink, source }) => {
+    const shared = { at: Schema.Date, name: Schema.String }
+    const Event = Schema.TaggedUnion({
+      A: { ...shared, n: Schema.Int },
+      B: { ...shared, n: Schema.NullOr(Schema.Int) }
+    })
+    const records = Array.from({ length: 9000 }, (_, i): typeof Event.Type => ({
+      at: new Date(i),
+      name: `n${i % 7}`,
+      ...i % 3 === 0 ? { _tag: "A", n: i } : { _tag: "B", n: i % 5 === 0 ? null : i }
+    }))
+    const at = path()
+    await write(sink(at, Event), records)
+    expect((await read(source(at, Event))).records.slice(8000)).toEqual(records.slice(8000))
+  }
+)
+
 it("takes back the table that it made, for any Schema", () => {
   for (const seed of seeds) {
     const { records, rng, schema } = generate(seed)

@@ -67,7 +67,7 @@ export interface Bulk {
   /** An `Instant` is given as its millisecond, and a `Decimal` as its unscaled integer. */
   readonly kind: "Float" | "Integer" | "Instant" | "Decimal"
   readonly scale?: number
-  /** `undefined` if some integer has more than 53 bits. */
+  /** `undefined` if some integer has more than 53 bits, or some instant is past what a `Date` holds. */
   numbers(): Float64Array | undefined
 }
 
@@ -85,6 +85,9 @@ export interface Page {
 
 /** The nanoseconds in each of Arrow's time units, from seconds down. */
 export const UNIT_NANOS: ReadonlyArray<number> = [1e9, 1e6, 1e3, 1]
+
+/** The most milliseconds from the epoch that a `Date` holds. */
+export const MAX_MILLIS = 8.64e15
 
 export const cellAt = ({ cells, indices, valid }: Page, row: number): unknown =>
   valid?.[row] === 0 ? null : cells.at(indices === undefined ? row : indices[row])
@@ -166,14 +169,15 @@ export const instantOf = (nanos: bigint, zone: string | undefined): Instant => {
   return new Instant(Number((nanos - rest) / 1_000_000n), Number(rest), zone)
 }
 
-/** Past 53 bits it is a long division in two steps of 32, each of which a double does exactly. */
-const floorDivide = (counts: BigInt64Array, divisor: number): Float64Array => {
+/** Instants as milliseconds. Past 53 bits it is a long division in two steps of 32, each of which a double does exactly. */
+const floorDivide = (counts: BigInt64Array, divisor: number): Float64Array | undefined => {
   const halves = new Int32Array(counts.buffer, counts.byteOffset, 2 * counts.length)
   const quotients = new Float64Array(counts.length)
   for (let i = 0; i < quotients.length; i++) {
     const upper = halves[2 * i + 1]
     const high = Math.abs(upper) < 2 ** 20 ? 0 : Math.floor(upper / divisor)
     quotients[i] = high * 2 ** 32 + Math.floor(((upper - high * divisor) * 2 ** 32 + (halves[2 * i] >>> 0)) / divisor)
+    if (high !== 0 && Math.abs(quotients[i]) > MAX_MILLIS) return undefined
   }
   return quotients
 }
@@ -182,9 +186,12 @@ const floorDivide = (counts: BigInt64Array, divisor: number): Float64Array => {
 export const instantCells = (counts: BigInt64Array | Int32Array, unitNanos: number, zone?: string): Cells => {
   const [unit, millis] = [BigInt(unitNanos), unitNanos / 1e6]
   const numbers = (): Float64Array | undefined => {
-    if (counts instanceof Int32Array) return new Float64Array(counts).map((count) => count * millis)
-    if (millis < 1) return floorDivide(counts, 1e6 / unitNanos)
-    return millis === 1 ? safeIntegers(counts, 1) : safeIntegers(counts, 1)?.map((count) => count * millis)
+    if (counts instanceof BigInt64Array && millis < 1) return floorDivide(counts, 1e6 / unitNanos)
+    const values = counts instanceof Int32Array ? new Float64Array(counts) : safeIntegers(counts, 1)
+    for (let i = 0; values !== undefined && i < values.length; i++) {
+      if (Math.abs(values[i] *= millis) > MAX_MILLIS) return undefined
+    }
+    return values
   }
   const at = (index: number): Instant =>
     millis < 1 ? instantOf(BigInt(counts[index]) * unit, zone) : new Instant(Number(counts[index]) * millis, 0, zone)

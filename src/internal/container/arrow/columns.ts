@@ -15,61 +15,73 @@ import { makeOptions } from "../options.ts"
 import type { Column, Flags, Table } from "../table.ts"
 import { type Bulk, type Cells, type Page, tabulate } from "./cells.ts"
 import { LEFT_OUT } from "./mapping.ts"
-import { MAX_MILLIS } from "./scalars.ts"
 
 /** What `read` gives for a cell that the field does not take. */
 export const REFUSED: unique symbol = Symbol("refused")
 
-/** Some rows of a page: `length` of them, whose cells are `indices` or else those from `start` on. */
+/** Some rows of a page. */
 export class Selection {
   readonly cells: Cells
   readonly coded: boolean
-  readonly start: number
   readonly length: number
   /** Left out if no row is null. */
   readonly valid: Uint8Array | undefined
   private readonly page: Page
+  private readonly start: number
+  private readonly span: number
+  private readonly rows: Uint32Array | undefined
   private taken: Uint32Array | undefined
 
-  constructor(page: Page, start: number, length: number) {
-    const valid = page.valid?.subarray(start, start + length)
+  /** The `span` rows from `start` on, or those among them that `rows` lists. */
+  constructor(page: Page, start: number, span: number, rows?: Uint32Array) {
+    const flags = page.valid?.subarray(start, start + span)
+    const valid = flags && rows ? pickFlags(flags, rows) : flags
     this.page = page
     this.cells = page.cells
     this.coded = page.coded === true
     this.start = start
-    this.length = length
+    this.span = span
+    this.rows = rows
+    this.length = rows?.length ?? span
     this.valid = valid?.includes(0) ? valid : undefined
   }
 
-  /** A page of Parquet unpacks its indices only when they are first asked for. */
+  /** Each row's cell, counted from `base`, unless they follow in order. Parquet unpacks them only when asked. */
   get indices(): Uint32Array | undefined {
-    return this.taken ??= this.page.indices?.subarray(this.start, this.start + this.length)
+    if (this.taken !== undefined) return this.taken
+    const [all, { rows }] = [this.page.indices?.subarray(this.start, this.start + this.span), this]
+    return this.taken = all && rows ? pickIndices(all, rows) : all ?? rows
   }
 
-  /** Those of these rows that `rows` lists. */
+  /** 0 in a dictionary. */
+  get base(): number {
+    return this.page.indices === undefined ? this.start : 0
+  }
+
   only(rows: Uint32Array): Selection {
-    const { cells, coded, indices: all, start, valid: flags } = this
-    const { length } = rows
-    const [indices, valid] = [new Uint32Array(length), flags && new Uint8Array(length)]
-    if (all === undefined) { for (let i = 0; i < length; i++) indices[i] = start + rows[i] }
-    else for (let i = 0; i < length; i++) indices[i] = all[rows[i]]
-    if (valid !== undefined) { for (let i = 0; i < length; i++) valid[i] = flags![rows[i]] }
-    return new Selection({ length, cells, coded, indices, valid }, 0, length)
+    return new Selection(this.page, this.start, this.span, rows)
   }
 
   cell(row: number): unknown {
-    return this.valid?.[row] === 0 ? null : this.cells.at(this.indices?.[row] ?? this.start + row)
+    return this.valid?.[row] === 0 ? null : this.cells.at(this.base + (this.indices?.[row] ?? row))
   }
+}
+
+const pickFlags = (flags: Uint8Array, rows: Uint32Array): Uint8Array => {
+  const picked = new Uint8Array(rows.length)
+  for (let i = 0; i < picked.length; i++) picked[i] = flags[rows[i]]
+  return picked
+}
+
+const pickIndices = (indices: Uint32Array, rows: Uint32Array): Uint32Array => {
+  const picked = new Uint32Array(rows.length)
+  for (let i = 0; i < picked.length; i++) picked[i] = indices[rows[i]]
+  return picked
 }
 
 /** The kind of leaf or quantity inside any number of ways to be absent. */
 const kindOf = (node: Node): string =>
   node._tag === "Optional" ? kindOf(node.inner) : node._tag === "Built" ? node.shape._tag : node._tag
-
-const allWithin = (values: Float64Array, limit: number): boolean => {
-  for (let i = 0; i < values.length; i++) if (Math.abs(values[i]) > limit) return false
-  return true
-}
 
 /** The members of a union read the same cells, and share what is made of them. */
 const bulkNumbers = cached((bulk: Bulk) => ({ numbers: bulk.numbers() }))
@@ -90,15 +102,14 @@ const numbersOf = (kind: string, { bulk }: Cells, millis: Millis): Float64Array 
   }
   const numbers = bulk !== undefined && takes[bulk.kind] ? bulkNumbers(bulk).numbers : undefined
   if (numbers === undefined) return undefined
-  if (bulk?.kind === "Instant") return allWithin(numbers, MAX_MILLIS) ? numbers : undefined
   return bulk?.kind !== "Float" || kind !== "Int" || firstNonInteger(numbers, numbers.length) < 0 ? numbers : undefined
 }
 
-const takeNumbers = (numbers: Float64Array, { indices, length, start, valid }: Selection): Float64Array => {
-  if (indices === undefined && valid === undefined) return numbers.subarray(start, start + length)
+const takeNumbers = (numbers: Float64Array, { base, indices, length, valid }: Selection): Float64Array => {
+  if (indices === undefined && valid === undefined) return numbers.subarray(base, base + length)
   const values = indices === undefined
-    ? numbers.slice(start, start + length)
-    : gatherF64(numbers, indices, 0, length, new Float64Array(length))
+    ? numbers.slice(base, base + length)
+    : gatherF64(numbers.subarray(base), indices, 0, length, new Float64Array(length))
   for (let i = 0; valid !== undefined && i < length; i++) if (valid[i] === 0) values[i] = 0
   return values
 }

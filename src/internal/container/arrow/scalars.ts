@@ -5,11 +5,8 @@ import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import { misfit, refuse } from "../../value/plain.ts"
 import { makeUtc, makeZoned, printDecimal, significantOf, zoneName, zoneNamed } from "../../value/quantities.ts"
-import { hasLoneSurrogate, Instant, isStructCell, Span } from "./cells.ts"
+import { hasLoneSurrogate, Instant, isStructCell, MAX_MILLIS, Span } from "./cells.ts"
 import { type ColumnType, type Mapping, MISFIT, type ScalarKind, structType } from "./types.ts"
-
-/** The most milliseconds from the epoch that a `Date` holds. */
-export const MAX_MILLIS = 8.64e15
 
 /** The digits of a column of decimals: all that 128 bits hold. */
 export const PRECISION = 38

@@ -93,6 +93,18 @@ const tagsOf = (selection: Read.Selection, members: ReadonlyMap<unknown, number>
   return tags
 }
 
+/** The rows of each member, as parts of one array. */
+const rowsOfMembers = (
+  tags: Uint32Array,
+  positions: Uint32Array,
+  counts: ReadonlyArray<number>
+): Array<Uint32Array> => {
+  const [rows, starts] = [new Uint32Array(tags.length), new Uint32Array(counts.length + 1)]
+  counts.forEach((count, member) => starts[member + 1] = starts[member] + count)
+  for (let row = 0; row < rows.length; row++) rows[starts[tags[row]] + positions[row]] = row
+  return counts.map((_, member) => rows.subarray(starts[member], starts[member + 1]))
+}
+
 /** Reads each member of a tagged union from its own rows. */
 const unionReader = (union: Union, members: ReadonlyArray<ProductReader>, tagColumn: number): TableReader => {
   const byTag = new Map(union.members.map((member, at) => [tagOf(member, union.discriminant), at]))
@@ -101,8 +113,7 @@ const unionReader = (union: Union, members: ReadonlyArray<ProductReader>, tagCol
     const tags = tagsOf(selections[tagColumn], byTag)
     if (tags === undefined) return undefined
     const positions = new Uint32Array(length)
-    const rows = fillPositions(tags, length, members.length, positions).map((count) => new Uint32Array(count))
-    for (let row = 0; row < length; row++) rows[tags[row]][positions[row]] = row
+    const rows = rowsOfMembers(tags, positions, fillPositions(tags, length, members.length, positions))
     const tables = members.map((read, member) => read(selections, fieldsRead, rows[member]))
     return tables.includes(undefined)
       ? undefined
