@@ -49,7 +49,7 @@ export class Selection {
   /** Each row's cell, counted from `base`, unless they follow in order. Parquet unpacks them only when asked. */
   get indices(): Uint32Array | undefined {
     if (this.taken !== undefined) return this.taken
-    const [all, { rows }] = [this.page.indices?.subarray(this.start, this.start + this.span), this]
+    const [all, rows] = [this.page.indices?.subarray(this.start, this.start + this.span), this.rows]
     return this.taken = all && rows ? pickIndices(all, rows) : all ?? rows
   }
 
