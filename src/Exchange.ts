@@ -9,9 +9,8 @@
  */
 import type * as Effect from "effect/Effect"
 import type { Contravariant } from "effect/Types"
-import type { Minimal } from "./Container.ts"
 import type { PeerError } from "./DataflowError.ts"
-import { pipeline as pipelineRoute, type Route } from "./internal/engine/graph/node.ts"
+import { type Distributor, pipeline as pipelineRoute, type Route } from "./internal/engine/graph/node.ts"
 import type { Key } from "./Key.ts"
 
 /** How an input's records are routed. Every contract but `pipeline` needs the stream to have a Schema. */
@@ -34,11 +33,7 @@ export const gather: Contract<unknown> = contract({ _tag: "Gather", plain: false
 /** Records with equal keys meet on one worker, whichever streams and containers they come in. */
 export const byKey = <A>(key: Key<A>): Contract<A> => contract({ _tag: "ByKey", key: key as Key<never> })
 
-/** Splits a batch between workers. The parts are the engine's to release; the batch itself is borrowed. */
-export type Distributor<A, C> = (
-  container: C,
-  context: { readonly containerType: Minimal<A, C>; readonly worker: number; readonly peers: number }
-) => ReadonlyArray<C | undefined>
+export type { Distributor }
 
 /** Part `i` of what the distributor returns goes to worker `i`. A part may be the batch itself, or `undefined`. */
 export const custom = <A, C>(distribute: Distributor<A, C>): Contract<A, C> =>

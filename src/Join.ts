@@ -14,14 +14,15 @@ import { duringJoin } from "./internal/operators/join/during.ts"
 import { intervalJoin } from "./internal/operators/join/interval.ts"
 import { type AnyOptions, describeJoin } from "./internal/operators/join/joining.ts"
 import { windowJoin } from "./internal/operators/join/window.ts"
+import type { Time } from "./internal/operators/record/eventTimes.ts"
+import type { OffsetOptions } from "./internal/operators/record/grid.ts"
 import { Grid } from "./internal/operators/record/grid.ts"
-import { durationOf, reachOf, type TimeField } from "./internal/operators/record/millis.ts"
+import { durationOf, type Instant, reachOf, type TimeField } from "./internal/operators/record/millis.ts"
 import { type Kind, kinds, type Pair } from "./internal/operators/record/pairs.ts"
 import type { Named } from "./internal/operators/record/record.ts"
 import type { TimedStream } from "./internal/operators/record/timedBatch.ts"
 import type { CommonFields, Known } from "./internal/value/commonFields.ts"
 import type * as Key from "./Key.ts"
-import type * as Window from "./Window.ts"
 
 export type { Kind, Pair } from "./internal/operators/record/pairs.ts"
 
@@ -36,8 +37,8 @@ export interface Options<A, B> extends Named {
   }
   /** By default each stream's `eventTime`. */
   readonly time?: {
-    readonly left?: Window.Time<Known<A>> | undefined
-    readonly right?: Window.Time<Known<B>> | undefined
+    readonly left?: Time<Known<A>> | undefined
+    readonly right?: Time<Known<B>> | undefined
   } | undefined
 }
 
@@ -64,7 +65,7 @@ export interface PairingJoin<O, Kinds extends Kind, F> {
 }
 
 /** The windows of `Window.tumbling`, or with a `slide` those of `Window.sliding`. */
-export interface WindowOptions extends Window.OffsetOptions {
+export interface WindowOptions extends OffsetOptions {
   readonly size: Duration.Input
   readonly slide?: Duration.Input | undefined
 }
@@ -128,7 +129,7 @@ export const asOf: PairingJoin<AsOfOptions, "left", { readonly time: number }> =
 /** The span of each left record, and what to aggregate of the right records in it. */
 export interface DuringOptions<A, B, G> extends Options<A, B> {
   /** When a left record's span ends. A span that does not end after it starts is empty. */
-  readonly until: TimeField<Known<A>> | ((record: A) => Window.Instant)
+  readonly until: TimeField<Known<A>> | ((record: A) => Instant)
   readonly aggregate: G & Aggregate.Fields<B>
 }
 

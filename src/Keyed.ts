@@ -11,6 +11,7 @@ import { type Cell, Cells } from "./internal/operators/keyed/cells.ts"
 import { Deduplicator } from "./internal/operators/keyed/deduplicate.ts"
 import { inOrder } from "./internal/operators/keyed/inOrder.ts"
 import type { StateOptions } from "./internal/operators/keyed/states.ts"
+import type { Time } from "./internal/operators/record/eventTimes.ts"
 import { reachOf, type TimeField } from "./internal/operators/record/millis.ts"
 import type { MapOptions, Named } from "./internal/operators/record/record.ts"
 import { timedInput, type TimedStream } from "./internal/operators/record/timedBatch.ts"
@@ -18,7 +19,6 @@ import type { Known } from "./internal/value/commonFields.ts"
 import * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 import * as Value from "./Value.ts"
-import type * as Window from "./Window.ts"
 
 export type { Cell, StateOptions }
 
@@ -26,7 +26,7 @@ export type { Cell, StateOptions }
 export interface ProcessOptions<A, K, S, B, Old = never> extends MapOptions<B>, StateOptions<S, Old> {
   readonly key: K
   /** By default the stream's `eventTime`. */
-  readonly time?: Window.Time<A> | undefined
+  readonly time?: Time<A> | undefined
   readonly initial: (key: Key.Of<A, K>) => NoInfer<S>
   readonly onRecord: (cell: Cell<Key.Of<A, K>, NoInfer<S>, NoInfer<B>>, record: A) => void
   /** A timer fires before the records of its own time. When the input ends, all that are left fire. */
@@ -93,7 +93,7 @@ export interface DeduplicateOptions<A> extends Named {
   /** By default the whole record. */
   readonly key?: Key.Key<A> | undefined
   /** By default the stream's `eventTime`. */
-  readonly time?: Window.Time<A> | undefined
+  readonly time?: Time<A> | undefined
   /** How long a record that is kept hides the others of its key, which is how long the key is remembered. */
   readonly within: Duration.Input
 }

@@ -50,7 +50,7 @@ import * as Sources from "./internal/operators/record/sources.ts"
 import type { Branches, Outcomes, Rejected, SplitOptions } from "./internal/operators/record/split.ts"
 import * as Splits from "./internal/operators/record/split.ts"
 import type { Timed } from "./internal/operators/record/time.ts"
-import * as Times from "./internal/operators/record/time.ts"
+import * as Timing from "./internal/operators/record/time.ts"
 import type * as Key from "./Key.ts"
 import type { Sink } from "./Sink.ts"
 import type { Source } from "./Source.ts"
@@ -448,7 +448,7 @@ export const stateMachine: {
 // Changing times
 
 /** Pairs each record with its time, which is its event time if it has one. */
-export const withTime: <A, E, R, T>(self: Stream<A, E, R, T>) => Stream<Timed<A, T>, E, R, T> = Times.withTime
+export const withTime: <A, E, R, T>(self: Stream<A, E, R, T>) => Stream<Timed<A, T>, E, R, T> = Timing.withTime
 
 /** Moves each record to the time that `f` gives, which must not be before its own. That is its event time if it has one. */
 export const delay: {
@@ -461,7 +461,7 @@ export const delay: {
     f: (record: A, time: T) => NoInfer<T>,
     options?: Named
   ): Stream<A, E, R, T, C>
-} = dual(Records.isDataFirst, Times.delay)
+} = dual(Records.isDataFirst, Timing.delay)
 
 /**
  * Moves each batch to the time that `f` gives, which must not be before its own. Records that have an event time are
@@ -473,7 +473,7 @@ export const delayBatch: {
     options?: Named
   ): <A, E, R, C>(self: Stream<A, E, R, T, C>) => Stream<A, E, R, T, C>
   <A, E, R, T, C>(self: Stream<A, E, R, T, C>, f: (time: T) => NoInfer<T>, options?: Named): Stream<A, E, R, T, C>
-} = dual(Records.isDataFirst, Times.delayBatch)
+} = dual(Records.isDataFirst, Timing.delayBatch)
 
 /**
  * Holds each batch until `clock` has a record, on any worker, at its time or later, and moves it to the first such time.

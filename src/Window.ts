@@ -11,9 +11,9 @@ import type { Stream } from "./internal/engine/graph/stream.ts"
 import type { AnyKey } from "./internal/operators/aggregate/column.ts"
 import { grouping } from "./internal/operators/aggregate/groups.ts"
 import type { AggregateOptions, KeyFields } from "./internal/operators/aggregate/perTime.ts"
-import { type AnyTime, eventTimes, timestamp } from "./internal/operators/record/eventTimes.ts"
-import { Grid } from "./internal/operators/record/grid.ts"
-import { durationOf, type Instant, type TimeField } from "./internal/operators/record/millis.ts"
+import { type AnyTime, eventTimes, type Time, timestamp } from "./internal/operators/record/eventTimes.ts"
+import { Grid, type OffsetOptions } from "./internal/operators/record/grid.ts"
+import { durationOf, type Instant } from "./internal/operators/record/millis.ts"
 import { counted } from "./internal/operators/window/counts.ts"
 import { Panes } from "./internal/operators/window/panes.ts"
 import { Sessions } from "./internal/operators/window/sessions.ts"
@@ -22,10 +22,7 @@ import { Whole } from "./internal/operators/window/whole.ts"
 import type * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 
-export { type Instant, timestamp }
-
-/** Where a record's event time is. It must not be before the record's timestamp. */
-export type Time<A> = TimeField<A> | ((record: A) => Instant) | typeof timestamp
+export { type Instant, type OffsetOptions, type Time, timestamp }
 
 /** What every window is told. Without a key, each has one row. */
 export interface Options<A, K, G> extends AggregateOptions<A, K, G> {
@@ -37,12 +34,6 @@ export interface Options<A, K, G> extends AggregateOptions<A, K, G> {
 export interface EarlyOptions<I> {
   /** Also gives the rows that have changed, at this interval on the Clock. All rows then have the field `final`. */
   readonly early?: I
-}
-
-/** Where tumbling and sliding windows start. Without an offset, one starts at the epoch. */
-export interface OffsetOptions {
-  /** Moves every window later, or earlier if it is negative. */
-  readonly offset?: Duration.Input | undefined
 }
 
 /** Where sliding windows start. */

@@ -5,19 +5,19 @@ import type * as Scope from "effect/Scope"
 import { CheckpointError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
 import { type History, openHistory } from "../state/history.ts"
-import type { Entries, Labelled, Manifest } from "../state/manifest.ts"
+import type { Labelled, Manifest, ManifestEntries } from "../state/manifest.ts"
 import type { Store } from "../state/store.ts"
 import { codecOf } from "../value/codec.ts"
 import { storedShapeOf } from "../value/stored.ts"
 
-export type { Entries, Manifest } from "../state/manifest.ts"
+export type { Manifest, ManifestEntries } from "../state/manifest.ts"
 
 export interface Journal extends Omit<History, "append"> {
   readonly location: string
   /** Of the lease on the location. */
   readonly epoch: number
   /** Stores a manifest atomically, and gives its number. */
-  store(entries: ReadonlyArray<Partial<Entries>>, finished: boolean): Effect.Effect<number, CheckpointError>
+  store(entries: ReadonlyArray<Partial<ManifestEntries>>, finished: boolean): Effect.Effect<number, CheckpointError>
 }
 
 /** Holds the store's location until the scope closes. */

@@ -9,7 +9,7 @@
 import type * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Execution } from "./execution.ts"
-import type { Entries, Journal } from "./journal.ts"
+import type { Journal, ManifestEntries } from "./journal.ts"
 
 export interface Run {
   readonly execution: Execution
@@ -38,7 +38,7 @@ export interface Steps {
    */
   cut?(last: boolean): Effect.Effect<void, unknown>
   /** Makes what was cut durable while records flow again, and gives its entries in the manifest. Workers stay for it. */
-  readonly prepare?: Effect.Effect<Partial<Entries>, unknown>
+  readonly prepare?: Effect.Effect<Partial<ManifestEntries>, unknown>
   /** The manifest is stored: publishes what was prepared, and lets go of what only earlier checkpoints needed. */
   readonly commit?: Effect.Effect<void, unknown>
   /** After the last commit, and again whenever a run that has finished is started. */

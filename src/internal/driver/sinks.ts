@@ -12,7 +12,7 @@ import { labelDifference, labelledValue } from "../state/compare.ts"
 import { assertSerializable, shapeOf } from "../value/shape.ts"
 import type { Checkpointing } from "./checkpointing.ts"
 import { handleOf, type Prepared } from "./dataflow.ts"
-import { attempt, compare, type Entries, type Journal, labelled, messageOf } from "./journal.ts"
+import { attempt, compare, type Journal, labelled, type ManifestEntries, messageOf } from "./journal.ts"
 import type { Outlet, Received } from "./outlet.ts"
 import type { Participant, Steps } from "./participant.ts"
 
@@ -58,7 +58,7 @@ const joined = (batches: ReadonlyArray<Received>, batchSize: number): Array<Arra
 const feed = Effect.fnUntraced(function*(
   outlet: Outlet,
   writer: Writer<unknown, unknown, unknown>,
-  entriesOf: (state: unknown) => Effect.Effect<Partial<Entries>, unknown>
+  entriesOf: (state: unknown) => Effect.Effect<Partial<ManifestEntries>, unknown>
 ): Effect.fn.Return<Steps, never, Scope.Scope> {
   const [writing, flowing] = [Semaphore.makeUnsafe(1), Latch.makeUnsafe(true)]
   let beforeCut: Array<Received> = []
@@ -113,7 +113,7 @@ const resume = Effect.fnUntraced(function*(
     (yield* attempt(location, "Mismatch", subject, () => labelledValue(latest!.version, saved, sink.state)))
   const writer = yield* sink.open({ from, checkpointed: true, epoch })
   if (saved !== undefined) yield* writer.commit(from)
-  const entriesOf = (state: unknown): Partial<Entries> => ({
+  const entriesOf = (state: unknown): Partial<ManifestEntries> => ({
     sinks: [{ ...labelled(sink.name, sink.state, state), node }]
   })
   return yield* feed(outlet, writer, (state) => attempt(location, "Unsupported", subject, () => entriesOf(state)))

@@ -98,7 +98,7 @@ const partReader = (part: Part, version: Restoring["version"], shape: string): P
 /** The parts of an entry that this worker owns, and the entry's position in its segment. */
 export type Visit = (parts: ReadonlyArray<unknown>, entry: number, encoded: () => Uint8Array) => void
 
-export abstract class Entries implements Restorable {
+export abstract class EncodedEntries implements Restorable {
   readonly name: string
   readonly replicated: boolean
   protected readonly format: Format

@@ -9,7 +9,15 @@ import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import { CheckpointError, DecodeError } from "../../DataflowError.ts"
 import type { SegmentReference } from "../engine/runtime/declared.ts"
-import { decode, decodeSegment, encode, encodeSegment, type Entries, type Manifest, version } from "./manifest.ts"
+import {
+  decode,
+  decodeSegment,
+  encode,
+  encodeSegment,
+  type Manifest,
+  type ManifestEntries,
+  version
+} from "./manifest.ts"
 import { after, beforeSegments, isSegment } from "./numbers.ts"
 import type { Lease } from "./store.ts"
 
@@ -26,7 +34,7 @@ export interface History {
   /** Removes the segments that no manifest lists. None may be on its way into one. */
   readonly sweep: Effect.Effect<void, CheckpointError>
   /** Stores a manifest, removes what is no longer kept, and gives its number. */
-  append(entries: Entries, finished: boolean): Effect.Effect<number, CheckpointError>
+  append(entries: ManifestEntries, finished: boolean): Effect.Effect<number, CheckpointError>
 }
 
 /** A string says how the bytes are damaged. */
@@ -39,7 +47,7 @@ const orDamage = <A>(read: () => A): A | string => {
   }
 }
 
-const storedSegments = ({ states }: Entries): Map<number, SegmentReference> =>
+const storedSegments = ({ states }: ManifestEntries): Map<number, SegmentReference> =>
   new Map(states.flatMap(({ segments }) => segments.flat()).filter(({ id }) => id !== 0).map((one) => [one.id, one]))
 
 const readManifest = (lease: Lease, location: string, id: number): Effect.Effect<Manifest | string, CheckpointError> =>

@@ -31,14 +31,14 @@ export interface SavedState extends Declaration {
 }
 
 /** What the participants put in a manifest. */
-export interface Entries {
+export interface ManifestEntries {
   /** The jobs that described the dataflow, with their arguments. */
   readonly jobs: ReadonlyArray<Labelled>
   readonly sinks: ReadonlyArray<SavedSink>
   readonly states: ReadonlyArray<SavedState>
 }
 
-export interface Manifest extends Entries {
+export interface Manifest extends ManifestEntries {
   readonly version: 1 | 2
   readonly id: number
   /** The run ended well, so only its sources' states have segments. */
@@ -185,14 +185,14 @@ export const encode = ({ finished, id, jobs, sinks, states }: Omit<Manifest, "ve
     writeList(writer, states, (state) => writeState(writer, state))
   })
 
-const readEntries = (reader: Wire.Reader): Entries => ({
+const readEntries = (reader: Wire.Reader): ManifestEntries => ({
   jobs: readList(reader, () => readLabelled(reader)),
   sinks: readList(reader, () => ({ node: reader.string(), ...readLabelled(reader) })),
   states: readList(reader, () => readState(reader))
 })
 
 /** Version 1 has one job and one sink at most, and each worker's entries are as one segment in the manifest. */
-const readVersion1 = (reader: Wire.Reader): Entries => {
+const readVersion1 = (reader: Wire.Reader): ManifestEntries => {
   const optional = (): Array<Labelled> => reader.u8() === 0 ? [] : [readLabelled(reader)]
   const part = (): Array<SegmentReference> => {
     const [count, inline] = [reader.u32(), reader.bytes(reader.u32())]

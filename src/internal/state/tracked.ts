@@ -1,6 +1,6 @@
 import type * as Wire from "../../Wire.ts"
 import type { Declared, SegmentReference, Stored } from "../engine/runtime/declared.ts"
-import { Entries, type Format, type Site, type Wrote } from "./entries.ts"
+import { EncodedEntries, type Format, type Site, type Wrote } from "./entries.ts"
 import { SegmentLog, type Units } from "./segmentLog.ts"
 
 /** Where a state is declared. */
@@ -9,7 +9,7 @@ export interface Owner extends Site {
 }
 
 /** A state that tells a log which of its units change. A run without checkpoints has no log, and pays nothing. */
-export abstract class Tracked extends Entries implements Stored, Units {
+export abstract class Tracked extends EncodedEntries implements Stored, Units {
   log: SegmentLog | undefined
 
   constructor(format: Format, owner: Owner) {

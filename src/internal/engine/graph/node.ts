@@ -1,7 +1,6 @@
 /** The description of a dataflow: nodes that point at the outputs they read. Nothing here runs. */
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import type { Distributor } from "../../../Exchange.ts"
 import type { Key } from "../../../Key.ts"
 import type { Summary, Timestamp } from "../../../Timestamp.ts"
 import type { Step } from "../../container/kernel.ts"
@@ -23,7 +22,11 @@ export interface Format<A, C = unknown> {
 /** A `Container.Kind`, declared as a method so that streams stay covariant. */
 export type Pinned<A, C> = { kind(schema: Schema.Schema<A> | undefined, options: Options): Minimal<A, C> }["kind"]
 
-export type { Distributor }
+/** Splits a batch between workers. The parts are the engine's to release; the batch itself is borrowed. */
+export type Distributor<A, C> = (
+  container: C,
+  context: { readonly containerType: Minimal<A, C>; readonly worker: number; readonly peers: number }
+) => ReadonlyArray<C | undefined>
 
 /** Which workers an input's records go to. */
 export type Route =

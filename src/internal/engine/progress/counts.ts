@@ -67,7 +67,7 @@ export class Counts<T> {
     return partitionPoint(0, later.length, (i) => timestamp.compare(later[i].times[later[i].start], time) <= 0)
   }
 
-  private splitOff(): Counts<T> {
+  protected splitOff(): Counts<T> {
     const upper = new Counts(this.timestamp)
     const middle = (this.start + this.end) >>> 1
     upper.times = this.times.slice(middle, this.end)

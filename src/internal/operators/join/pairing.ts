@@ -55,7 +55,7 @@ export class Pairing {
 
   *pair(window: Window, emit: Emit): Operator.Work {
     const { end, start } = window
-    const { outer, pace } = this
+    const [outer, pace] = [this.outer, this.pace]
     const indexed = sizeOf(window.left) <= sizeOf(window.right) ? "left" : "right"
     const probing = other(indexed)
     const give: Give = indexed === "left"

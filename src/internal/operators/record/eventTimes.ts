@@ -6,10 +6,13 @@ import type { Format } from "../../engine/graph/node.ts"
 import { getterOf } from "../../value/field.ts"
 import { misfit } from "../../value/plain.ts"
 import { shapeOf } from "../../value/shape.ts"
-import { expectedTime, isTime, millisOf } from "./millis.ts"
+import { expectedTime, type Instant, isTime, millisOf, type TimeField } from "./millis.ts"
 
 /** As the option `time`: each record's time is its timestamp, as with processing time or an input's epochs. */
 export const timestamp: unique symbol = Symbol.for("effect-dataflow/Window/timestamp")
+
+/** Where a record's event time is. It must not be before the record's timestamp. */
+export type Time<A> = TimeField<A> | ((record: A) => Instant) | typeof timestamp
 
 export type AnyTime = string | ((record: never) => unknown) | typeof timestamp
 

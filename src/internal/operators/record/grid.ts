@@ -1,3 +1,11 @@
+import type * as Duration from "effect/Duration"
+
+/** Where tumbling and sliding windows start. Without an offset, one starts at the epoch. */
+export interface OffsetOptions {
+  /** Moves every window later, or earlier if it is negative. */
+  readonly offset?: Duration.Input | undefined
+}
+
 /**
  * Where aligned windows lie. Time is cut at every start and every end of a window, into panes: at most two for each
  * slide, whatever the size. A window is a run of whole panes.

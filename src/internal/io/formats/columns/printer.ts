@@ -2,7 +2,7 @@
 import * as BigDecimal from "effect/BigDecimal"
 import type * as SchemaAST from "effect/SchemaAST"
 import { fieldNode, type Leaf, type Node } from "../../../container/layout.ts"
-import type * as Table from "../../../container/table.ts"
+import type * as Stored from "../../../container/table.ts"
 import { identityOf } from "../../../value/describe.ts"
 import { printDecimal } from "../../../value/quantities.ts"
 import { encodedShapeOf, shapeOfAst } from "../../../value/shape.ts"
@@ -70,7 +70,7 @@ class FieldPrinter {
   }
 
   /** Takes its columns from a batch, if that has the field and lays it out alike. */
-  bind({ columns, layout, length }: Table.ColumnBatch): boolean {
+  bind({ columns, layout, length }: Stored.ColumnBatch): boolean {
     const { name, optional, shape } = this.field
     const other = isProduct(layout.shape) ? layout.shape.fields.find((field) => field.name === name) : undefined
     if (other?.optional !== optional) return false
@@ -79,13 +79,13 @@ class FieldPrinter {
     }
     let index = firstColumn(fieldNode(layout.root, name)!)
     const { content, depth } = this.form
-    this.flags = columns.slice(index, index += depth).map((column) => (column as Table.Flags).values)
+    this.flags = columns.slice(index, index += depth).map((column) => (column as Stored.Flags).values)
     const column = columns[index]
     if (column._tag === "Numbers") this.numbers = column.values
     else if (column._tag === "Coded") [this.codes, this.dictionary] = [column.codes, column.dictionary]
-    else if (this.boolean) [this.codes, this.dictionary] = [(column as Table.Flags).values, [false, true]]
+    else if (this.boolean) [this.codes, this.dictionary] = [(column as Stored.Flags).values, [false, true]]
     if (content === "String") this.preload(length)
-    if (content === "Decimal") this.scales = (columns[index + 2] as Table.Numbers).values
+    if (content === "Decimal") this.scales = (columns[index + 2] as Stored.Numbers).values
     return true
   }
 
@@ -174,7 +174,7 @@ export class ColumnPrinter {
   }
 
   /** Takes a batch, if it has the columns of every field. It may have others. */
-  bind(batch: Table.ColumnBatch): boolean {
+  bind(batch: Stored.ColumnBatch): boolean {
     return this.fields.every((field) => field.bind(batch))
   }
 
