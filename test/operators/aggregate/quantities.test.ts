@@ -173,7 +173,7 @@ it("says what each aggregate computes", () =>
       Aggregate.all({
         a: Aggregate.min<Row, "n">("n"),
         b: Aggregate.top<Row, "n">(3, { by: ["span", "n"], value: "n" }),
-        c: Aggregate.all({ z: Aggregate.count, y: Aggregate.sum((_: Row) => 1) })
+        c: Aggregate.all({ z: Aggregate.count, y: Aggregate.sum(({ n }: Row) => n) })
       }),
       { schema: Row }
     ).meaning

@@ -18,7 +18,10 @@ export const orElse = (self: AnyCollection, name: string, row: () => unknown): A
       const { frontier } = input
       const nothing = row()
       let unsent = context.worker === 0 ? output.initial() : undefined
-      const forget = (): void => unsent = void unsent?.drop()
+      const forget = (): void => {
+        unsent?.drop()
+        unsent = undefined
+      }
       const send = (permit: Operator.Permit<unknown>): void => {
         output.session(permit).give([nothing, 1])
         forget()
