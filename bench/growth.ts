@@ -11,7 +11,7 @@ const Event = Schema.Struct({ at: Schema.Int, key: Schema.Int, value: Schema.Int
 type Event = typeof Event.Type
 
 const sizesFrom = (n: number) => Object.entries({ "n": Math.ceil(n * scale), "10n": 10 * Math.ceil(n * scale) })
-const sizes = sizesFrom(30_000)
+const sizes = sizesFrom(20_000)
 /** The smaller input must fill the buffers between operators, which hold some 30,000 records. */
 const weighedSizes = sizesFrom(100_000)
 
