@@ -154,6 +154,27 @@ it("leaves records on their worker to meet the results of a window with no key",
   expect(new Set(await workersOf("none")).size).toBeGreaterThan(1)
 })
 
+it("lets go of long batches in order of time in an outer interval join", async () => {
+  const Maybe = Schema.Struct({ at: Schema.Number, id: Schema.NullOr(Schema.Int) })
+  const { below } = random(3)
+  const [lefts, rights] = [0, 1].map(() =>
+    Array.from({ length: 400 }, (_, i) => ({ at: (i >> 1) + below(20), id: below(5) === 0 ? null : below(6) }))
+  )
+  const [left, right] = [lefts, rights].map((records) => {
+    const chunks = [0, 100, 200, 300].map((at) => Columnar.fromRecords(Maybe, records.slice(at, at + 100)))
+    return Stream.fromSource(Source.fromColumns(chunks, { schema: Maybe }), { eventTime: "at", disorder: 20 })
+  })
+  const pairs = Join.interval(left, right, { on: "id", before: 1, after: 2, kind: "left" })
+  const found = await Effect.runPromise(Effect.provide(Stream.runCollect(pairs), deployment("columnar", 1, 50)))
+  const expected = lefts.flatMap<unknown>((left) => {
+    const near = rights.filter(({ at, id }) => id !== null && id === left.id && at >= left.at - 1 && at <= left.at + 2)
+    return near.length === 0
+      ? [{ time: left.at, left, right: null }]
+      : near.map((right) => ({ time: Math.max(left.at, right.at), left, right }))
+  })
+  expect(multiset(found)).toEqual(multiset(expected))
+})
+
 it("gives the same from a key with many spans as nested loops do", async () => {
   for (let seed = 0; seed < 6; seed++) {
     const { below, pick } = random(seed)

@@ -165,8 +165,9 @@ class Intervals implements Matcher {
       if (others.size === 0 && keys.size > 0) keys.clear()
       return true
     }
-    while (lines.size > 0 && (frontier === Infinity || frontier - lines.earliest > this.reach[side])) {
+    while (lines.earliest < Infinity && (frontier === Infinity || frontier - lines.earliest > this.reach[side])) {
       const entry = lines.shift()
+      if (entry < 0) continue
       const time = lines.times[entry]
       const id = lines.keyIdAt(entry)
       if (this.outer[side] && !lines.hasMatched(entry)) {

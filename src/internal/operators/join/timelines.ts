@@ -4,7 +4,7 @@ import * as Operator from "../../../Operator.ts"
 import { youngArray } from "../../container/arrays.ts"
 import { withRoom } from "../../state/ids.ts"
 import { HeldRecords, type Holding } from "../record/heldRecords.ts"
-import type { TimedBatch } from "../record/timedBatch.ts"
+import { fewRows, type TimedBatch } from "../record/timedBatch.ts"
 
 /** A key's entries. Most keys have one, which needs no index. */
 export type Line = number | Operator.OrderedIndex<number>
@@ -17,8 +17,11 @@ export class Timelines {
   size: number = 0
   /** By entry. */
   times: Float64Array = new Float64Array(0)
-  /** Every entry, if they are let go of in order of time. */
-  private readonly aging: Operator.OrderedIndex<number> | undefined
+  /**
+   * Every entry, if they are let go of in order of time. Those of a batch stay together, at its least time, until that
+   * comes up, so that the index is small and records that are held to the end are never sorted.
+   */
+  private readonly aging: Operator.OrderedIndex<number | Int32Array> | undefined
   /** By entry, the id of its key. */
   private ids: Int32Array = new Int32Array(0)
   /** By entry, 1 once it has matched. Only an outer side notes that. */
@@ -44,7 +47,7 @@ export class Timelines {
     this.matches = outer ? context.orderedIndex({ name: `matched ${name}`, meaning, value, placement }) : undefined
   }
 
-  /** The time of the entry that `shift` takes, or `Infinity`. */
+  /** No entry that ages is before this, which is `Infinity` if there is none. */
   get earliest(): number {
     return this.aging?.earliest ?? Infinity
   }
@@ -78,12 +81,21 @@ export class Timelines {
       // Adding zero turns -0 into 0.
       if (ids[row] >= 0) this.insert(ids[row], batch.times[row] + 0, entries[row])
     }
+    if (entries.length >= fewRows) this.aging?.insert(batch.least, entries)
+    else entries.forEach((entry, row) => ids[row] >= 0 && this.aging?.insert(this.times[entry], entry))
     return entries
   }
 
-  /** Takes the earliest entry out of the indexes. Its record is still to be removed, as is any other of its time. */
+  /**
+   * Takes the earliest entry out of the indexes. Its record is still to be removed, as is any other of its time. Gives
+   * -1 if it only sorted in a batch's entries.
+   */
   shift(): number {
     const entry = this.aging!.shift()
+    if (typeof entry !== "number") {
+      for (const each of entry) if (each >= 0) this.aging!.insert(this.times[each], each)
+      return -1
+    }
     const { lines, matches } = this
     const id = this.ids[entry]
     const line = lines[id]
@@ -122,7 +134,6 @@ export class Timelines {
     this.ids[entry] = id
     this.matched[entry] = 0
     this.size++
-    this.aging?.insert(time, entry)
     while (lines.length <= id) lines.push(noLine)
     let line = lines[id]
     if (line === noLine) return void (lines[id] = entry)
