@@ -84,7 +84,7 @@ describe.each(Object.keys(containers).flatMap((name) => [[name, 1], [name, 3]] a
       disk.crashAfter(Infinity)
       expect(await run(3, 2)).toMatchObject(mismatch(`"upTo" (last)`))
       expect(await run(1, 3)).toMatchObject(mismatch(`"upTo" (last)`))
-      expect([await run(1, 2), disk.published.sort()]).toEqual([undefined, [-1, 1, 2]])
+      expect([await run(1, 2), disk.published.sort((a, b) => a - b)]).toEqual([undefined, [-1, 1, 2]])
     })
   }
 )

@@ -48,5 +48,8 @@ export const respond = (instance: Instance, question: Question): Effect.Effect<A
     return Effect.isEffect(answer) ? answer : Effect.succeed(answer)
   }).pipe(Effect.matchCause({
     onSuccess: (value) => instance.closed ? undefined : { _tag: question._tag, value },
-    onFailure: (cause) => void instance.fail(cause)
+    onFailure: (cause) => {
+      instance.fail(cause)
+      return undefined
+    }
   }))
