@@ -137,9 +137,13 @@ class Combine {
     const { container, time } = message
     const times = this.timesOf?.(message as Selected)
     if (times !== undefined) {
-      return void epochs.addEach((row) => this.epochAt(message, checkedTime(times[row], time as number)), container)
+      epochs.addEach((row) => this.epochAt(message, checkedTime(times[row], time as number)), container)
+      return undefined
     }
-    if (context.peers === 1) return void epochs.add(this.epochAt(message, time), container)
+    if (context.peers === 1) {
+      epochs.add(this.epochAt(message, time), container)
+      return undefined
+    }
     const state = this.unsent.at(message)
     const isForwarded = this.forwarder.offer(container, state, (rows, strings) => {
       if (rows.owner === context.worker) epochs.receive(state.keys, rows, strings)
