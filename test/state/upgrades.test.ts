@@ -1,5 +1,5 @@
 import { Effect, Schema } from "effect"
-import { Aggregate, Exchange, Operator, Stream, Window } from "effect-dataflow"
+import { Aggregate, Collection, Exchange, Operator, Stream, Window } from "effect-dataflow"
 import { describe, expect, it } from "vitest"
 import { contents, type Disk, makeDisk } from "../driver/support.ts"
 import { attempt, type Event, inRounds, type Setting } from "./runs.ts"
@@ -89,6 +89,37 @@ it("does not guess which of two operators of one name is new", async () => {
     "old x 10",
     "old y 10"
   ])
+})
+
+describe("an operator of several stages", () => {
+  const rows = Collection.fromStream(Stream.delay(events, ({ at }) => at))
+  const afresh = { dropped: ["it"], startEmpty: ["it"] }
+  const semi = (on: "key" | "a") => Collection.semiJoin(rows, rows, { name: "it", on })
+
+  it("is refused with another kind of join", async () => {
+    const anti = Collection.antiJoin(rows, rows, { name: "it", on: "key" })
+    expect(await refused(await halfway(semi("key")), anti)).toMatch(/kind .* was semi, and is now anti/)
+    const join = (kind: "inner" | "left") => Collection.join(rows, rows, { name: "it", on: "key", kind })
+    const disk = await halfway(join("inner"))
+    expect(await refused(disk, join("left"), { startEmpty: ["it"] })).toMatch(/kind .* was inner, and is now left/)
+    await resumed(disk, join("left"), afresh)
+  })
+
+  it("starts afresh in all of them", async () => {
+    const Row = Schema.Struct({ at: Schema.Int, p: Schema.Int, q: Schema.Int })
+    const same = Collection.map(rows, ({ at }) => ({ at, p: 0, q: 0 }), { schema: Row })
+    const reduce = (key: "p" | "q") =>
+      Collection.reduce(same, { name: "it", key, reduce: (_, group) => [[group.length, 1]], schema: Schema.Int })
+    const join = (on: "p" | "q") => Collection.semiJoin(same, same, { name: "it", on })
+    const sinceChange = async (make: (key: "p" | "q") => Stream.Stream<unknown, unknown>) => {
+      const disk = await halfway(make("p"))
+      const before = disk.published.length
+      await resumed(disk, make("q"), afresh)
+      return disk.published.slice(before)
+    }
+    expect(await sinceChange(reduce)).toEqual(expect.arrayContaining([[1, 1], [1, -1], [2, 1]]))
+    expect(await sinceChange(join)).toContainEqual([{ at: 3, p: 0, q: 0 }, expect.any(Number)])
+  })
 })
 
 /** Sends each key's value at the end. */

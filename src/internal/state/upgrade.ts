@@ -26,13 +26,18 @@ export const nameOf = (declaration: Declaration): string =>
 const operatorOf = ({ occurrence, operator }: Declaration): string =>
   `the operator "${operator}"${occurrence === 0 ? "" : ` (number ${occurrence + 1} of that name)`}`
 
-/** An operator's stages are named after it, as in `totals (combine)`, and answer to its name. */
-const familyOf = (operator: string): string => operator.replace(/ \([^()]*\)$/, "")
+/** An operator's stages are named after it, as in `join (left alone) (keys)`, and answer to each shorter name too. */
+const lineageOf = (operator: string): Array<string> => {
+  const parent = operator.replace(/ \([^()]*\)$/, "")
+  return parent === operator ? [operator] : [operator, ...lineageOf(parent)]
+}
+
+const familyOf = (operator: string): string => lineageOf(operator).at(-1)!
 
 const numbered = ({ occurrence, operator }: Declaration): string => `${familyOf(operator)}#${occurrence + 1}`
 
 const namesOperator = (names: ReadonlyArray<string>, state: Declaration): boolean =>
-  [state.operator, familyOf(state.operator), numbered(state)].some((name) => names.includes(name))
+  [...lineageOf(state.operator), numbered(state)].some((name) => names.includes(name))
 
 const list = (option: keyof Upgrade, name: string): string => `\`${option}: [${JSON.stringify(name)}]\``
 
@@ -177,6 +182,12 @@ class Matcher implements Pairing {
   }
 }
 
+/** What several stages of one operator have to say is said once. */
+const onceEach = (problems: ReadonlyArray<string>): Array<string> => {
+  const said = problems.map((problem) => problem.replace(/( \([^()"]*\))+"/g, "\""))
+  return problems.filter((_, at) => said.indexOf(said[at]) === at)
+}
+
 export const pairStates = (manifest: Manifest, own: ReadonlyArray<OwnState>, upgrade: Upgrade): Pairing => {
   const matcher = new Matcher(manifest.version, upgrade)
   const declarations = [...manifest.states, ...own.map(({ declaration }) => declaration)]
@@ -186,5 +197,5 @@ export const pairStates = (manifest: Manifest, own: ReadonlyArray<OwnState>, upg
       operatorsNamed(name, own, ({ declaration }) => declaration)
     )
   }
-  return { pairs: matcher.pairs, problems: [...new Set(matcher.problems)], notes: [...new Set(matcher.notes)] }
+  return { pairs: matcher.pairs, problems: onceEach(matcher.problems), notes: [...new Set(matcher.notes)] }
 }

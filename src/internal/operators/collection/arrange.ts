@@ -77,8 +77,16 @@ export class Arranged {
 
 export const isArranged = (value: unknown): value is Arranged => hasProperty(value, TypeId)
 
-/** `group` may throw, which makes an arrangement that fails to start. */
-export const arrange = (self: AnyCollection, name: string, group: (record: AnySchema) => Grouping): Arranged => {
+/**
+ * `group` may throw, which makes an arrangement that fails to start. One that is a stage of an operator takes that
+ * operator's `meaning`, so that the stages resume, or start afresh, all together.
+ */
+export const arrange = (
+  self: AnyCollection,
+  name: string,
+  group: (record: AnySchema) => Grouping,
+  meaning?: Operator.Identity["meaning"]
+): Arranged => {
   const record = recordSchema(self)
   const layout = layoutOf(record)
   let grouping = unknownGrouping
@@ -104,7 +112,7 @@ export const arrange = (self: AnyCollection, name: string, group: (record: AnySc
         let count = 0
         const pending = Operator.notificator(context, [input], output, (time) => new OpenTime(trace.stage(time, count)))
         const keepUp = upkeep(context, trace)
-        const hold = declareState(context, trace, pending, record, grouping)
+        const hold = declareState(context, trace, pending, record, grouping, meaning)
         context.reportSize(() => trace.size)
 
         const seal = (capability: Operator.Capability<unknown>, open: OpenTime): void => {
@@ -147,7 +155,8 @@ const declareState = (
   trace: Trace,
   pending: Operator.Notificator<unknown, OpenTime>,
   record: AnySchema,
-  grouping: Grouping
+  grouping: Grouping,
+  meaning: Operator.Identity["meaning"] = { key: grouping.meaning }
 ): (open: OpenTime, count: number) => void => {
   const { keys, layout: { read } } = trace
   const sizes = new SizeEstimator()
@@ -168,7 +177,6 @@ const declareState = (
     added.forEach((count, open) => hold(open, count))
   }
   const rows = { schema: savedRowSchema(record, context.timestamp), placement: { key: keyOfFirst(grouping) } }
-  const meaning = { key: grouping.meaning }
   const updates = context.batches<SavedRow>({ ...rows, name: "updates", meaning, restore: restoreHistory })
   const unsealed = context.batches<SavedRow>({ ...rows, name: "open updates", meaning, restore: restoreOpen })
   context.formerState<SavedRow>({ ...rows, name: "history", restore: restoreHistory })

@@ -9,12 +9,13 @@ import type { CommonFields, Known } from "../../value/commonFields.ts"
 import { identityOf } from "../../value/describe.ts"
 import { keysMeet, type Meeting } from "../../value/meet.ts"
 import { shapeOf } from "../../value/shape.ts"
+import { describeKey } from "../aggregate/column.ts"
 import { type Kind, kinds, type Pair } from "../record/pairs.ts"
 import type { MapOptions, Named } from "../record/record.ts"
 import { arrange, type Arranged, type Arrangement, isArranged } from "./arrange.ts"
 import { joinArranged, type JoinArrangedOptions, type Select } from "./join.ts"
 import { concat, map, negate } from "./linear.ts"
-import { distinct } from "./reductions.ts"
+import { copies } from "./reductions.ts"
 import { flatten } from "./scan.ts"
 import {
   type AnyCollection,
@@ -77,6 +78,12 @@ interface AnyKeys {
 const keysOf = ({ on = {} }: AnyOptions): AnyKeys =>
   typeof on === "string" || Array.isArray(on) ? { left: on as AnyKey, right: on as AnyKey } : on as AnyKeys
 
+/** Every stage of a join has the whole join's meaning, as none is of use without the others. */
+type Identity = Pick<Operator.Identity, "name" | "meaning">
+
+const keyInWords = (source: AnyCollection | Arranged, key: AnyKey | undefined): string =>
+  isArranged(source) ? source.origin.grouping.meaning : describeKey(key)
+
 /** One side in both forms. Whichever is not read is not run. */
 interface Side {
   readonly arranged: Arranged
@@ -85,7 +92,7 @@ interface Side {
 
 const sideOf = (
   source: AnyCollection | Arranged,
-  name: string,
+  { meaning, name }: Identity,
   which: "left" | "right",
   key: AnyKey | undefined
 ): Side => {
@@ -96,7 +103,10 @@ const sideOf = (
     return { arranged: source, collection: flatten(source) }
   }
   if (key === undefined) throw new Error(`its ${which} side needs a key: give the option \`on.${which}\``)
-  return { arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record)), collection: source }
+  return {
+    arranged: arrange(source, `${name} (${which})`, (record) => groupingOf(key, record), meaning),
+    collection: source
+  }
 }
 
 /** Keys of types that cannot meet would match nothing, silently. */
@@ -114,13 +124,13 @@ const meetingOf = (left: Grouping, right: Grouping): Meeting => {
 }
 
 /** The side with its keys in the form in which they meet. If that is not their own, an arrangement is indexed again. */
-const converted = (side: Side, name: string, which: "left" | "right", meeting: Meeting): Side => {
+const converted = (side: Side, { meaning, name }: Identity, which: "left" | "right", meeting: Meeting): Side => {
   const convert = meeting[which]
   if (convert === undefined) return side
   const { arranged: { origin: { grouping } }, collection } = side
   const { get } = grouping
   const key = { ...grouping, get: (record: unknown) => convert(get(record)), schema: meeting.schema }
-  return { collection, arranged: arrange(collection, `${name} (${which})`, () => key) }
+  return { collection, arranged: arrange(collection, `${name} (${which})`, () => key, meaning) }
 }
 
 /** An index compares keys by its own Schema, which may overlook a field that the other side's key has. */
@@ -130,31 +140,38 @@ const confirmation = (left: Side, right: Side, { schema }: Meeting): Matching["s
 }
 
 /** What the operators of one join share. */
-interface Matching extends Pick<JoinArrangedOptions, "sameKey"> {
-  readonly name: string
-}
+interface Matching extends Identity, Pick<JoinArrangedOptions, "sameKey"> {}
 
 const define = <F>(
   defaultName: string,
+  defaultKind: string,
   describe: (left: Side, right: Side, matching: Matching, options: AnyOptions) => AnyCollection
 ): F =>
   dual(3, (self: AnyCollection | Arranged, that: AnyCollection | Arranged, options: AnyOptions): AnyCollection => {
     const name = options.name ?? defaultName
     return Operator.checked(name, isArranged(self) ? self.stream : self, () => {
       const keys = keysOf(options)
-      const sides = [sideOf(self, name, "left", keys.left), sideOf(that, name, "right", keys.right)]
+      const meaning = {
+        kind: options.kind ?? defaultKind,
+        "left key": keyInWords(self, keys.left),
+        "right key": keyInWords(that, keys.right)
+      }
+      const identity = { name, meaning }
+      const sides = [sideOf(self, identity, "left", keys.left), sideOf(that, identity, "right", keys.right)]
       const meeting = meetingOf(sides[0].arranged.origin.grouping, sides[1].arranged.origin.grouping)
-      const [left, right] = [converted(sides[0], name, "left", meeting), converted(sides[1], name, "right", meeting)]
-      return describe(left, right, { name, sameKey: confirmation(left, right, meeting) }, options)
+      const [left, right] = [
+        converted(sides[0], identity, "left", meeting),
+        converted(sides[1], identity, "right", meeting)
+      ]
+      return describe(left, right, { ...identity, sameKey: confirmation(left, right, meeting) }, options)
     })
   }) as F
 
-const matched = (side: Side, other: Side, { name, sameKey }: Matching): AnyCollection => {
-  const { fields, get, meaning, schema } = other.arranged.origin.grouping
-  const keys = distinct(map(other.collection, get, { name: `${name} (key)`, schema }), {
-    name: `${name} (distinct keys)`
-  })
-  const present = arrange(keys, `${name} (keys)`, (key) => ({ ...byRecord(key), fields, meaning }))
+const matched = (side: Side, other: Side, { meaning, name, sameKey }: Matching): AnyCollection => {
+  const { fields, get, schema } = other.arranged.origin.grouping
+  const all = map(other.collection, get, { name: `${name} (key)`, schema })
+  const keys = copies(all, `${name} (distinct keys)`, meaning, (count) => count > 0 ? 1 : 0)
+  const present = arrange(keys, `${name} (keys)`, (key) => ({ ...byRecord(key), fields }), meaning)
   return joinArranged(side.arranged, present, { name, sameKey, schema: side.arranged.origin.record, select: itself })
 }
 
@@ -180,7 +197,7 @@ export const join: {
     that: Joinable<B, E2, R2, NoInfer<T>>,
     options: JoinOptions<NoInfer<A>, NoInfer<B>, K, C>
   ): Collection<C, E | E2, R | R2, T>
-} = define("join", (left, right, { name, sameKey }, options) => {
+} = define("join", "inner", (left, right, { meaning, name, sameKey }, options) => {
   const { kind = "inner", select = pair } = options
   if (!kinds.includes(kind)) throw new Error(`kind must be one of ${kinds.join(", ")}, not ${kind}`)
   const keeps = { left: kind === "left" || kind === "full", right: kind === "right" || kind === "full" }
@@ -190,18 +207,18 @@ export const join: {
   }))
   let result = joinArranged(left.arranged, right.arranged, { name, sameKey, schema, select })
   if (keeps.left) {
-    const alone = unmatched(left, right, { name: `${name} (left alone)`, sameKey })
+    const alone = unmatched(left, right, { name: `${name} (left alone)`, meaning, sameKey })
     result = concat(result, map(alone, (record) => select(record, null), { name, schema }))
   }
   if (keeps.right) {
-    const alone = unmatched(right, left, { name: `${name} (right alone)`, sameKey })
+    const alone = unmatched(right, left, { name: `${name} (right alone)`, meaning, sameKey })
     result = concat(result, map(alone, (record) => select(null, record), { name, schema }))
   }
   return result
 })
 
 /** The left records that have a match, however many. */
-export const semiJoin: FilteringJoin = define("semiJoin", matched)
+export const semiJoin: FilteringJoin = define("semiJoin", "semi", matched)
 
 /** The left records that have no match. */
-export const antiJoin: FilteringJoin = define("antiJoin", unmatched)
+export const antiJoin: FilteringJoin = define("antiJoin", "anti", unmatched)

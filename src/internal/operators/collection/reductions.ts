@@ -27,16 +27,16 @@ import {
 const define = (self: AnyCollection, name: string, describe: (name: string) => AnyCollection): AnyCollection =>
   markQuiet(Operator.checked(name, self, () => describe(name)))
 
-const copies = (
+export const copies = (
   self: AnyCollection,
   name: string,
-  meaning: string,
+  meaning: Operator.Identity["meaning"],
   f: (count: number, record: unknown) => number
 ): AnyCollection =>
   define(self, name, () =>
     Summaries.byCount(
       self,
-      { name, meaning: { "number of copies": meaning }, output: recordSchema(self), container: self.container },
+      { name, meaning, output: recordSchema(self), container: self.container },
       (record, count) => [record, checkDiff(f(count, record))]
     ))
 
@@ -54,7 +54,7 @@ export const threshold: {
 } = dual(
   isDataFirst,
   (self: AnyCollection, f: (count: number, record: unknown) => number, options?: Named): AnyCollection =>
-    copies(self, options?.name ?? "threshold", "a function", f)
+    copies(self, options?.name ?? "threshold", { "number of copies": "a function" }, f)
 )
 
 /** One copy of each record whose count is positive. */
@@ -64,7 +64,7 @@ export const distinct: {
 } = dual(
   isDataFirst,
   (self: AnyCollection, options?: Named): AnyCollection =>
-    copies(self, options?.name ?? "distinct", "one", (count) => count > 0 ? 1 : 0)
+    copies(self, options?.name ?? "distinct", { "number of copies": "one" }, (count) => count > 0 ? 1 : 0)
 )
 
 /** Each record whose count is not zero, paired with that count. */
@@ -168,13 +168,14 @@ export const reduce: {
 ): AnyCollection => {
   const { key, name = "reduce", reduce, schema = Value.Data } = options
   const arranged = isArranged(self) ? self : arrange(self, `${name} (input)`, (record) => groupingOf(key, record))
-  const { present } = arranged.origin.grouping
+  const { meaning, present } = arranged.origin.grouping
   return markQuiet(Operator.checked(name, arranged.stream, () => {
     if (arranged === self && key !== undefined) {
       throw new Error("it reads an arrangement, which has a key already; leave out `key`")
     }
     return reduceArranged(arranged, {
       name,
+      meaning: { key: meaning },
       output: schema,
       reducer: () => (key, records) => reduce(present(key), records)
     })

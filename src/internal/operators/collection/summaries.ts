@@ -25,10 +25,14 @@ import {
   updateSchema
 } from "./update.ts"
 
-export const summarise = <S>(self: AnyCollection, options: LedgerOptions<AnyUpdate, S> & Reducing): AnyCollection =>
-  self.timestamp.total
-    ? ledgered(described(self), options)
-    : reduceArranged(arrange(self, `${options.name} (input)`, () => options.grouping), options)
+export const summarise = <S>(self: AnyCollection, options: LedgerOptions<AnyUpdate, S> & Reducing): AnyCollection => {
+  if (self.timestamp.total) return ledgered(described(self), options)
+  const meaning = { ...options.meaning, key: options.grouping.meaning }
+  return reduceArranged(arrange(self, `${options.name} (input)`, () => options.grouping, meaning), {
+    ...options,
+    meaning
+  })
+}
 
 export const groupBy = (key: AnyKey | undefined, record: AnySchema): Grouping =>
   key === undefined ? together : {
