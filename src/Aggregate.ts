@@ -24,7 +24,7 @@ import {
 import { type Operand, operandOf } from "./internal/operators/aggregate/operand.ts"
 import * as plans from "./internal/operators/aggregate/plans.ts"
 import type { Plan, Records } from "./internal/operators/aggregate/types.ts"
-import { describeValue, refuse, within } from "./internal/value/plain.ts"
+import { describeValue, refuse, within } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
 
 export type { Batch, Column, Plan, Records, Table } from "./internal/operators/aggregate/types.ts"

@@ -9,7 +9,7 @@ import {
   groupingOf,
   isDataFirst
 } from "./internal/operators/collection/update.ts"
-import type { Named } from "./internal/operators/record/record.ts"
+import type { Named } from "./internal/operators/record/index.ts"
 import type * as Key from "./Key.ts"
 
 export type { Arrangement }

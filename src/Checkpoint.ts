@@ -4,9 +4,9 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { CurrentCheckpointing } from "./internal/driver/checkpointing.ts"
-import type { Store } from "./internal/state/store.ts"
+import type { Store } from "./internal/state/index.ts"
 
-export { type Lease, memoryStore, type Store } from "./internal/state/store.ts"
+export { type Lease, memoryStore, type Store } from "./internal/state/index.ts"
 
 /** How often checkpoints are taken, how many are kept, and how the program has changed since the last. */
 export interface Options {

@@ -3,7 +3,7 @@ import type * as Duration from "effect/Duration"
 import type * as Layer from "effect/Layer"
 import type { SqlClient } from "effect/sql/SqlClient"
 import * as Checkpoint from "./Checkpoint.ts"
-import { sqlStore } from "./internal/io/sql/store.ts"
+import { sqlStore } from "./internal/io/sql/index.ts"
 
 /** How long to wait for the server. */
 export interface StoreOptions {

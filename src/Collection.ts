@@ -12,44 +12,51 @@ import {
   type ContainerOption,
   type InputOptions,
   orData,
+  type Update,
+  updateSchema,
   type Upsert,
-  upsertSchema
-} from "./internal/operators/collection/inputs.ts"
-import { withDiff } from "./internal/operators/collection/linear.ts"
-import { type Update, updateSchema } from "./internal/operators/collection/update.ts"
+  upsertSchema,
+  withDiff
+} from "./internal/operators/collection/index.ts"
 
 export {
+  aggregate,
+  antiJoin,
+  type Collection,
+  concat,
+  consolidate,
+  count,
+  distinct,
+  type Enter,
+  filter,
+  type FilteringJoin,
+  flatMap,
   fromIterable,
   fromStream,
   fromUpserts,
   type InputOptions,
   insertions,
-  type Upsert,
-  upsertSchema
-} from "./internal/operators/collection/inputs.ts"
-export { type Enter, iterate, iterateAll, type IterateOptions } from "./internal/operators/collection/iterate.ts"
-export {
-  antiJoin,
-  type FilteringJoin,
+  iterate,
+  iterateAll,
+  type IterateOptions,
   join,
   type Joinable,
   type JoinKeys,
   type JoinOptions,
-  semiJoin
-} from "./internal/operators/collection/joins.ts"
-export { concat, consolidate, filter, flatMap, map, negate } from "./internal/operators/collection/linear.ts"
-export {
-  aggregate,
-  count,
-  distinct,
   type KeepEmptyOptions,
+  map,
+  negate,
   reduce,
   type ReduceOptions,
+  semiJoin,
   threshold,
   topK,
-  type TopKOptions
-} from "./internal/operators/collection/reductions.ts"
-export { type Collection, type Update, updateSchema } from "./internal/operators/collection/update.ts"
+  type TopKOptions,
+  type Update,
+  updateSchema,
+  type Upsert,
+  upsertSchema
+} from "./internal/operators/collection/index.ts"
 
 /** A collection that the program changes while the dataflow runs, with `insert` and `remove`. */
 export const input = <A, T = number, C = unknown>(

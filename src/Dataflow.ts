@@ -8,7 +8,7 @@ import * as Driver from "./internal/driver/driver.ts"
 import { explain, type Explanation } from "./internal/driver/explain.ts"
 import type { InputHandle } from "./internal/driver/inlet.ts"
 import type { OutputHandle, ProbeHandle } from "./internal/driver/outlet.ts"
-import type { ErrorOf, ServicesOf, Stream } from "./internal/engine/graph/stream.ts"
+import type { ErrorOf, ServicesOf, Stream } from "./internal/engine/graph/index.ts"
 
 export {
   type Dataflow,

@@ -10,7 +10,7 @@
 import type * as Effect from "effect/Effect"
 import type { Contravariant } from "effect/Types"
 import type { PeerError } from "./DataflowError.ts"
-import { type Distributor, pipeline as pipelineRoute, type Route } from "./internal/engine/graph/node.ts"
+import { type Distributor, pipeline as pipelineRoute, type Route } from "./internal/engine/graph/index.ts"
 import type { Key } from "./Key.ts"
 
 /** How an input's records are routed. Every contract but `pipeline` needs the stream to have a Schema. */

@@ -1,6 +1,6 @@
 /** Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name. */
 import type * as Schema from "effect/Schema"
-import { keepingCode } from "./internal/container/reuse.ts"
+import { keepingCode } from "./internal/container/index.ts"
 import { type Description, markAsJob } from "./internal/driver/dataflow.ts"
 
 /** A function from arguments to a stream or a dataflow, which every worker can call. */

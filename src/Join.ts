@@ -7,24 +7,31 @@ import type * as Duration from "effect/Duration"
 import { dual } from "effect/Function"
 import type { Simplify } from "effect/Types"
 import type * as Aggregate from "./Aggregate.ts"
-import type { Stream } from "./internal/engine/graph/stream.ts"
-import type { AnyKey } from "./internal/operators/aggregate/column.ts"
+import type { Stream } from "./internal/engine/graph/index.ts"
+import type { AnyKey } from "./internal/operators/aggregate/index.ts"
 import { asOfJoin } from "./internal/operators/join/asOf.ts"
 import { duringJoin } from "./internal/operators/join/during.ts"
 import { intervalJoin } from "./internal/operators/join/interval.ts"
 import { type AnyOptions, describeJoin } from "./internal/operators/join/joining.ts"
 import { windowJoin } from "./internal/operators/join/window.ts"
-import type { Time } from "./internal/operators/record/eventTimes.ts"
-import type { OffsetOptions } from "./internal/operators/record/grid.ts"
-import { Grid } from "./internal/operators/record/grid.ts"
-import { durationOf, type Instant, reachOf, type TimeField } from "./internal/operators/record/millis.ts"
-import { type Kind, kinds, type Pair } from "./internal/operators/record/pairs.ts"
-import type { Named } from "./internal/operators/record/record.ts"
-import type { TimedStream } from "./internal/operators/record/timedBatch.ts"
-import type { CommonFields, Known } from "./internal/value/commonFields.ts"
+import {
+  durationOf,
+  Grid,
+  type Instant,
+  type Kind,
+  kinds,
+  type Named,
+  type OffsetOptions,
+  type Pair,
+  reachOf,
+  type Time,
+  type TimedStream,
+  type TimeField
+} from "./internal/operators/record/index.ts"
+import type { CommonFields, Known } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
 
-export type { Kind, Pair } from "./internal/operators/record/pairs.ts"
+export type { Kind, Pair } from "./internal/operators/record/index.ts"
 
 const symmetric = { kinds, broadcasts: ["right", "left"] } as const
 

@@ -5,17 +5,22 @@
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { dual } from "effect/Function"
-import type { Stream } from "./internal/engine/graph/stream.ts"
-import { describeKey } from "./internal/operators/aggregate/column.ts"
+import type { Stream } from "./internal/engine/graph/index.ts"
+import { describeKey } from "./internal/operators/aggregate/index.ts"
 import { type Cell, Cells } from "./internal/operators/keyed/cells.ts"
 import { Deduplicator } from "./internal/operators/keyed/deduplicate.ts"
 import { inOrder } from "./internal/operators/keyed/inOrder.ts"
 import type { StateOptions } from "./internal/operators/keyed/states.ts"
-import type { Time } from "./internal/operators/record/eventTimes.ts"
-import { reachOf, type TimeField } from "./internal/operators/record/millis.ts"
-import type { MapOptions, Named } from "./internal/operators/record/record.ts"
-import { timedInput, type TimedStream } from "./internal/operators/record/timedBatch.ts"
-import type { Known } from "./internal/value/commonFields.ts"
+import {
+  type MapOptions,
+  type Named,
+  reachOf,
+  type Time,
+  timedInput,
+  type TimedStream,
+  type TimeField
+} from "./internal/operators/record/index.ts"
+import type { Known } from "./internal/value/index.ts"
 import * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 import * as Value from "./Value.ts"

@@ -1,8 +1,17 @@
 /** Cycles, and the nested scopes that count their rounds. `iterate` is all that most programs need. */
 import { dual } from "effect/Function"
-import { makeNode, type Node, pipeline } from "./internal/engine/graph/node.ts"
-import { type AnyStream, formatOf, levelOf, portOf, type Stream, streamOf } from "./internal/engine/graph/stream.ts"
-import type { Level } from "./internal/engine/progress/topology.ts"
+import {
+  type AnyStream,
+  formatOf,
+  levelOf,
+  makeNode,
+  type Node,
+  pipeline,
+  portOf,
+  type Stream,
+  streamOf
+} from "./internal/engine/graph/index.ts"
+import type { Level } from "./internal/engine/progress/index.ts"
 import { checked } from "./internal/operators/record/builder.ts"
 import { isDataFirst, type Named, reformat } from "./internal/operators/record/record.ts"
 import { forwarded } from "./internal/operators/record/routing.ts"

@@ -1,5 +1,5 @@
 /** Operators of one's own, written once for every container. Every operator of the library is written with these. */
-export type { Capability, Input, Logic, Message, Output, Permit, Session } from "./internal/engine/graph/handles.ts"
+export type { Capability, Input, Logic, Message, Output, Permit, Session } from "./internal/engine/graph/index.ts"
 export {
   binary,
   type Built,
@@ -17,30 +17,30 @@ export {
 export { type CapabilitySet, capabilitySet } from "./internal/operators/record/capabilitySet.ts"
 export { type Notificator, notificator } from "./internal/operators/record/notificator.ts"
 export { type Pace, pace, pausable, type Work } from "./internal/operators/record/work.ts"
-export { orderedIndex } from "./internal/state/orderedIndex.ts"
-export type {
-  Accumulators,
-  Batches,
-  BatchesOptions,
-  Context,
-  Cursor,
-  Entries,
-  FormerState,
-  HeldRows,
-  Identity,
-  Keys,
-  Migration,
-  Migrations,
-  OrderedIndex,
-  OrderedIndexOptions,
-  Placement,
-  Replication,
-  Rows,
-  Section,
-  SectionedTable,
-  SectionedTableOptions,
-  Sized,
-  State,
-  Table,
-  TableOptions
-} from "./internal/state/types.ts"
+export {
+  type Accumulators,
+  type Batches,
+  type BatchesOptions,
+  type Context,
+  type Cursor,
+  type Entries,
+  type FormerState,
+  type HeldRows,
+  type Identity,
+  type Keys,
+  type Migration,
+  type Migrations,
+  type OrderedIndex,
+  orderedIndex,
+  type OrderedIndexOptions,
+  type Placement,
+  type Replication,
+  type Rows,
+  type Section,
+  type SectionedTable,
+  type SectionedTableOptions,
+  type Sized,
+  type State,
+  type Table,
+  type TableOptions
+} from "./internal/state/index.ts"

@@ -3,13 +3,13 @@ import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { SqlClient } from "effect/sql/SqlClient"
-import type { ConnectorError } from "./internal/io/connector/error.ts"
+import type { ConnectorError } from "./internal/io/connector/index.ts"
 import { connect } from "./internal/io/sql/database.ts"
 import { directWriter, stagedWriter, State } from "./internal/io/sql/sink.ts"
 import { describe } from "./internal/io/sql/table.ts"
 import * as Sink from "./Sink.ts"
 
-export { ConnectorError } from "./internal/io/connector/error.ts"
+export { ConnectorError } from "./internal/io/connector/index.ts"
 
 /** Where the table is, and how long to wait for it. */
 export interface SinkOptions {

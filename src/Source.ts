@@ -5,7 +5,7 @@ import * as EffectStream from "effect/Stream"
 import type { Columns } from "./Columnar.ts"
 import { readingFields, readPartition } from "./internal/io/source/fieldsRead.ts"
 import { sequenceOf, Sequences } from "./internal/io/source/sequences.ts"
-import { fromTheStart } from "./internal/operators/record/iterator.ts"
+import { fromTheStart } from "./internal/operators/record/index.ts"
 
 /** A row that could not be decoded. It fails the run, or is diverted. */
 export class RowError extends Schema.TaggedError<RowError>()("RowError", {

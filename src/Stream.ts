@@ -23,34 +23,49 @@ import type * as EffectStream from "effect/Stream"
 import type { Simplify } from "effect/Types"
 import type * as Aggregate from "./Aggregate.ts"
 import type { DataflowError } from "./DataflowError.ts"
-import type { Selector } from "./internal/container/kernel.ts"
+import type { Selector } from "./internal/container/index.ts"
 import type { Epoch } from "./internal/driver/epochs.ts"
 import * as Running from "./internal/driver/streams.ts"
-import type { Message } from "./internal/engine/graph/handles.ts"
-import type { Format, Pinned } from "./internal/engine/graph/node.ts"
-import { type AnyStream, isStream, type Stream } from "./internal/engine/graph/stream.ts"
-import type { FromSourceOptions, SourceStream } from "./internal/io/source/fromSource.ts"
-import * as Partitioned from "./internal/io/source/fromSource.ts"
-import type { AccumulateOptions, AggregateOptions, KeyFields } from "./internal/operators/aggregate/perTime.ts"
-import * as PerTime from "./internal/operators/aggregate/perTime.ts"
-import type { StateMachineOptions } from "./internal/operators/keyed/stateMachine.ts"
-import * as StateMachine from "./internal/operators/keyed/stateMachine.ts"
-import type { Agreeing } from "./internal/operators/record/agreement.ts"
-import type { MapBatchOptions } from "./internal/operators/record/batch.ts"
-import * as Batches from "./internal/operators/record/batch.ts"
-import type { ConcurrencyOptions } from "./internal/operators/record/effects.ts"
-import * as Effects from "./internal/operators/record/effects.ts"
-import type { TimeField } from "./internal/operators/record/millis.ts"
-import * as Reclock from "./internal/operators/record/reclock.ts"
-import type { MapOptions, Named } from "./internal/operators/record/record.ts"
-import * as Records from "./internal/operators/record/record.ts"
-import * as Routing from "./internal/operators/record/routing.ts"
-import type { Batch, RecordSourceOptions, SourceOptions } from "./internal/operators/record/sources.ts"
-import * as Sources from "./internal/operators/record/sources.ts"
-import type { Branches, Outcomes, Rejected, SplitOptions } from "./internal/operators/record/split.ts"
-import * as Splits from "./internal/operators/record/split.ts"
-import type { Timed } from "./internal/operators/record/time.ts"
-import * as Timing from "./internal/operators/record/time.ts"
+import {
+  type AnyStream,
+  type Format,
+  isStream,
+  type Message,
+  type Pinned,
+  type Stream
+} from "./internal/engine/graph/index.ts"
+import { type FromSourceOptions, Partitioned, type SourceStream } from "./internal/io/source/index.ts"
+import {
+  type AccumulateOptions,
+  type AggregateOptions,
+  type KeyFields,
+  PerTime
+} from "./internal/operators/aggregate/index.ts"
+import { StateMachine, type StateMachineOptions } from "./internal/operators/keyed/index.ts"
+import {
+  type Agreeing,
+  type Batch,
+  Batches,
+  type Branches,
+  type ConcurrencyOptions,
+  Effects,
+  type MapBatchOptions,
+  type MapOptions,
+  type Named,
+  type Outcomes,
+  Reclock,
+  Records,
+  type RecordSourceOptions,
+  type Rejected,
+  Routing,
+  type SourceOptions,
+  Sources,
+  type SplitOptions,
+  Splits,
+  type Timed,
+  type TimeField,
+  Timing
+} from "./internal/operators/record/index.ts"
 import type * as Key from "./Key.ts"
 import type { Sink } from "./Sink.ts"
 import type { Source } from "./Source.ts"
@@ -63,7 +78,7 @@ export {
   type ServicesOf as Services,
   type Stream,
   type SuccessOf as Success
-} from "./internal/engine/graph/stream.ts"
+} from "./internal/engine/graph/index.ts"
 export type {
   AccumulateOptions,
   AggregateOptions,

@@ -7,13 +7,18 @@ import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
 import type { Simplify } from "effect/Types"
 import type * as Aggregate from "./Aggregate.ts"
-import type { Stream } from "./internal/engine/graph/stream.ts"
-import type { AnyKey } from "./internal/operators/aggregate/column.ts"
-import { grouping } from "./internal/operators/aggregate/groups.ts"
-import type { AggregateOptions, KeyFields } from "./internal/operators/aggregate/perTime.ts"
-import { type AnyTime, eventTimes, type Time, timestamp } from "./internal/operators/record/eventTimes.ts"
-import { Grid, type OffsetOptions } from "./internal/operators/record/grid.ts"
-import { durationOf, type Instant } from "./internal/operators/record/millis.ts"
+import type { Stream } from "./internal/engine/graph/index.ts"
+import { type AggregateOptions, type AnyKey, grouping, type KeyFields } from "./internal/operators/aggregate/index.ts"
+import {
+  type AnyTime,
+  durationOf,
+  eventTimes,
+  Grid,
+  type Instant,
+  type OffsetOptions,
+  type Time,
+  timestamp
+} from "./internal/operators/record/index.ts"
 import { counted } from "./internal/operators/window/counts.ts"
 import { Panes } from "./internal/operators/window/panes.ts"
 import { Sessions } from "./internal/operators/window/sessions.ts"

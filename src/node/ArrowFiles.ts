@@ -1,9 +1,7 @@
 /** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
 import type * as Schema from "effect/Schema"
-import { arrowEncoding } from "../internal/io/formats/arrow/encode.ts"
-import type { ColumnOptions } from "../internal/io/formats/columnDialect.ts"
-import { checkChoice, FileError } from "../internal/io/formats/errors.ts"
-import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
+import { arrowEncoding } from "../internal/io/formats/arrow/index.ts"
+import { checkChoice, type ColumnOptions, FileError, type SpellingOptions } from "../internal/io/formats/index.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
 import { ArrowPosition, readArrow } from "./internal/files/arrowReader.ts"

@@ -4,7 +4,7 @@ import type * as Layer from "effect/Layer"
 import { resolve } from "node:path"
 import * as Checkpoint from "../Checkpoint.ts"
 import { CheckpointError } from "../DataflowError.ts"
-import { isSegment } from "../internal/state/numbers.ts"
+import { isSegment } from "../internal/state/index.ts"
 import { take, Tenancy } from "./internal/checkpoint/directory.ts"
 import { heartbeatMillis } from "./internal/checkpoint/owner.ts"
 

@@ -20,17 +20,16 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type * as Checkpoint from "../Checkpoint.ts"
 import { type DeploymentError, PeerError } from "../DataflowError.ts"
-import { messageOf } from "../internal/driver/thread/messages.ts"
-import { type ConnectorError, fail } from "../internal/io/connector/error.ts"
-import { connect, isStorable } from "../internal/io/sql/database.ts"
+import { messageOf } from "../internal/driver/thread/index.ts"
+import { type ConnectorError, fail } from "../internal/io/connector/index.ts"
+import { connect, isStorable } from "../internal/io/sql/index.ts"
 import { Board, ensureBoard } from "./internal/cluster/board.ts"
 import { lead } from "./internal/cluster/leader.ts"
 import { type Runner, serve } from "./internal/cluster/runner.ts"
-import { type Options as NetworkOptions, settingsOf } from "./internal/network/options.ts"
-import { formatAddress, type Settings } from "./internal/network/settings.ts"
-import * as Check from "./internal/threads/options.ts"
+import { formatAddress, type Options as NetworkOptions, type Settings, settingsOf } from "./internal/network/index.ts"
+import { Check } from "./internal/threads/index.ts"
 
-export { ConnectorError } from "../internal/io/connector/error.ts"
+export { ConnectorError } from "../internal/io/connector/index.ts"
 
 /** The parts of Effect Cluster that `run` uses. */
 export type Services = Sharding | RunnerStorage | ShardingConfig.ShardingConfig

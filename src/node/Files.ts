@@ -1,14 +1,18 @@
 /** CSV, NDJSON, JSON and log files. Parquet and Arrow have modules of their own, which need optional peers. */
 import type * as Schema from "effect/Schema"
-import { type CsvDecodeOptions, csvFormat } from "../internal/io/formats/csv/decode.ts"
-import { csvEncoding, type CsvSinkOptions } from "../internal/io/formats/csv/encode.ts"
-import { FileError } from "../internal/io/formats/errors.ts"
-import * as Fields from "../internal/io/formats/fields.ts"
-import { jsonFormat, ndjsonFormat } from "../internal/io/formats/json.ts"
-import { jsonEncoding, ndjsonEncoding } from "../internal/io/formats/jsonEncode.ts"
-import { type LineDecodeOptions, linesFormat } from "../internal/io/formats/lines.ts"
-import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
-import type { DecodeOptions } from "../internal/io/formats/text.ts"
+import { type CsvDecodeOptions, csvEncoding, csvFormat, type CsvSinkOptions } from "../internal/io/formats/csv/index.ts"
+import {
+  type DecodeOptions,
+  Fields,
+  FileError,
+  jsonEncoding,
+  jsonFormat,
+  type LineDecodeOptions,
+  linesFormat,
+  ndjsonEncoding,
+  ndjsonFormat,
+  type SpellingOptions
+} from "../internal/io/formats/index.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
 import type { Paths } from "./internal/files/paths.ts"

@@ -6,16 +6,15 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
-import { type ConnectorError, fail } from "../internal/io/connector/error.ts"
-import { parser } from "../internal/io/connector/json.ts"
-import { readingFields } from "../internal/io/source/fieldsRead.ts"
+import { type ConnectorError, fail, parser } from "../internal/io/connector/index.ts"
+import { readingFields } from "../internal/io/source/index.ts"
 import * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { errorOf, isSubject, open } from "./internal/nats/client.ts"
 import { openWriter, State } from "./internal/nats/sink.ts"
 import { overlap, Position, read } from "./internal/nats/source.ts"
 
-export { ConnectorError } from "../internal/io/connector/error.ts"
+export { ConnectorError } from "../internal/io/connector/index.ts"
 
 /** The official client's connection. `layer` makes one, or provide your own. */
 export class Connection extends Context.Service<Connection, NatsConnection>()("effect-dataflow/Nats/Connection") {}

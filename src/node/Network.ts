@@ -23,7 +23,7 @@ import {
   settingsOf
 } from "./internal/network/options.ts"
 import { LOOPBACK, type Settings } from "./internal/network/settings.ts"
-import * as Check from "./internal/threads/options.ts"
+import { Check } from "./internal/threads/index.ts"
 
 export type { CommonOptions, Options, Tls } from "./internal/network/options.ts"
 

@@ -1,10 +1,8 @@
 /** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import type { ColumnOptions } from "../internal/io/formats/columnDialect.ts"
-import { FileError } from "../internal/io/formats/errors.ts"
-import type { SpellingOptions } from "../internal/io/formats/spelling.ts"
-import { readingFields } from "../internal/io/source/fieldsRead.ts"
+import { type ColumnOptions, FileError, type SpellingOptions } from "../internal/io/formats/index.ts"
+import { readingFields } from "../internal/io/source/index.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
 import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"

@@ -46,7 +46,7 @@ export const makeDisk = <A>({ crashesInSegments = false } = {}) => {
             if (fuse === 0 && fault === "torn") {
               return Effect.andThen(lease.write(id, bytes.subarray(0, id * 7919 % bytes.length)), hazard)
             }
-            return risky(Effect.map(lease.write(id, bytes), () => void (isSegment(id) || disk.written.push(id))))
+            return risky(Effect.map(lease.write(id, bytes), () => isSegment(id) || disk.written.push(id)))
           }) as never,
         remove: (id) => isSegment(id) && !crashesInSegments ? lease.remove(id) : risky(lease.remove(id)) as never
       }))

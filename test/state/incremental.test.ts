@@ -23,7 +23,12 @@ type Events = ReturnType<typeof changing>
 const programs = {
   window: (events: Events) => Window.tumbling(events, 1e6, { key: "key", aggregate: { n: Aggregate.sum("a") } }),
   process: (events: Events) =>
-    Keyed.process(events, { key: "key", state: Schema.Int, initial: () => 0, onRecord: (cell) => void cell.state++ }),
+    Keyed.process(events, {
+      key: "key",
+      state: Schema.Int,
+      initial: () => 0,
+      onRecord: (cell) => void (cell.state += 1)
+    }),
   join: (events: Events) => {
     const rows = Collection.fromStream(events)
     return Stream.drain(Collection.join(rows, Collection.filter(rows, ({ b }) => b === 0), { on: "key" }))

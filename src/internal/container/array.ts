@@ -1,7 +1,7 @@
 /** The default container: a plain array of records. */
 import type * as Schema from "effect/Schema"
 import type * as Wire from "../../Wire.ts"
-import { readData, writeData } from "../value/data.ts"
+import { readData, writeData } from "../value/index.ts"
 import { type Allocator, failReleased, Lease } from "./allocator.ts"
 import { RecordsBuilder } from "./batcher.ts"
 import { decodeTable, encodeTable, Format, readHeader, writeHeader } from "./codec.ts"

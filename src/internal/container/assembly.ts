@@ -3,8 +3,7 @@ import * as BigDecimal from "effect/BigDecimal"
 import type * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Result from "effect/Result"
-import { makeUtc, makeZoned, zoneName, zoneNamed } from "../value/quantities.ts"
-import type { Collection, Quantity, Shape } from "../value/shapeTypes.ts"
+import { type Collection, makeUtc, makeZoned, type Quantity, type Shape, zoneName, zoneNamed } from "../value/index.ts"
 
 export interface Assembly {
   /** The leaf of each part, which for a collection is the list of its items. */

@@ -6,8 +6,7 @@
  */
 import { ValueError } from "../../DataflowError.ts"
 import type * as Wire from "../../Wire.ts"
-import { codecOfShape } from "../value/codec.ts"
-import { describeShape } from "../value/describe.ts"
+import { codecOfShape, describeShape } from "../value/index.ts"
 import { type Allocator, Lease } from "./allocator.ts"
 import { youngArray } from "./arrays.ts"
 import { spreadColumn } from "./blank.ts"

@@ -1,6 +1,6 @@
 /** The bytes of single columns, which both versions of the encoded table share. */
 import type * as Wire from "../../Wire.ts"
-import { readBigInt, writeBigInt } from "../value/data.ts"
+import { readBigInt, writeBigInt } from "../value/index.ts"
 import type { Buffer, Lease } from "./allocator.ts"
 import { arrayOfLength } from "./arrays.ts"
 import { readDictionary, readStrings, writeDictionary, writeStrings } from "./stringCodec.ts"

@@ -4,10 +4,24 @@
  */
 import * as Option from "effect/Option"
 import { ValueError } from "../../DataflowError.ts"
-import { cached } from "../value/ast.ts"
-import { deferred, fitsOf, memberOf, unfit } from "../value/fit.ts"
-import { describeValue, type Fields, isObject, misfit, setField, within } from "../value/plain.ts"
-import type { Collection, List, Opaque, Shape, Tuple } from "../value/shapeTypes.ts"
+import {
+  cached,
+  type Collection,
+  deferred,
+  describeValue,
+  type Fields,
+  fitsOf,
+  isObject,
+  type List,
+  memberOf,
+  misfit,
+  type Opaque,
+  setField,
+  type Shape,
+  type Tuple,
+  unfit,
+  within
+} from "../value/index.ts"
 import { hasField, type Layout, layoutOf, type Node, type OptionalNode, type StructNode } from "./layout.ts"
 
 /** Gives the value itself if it is as its Schema describes it, and else a copy that is. Throws `ValueError`. */

@@ -2,7 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { Definition } from "../../Container.ts"
 import * as Key from "../../Key.ts"
-import { misfit } from "../value/plain.ts"
+import { misfit } from "../value/index.ts"
 import { partitionRecords, recordsCodec } from "./array.ts"
 import { Batcher, RecordsBuilder } from "./batcher.ts"
 import { Format, readHeader, writeHeader } from "./codec.ts"

@@ -1,6 +1,5 @@
 /** The fast paths of the rule in `conform.ts`: noticing that records follow it already, and remaking those that do not. */
-import { cached } from "../value/ast.ts"
-import { canGenerate, quote } from "../value/codegen.ts"
+import { cached, canGenerate, quote } from "../value/index.ts"
 import { conformerOf, failMisfit } from "./conform.ts"
 import { emitBranches, emitFits, emitHasField, emitPresence, emitRequiredField } from "./emitTests.ts"
 import type { Layout, Node, StructNode } from "./layout.ts"

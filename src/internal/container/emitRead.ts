@@ -1,7 +1,6 @@
 /** Source text for reading rows inline. Each function emits statements, and returns an expression for the value. */
 import * as Option from "effect/Option"
-import { isInherited, quote } from "../value/codegen.ts"
-import { setField } from "../value/plain.ts"
+import { isInherited, quote, setField } from "../value/index.ts"
 import { fieldNode, type Leaf, millisLeaf, type Node, type OptionalNode, type Slot, type UnionLeaf } from "./layout.ts"
 import { absences } from "./plainRows.ts"
 import type { Program } from "./program.ts"

@@ -1,8 +1,6 @@
 /** Source text that tells what a value is, shared by the code that writes records and the code that checks them. */
 import * as Option from "effect/Option"
-import { isInherited, quote } from "../value/codegen.ts"
-import { fitsOf, memberOf } from "../value/fit.ts"
-import type { Shape } from "../value/shapeTypes.ts"
+import { fitsOf, isInherited, memberOf, quote, type Shape } from "../value/index.ts"
 import type { Node, OptionalNode, UnionLeaf } from "./layout.ts"
 import type { Program } from "./program.ts"
 

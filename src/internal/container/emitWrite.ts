@@ -1,5 +1,5 @@
 /** Source text for writing rows inline. */
-import { quote } from "../value/codegen.ts"
+import { quote } from "../value/index.ts"
 import { conformerOf, failMisfit } from "./conform.ts"
 import { emitBranches, emitFits, emitHasField, emitPresence, emitRequiredField } from "./emitTests.ts"
 import type { Layout, Leaf, Node, OptionalNode, Slot } from "./layout.ts"

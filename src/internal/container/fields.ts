@@ -1,7 +1,6 @@
 /** Batches of structs, taken apart and put together a field at a time. */
 import { ValueError } from "../../DataflowError.ts"
-import { misfit, refuse, within } from "../value/plain.ts"
-import type { Field } from "../value/shapeTypes.ts"
+import { type Field, misfit, refuse, within } from "../value/index.ts"
 import { arrayOfLength } from "./arrays.ts"
 import { spread } from "./blank.ts"
 import { batchOfRecords } from "./columnar.ts"

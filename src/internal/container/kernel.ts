@@ -1,5 +1,5 @@
 /** Runs a chain of record operators from one container into another, a bounded amount of work at a time. */
-import { canGenerate } from "../value/codegen.ts"
+import { canGenerate } from "../value/index.ts"
 import { Lease } from "./allocator.ts"
 import { takesBothForms, Unchecked } from "./asGiven.ts"
 import { Batcher } from "./batcher.ts"

@@ -4,12 +4,7 @@
  * validity beside its inner columns. A list's items, and each member of a union, are tables of their own.
  */
 import type * as Schema from "effect/Schema"
-import { cached } from "../value/ast.ts"
-import { isInherited } from "../value/codegen.ts"
-import { identityOf } from "../value/describe.ts"
-import { shapeOf } from "../value/shape.ts"
-import type * as Shapes from "../value/shapeTypes.ts"
-import type { Shape } from "../value/shapeTypes.ts"
+import { cached, identityOf, isInherited, type Shape, shapeOf, type Shapes } from "../value/index.ts"
 import { type Assembly, assemblyOf } from "./assembly.ts"
 
 export interface Layout {

@@ -1,6 +1,6 @@
 /** Records inside generated loops, and selections from them. */
 import type { Key } from "../../Key.ts"
-import { isInherited, quote, quoteKey } from "../value/codegen.ts"
+import { isInherited, quote, quoteKey } from "../value/index.ts"
 import { emitConformed } from "./emitConform.ts"
 import { emitRead, fieldReader, hasColumns, millisReader } from "./emitRead.ts"
 import type { Layout } from "./layout.ts"

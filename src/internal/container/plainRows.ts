@@ -1,7 +1,6 @@
 /** Rows into and out of tables, by walking the layout. This is what runs where code generation is forbidden. */
 import * as Option from "effect/Option"
-import { memberOf } from "../value/fit.ts"
-import { type Fields, setField } from "../value/plain.ts"
+import { type Fields, memberOf, setField } from "../value/index.ts"
 import { conformerOf } from "./conform.ts"
 import { hasField, type Leaf, type Node, type OptionalNode } from "./layout.ts"
 import { type Coded, type Flags, type List, type Numbers, startOf, type Table, type Union } from "./table.ts"

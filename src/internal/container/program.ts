@@ -1,5 +1,5 @@
 /** Generated functions. Users' values reach them as bound constants, and field names as quoted strings; nothing else does. */
-import { type Compiled, generate, generateOnce, quote, quoteKey, recordMaker } from "../value/codegen.ts"
+import { type Compiled, generate, generateOnce, quote, quoteKey, recordMaker } from "../value/index.ts"
 import type { Slot } from "./layout.ts"
 
 /** One function under construction: a prologue of loads that are hoisted out of the loop, and a body. */

@@ -5,11 +5,7 @@
  */
 import type * as Schema from "effect/Schema"
 import * as Value from "../../Value.ts"
-import { cached } from "../value/ast.ts"
-import type { Compiled } from "../value/codegen.ts"
-import { identityOf } from "../value/describe.ts"
-import { somePart } from "../value/parts.ts"
-import type { Shape } from "../value/shapeTypes.ts"
+import { cached, type Compiled, identityOf, type Shape, somePart } from "../value/index.ts"
 import type { Layout } from "./layout.ts"
 
 const representatives = new Map<string, Layout>()

@@ -1,12 +1,7 @@
 /** Works out the worker that each record of a batch belongs to. Every path agrees with the hash of the key. */
 import type * as Schema from "effect/Schema"
 import * as Key from "../../Key.ts"
-import { cached } from "../value/ast.ts"
-import { canGenerate } from "../value/codegen.ts"
-import * as Hash from "../value/hash.ts"
-import { hasherOf as hasherOfShape } from "../value/hasher.ts"
-import { hashDateTime } from "../value/quantityHash.ts"
-import { shapeOf } from "../value/shape.ts"
+import { cached, canGenerate, Hash, hashDateTime, hasherOf as hasherOfShape, shapeOf } from "../value/index.ts"
 import { fieldNode, type Layout, layoutOfSchema, millisLeaf, type Node } from "./layout.ts"
 import { emitSelection, sourceOperand } from "./operand.ts"
 import { Program } from "./program.ts"

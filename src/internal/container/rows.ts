@@ -1,5 +1,5 @@
 /** Rows into and out of tables, compiled once per layout. */
-import { canGenerate } from "../value/codegen.ts"
+import { canGenerate } from "../value/index.ts"
 import { arrayOfLength } from "./arrays.ts"
 import { emitRead } from "./emitRead.ts"
 import { emitWrite } from "./emitWrite.ts"

@@ -3,7 +3,7 @@
  * and decimals become numbers without a value being made.
  */
 import type * as Schema from "effect/Schema"
-import { canGenerate } from "../value/codegen.ts"
+import { canGenerate } from "../value/index.ts"
 import type { Lease } from "./allocator.ts"
 import { arrayOfLength, mapSteadily } from "./arrays.ts"
 import { fieldReader, hasColumns, packedReader } from "./emitRead.ts"

@@ -1,8 +1,7 @@
 /** The record operators that a kernel fuses, and where a kernel is between two calls. */
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
-import { type Compiled, isInherited } from "../value/codegen.ts"
-import { setField } from "../value/plain.ts"
+import { type Compiled, isInherited, setField } from "../value/index.ts"
 import { conformerOf } from "./conform.ts"
 import { type Layout, layoutOfSchema } from "./layout.ts"
 import { millisOf, type Selector } from "./vectors.ts"

@@ -1,6 +1,6 @@
 /** String columns on the wire. docs/containers.md gives the layout. */
 import * as Wire from "../../Wire.ts"
-import { cached } from "../value/ast.ts"
+import { cached } from "../value/index.ts"
 import { arrayOfLength } from "./arrays.ts"
 
 /**

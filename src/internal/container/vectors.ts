@@ -2,7 +2,7 @@
 import * as DateTime from "effect/DateTime"
 import * as Option from "effect/Option"
 import type { Key } from "../../Key.ts"
-import { misfit, within } from "../value/plain.ts"
+import { misfit, within } from "../value/index.ts"
 import { type Allocator, Lease, type Leased, releaseLeased, retainLeased } from "./allocator.ts"
 import { arrayOfLength, mapSteadily, youngArray } from "./arrays.ts"
 import { Batcher } from "./batcher.ts"

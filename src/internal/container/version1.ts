@@ -3,10 +3,8 @@
  * classes, options or collections, and wrote every optional value as a union. Its rows are read as values.
  */
 import type * as Wire from "../../Wire.ts"
-import { codecOfShape } from "../value/codec.ts"
-import { type Fields, setField } from "../value/plain.ts"
-import type { Field, Shape } from "../value/shapeTypes.ts"
-import { version1Of } from "../value/version1/shape.ts"
+import { codecOfShape, type Field, type Fields, setField, type Shape } from "../value/index.ts"
+import { version1Of } from "../value/version1/index.ts"
 import { type Allocator, Lease } from "./allocator.ts"
 import * as Bytes from "./columnCodec.ts"
 import { layoutOf } from "./layout.ts"

@@ -1,12 +1,20 @@
 /** How a worker answers each of worker 0's questions about its share of a dataflow. */
 import * as Effect from "effect/Effect"
-import { catchUp, spend } from "../engine/runtime/catchUp.ts"
-import type { Answer, AnswerTo, Question } from "../engine/runtime/control.ts"
-import { hold, obstacle, proceed, settle } from "../engine/runtime/cut.ts"
-import { holdings, statistics } from "../engine/runtime/inspect.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import { budgetCheck } from "../state/budget.ts"
-import { keeperOf } from "../state/keeper.ts"
+import {
+  type Answer,
+  type AnswerTo,
+  catchUp,
+  hold,
+  holdings,
+  type Instance,
+  obstacle,
+  proceed,
+  type Question,
+  settle,
+  spend,
+  statistics
+} from "../engine/runtime/index.ts"
+import { budgetCheck, keeperOf } from "../state/index.ts"
 import { newInput } from "./sources.ts"
 
 type Answerer<Q extends Question> = (

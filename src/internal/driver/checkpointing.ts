@@ -1,8 +1,7 @@
 /** What `Checkpoint.layer` tells the driver. */
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"
-import type { Store } from "../state/store.ts"
-import type { Upgrade } from "../state/upgrade.ts"
+import type { Store, Upgrade } from "../state/index.ts"
 
 export interface Checkpointing {
   readonly store: Store

@@ -2,12 +2,17 @@
 import { type Pipeable, pipeArguments } from "effect/Pipeable"
 import type { Contract } from "../../Exchange.ts"
 import type { Sink } from "../../Sink.ts"
-import { type JobCall, returnedBy } from "../engine/graph/job.ts"
-import type { Route } from "../engine/graph/node.ts"
-import { type AnyStream, isStream, portOf, type Stream } from "../engine/graph/stream.ts"
-import type { Terminal } from "../engine/runtime/control.ts"
-import { sink, source } from "../operators/record/builder.ts"
-import type { SourceOptions } from "../operators/record/sources.ts"
+import {
+  type AnyStream,
+  isStream,
+  type JobCall,
+  portOf,
+  returnedBy,
+  type Route,
+  type Stream
+} from "../engine/graph/index.ts"
+import type { Terminal } from "../engine/runtime/index.ts"
+import { sink, source, type SourceOptions } from "../operators/record/index.ts"
 import type { Execution, Runnable } from "./execution.ts"
 import { Inlet } from "./inlet.ts"
 import { Outlet } from "./outlet.ts"

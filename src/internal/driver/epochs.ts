@@ -1,6 +1,6 @@
 import { hasPassed } from "../../Frontier.ts"
 import type { Timestamp } from "../../Timestamp.ts"
-import { Counts } from "../engine/progress/counts.ts"
+import { Counts } from "../engine/progress/index.ts"
 
 /** All the records of one time. */
 export interface Epoch<A, T = number> {

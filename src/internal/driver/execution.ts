@@ -5,20 +5,27 @@ import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
 import { GraphError, type PeerError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
-import { BatchSize, Provider } from "../container/provider.ts"
-import { orRefuse } from "../engine/graph/check.ts"
-import { fingerprint } from "../engine/graph/fingerprint.ts"
-import type { JobCall } from "../engine/graph/job.ts"
-import type { Node } from "../engine/graph/node.ts"
-import { makePlan, type Plan } from "../engine/graph/plan.ts"
-import type { Answer, AnswerTo, Control, Question, Terminal } from "../engine/runtime/control.ts"
-import { unpackCause } from "../engine/runtime/failure.ts"
-import { statistics } from "../engine/runtime/inspect.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import { Publisher, Publishes } from "../engine/runtime/metrics.ts"
-import { open, orGraphError } from "../engine/runtime/open.ts"
-import { CurrentWorkers, fiberWorkers, type Listener, type WorkerGroup } from "../engine/runtime/workerGroup.ts"
-import { codecOf } from "../value/codec.ts"
+import { BatchSize, Provider } from "../container/index.ts"
+import { fingerprint, type JobCall, makePlan, type Node, orRefuse, type Plan } from "../engine/graph/index.ts"
+import {
+  type Answer,
+  type AnswerTo,
+  type Control,
+  CurrentWorkers,
+  fiberWorkers,
+  type Instance,
+  type Listener,
+  open,
+  orGraphError,
+  Publisher,
+  Publishes,
+  type Question,
+  statistics,
+  type Terminal,
+  unpackCause,
+  type WorkerGroup
+} from "../engine/runtime/index.ts"
+import { codecOf } from "../value/index.ts"
 import { respond } from "./answers.ts"
 
 export interface Runnable {

@@ -4,8 +4,8 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { formatTime } from "../engine/progress/format.ts"
-import type { Holding } from "../engine/runtime/control.ts"
+import { formatTime } from "../engine/progress/index.ts"
+import type { Holding } from "../engine/runtime/index.ts"
 import type { Execution } from "./execution.ts"
 
 /** Something that holds a frontier back. */

@@ -7,20 +7,22 @@ import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
-import { BatchSize, Provider } from "../container/provider.ts"
-import { difference, fingerprint } from "../engine/graph/fingerprint.ts"
-import type { Node } from "../engine/graph/node.ts"
-import { makePlan } from "../engine/graph/plan.ts"
-import type { Control, Terminal } from "../engine/runtime/control.ts"
-import { Core } from "../engine/runtime/core.ts"
-import { packCause } from "../engine/runtime/failure.ts"
-import { drive } from "../engine/runtime/fibers.ts"
-import { statistics } from "../engine/runtime/inspect.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import type { Transport } from "../engine/runtime/link.ts"
-import { open, orGraphError } from "../engine/runtime/open.ts"
-import { RealTime } from "../engine/runtime/pacing.ts"
-import { codecOf } from "../value/codec.ts"
+import { BatchSize, Provider } from "../container/index.ts"
+import { difference, fingerprint, makePlan, type Node } from "../engine/graph/index.ts"
+import {
+  type Control,
+  Core,
+  drive,
+  type Instance,
+  open,
+  orGraphError,
+  packCause,
+  RealTime,
+  statistics,
+  type Terminal,
+  type Transport
+} from "../engine/runtime/index.ts"
+import { codecOf } from "../value/index.ts"
 import { respond } from "./answers.ts"
 
 type Start = Extract<Control, { readonly _tag: "Start" }>

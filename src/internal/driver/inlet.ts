@@ -2,12 +2,11 @@
 import * as Effect from "effect/Effect"
 import { type DataflowError, OperatorError } from "../../DataflowError.ts"
 import { antichain, hasPassed } from "../../Frontier.ts"
-import { admitted } from "../container/array.ts"
-import type { Context, Output } from "../engine/graph/handles.ts"
-import { timeProblem } from "../engine/progress/checkTime.ts"
-import { formatTime } from "../engine/progress/format.ts"
-import { Fifo } from "../engine/runtime/fifo.ts"
-import { type CapabilitySet, capabilitySet } from "../operators/record/capabilitySet.ts"
+import { admitted } from "../container/index.ts"
+import type { Context, Output } from "../engine/graph/index.ts"
+import { formatTime, timeProblem } from "../engine/progress/index.ts"
+import { Fifo } from "../engine/runtime/index.ts"
+import { type CapabilitySet, capabilitySet } from "../operators/record/index.ts"
 import { Waiters } from "./waiters.ts"
 
 /** When to send. */

@@ -1,8 +1,7 @@
 /** The jobs that described a dataflow, as a participant: a checkpoint resumes only under the same jobs and arguments. */
 import * as Effect from "effect/Effect"
-import { type JobCall, jobsBehind } from "../engine/graph/job.ts"
-import { argumentsDifference, labelDifference } from "../state/compare.ts"
-import type { Labelled, Manifest } from "../state/manifest.ts"
+import { type JobCall, jobsBehind } from "../engine/graph/index.ts"
+import { argumentsDifference, labelDifference, type Labelled, type Manifest } from "../state/index.ts"
 import type { Prepared } from "./dataflow.ts"
 import { compare, labelled, messageOf } from "./journal.ts"
 import type { Participant } from "./participant.ts"

@@ -4,13 +4,17 @@ import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
 import { CheckpointError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
-import { type History, openHistory } from "../state/history.ts"
-import type { Labelled, Manifest, ManifestEntries } from "../state/manifest.ts"
-import type { Store } from "../state/store.ts"
-import { codecOf } from "../value/codec.ts"
-import { storedShapeOf } from "../value/stored.ts"
+import {
+  type History,
+  type Labelled,
+  type Manifest,
+  type ManifestEntries,
+  openHistory,
+  type Store
+} from "../state/index.ts"
+import { codecOf, storedShapeOf } from "../value/index.ts"
 
-export type { Manifest, ManifestEntries } from "../state/manifest.ts"
+export type { Manifest, ManifestEntries } from "../state/index.ts"
 
 export interface Journal extends Omit<History, "append"> {
   readonly location: string

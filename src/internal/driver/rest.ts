@@ -1,7 +1,7 @@
 /** Worker 0's side of bringing a dataflow to rest for a cut. Each worker's side says why such a cut is consistent. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import type { Rest } from "../engine/runtime/control.ts"
+import type { Rest } from "../engine/runtime/index.ts"
 import type { Execution } from "./execution.ts"
 
 export type Stillness =

@@ -2,8 +2,8 @@
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import { CheckpointError } from "../../DataflowError.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import { type NewInput, newInputChecks } from "../io/source/newInput.ts"
+import type { Instance } from "../engine/runtime/index.ts"
+import { type NewInput, newInputChecks } from "../io/source/index.ts"
 import type { Checkpointing } from "./checkpointing.ts"
 import type { Participant } from "./participant.ts"
 

@@ -1,6 +1,6 @@
 import * as Effect from "effect/Effect"
 import type * as Exit from "effect/Exit"
-import type { Context } from "../engine/graph/handles.ts"
+import type { Context } from "../engine/graph/index.ts"
 
 interface Waiter {
   readonly ready: () => boolean

@@ -5,7 +5,7 @@
  * its rows as soon as it can: it is pinned if it lies in a full segment, and otherwise keeps its bytes for when that is merged.
  */
 import * as Wire from "../../Wire.ts"
-import type { Restoring } from "../engine/runtime/declared.ts"
+import type { Restoring } from "../engine/runtime/index.ts"
 import { formatOf, type Wrote } from "./entries.ts"
 import { footprint } from "./footprint.ts"
 import { Bits, Registry } from "./ids.ts"

@@ -1,9 +1,9 @@
 /** Fails a run whose state has outgrown its budget. Workers on one thread share a heap, and so they share the budget. */
 import * as Context from "effect/Context"
 import { BudgetError } from "../../DataflowError.ts"
-import type { Plan } from "../engine/graph/plan.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import { cached } from "../value/ast.ts"
+import type { Plan } from "../engine/graph/index.ts"
+import type { Instance } from "../engine/runtime/index.ts"
+import { cached } from "../value/index.ts"
 
 export const StateBudget: Context.Reference<number | undefined> = Context.Reference<number | undefined>(
   "effect-dataflow/StateBudget",

@@ -3,9 +3,17 @@
  * array, where the collector never looks. Anything else is on the heap.
  */
 import type * as Schema from "effect/Schema"
-import { canGenerate, generateOnce, isInherited, quote, recordMaker } from "../value/codegen.ts"
-import { type Fields, isObject } from "../value/plain.ts"
-import { type Shape, shapeOf } from "../value/shape.ts"
+import {
+  canGenerate,
+  type Fields,
+  generateOnce,
+  isInherited,
+  isObject,
+  quote,
+  recordMaker,
+  type Shape,
+  shapeOf
+} from "../value/index.ts"
 import { footprint } from "./footprint.ts"
 import { withRoom } from "./ids.ts"
 import type { Accumulators } from "./types.ts"

@@ -1,10 +1,8 @@
 /** Whether a checkpoint's jobs and sinks are this run's. Each function gives the first difference in words, if any. */
 import type * as Schema from "effect/Schema"
 import * as Wire from "../../Wire.ts"
-import type { JobCall } from "../engine/graph/job.ts"
-import { equalData, equalsOf } from "../value/order.ts"
-import { shapeOf } from "../value/shape.ts"
-import { storedReaderOf, storedShapeOf } from "../value/stored.ts"
+import type { JobCall } from "../engine/graph/index.ts"
+import { equalData, equalsOf, shapeOf, storedReaderOf, storedShapeOf } from "../value/index.ts"
 import type { Labelled, Manifest } from "./manifest.ts"
 
 export const labelDifference = (

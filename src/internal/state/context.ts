@@ -1,7 +1,6 @@
 /** Adds the kinds of state to the engine's context. */
-import type { Context as EngineContext } from "../engine/graph/handles.ts"
-import type { Measured, Stored } from "../engine/runtime/declared.ts"
-import type { OperatorContext } from "../engine/runtime/operator.ts"
+import type { Context as EngineContext } from "../engine/graph/index.ts"
+import type { Measured, OperatorContext, Stored } from "../engine/runtime/index.ts"
 import { BatchSet } from "./batches.ts"
 import { Tree } from "./orderedIndex.ts"
 import { Sections } from "./sections.ts"

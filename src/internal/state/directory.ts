@@ -4,10 +4,8 @@
  * One window mostly has the keys of the one before. So a key that leaves may stay dormant, with its position and its id, and
  * a directory is used again with its keys. Waking one costs less than entering it, and a dictionary's codes stay valid.
  */
-import type { Coded } from "../container/vectors.ts"
-import { KeyIndex } from "../value/keyIndex.ts"
-import { lesserKeyOf } from "../value/rebuild.ts"
-import type { Shape } from "../value/shape.ts"
+import type { Coded } from "../container/index.ts"
+import { KeyIndex, lesserKeyOf, type Shape } from "../value/index.ts"
 import { withRoom } from "./ids.ts"
 
 /** Fewer keys than this are cheap to enter again. */

@@ -2,12 +2,19 @@
 import type * as Schema from "effect/Schema"
 import * as Key from "../../Key.ts"
 import * as Wire from "../../Wire.ts"
-import type { Restorable, Restoring } from "../engine/runtime/declared.ts"
-import { type Codec, codecOf } from "../value/codec.ts"
-import { keyGroupOf, workerOf, workerOfGroup } from "../value/hash.ts"
-import { hasherOf } from "../value/hasher.ts"
-import { assertSerializable, shapeOf } from "../value/shape.ts"
-import { storedReaderOf, storedShapeOf } from "../value/stored.ts"
+import type { Restorable, Restoring } from "../engine/runtime/index.ts"
+import {
+  assertSerializable,
+  type Codec,
+  codecOf,
+  hasherOf,
+  keyGroupOf,
+  shapeOf,
+  storedReaderOf,
+  storedShapeOf,
+  workerOf,
+  workerOfGroup
+} from "../value/index.ts"
 import { isDead } from "./segment.ts"
 import type { Identity, Migration, Migrations, Replication, State } from "./types.ts"
 

@@ -8,7 +8,7 @@
 import * as Effect from "effect/Effect"
 import * as Semaphore from "effect/Semaphore"
 import { CheckpointError, DecodeError } from "../../DataflowError.ts"
-import type { SegmentReference } from "../engine/runtime/declared.ts"
+import type { SegmentReference } from "../engine/runtime/index.ts"
 import {
   decode,
   decodeSegment,

@@ -1,9 +1,15 @@
 /** One worker's side of checkpoints: it restores its operators' states, cuts them, and hands over their segments. */
 import * as Effect from "effect/Effect"
-import type { Declaration, Restoring, Saving, Stored } from "../engine/runtime/declared.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
-import type { Operator } from "../engine/runtime/operator.ts"
-import { type OwnState, statesOf } from "../engine/runtime/states.ts"
+import {
+  type Declaration,
+  type Instance,
+  type Operator,
+  type OwnState,
+  type Restoring,
+  type Saving,
+  statesOf,
+  type Stored
+} from "../engine/runtime/index.ts"
 import { nameOf } from "./upgrade.ts"
 
 /** The work between two chances for the operators to run: about half a millisecond. */

@@ -1,9 +1,7 @@
 /** What plain and sectioned tables share: the values by id, their changes, their size, and restoring them. */
 import type * as Wire from "../../Wire.ts"
-import type { Restoring } from "../engine/runtime/declared.ts"
-import { type Hasher, keyGroupOf } from "../value/hash.ts"
-import { hasherOf } from "../value/hasher.ts"
-import { shapeOf } from "../value/shape.ts"
+import type { Restoring } from "../engine/runtime/index.ts"
+import { type Hasher, hasherOf, keyGroupOf, shapeOf } from "../value/index.ts"
 import { type Columns, columnsOf, columnsOver } from "./columns.ts"
 import { hasherOfKey, type Part, type Wrote } from "./entries.ts"
 import { footprint, Sampler } from "./footprint.ts"

@@ -1,8 +1,7 @@
 /** Manifests and segments as the bytes that a store keeps. docs/checkpoint-format.md describes the layouts. */
 import * as Wire from "../../Wire.ts"
-import type { Declaration, SegmentReference } from "../engine/runtime/declared.ts"
-import { checksum } from "../value/checksum.ts"
-import { keyGroups } from "../value/hash.ts"
+import type { Declaration, SegmentReference } from "../engine/runtime/index.ts"
+import { checksum, keyGroups } from "../value/index.ts"
 import { isDead } from "./segment.ts"
 
 export const version = 2

@@ -2,7 +2,7 @@
  * A B+ tree of values by time. A node is removed only when it is empty, which keeps removal trivial; the height is still
  * logarithmic, as only a full node splits. An index with few entries is a single leaf, so one for each key is cheap.
  */
-import { lowerBound, partitionPoint, upperBound } from "../value/search.ts"
+import { lowerBound, partitionPoint, upperBound } from "../value/index.ts"
 import { footprint } from "./footprint.ts"
 import type { Cursor, OrderedIndex } from "./types.ts"
 

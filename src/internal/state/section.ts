@@ -2,8 +2,8 @@
  * The keys of a table that have one label. They have a directory of their own, which stays in the cache while the section
  * is busy and goes at once with it. A section with a single key has none, as there may be one such for each record.
  */
-import type { Coded } from "../container/vectors.ts"
-import type { Equals } from "../value/order.ts"
+import type { Coded } from "../container/index.ts"
+import type { Equals } from "../value/index.ts"
 import type { Directory } from "./directory.ts"
 import { withRoom } from "./ids.ts"
 import type { Entries, Section } from "./types.ts"

@@ -1,10 +1,16 @@
 /** A value for each label and key. All sections share one range of ids. */
-import type { Hasher } from "../value/hash.ts"
-import { hasherOf } from "../value/hasher.ts"
-import { KeyIndex } from "../value/keyIndex.ts"
-import { type Equals, equalsOf } from "../value/order.ts"
-import { canonicalOf, lesserKeyOf, type Rebuild } from "../value/rebuild.ts"
-import { type Shape, shapeOf } from "../value/shape.ts"
+import {
+  canonicalOf,
+  type Equals,
+  equalsOf,
+  type Hasher,
+  hasherOf,
+  KeyIndex,
+  lesserKeyOf,
+  type Rebuild,
+  type Shape,
+  shapeOf
+} from "../value/index.ts"
 import { Directory } from "./directory.ts"
 import { Registry, withRoom } from "./ids.ts"
 import { KeyedEntries } from "./keyed.ts"

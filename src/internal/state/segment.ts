@@ -4,8 +4,8 @@
  * restored in any order.
  */
 import * as Wire from "../../Wire.ts"
-import type { SegmentReference } from "../engine/runtime/declared.ts"
-import { keyGroups } from "../value/hash.ts"
+import type { SegmentReference } from "../engine/runtime/index.ts"
+import { keyGroups } from "../value/index.ts"
 
 export const isDead = (dead: Uint8Array, entry: number): boolean => (dead[entry >>> 3] & 1 << (entry & 7)) !== 0
 

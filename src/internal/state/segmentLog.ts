@@ -6,7 +6,7 @@
  * next changes, whichever comes first. So every unit is written as it was at the cut.
  */
 import type * as Wire from "../../Wire.ts"
-import type { Declared, SegmentReference } from "../engine/runtime/declared.ts"
+import type { Declared, SegmentReference } from "../engine/runtime/index.ts"
 import { Bits, Registry, withRoom } from "./ids.ts"
 import { segmentsToMerge } from "./merging.ts"
 import { newSegment, type Segment } from "./segment.ts"

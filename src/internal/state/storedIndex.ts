@@ -1,7 +1,7 @@
 /** Checkpoints an ordered index, leaf by leaf. Entries of one time may come back in another order. */
 import * as Schema from "effect/Schema"
 import type * as Wire from "../../Wire.ts"
-import type { Restoring } from "../engine/runtime/declared.ts"
+import type { Restoring } from "../engine/runtime/index.ts"
 import { type Format, formatOf, type Wrote } from "./entries.ts"
 import { Registry } from "./ids.ts"
 import { type Leaf, type LeafWatcher, Tree } from "./orderedIndex.ts"

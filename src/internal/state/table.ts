@@ -1,6 +1,5 @@
 /** A value for each key. Its ids are those of its key index. */
-import { KeyIndex } from "../value/keyIndex.ts"
-import { shapeOf } from "../value/shape.ts"
+import { KeyIndex, shapeOf } from "../value/index.ts"
 import { KeyedEntries } from "./keyed.ts"
 import type { Owner } from "./tracked.ts"
 import type { Table, TableOptions } from "./types.ts"

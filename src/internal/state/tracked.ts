@@ -1,5 +1,5 @@
 import type * as Wire from "../../Wire.ts"
-import type { Declared, SegmentReference, Stored } from "../engine/runtime/declared.ts"
+import type { Declared, SegmentReference, Stored } from "../engine/runtime/index.ts"
 import { EncodedEntries, type Format, type Site, type Wrote } from "./entries.ts"
 import { SegmentLog, type Units } from "./segmentLog.ts"
 

@@ -1,8 +1,8 @@
 /** The kinds of state that an operator can ask its context for. `Operator` exports these. */
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../Key.ts"
-import type { Coded } from "../container/vectors.ts"
-import type { Context as EngineContext } from "../engine/graph/handles.ts"
+import type { Coded } from "../container/index.ts"
+import type { Context as EngineContext } from "../engine/graph/index.ts"
 
 /** What a checkpoint knows a state by, besides its operator and its Schema. */
 export interface Identity {

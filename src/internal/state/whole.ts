@@ -1,6 +1,6 @@
 /** State that the operator keeps in its own way. Nothing says what has changed, so each cut encodes all of it at once. */
 import type * as Wire from "../../Wire.ts"
-import type { Restoring } from "../engine/runtime/declared.ts"
+import type { Restoring } from "../engine/runtime/index.ts"
 import { formatOf, type Wrote } from "./entries.ts"
 import { type Owner, Tracked } from "./tracked.ts"
 import type { FormerState, State } from "./types.ts"

@@ -3,10 +3,8 @@
  * of them at once. Each check gives the first violation, in words.
  */
 import { hasPassed } from "../../Frontier.ts"
-import { Counts } from "../engine/progress/counts.ts"
-import { formatTime } from "../engine/progress/format.ts"
-import { holdings } from "../engine/runtime/inspect.ts"
-import type { Instance } from "../engine/runtime/instance.ts"
+import { Counts, formatTime } from "../engine/progress/index.ts"
+import { holdings, type Instance } from "../engine/runtime/index.ts"
 
 const formatFrontier = (times: ReadonlyArray<unknown>): string => `[${times.map(formatTime).join(", ")}]`
 

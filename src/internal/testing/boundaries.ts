@@ -4,10 +4,7 @@ import * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { fitsOf } from "../value/fit.ts"
-import { type Fields, isObject } from "../value/plain.ts"
-import { shapeOf } from "../value/shape.ts"
-import type { Field, Shape } from "../value/shapeTypes.ts"
+import { type Field, type Fields, fitsOf, isObject, type Shape, shapeOf } from "../value/index.ts"
 
 const around = (bits: ReadonlyArray<number>): Array<bigint> =>
   bits.map((bit) => 1n << BigInt(bit)).flatMap((power) => [power - 1n, power, power + 1n, -power, -power - 1n])

@@ -5,9 +5,15 @@ import * as Random from "effect/Random"
 import type * as Schema from "effect/Schema"
 import { DecodeError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
-import { Allocator, defaultPolicy, Meter } from "../container/allocator.ts"
-import { type Kind, makeOptions } from "../container/options.ts"
-import type { Builder, Minimal } from "../container/types.ts"
+import {
+  Allocator,
+  type Builder,
+  defaultPolicy,
+  type Kind,
+  makeOptions,
+  Meter,
+  type Minimal
+} from "../container/index.ts"
 import { type Case, drawLargeCase, largeCases, smallCases } from "./containerCases.ts"
 import { type Breach, check, LawError } from "./laws.ts"
 import { describeDifference, same } from "./sameness.ts"

@@ -2,11 +2,8 @@
 import * as Arbitrary from "effect/Arbitrary"
 import * as Schema from "effect/Schema"
 import { antichain } from "../../Frontier.ts"
-import type { Stream } from "../engine/graph/stream.ts"
-import { source } from "../operators/record/builder.ts"
-import { capabilitySet } from "../operators/record/capabilitySet.ts"
-import { isTime, millisOf } from "../operators/record/millis.ts"
-import type { SourceOptions } from "../operators/record/sources.ts"
+import type { Stream } from "../engine/graph/index.ts"
+import { capabilitySet, isTime, millisOf, source, type SourceOptions } from "../operators/record/index.ts"
 
 /** Batches in the order in which they arrive. Their times may repeat, and go back. */
 export type TimedInput<A, T = number> = ReadonlyArray<{ readonly time: T; readonly records: ReadonlyArray<A> }>

@@ -5,7 +5,7 @@ import * as Formatter from "effect/Formatter"
 import * as Schema from "effect/Schema"
 import type { Timestamp } from "../../Timestamp.ts"
 import * as Wire from "../../Wire.ts"
-import { codecOf } from "../value/codec.ts"
+import { codecOf } from "../value/index.ts"
 
 /** A law does not hold. */
 export class LawError extends Schema.TaggedError<LawError>()("LawError", {

@@ -1,7 +1,6 @@
 /** Links that carry real frames, each direction with a seeded delay. */
 import * as Effect from "effect/Effect"
-import { Fifo } from "../engine/runtime/fifo.ts"
-import type { Link } from "../engine/runtime/link.ts"
+import { Fifo, type Link } from "../engine/runtime/index.ts"
 import type { World } from "./world.ts"
 
 /** One direction of a link. */

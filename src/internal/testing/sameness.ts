@@ -5,7 +5,7 @@ import * as Equal from "effect/Equal"
 import * as Formatter from "effect/Formatter"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { isObject } from "../value/plain.ts"
+import { isObject } from "../value/index.ts"
 
 /** Stricter than equality of keys: `-0`, a decimal's scale and a span's unit survive, and an absent field stays so. */
 export const same = (a: unknown, b: unknown): boolean => {

@@ -3,11 +3,8 @@ import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import * as Wire from "../../Wire.ts"
-import { Provider } from "../container/provider.ts"
-import type { Container } from "../container/types.ts"
-import { somePart } from "../value/parts.ts"
-import { isObject } from "../value/plain.ts"
-import { shapeOf } from "../value/shape.ts"
+import { type Container, Provider } from "../container/index.ts"
+import { isObject, shapeOf, somePart } from "../value/index.ts"
 
 const refuseChange = (): never => {
   throw new TypeError("a record was changed, but records are read only: other operators may be given the same one")

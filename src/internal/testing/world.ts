@@ -8,7 +8,7 @@ import type * as Clock from "effect/Clock"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Scheduler from "effect/Scheduler"
-import { sharingCode } from "../value/codegen.ts"
+import { sharingCode } from "../value/index.ts"
 import type { Dice } from "./dice.ts"
 
 interface Entry {

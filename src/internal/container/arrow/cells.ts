@@ -5,8 +5,7 @@
  * array, a `Map` or a plain object of cells.
  */
 import * as BigDecimal from "effect/BigDecimal"
-import { setField } from "../../value/plain.ts"
-import { decodeTextAt } from "../../value/text.ts"
+import { decodeTextAt, setField } from "../../value/index.ts"
 
 /** A timestamp or a date. */
 export class Instant {

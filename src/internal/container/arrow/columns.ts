@@ -3,8 +3,7 @@
  * dictionary is read once however many rows use it, and anything else is read a cell at a time.
  */
 import { ValueError } from "../../../DataflowError.ts"
-import { cached } from "../../value/ast.ts"
-import type { Field } from "../../value/shapeTypes.ts"
+import { cached, type Field } from "../../value/index.ts"
 import { type Allocator, Lease } from "../allocator.ts"
 import { blankColumns } from "../blank.ts"
 import { batchOfRecords } from "../columnar.ts"

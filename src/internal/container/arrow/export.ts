@@ -1,8 +1,6 @@
 /** Columns as an Arrow table, a column at a time. The table owns its memory, so it outlives the batches. */
 import * as Flechette from "@uwdata/flechette"
-import { within } from "../../value/plain.ts"
-import type { Field } from "../../value/shapeTypes.ts"
-import { isProduct } from "../../value/union.ts"
+import { type Field, isProduct, within } from "../../value/index.ts"
 import { toRecords } from "../columnar.ts"
 import { columnOf, valuesOf } from "../fields.ts"
 import type { Layout } from "../layout.ts"

@@ -1,9 +1,7 @@
 /** Arrow record batches as columns. Doubles and dictionary indices are shared; the rest is copied a column at a time. */
 import * as Flechette from "@uwdata/flechette"
 import { ValueError } from "../../../DataflowError.ts"
-import { refuse, setField, within } from "../../value/plain.ts"
-import type { Field } from "../../value/shapeTypes.ts"
-import { isProduct } from "../../value/union.ts"
+import { type Field, isProduct, refuse, setField, within } from "../../value/index.ts"
 import { batchOfRecords } from "../columnar.ts"
 import { type Layout, layoutOf } from "../layout.ts"
 import { ColumnBatch } from "../table.ts"

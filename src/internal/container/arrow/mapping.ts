@@ -4,10 +4,20 @@
  * inner value goes in a struct of one field.
  */
 import * as Option from "effect/Option"
-import { isNullish, memberOf } from "../../value/fit.ts"
-import { setField, within } from "../../value/plain.ts"
-import type { Class, Collection, Constant, Field, Shape, Struct, Union } from "../../value/shapeTypes.ts"
-import { isProduct } from "../../value/union.ts"
+import {
+  type Class,
+  type Collection,
+  type Constant,
+  type Field,
+  isNullish,
+  isProduct,
+  memberOf,
+  setField,
+  type Shape,
+  type Struct,
+  type Union,
+  within
+} from "../../value/index.ts"
 import { isStructCell } from "./cells.ts"
 import * as Scalars from "./scalars.ts"
 import { type Dialect, type Mapping, MISFIT, readerOf, structType } from "./types.ts"

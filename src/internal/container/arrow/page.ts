@@ -3,8 +3,7 @@
  * round decimals, and give what the options that the table was read with happen to ask for.
  */
 import * as Flechette from "@uwdata/flechette"
-import { cached } from "../../value/ast.ts"
-import { setField } from "../../value/plain.ts"
+import { cached, setField } from "../../value/index.ts"
 import * as Cell from "./cells.ts"
 
 /** The field metadata by which Arrow marks text as JSON. */

@@ -3,8 +3,16 @@ import * as BigDecimal from "effect/BigDecimal"
 import * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
-import { misfit, refuse } from "../../value/plain.ts"
-import { makeUtc, makeZoned, printDecimal, significantOf, zoneName, zoneNamed } from "../../value/quantities.ts"
+import {
+  makeUtc,
+  makeZoned,
+  misfit,
+  printDecimal,
+  refuse,
+  significantOf,
+  zoneName,
+  zoneNamed
+} from "../../value/index.ts"
 import { hasLoneSurrogate, Instant, isStructCell, MAX_MILLIS, Span } from "./cells.ts"
 import { type ColumnType, type Mapping, MISFIT, type ScalarKind, structType } from "./types.ts"
 

@@ -1,5 +1,5 @@
 /** The column types that Arrow and Parquet share, and what ties a shape to one. */
-import type { Shape } from "../../value/shapeTypes.ts"
+import type { Shape } from "../../value/index.ts"
 
 /** An `Integer` has 64 bits, and a `Timestamp` counts milliseconds in UTC. */
 export type ScalarKind = "Float" | "Integer" | "Boolean" | "Text" | "Json" | "Binary" | "Timestamp"

@@ -1,6 +1,5 @@
 /** Unions as structs, since Parquet has no unions and few readers take Arrow's. */
-import { misfit, setField } from "../../value/plain.ts"
-import type { Shape, Struct } from "../../value/shapeTypes.ts"
+import { misfit, setField, type Shape, type Struct } from "../../value/index.ts"
 import { isStructCell } from "./cells.ts"
 import { type ColumnType, type Mapping, MISFIT, type NamedType, structType } from "./types.ts"
 

@@ -1,7 +1,7 @@
 /** Links between the threads of a process: a ring each way, and a backlog for what does not fit yet. */
 import * as Effect from "effect/Effect"
 import type { PeerError } from "../../../DataflowError.ts"
-import type { Link } from "../../engine/runtime/link.ts"
+import type { Link } from "../../engine/runtime/index.ts"
 import { allocateRing, RingReader, RingWriter } from "./ring.ts"
 
 /** One end of a link, in a form that can be posted to a thread. */

@@ -1,7 +1,7 @@
 /** What a supervisor and the thread or process that it started say to each other. Dataflow traffic goes elsewhere. */
 import * as Cause from "effect/Cause"
 import { PeerError } from "../../../DataflowError.ts"
-import { isPeerError } from "../../engine/runtime/link.ts"
+import { isPeerError } from "../../engine/runtime/index.ts"
 
 export type Command =
   /** What it is to do. This comes first. */

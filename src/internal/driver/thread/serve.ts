@@ -4,7 +4,7 @@
  */
 import * as Effect from "effect/Effect"
 import type { PeerError } from "../../../DataflowError.ts"
-import type { Transport } from "../../engine/runtime/link.ts"
+import type { Transport } from "../../engine/runtime/index.ts"
 import { type Endpoints, openLinks } from "./link.ts"
 import { obey, type SupervisorPort } from "./subordinate.ts"
 

@@ -1,8 +1,8 @@
 /** What can be refused from the description alone. It never asks how many workers there are. */
 import { GraphError } from "../../../DataflowError.ts"
 import * as Key from "../../../Key.ts"
-import { array } from "../../container/provider.ts"
-import { assertSerializable, shapeOf } from "../../value/shape.ts"
+import { array } from "../../container/index.ts"
+import { assertSerializable, shapeOf } from "../../value/index.ts"
 import { type Node, type NodeInput, outputOf, sameLevel } from "./node.ts"
 
 /** Turns what `attempt` throws into a `GraphError` about the operator. */

@@ -1,4 +1,4 @@
-import { describeShape, shapeOf } from "../../value/shape.ts"
+import { describeShape, shapeOf } from "../../value/index.ts"
 import type { Route } from "./node.ts"
 import type { Plan } from "./plan.ts"
 

@@ -1,5 +1,5 @@
 /** Folds operators into their only reader, where the result is the same with one hop fewer. */
-import { type Chain, joinSteps, type Step } from "../../container/steps.ts"
+import { type Chain, joinSteps, type Step } from "../../container/index.ts"
 import { type Node, type NodeInput, outputOf } from "./node.ts"
 
 /** Longer chains are split, because V8 stops optimising functions past a size. */

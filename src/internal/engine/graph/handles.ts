@@ -3,7 +3,7 @@ import type * as Duration from "effect/Duration"
 import type * as Effect from "effect/Effect"
 import type { Frontier } from "../../../Frontier.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
-import type { Minimal } from "../../container/types.ts"
+import type { Minimal } from "../../container/index.ts"
 
 /** The right to send on one output at a time or later. While it is held, no frontier downstream passes that time. */
 export interface Capability<T = number> {

@@ -3,10 +3,8 @@ import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../../Key.ts"
 import type { Summary, Timestamp } from "../../../Timestamp.ts"
-import type { Step } from "../../container/kernel.ts"
-import type { Options } from "../../container/provider.ts"
-import type { Builder, Minimal } from "../../container/types.ts"
-import type { Level } from "../progress/topology.ts"
+import type { Builder, Minimal, Options, Step } from "../../container/index.ts"
+import type { Level } from "../progress/index.ts"
 import type { Context, Input, Logic, Output } from "./handles.ts"
 
 /** How a stream's records are carried. A stream is a `Format` too, so an output can be given "like this stream". */

@@ -1,7 +1,6 @@
 /** Turns a description into what every worker runs: checked, fused, and numbered in the same way everywhere. */
 import { GraphError } from "../../../DataflowError.ts"
-import { findStuckCycle } from "../progress/cycles.ts"
-import type { Arc, Level, Topology } from "../progress/topology.ts"
+import { type Arc, findStuckCycle, type Level, type Topology } from "../progress/index.ts"
 import { check } from "./check.ts"
 import { takeDetours } from "./detours.ts"
 import { fuse } from "./fuse.ts"

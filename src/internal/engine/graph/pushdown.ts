@@ -1,6 +1,5 @@
 /** What an operator's readers need of its records, so that a source need not make the rest. */
-import { array } from "../../container/array.ts"
-import { fieldsSelected } from "../../container/selection.ts"
+import { array, fieldsSelected } from "../../container/index.ts"
 import type { Node, Route } from "./node.ts"
 
 /** Of an output that has a Schema, pins no container but arrays, and is read only by fused loops on its own worker. */

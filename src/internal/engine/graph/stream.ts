@@ -4,7 +4,7 @@ import { hasProperty } from "effect/Predicate"
 import type * as Schema from "effect/Schema"
 import type { Covariant } from "effect/Types"
 import type { Timestamp } from "../../../Timestamp.ts"
-import type { Level } from "../progress/topology.ts"
+import type { Level } from "../progress/index.ts"
 import { type Format, type Node, outputOf, type Pinned, type Port } from "./node.ts"
 
 const TypeId = "~effect-dataflow/Stream"

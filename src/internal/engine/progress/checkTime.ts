@@ -1,6 +1,6 @@
 import * as Schema from "effect/Schema"
 import type { Timestamp } from "../../../Timestamp.ts"
-import { describeValue } from "../../value/plain.ts"
+import { describeValue } from "../../value/index.ts"
 
 /** Why a value is no time. `<=` would take a string or a Date for a number, and only another thread would refuse it. */
 export const timeProblem = ({ schema }: Timestamp<unknown>, time: unknown): string | undefined => {

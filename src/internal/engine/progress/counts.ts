@@ -1,5 +1,5 @@
 import type { Timestamp } from "../../../Timestamp.ts"
-import { partitionPoint } from "../../value/search.ts"
+import { partitionPoint } from "../../value/index.ts"
 
 /** Putting a time in the middle of a block moves up to this many others. */
 const blockSize = 256

@@ -1,6 +1,6 @@
 /** The logic of the two kinds of node that the planner understands, and so can fuse. */
-import { compileKernel, type Step } from "../../container/kernel.ts"
-import type { Capability, Logic, Permit } from "../graph/handles.ts"
+import { compileKernel, type Step } from "../../container/index.ts"
+import type { Capability, Logic, Permit } from "../graph/index.ts"
 import type { InputPort } from "./input.ts"
 import type { OutputPort } from "./output.ts"
 import { requireCapabilities } from "./routes.ts"

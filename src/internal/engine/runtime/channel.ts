@@ -5,8 +5,8 @@
  * This cannot deadlock. Feedback edges have no limit, so waiting follows a graph without cycles, and at its end a reader
  * that is not itself waiting either reads, or has what it leaves unread forgiven, or has paused for the outside world.
  */
-import type { Minimal } from "../../container/types.ts"
-import type { Edge } from "../graph/plan.ts"
+import type { Minimal } from "../../container/index.ts"
+import type { Edge } from "../graph/index.ts"
 import { Fifo } from "./fifo.ts"
 import type { Data } from "./messages.ts"
 import type { Splitter } from "./routes.ts"

@@ -2,7 +2,7 @@
 import * as Exit from "effect/Exit"
 import { PeerError } from "../../../DataflowError.ts"
 import * as Wire from "../../../Wire.ts"
-import type { Minimal } from "../../container/types.ts"
+import type { Minimal } from "../../container/index.ts"
 import type { Control } from "./control.ts"
 import { Fifo } from "./fifo.ts"
 import { Kind, readControl, readTraffic, writeControl, writeTraffic } from "./frames.ts"

@@ -3,9 +3,8 @@ import * as Cause from "effect/Cause"
 import * as Schema from "effect/Schema"
 import { DecodeError, GraphError, OperatorError, PeerError, ValueError } from "../../../DataflowError.ts"
 import * as Wire from "../../../Wire.ts"
-import { BudgetError } from "../../container/allocator.ts"
-import { codecOf } from "../../value/codec.ts"
-import { readData, writeData } from "../../value/data.ts"
+import { BudgetError } from "../../container/index.ts"
+import { codecOf, readData, writeData } from "../../value/index.ts"
 import type { PackedCause, PackedError } from "./control.ts"
 
 const maxDepth = 8

@@ -1,9 +1,9 @@
 /** Messages as bytes. A frame is a kind, and then either a control message or a dataflow's number and its traffic. */
 import * as Schema from "effect/Schema"
 import type * as Wire from "../../../Wire.ts"
-import type { Encodable, Recyclable } from "../../container/types.ts"
-import { readData, writeData } from "../../value/data.ts"
-import type { Update } from "../progress/changes.ts"
+import type { Encodable, Recyclable } from "../../container/index.ts"
+import { readData, writeData } from "../../value/index.ts"
+import type { Update } from "../progress/index.ts"
 import { Control } from "./control.ts"
 import type { Traffic } from "./messages.ts"
 

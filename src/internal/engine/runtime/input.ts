@@ -1,9 +1,8 @@
 /** Reading. A message is counted as read when it is handed over, and told to others only after the activation. */
 import type { Frontier } from "../../../Frontier.ts"
-import type { Minimal } from "../../container/types.ts"
-import type { Input, Message } from "../graph/handles.ts"
-import type { Summaries } from "../graph/node.ts"
-import { formatTime } from "../progress/format.ts"
+import type { Minimal } from "../../container/index.ts"
+import type { Input, Message, Summaries } from "../graph/index.ts"
+import { formatTime } from "../progress/index.ts"
 import type { Arrival, Channel } from "./channel.ts"
 import { type Authority, backInTime, type OutputPort } from "./output.ts"
 import { requireCapabilities } from "./routes.ts"

@@ -1,6 +1,5 @@
 /** What one worker knows about its own share of a dataflow, as plain data. */
-import { Counts } from "../progress/counts.ts"
-import { formatTime } from "../progress/format.ts"
+import { Counts, formatTime } from "../progress/index.ts"
 import type { Holding, Statistics } from "./control.ts"
 import type { Instance } from "./instance.ts"
 

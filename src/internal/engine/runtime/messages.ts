@@ -1,5 +1,5 @@
 /** What workers say to each other within a dataflow. Between two workers, messages keep their order. */
-import type { Update } from "../progress/changes.ts"
+import type { Update } from "../progress/index.ts"
 
 /** One batch on its way to an input. It owns one reference to the container. */
 export interface Data {

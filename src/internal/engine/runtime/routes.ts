@@ -1,9 +1,8 @@
 /** Routes made concrete for one container on one worker. */
 import type * as Schema from "effect/Schema"
 import type { Key } from "../../../Key.ts"
-import { compileRouter, rehearse } from "../../container/route.ts"
-import type { Minimal, Partitionable } from "../../container/types.ts"
-import type { Distributor, Route } from "../graph/node.ts"
+import { compileRouter, type Minimal, type Partitionable, rehearse } from "../../container/index.ts"
+import type { Distributor, Route } from "../graph/index.ts"
 
 /** A part for each worker. A part is either the batch itself, still borrowed, or a new container to release. */
 export type Splitter = (container: unknown) => ReadonlyArray<unknown>

@@ -1,5 +1,5 @@
 /** The seams between a worker, a dataflow on it and one of its operators, which keep imports running one way. */
-import type { ChangeBatch } from "../progress/changes.ts"
+import type { ChangeBatch } from "../progress/index.ts"
 import type { Traffic } from "./messages.ts"
 import type { Pacing } from "./pacing.ts"
 

@@ -12,11 +12,9 @@ import type * as Schema from "effect/Schema"
 import { DecodeError } from "../../../DataflowError.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
 import * as Wire from "../../../Wire.ts"
-import type { Encodable } from "../../container/types.ts"
-import { checksum } from "../../value/checksum.ts"
-import { codecOf } from "../../value/codec.ts"
-import { storedShapeOf } from "../../value/stored.ts"
-import { describeVersion1, version1CodecOf } from "../../value/version1/shape.ts"
+import type { Encodable } from "../../container/index.ts"
+import { checksum, codecOf, storedShapeOf } from "../../value/index.ts"
+import { describeVersion1, version1CodecOf } from "../../value/version1/index.ts"
 
 const magic = 0x43464445
 const version = 2

@@ -2,7 +2,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { revivable } from "../../engine/runtime/failure.ts"
+import { revivable } from "../../engine/runtime/index.ts"
 
 /** A database or a broker cannot be read or written. One bad message is a `RowError` instead. */
 export class ConnectorError extends Schema.TaggedError<ConnectorError>()("ConnectorError", {

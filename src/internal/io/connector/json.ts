@@ -2,13 +2,20 @@
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { RowError } from "../../../Source.ts"
-import type { Store } from "../formats/encoding.ts"
-import { Problem } from "../formats/errors.ts"
-import { jsonReaders } from "../formats/json.ts"
-import { spellingOf } from "../formats/spelling.ts"
-import { type Content, LF, Progress, type ReadOptions } from "../formats/text.ts"
-import { decodeUtf8, invalidText, lenient } from "../formats/utf8.ts"
-import { encoderOf } from "../formats/validate.ts"
+import {
+  type Content,
+  decodeUtf8,
+  encoderOf,
+  invalidText,
+  jsonReaders,
+  lenient,
+  LF,
+  Problem,
+  Progress,
+  type ReadOptions,
+  spellingOf,
+  type Store
+} from "../formats/index.ts"
 import { type ConnectorError, fail } from "./error.ts"
 
 /** Encodes records by the Schema and then gives them to `print`. One that cannot be written fails them all. */

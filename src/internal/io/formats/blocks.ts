@@ -1,9 +1,15 @@
 /** What the Parquet and Arrow sinks share: records become columns of cells, a block at a time. */
 import * as Schema from "effect/Schema"
 import { ValueError } from "../../../DataflowError.ts"
-import { flattenedOf, productOf } from "../../container/arrow/mapping.ts"
-import { type Dialect, type Mapping, type NamedType, whyNotScale } from "../../container/arrow/types.ts"
-import { encodedShapeOf } from "../../value/shape.ts"
+import {
+  type Dialect,
+  flattenedOf,
+  type Mapping,
+  type NamedType,
+  productOf,
+  whyNotScale
+} from "../../container/arrow/index.ts"
+import { encodedShapeOf } from "../../value/index.ts"
 import { type ColumnOptions, fileDialect, version1Dialect } from "./columnDialect.ts"
 import { NO_BYTES, recordEncoder } from "./encoding.ts"
 import { checkChoice, FileError, Problem } from "./errors.ts"

@@ -2,13 +2,22 @@
 import * as BigDecimal from "effect/BigDecimal"
 import * as Schema from "effect/Schema"
 import * as SchemaAST from "effect/SchemaAST"
-import { BadCell, Instant, JsonText, Span, untyped } from "../../container/arrow/cells.ts"
-import { numberOrDigits } from "../../container/arrow/dialect.ts"
-import { bigIntMapping, bytesMapping, digitsMapping, instantMapping } from "../../container/arrow/scalars.ts"
-import { type Dialect, type Mapping, MISFIT } from "../../container/arrow/types.ts"
-import { refuse, within } from "../../value/plain.ts"
-import { printDecimal } from "../../value/quantities.ts"
-import type { Shape } from "../../value/shapeTypes.ts"
+import {
+  BadCell,
+  bigIntMapping,
+  bytesMapping,
+  type Dialect,
+  digitsMapping,
+  Instant,
+  instantMapping,
+  JsonText,
+  type Mapping,
+  MISFIT,
+  numberOrDigits,
+  Span,
+  untyped
+} from "../../container/arrow/index.ts"
+import { printDecimal, refuse, type Shape, within } from "../../value/index.ts"
 import { converterOf } from "./convert.ts"
 import type { Store } from "./encoding.ts"
 import { Problem } from "./errors.ts"

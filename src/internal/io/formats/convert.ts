@@ -5,10 +5,18 @@
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
-import { membersOf } from "../../value/fit.ts"
-import { somePart } from "../../value/parts.ts"
-import { encodedShapeOf, shapeOfAst } from "../../value/shape.ts"
-import type { Collection, Field, List, Optional, Shape, Tuple } from "../../value/shapeTypes.ts"
+import {
+  type Collection,
+  encodedShapeOf,
+  type Field,
+  type List,
+  membersOf,
+  type Optional,
+  type Shape,
+  shapeOfAst,
+  somePart,
+  type Tuple
+} from "../../value/index.ts"
 import { ABSENT, NULLS, taggedOption } from "./absence.ts"
 import { expected, Problem, show } from "./errors.ts"
 import { contentsOf, readsText, scalarOf, spelledBy, valuesOf } from "./fields.ts"

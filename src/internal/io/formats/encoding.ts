@@ -1,6 +1,6 @@
 /** What a format must do to be written, and the encoding of records that all formats share. */
 import type * as Schema from "effect/Schema"
-import type { Columns } from "../../container/types.ts"
+import type { Columns } from "../../container/index.ts"
 import { MAX_MILLIS } from "./dates.ts"
 import { expected, FileError, Problem } from "./errors.ts"
 import { encoderOf } from "./validate.ts"

@@ -1,9 +1,7 @@
 /** What the shape of a Schema's encoded side, which is the side that files hold, asks of a file. */
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
-import { isNullish, membersOf } from "../../value/fit.ts"
-import { encodedShapeOf } from "../../value/shape.ts"
-import type { Field, Shape } from "../../value/shapeTypes.ts"
+import { encodedShapeOf, type Field, isNullish, membersOf, type Shape } from "../../value/index.ts"
 
 /** What is spelled as one word or number. `Millis` is a date held as a number. */
 export type Scalar =

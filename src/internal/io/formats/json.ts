@@ -1,6 +1,6 @@
 /** Decodes NDJSON, JSON arrays and single messages by a Schema. */
 import type * as SchemaAST from "effect/SchemaAST"
-import { encodedShapeOf } from "../../value/shape.ts"
+import { encodedShapeOf } from "../../value/index.ts"
 import { converterOf, jsonParserOf } from "./convert.ts"
 import { expected, FileError, Problem } from "./errors.ts"
 import { columnsOfSchema } from "./fields.ts"

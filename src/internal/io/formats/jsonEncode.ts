@@ -1,6 +1,6 @@
 /** Writes NDJSON and JSON arrays. */
 import type * as Schema from "effect/Schema"
-import { encodedShapeOf } from "../../value/shape.ts"
+import { encodedShapeOf } from "../../value/index.ts"
 import type { Dialect } from "./columns/printer.ts"
 import { type Encoding, recordEncoder } from "./encoding.ts"
 import { toJsonText } from "./jsonPrint.ts"

@@ -2,9 +2,18 @@
 import type * as BigDecimal from "effect/BigDecimal"
 import type * as DateTime from "effect/DateTime"
 import type * as Option from "effect/Option"
-import { isNullish, memberOf } from "../../value/fit.ts"
-import { printDecimal } from "../../value/quantities.ts"
-import type { Collection, Field, List, Optional, Shape, Tuple, Union } from "../../value/shapeTypes.ts"
+import {
+  type Collection,
+  type Field,
+  isNullish,
+  type List,
+  memberOf,
+  type Optional,
+  printDecimal,
+  type Shape,
+  type Tuple,
+  type Union
+} from "../../value/index.ts"
 import { NULLS, taggedOption } from "./absence.ts"
 import { MAX_MILLIS, printZoned } from "./dates.ts"
 import { expected, Problem } from "./errors.ts"

@@ -1,13 +1,17 @@
 /** Records from the same rows of several columns: as a table where the Schema allows it, and otherwise one by one. */
 import type * as SchemaAST from "effect/SchemaAST"
-import * as Read from "../../container/arrow/columns.ts"
-import { fieldMapping, flattenedOf, LEFT_OUT, tagOf } from "../../container/arrow/mapping.ts"
-import { type Dialect, MISFIT, readerOf } from "../../container/arrow/types.ts"
-import { type Column, fillPositions, type Table } from "../../container/table.ts"
-import { setField } from "../../value/plain.ts"
-import { encodedShapeOf, shapeOfAst } from "../../value/shape.ts"
-import type { Shape, Union } from "../../value/shapeTypes.ts"
-import { isProduct } from "../../value/union.ts"
+import {
+  type Dialect,
+  fieldMapping,
+  flattenedOf,
+  LEFT_OUT,
+  MISFIT,
+  Read,
+  readerOf,
+  tagOf
+} from "../../container/arrow/index.ts"
+import { type Column, fillPositions, type Table } from "../../container/index.ts"
+import { encodedShapeOf, isProduct, setField, type Shape, shapeOfAst, type Union } from "../../value/index.ts"
 import { ABSENT } from "./absence.ts"
 import { Problem } from "./errors.ts"
 import { contentsOf, isMillis } from "./fields.ts"

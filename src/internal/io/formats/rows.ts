@@ -1,9 +1,16 @@
 /** Decodes rows by a Schema, field by field where it can. */
 import * as SchemaAST from "effect/SchemaAST"
-import { builtIn } from "../../value/ast.ts"
-import { canGenerate, generate, recordMaker } from "../../value/codegen.ts"
-import { checksOf, encodedShapeOf, shapeOfAst } from "../../value/shape.ts"
-import type { Field as ShapeField, Shape } from "../../value/shapeTypes.ts"
+import {
+  builtIn,
+  canGenerate,
+  checksOf,
+  encodedShapeOf,
+  type Field as ShapeField,
+  generate,
+  recordMaker,
+  type Shape,
+  shapeOfAst
+} from "../../value/index.ts"
 import { ABSENT } from "./absence.ts"
 import { converterOf, type Place } from "./convert.ts"
 import { FileError, Problem } from "./errors.ts"

@@ -1,7 +1,7 @@
 /** Turns what a file holds into one number, word or time. A conversion never guesses, and never changes an integer. */
 import * as BigDecimal from "effect/BigDecimal"
 import * as DateTime from "effect/DateTime"
-import { makeUtc, makeZoned, printDecimal } from "../../value/quantities.ts"
+import { makeUtc, makeZoned, printDecimal } from "../../value/index.ts"
 import { dateOfNumber, parseDate, printZoned, statedZone } from "./dates.ts"
 import { expected, Problem, show } from "./errors.ts"
 import type { Scalar } from "./fields.ts"

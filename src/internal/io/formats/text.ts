@@ -5,7 +5,7 @@
  * bad record ends the stream, where ours must be diverted and the rest read.
  */
 import type { RowError } from "../../../Source.ts"
-import type { Columns } from "../../container/types.ts"
+import type { Columns } from "../../container/index.ts"
 import { FileError, Problem } from "./errors.ts"
 import type { SpellingOptions } from "./spelling.ts"
 import { lenient } from "./utf8.ts"

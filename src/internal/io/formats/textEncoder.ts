@@ -1,10 +1,7 @@
 /** What the writers of text share: records become bytes in pieces of bounded size, by way of columns where they can. */
 import type * as Schema from "effect/Schema"
 import { ValueError } from "../../../DataflowError.ts"
-import { batchOfRecords, toRecords } from "../../container/columnar.ts"
-import { layoutOfSchema } from "../../container/layout.ts"
-import { rowReaderOf } from "../../container/rows.ts"
-import { open } from "../../container/table.ts"
+import { batchOfRecords, layoutOfSchema, open, rowReaderOf, toRecords } from "../../container/index.ts"
 import { TextBuffer } from "./columns/buffer.ts"
 import { ColumnPrinter, type Dialect } from "./columns/printer.ts"
 import { type Encoder, NO_BYTES } from "./encoding.ts"

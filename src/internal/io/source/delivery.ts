@@ -1,8 +1,8 @@
 /** What passes from the operator that reads a source to the one that gives its records their timestamps. */
 import * as Schema from "effect/Schema"
 import type { Chunk } from "../../../Source.ts"
-import type { Minimal } from "../../container/types.ts"
-import type { Times } from "../../operators/record/survey.ts"
+import type { Minimal } from "../../container/index.ts"
+import type { Times } from "../../operators/record/index.ts"
 
 /** Where a source's time comes from. */
 export type Timing =

@@ -2,8 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { Context, Output } from "../../../Operator.ts"
 import type { Source } from "../../../Source.ts"
-import { hasColumns } from "../../container/emitRead.ts"
-import { fieldNode, layoutOfSchema } from "../../container/layout.ts"
+import { fieldNode, hasColumns, layoutOfSchema } from "../../container/index.ts"
 import type { Timing } from "./delivery.ts"
 
 type Read<A, E, R, P> = Source<A, E, R, P>["read"]

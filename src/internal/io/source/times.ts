@@ -3,11 +3,8 @@ import type * as Schema from "effect/Schema"
 import * as Columnar from "../../../Columnar.ts"
 import { ValueError } from "../../../DataflowError.ts"
 import type { Chunk } from "../../../Source.ts"
-import { fieldNode, millisLeaf, type Node } from "../../container/layout.ts"
-import { type Flags, type Numbers, open, type Table } from "../../container/table.ts"
-import { millisOfField } from "../../operators/record/fieldLoops.ts"
-import { isTime, millisOf } from "../../operators/record/millis.ts"
-import { survey, type Times } from "../../operators/record/survey.ts"
+import { fieldNode, type Flags, millisLeaf, type Node, type Numbers, open, type Table } from "../../container/index.ts"
+import { isTime, millisOf, millisOfField, survey, type Times } from "../../operators/record/index.ts"
 
 /** The milliseconds of a field that may lack a value, which then is NaN. */
 const optionalMillis = (node: Node | undefined, table: Table): Float64Array | undefined => {

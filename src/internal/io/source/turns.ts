@@ -12,7 +12,7 @@ import type * as Scope from "effect/Scope"
 import * as EffectStream from "effect/Stream"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
-import { isTime } from "../../operators/record/millis.ts"
+import { isTime } from "../../operators/record/index.ts"
 import type { Portion, Timing } from "./delivery.ts"
 import { Partition, type Progress, progressSchema } from "./partition.ts"
 

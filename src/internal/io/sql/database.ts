@@ -9,7 +9,7 @@ import * as Effect from "effect/Effect"
 import { hasProperty } from "effect/Predicate"
 import { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
-import { ConnectorError, fail, inTime, timeoutOf } from "../connector/error.ts"
+import { ConnectorError, fail, inTime, timeoutOf } from "../connector/index.ts"
 
 export interface Database {
   /** What errors name. */

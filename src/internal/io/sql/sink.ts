@@ -8,7 +8,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import type { Writer } from "../../../Sink.ts"
-import { type ConnectorError, fail, fenced, uniqueId } from "../connector/error.ts"
+import { type ConnectorError, fail, fenced, uniqueId } from "../connector/index.ts"
 import { type Database, ensure } from "./database.ts"
 import type { Table } from "./table.ts"
 

@@ -7,8 +7,8 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { CheckpointError } from "../../../DataflowError.ts"
-import type { Lease, Store } from "../../state/store.ts"
-import { type ConnectorError, fail } from "../connector/error.ts"
+import type { Lease, Store } from "../../state/index.ts"
+import { type ConnectorError, fail } from "../connector/index.ts"
 import { connect, type Database, ensure, isStorable } from "./database.ts"
 
 const TABLES = `

@@ -1,10 +1,8 @@
 /** A user's table, and how records become its rows. They travel as one JSON parameter, so values never touch the SQL. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { type ConnectorError, fail } from "../connector/error.ts"
-import { printer } from "../connector/json.ts"
-import { Problem, show } from "../formats/errors.ts"
-import { columnsOfSchema } from "../formats/fields.ts"
+import { type ConnectorError, fail, printer } from "../connector/index.ts"
+import { columnsOfSchema, Problem, show } from "../formats/index.ts"
 import { type Database, isName, quote } from "./database.ts"
 import { printerOf } from "./values.ts"
 

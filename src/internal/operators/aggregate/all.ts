@@ -1,11 +1,8 @@
 /** Several aggregates side by side, as one whose results and states are structs. */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { mapSteadily } from "../../container/arrays.ts"
-import { canGenerate, generateOnce, quote, quoteKey } from "../../value/codegen.ts"
-import { holdsOf } from "../../value/fit.ts"
-import { type Fields, refuse } from "../../value/plain.ts"
-import { shapeOf } from "../../value/shape.ts"
+import { mapSteadily } from "../../container/index.ts"
+import { canGenerate, type Fields, generateOnce, holdsOf, quote, quoteKey, refuse, shapeOf } from "../../value/index.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Batch, Column, Table } from "./types.ts"
 

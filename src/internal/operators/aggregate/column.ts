@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
 import * as Value from "../../../Value.ts"
-import { shapeOf } from "../../value/shape.ts"
+import { shapeOf } from "../../value/index.ts"
 import type { Column, Records } from "./types.ts"
 
 /** `Key.Key`, for records of any type. */

@@ -1,8 +1,7 @@
 /** The groups of all the open times of an aggregation on one worker: a table with a section for each time. */
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import { withRoom } from "../../state/ids.ts"
-import { addSpelled } from "../../state/section.ts"
+import { addSpelled, withRoom } from "../../state/index.ts"
 import { addKeys, type Grouping, isKeyed, keysOf, tableOptions } from "./groups.ts"
 import { keysIn, Unpacker } from "./packing.ts"
 import { Rows, type Shipment } from "./shipments.ts"

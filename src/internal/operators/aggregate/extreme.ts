@@ -1,4 +1,4 @@
-import { misfit } from "../../value/plain.ts"
+import { misfit } from "../../value/index.ts"
 import { isAbsent } from "./absence.ts"
 import { Cells, notInvertible } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"

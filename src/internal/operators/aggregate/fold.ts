@@ -1,5 +1,5 @@
 /** The table of any aggregate whose state is an ordinary value. */
-import { footprint } from "../../state/footprint.ts"
+import { footprint } from "../../state/index.ts"
 import { notInvertible } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"
 

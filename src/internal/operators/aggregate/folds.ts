@@ -1,8 +1,7 @@
 /** The built-in aggregates that keep values of any Schema. */
 import * as Key from "../../../Key.ts"
-import { footprint } from "../../state/footprint.ts"
-import type { Comparer } from "../../value/order.ts"
-import { partitionPoint } from "../../value/search.ts"
+import { footprint } from "../../state/index.ts"
+import { type Comparer, partitionPoint } from "../../value/index.ts"
 import type { Fold } from "./fold.ts"
 import type { Operand } from "./operand.ts"
 

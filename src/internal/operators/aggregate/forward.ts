@@ -7,8 +7,8 @@
  */
 import type { Context } from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import { gatherF64, gatherValues, groupRows } from "../../container/gather.ts"
-import { hashNumber, spell, workerOf } from "../../value/hash.ts"
+import { gatherF64, gatherValues, groupRows } from "../../container/index.ts"
+import { hashNumber, spell, workerOf } from "../../value/index.ts"
 import { type Grouping, isKeyed, keysOf } from "./groups.ts"
 import type { Rows, Shipments } from "./shipments.ts"
 

@@ -2,14 +2,20 @@
 import * as Schema from "effect/Schema"
 import * as Aggregate from "../../../Aggregate.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
-import { arrayOfLength } from "../../container/arrays.ts"
-import type { Entries, Section, TableOptions } from "../../state/types.ts"
-import { canGenerate, generateOnce, quote, recordMaker } from "../../value/codegen.ts"
-import { fieldSchema } from "../../value/field.ts"
-import { keyGroups } from "../../value/hash.ts"
-import { type Fields, refuse } from "../../value/plain.ts"
-import { lesserKeyOf } from "../../value/rebuild.ts"
-import { shapeOf } from "../../value/shape.ts"
+import { arrayOfLength } from "../../container/index.ts"
+import type { Entries, Section, TableOptions } from "../../state/index.ts"
+import {
+  canGenerate,
+  type Fields,
+  fieldSchema,
+  generateOnce,
+  keyGroups,
+  lesserKeyOf,
+  quote,
+  recordMaker,
+  refuse,
+  shapeOf
+} from "../../value/index.ts"
 import { type AnyKey, columnOf, describeKey } from "./column.ts"
 import type { AnyPlan } from "./plans.ts"
 import type { Column, Records, Table } from "./types.ts"

@@ -1,12 +1,19 @@
 /** A column as a built-in aggregate sees it: values that are there or absent, whether or not they come in `Option`s. */
 import * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
-import { isNullish, membersOf, presenceOf } from "../../value/fit.ts"
-import { type Comparer, whyUnordered } from "../../value/order.ts"
-import { refuse } from "../../value/plain.ts"
-import { type Rebuild, tidyOf } from "../../value/rebuild.ts"
-import { type Shape, shapeOf } from "../../value/shape.ts"
-import { version1Of } from "../../value/version1/shape.ts"
+import {
+  type Comparer,
+  isNullish,
+  membersOf,
+  presenceOf,
+  type Rebuild,
+  refuse,
+  type Shape,
+  shapeOf,
+  tidyOf,
+  whyUnordered
+} from "../../value/index.ts"
+import { version1Of } from "../../value/version1/index.ts"
 import { isAbsent, unwrap } from "./absence.ts"
 import type { Column } from "./types.ts"
 

@@ -4,7 +4,7 @@ import * as Container from "../../../Container.ts"
 import * as Exchange from "../../../Exchange.ts"
 import type { OutputFormat } from "../../../Operator.ts"
 import type * as Wire from "../../../Wire.ts"
-import { type Allocator, Lease } from "../../container/allocator.ts"
+import { type Allocator, Lease } from "../../container/index.ts"
 
 /** The states of some groups. */
 export interface States {

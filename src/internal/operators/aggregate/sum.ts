@@ -6,7 +6,7 @@
 import * as BigDecimal from "effect/BigDecimal"
 import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
-import { misfit, refuse } from "../../value/plain.ts"
+import { misfit, refuse } from "../../value/index.ts"
 import { unwrap } from "./absence.ts"
 import { Cells } from "./cells.ts"
 import { Rest, roundingError, SavedRest } from "./exact.ts"

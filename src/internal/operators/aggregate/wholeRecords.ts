@@ -1,9 +1,9 @@
 /** The logic of the per-time operators that see whole records: `accumulate` and `distinct`. */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
-import type { AnyStream } from "../../engine/graph/stream.ts"
-import { hashInt32, keyGroups, workerOf } from "../../value/hash.ts"
-import { ownTimeOf } from "../record/eventTimes.ts"
+import type { AnyStream } from "../../engine/graph/index.ts"
+import { hashInt32, keyGroups, workerOf } from "../../value/index.ts"
+import { ownTimeOf } from "../record/index.ts"
 
 type Time = unknown
 

@@ -3,7 +3,7 @@
  * one path, so a summary of the whole costs a logarithm to bring up to date. Nodes go when they empty, and are not merged.
  */
 import type { Order } from "effect/Order"
-import { partitionPoint } from "../../value/search.ts"
+import { partitionPoint } from "../../value/index.ts"
 import { type AnyUpdate, checkDiff } from "./update.ts"
 
 const fanOut = 32

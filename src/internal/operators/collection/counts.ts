@@ -1,11 +1,8 @@
 /** How many copies there are of each record that a table or an index has numbered. */
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
-import { footprint } from "../../state/footprint.ts"
-import { withRoom } from "../../state/ids.ts"
-import { type Comparer, exactOrderOf, hasForms } from "../../value/order.ts"
-import { type Rebuild, tidyOf } from "../../value/rebuild.ts"
-import { shapeOf } from "../../value/shape.ts"
+import { footprint, withRoom } from "../../state/index.ts"
+import { type Comparer, exactOrderOf, hasForms, type Rebuild, shapeOf, tidyOf } from "../../value/index.ts"
 import { type AnySchema, checkDiff } from "./update.ts"
 
 export interface Counted {

@@ -1,8 +1,7 @@
 /** Restores a ledger from a version 1 checkpoint, in which keys that are now equal may have had a group each. */
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
-import { exactOrderOf } from "../../value/order.ts"
-import { shapeOf } from "../../value/shape.ts"
+import { exactOrderOf, shapeOf } from "../../value/index.ts"
 import type { Ledger, LedgerOptions, Touch } from "./ledger.ts"
 import { type AnyUpdate, updateSchema } from "./update.ts"
 

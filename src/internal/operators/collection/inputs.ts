@@ -4,11 +4,16 @@ import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
 import * as Value from "../../../Value.ts"
-import type { Format } from "../../engine/graph/node.ts"
-import type { Stream } from "../../engine/graph/stream.ts"
-import { flatMap, map, type Named, reformat, withSchema } from "../record/record.ts"
-import { fromIterable as streamFromIterable } from "../record/sources.ts"
-import { atOwnTimes } from "../record/time.ts"
+import type { Format, Stream } from "../../engine/graph/index.ts"
+import {
+  atOwnTimes,
+  flatMap,
+  fromIterable as streamFromIterable,
+  map,
+  type Named,
+  reformat,
+  withSchema
+} from "../record/index.ts"
 import { ledgered } from "./ledgered.ts"
 import { latestLedger } from "./ledgers.ts"
 import { consolidate } from "./linear.ts"

@@ -4,8 +4,8 @@
  */
 import * as Operator from "../../../Operator.ts"
 import type { Lattice } from "../../../Timestamp.ts"
-import { isAbsent } from "../aggregate/absence.ts"
-import { inSlices } from "../record/work.ts"
+import { isAbsent } from "../aggregate/index.ts"
+import { inSlices } from "../record/index.ts"
 import type { Arranged } from "./arrange.ts"
 import { type Pairing, pairingOf } from "./loops.ts"
 import type { Reader } from "./reader.ts"

@@ -1,6 +1,6 @@
 /** What checkpoints hold of a trace: each batch is written once, and goes on standing for what it is merged into. */
 import type * as Operator from "../../../Operator.ts"
-import { footprint } from "../../state/footprint.ts"
+import { footprint } from "../../state/index.ts"
 import type { UpdateBatch } from "./updateBatch.ts"
 
 /** Makes the row that checkpoints hold for a row of a batch. */

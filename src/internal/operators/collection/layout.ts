@@ -1,10 +1,17 @@
 /** How records go into a batch and come out. Structs and tuples are taken apart, and each of their leaves has a column. */
 import type { Order } from "effect/Order"
 import { ValueError } from "../../../DataflowError.ts"
-import { canGenerate, generate, generateOnce, quote, quoteKey } from "../../value/codegen.ts"
-import { hasherOf } from "../../value/hasher.ts"
-import { orderOf } from "../../value/order.ts"
-import { type Shape, shapeOf } from "../../value/shape.ts"
+import {
+  canGenerate,
+  generate,
+  generateOnce,
+  hasherOf,
+  orderOf,
+  quote,
+  quoteKey,
+  type Shape,
+  shapeOf
+} from "../../value/index.ts"
 import type { AnySchema } from "./update.ts"
 import type { Columns, UpdateBatch } from "./updateBatch.ts"
 

@@ -1,7 +1,7 @@
 /** What an operator knows of each key where times are totally ordered, and the changes that a time makes to its output. */
 import type * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
-import type { Comparer } from "../../value/order.ts"
+import type { Comparer } from "../../value/index.ts"
 import { type AnySchema, type AnyUpdate, consolidateList, type Grouping } from "./update.ts"
 
 /** An update, or any other pair whose first element decides its group. */

@@ -1,9 +1,7 @@
 /** Operators on single updates, and `consolidate`. */
 import { dual } from "effect/Function"
 import * as Operator from "../../../Operator.ts"
-import type { MapOptions, Named } from "../record/record.ts"
-import * as Records from "../record/record.ts"
-import { concat as concatStreams } from "../record/routing.ts"
+import { concat as concatStreams, type MapOptions, type Named, Records } from "../record/index.ts"
 import { whenCaughtUp } from "./backpressure.ts"
 import { Counts } from "./counts.ts"
 import {

@@ -2,7 +2,7 @@
  * The steps that run for every record. Each operator gets its own copy, so that V8 sees one closure at each call site,
  * inlines it, and need not allocate the records that it is given.
  */
-import { canGenerate, generate } from "../../value/codegen.ts"
+import { canGenerate, generate } from "../../value/index.ts"
 import type { Layout } from "./layout.ts"
 import type { Grouping } from "./update.ts"
 import type { UpdateBatch } from "./updateBatch.ts"

@@ -1,5 +1,5 @@
 /** The small batches that a trace has taken lately, one after another. Chains by key stand in for sorting them. */
-import type { HeldRows } from "../../state/types.ts"
+import type { HeldRows } from "../../state/index.ts"
 import { type Columns, UpdateBatch } from "./updateBatch.ts"
 
 /** A larger batch is worth merging on its own. */

@@ -1,6 +1,6 @@
 /** Works through an arrangement's deliveries a little at a time, so that a huge result waits for its readers. */
 import * as Operator from "../../../Operator.ts"
-import { inSlices } from "../record/work.ts"
+import { inSlices } from "../record/index.ts"
 import type { Arranged } from "./arrange.ts"
 import type { Delivery, Reader } from "./reader.ts"
 import { type AnyCollection, type AnyUpdate, formatOf } from "./update.ts"

@@ -8,8 +8,8 @@
  */
 import { antichain } from "../../../Frontier.ts"
 import type { Timestamp } from "../../../Timestamp.ts"
-import type { HeldRows } from "../../state/types.ts"
-import { lowerBound } from "../../value/search.ts"
+import type { HeldRows } from "../../state/index.ts"
+import { lowerBound } from "../../value/index.ts"
 import type { Journal } from "./journal.ts"
 import { Keys } from "./keys.ts"
 import type { Layout } from "./layout.ts"

@@ -6,13 +6,12 @@ import * as Exchange from "../../../Exchange.ts"
 import * as Key from "../../../Key.ts"
 import type { Lattice, Timestamp } from "../../../Timestamp.ts"
 import * as Value from "../../../Value.ts"
-import type { Format } from "../../engine/graph/node.ts"
-import type { Stream } from "../../engine/graph/stream.ts"
-import { type AnyKey, describeKey } from "../aggregate/column.ts"
-import { reformat } from "../record/record.ts"
+import type { Format, Stream } from "../../engine/graph/index.ts"
+import { type AnyKey, describeKey } from "../aggregate/index.ts"
+import { reformat } from "../record/index.ts"
 
-export type { AnyKey } from "../aggregate/column.ts"
-export { isDataFirst } from "../record/record.ts"
+export type { AnyKey } from "../aggregate/index.ts"
+export { isDataFirst } from "../record/index.ts"
 
 /** A record, and by how much the number of its copies changes. */
 export type Update<A> = readonly [record: A, diff: number]

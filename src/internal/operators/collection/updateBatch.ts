@@ -1,6 +1,6 @@
 /** Updates in columns. Once it is in a trace, a batch is sorted by key and record, consolidated, and never changed. */
 import type { Order } from "effect/Order"
-import type { HeldRows } from "../../state/types.ts"
+import type { HeldRows } from "../../state/index.ts"
 
 /** Which columns the records of one Schema take. */
 export interface Columns {

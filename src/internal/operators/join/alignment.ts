@@ -5,7 +5,7 @@
  * idle, or held for a checkpoint, or waiting in some way for the first, so after a short silence both are read again.
  */
 import * as Operator from "../../../Operator.ts"
-import { timeOf } from "../record/frontiers.ts"
+import { timeOf } from "../record/index.ts"
 import { type Both, both, other, type Side } from "./sides.ts"
 
 type Input = Operator.Input<unknown, number, unknown>

@@ -1,13 +1,19 @@
 /** The as-of join. Both sides are taken in order of time, the right first, so each key needs only its latest version. */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
-import { exactOrderOf } from "../../value/order.ts"
-import { shapeOf } from "../../value/shape.ts"
-import { isAbsent } from "../aggregate/absence.ts"
-import type { Emit } from "../record/drive.ts"
-import { formerRecords } from "../record/heldRecords.ts"
-import { inRows, timedAt, type TimedBatch, type TimedRecord, type TimedStream } from "../record/timedBatch.ts"
-import { type KeyedRecord, WaitingRecords } from "../record/waitingRecords.ts"
+import { exactOrderOf, shapeOf } from "../../value/index.ts"
+import { isAbsent } from "../aggregate/index.ts"
+import {
+  type Emit,
+  formerRecords,
+  inRows,
+  type KeyedRecord,
+  timedAt,
+  type TimedBatch,
+  type TimedRecord,
+  type TimedStream,
+  WaitingRecords
+} from "../record/index.ts"
 import { holdingOf, joined, type Joining, type Matcher, pairFields } from "./joining.ts"
 import { type Both, both, type Side } from "./sides.ts"
 

@@ -9,23 +9,30 @@ import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
-import { recordConformerOf } from "../../container/emitConform.ts"
-import { layoutOfSchema } from "../../container/layout.ts"
-import { membersOf } from "../../value/fit.ts"
-import { misfit } from "../../value/plain.ts"
-import { shapeOf } from "../../value/shape.ts"
-import { isAbsent } from "../aggregate/absence.ts"
-import { type AnyKey, columnOf, describeKey } from "../aggregate/column.ts"
-import { type Grouping, grouping } from "../aggregate/groups.ts"
-import { drive, type Emit } from "../record/drive.ts"
-import { eventTimes, type Selected, timestamp } from "../record/eventTimes.ts"
-import { timeOf } from "../record/frontiers.ts"
-import { formerRecords, HeldRecords } from "../record/heldRecords.ts"
-import { expectedTime, isTime, millisOf } from "../record/millis.ts"
-import { select } from "../record/record.ts"
-import { exchange } from "../record/routing.ts"
-import { asRows, fewRows, readerOf, type TimedBatch, type TimedStream } from "../record/timedBatch.ts"
-import { WaitingRecords } from "../record/waitingRecords.ts"
+import { layoutOfSchema, recordConformerOf } from "../../container/index.ts"
+import { membersOf, misfit, shapeOf } from "../../value/index.ts"
+import { type AnyKey, columnOf, describeKey, type Grouping, grouping, isAbsent } from "../aggregate/index.ts"
+import {
+  asRows,
+  drive,
+  type Emit,
+  eventTimes,
+  exchange,
+  expectedTime,
+  fewRows,
+  formerRecords,
+  HeldRecords,
+  isTime,
+  millisOf,
+  readerOf,
+  select,
+  type Selected,
+  type TimedBatch,
+  type TimedStream,
+  timeOf,
+  timestamp,
+  WaitingRecords
+} from "../record/index.ts"
 import { type RightBatch, RightRecords } from "./duringRight.ts"
 import { aligner, holdingOf, type Joining } from "./joining.ts"
 import { narrowed } from "./narrow.ts"

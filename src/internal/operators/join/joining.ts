@@ -2,20 +2,22 @@
 import * as Schema from "effect/Schema"
 import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
-import { type AnyKey, describeKey } from "../aggregate/column.ts"
-import { drive, type Emit } from "../record/drive.ts"
-import type { AnyTime } from "../record/eventTimes.ts"
-import { timeOf } from "../record/frontiers.ts"
-import type { Holding } from "../record/heldRecords.ts"
-import { areIndependent, isSmall } from "../record/origins.ts"
+import { type AnyKey, describeKey } from "../aggregate/index.ts"
 import {
+  type AnyTime,
+  areIndependent,
   asRows,
+  drive,
+  type Emit,
+  type Holding,
+  isSmall,
   readerOf,
   type TimedBatch,
   type TimedInput,
   timedInput,
-  type TimedStream
-} from "../record/timedBatch.ts"
+  type TimedStream,
+  timeOf
+} from "../record/index.ts"
 import { Alignment } from "./alignment.ts"
 import { joinKeys } from "./keys.ts"
 import { type Both, both, onSide, other, type Side } from "./sides.ts"

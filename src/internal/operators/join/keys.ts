@@ -1,10 +1,8 @@
 /** The keys of a join's two sides, made comparable. Keys of types that cannot meet would match nothing, silently. */
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
-import { keysMeet } from "../../value/meet.ts"
-import { isAbsent } from "../aggregate/absence.ts"
-import { type AnyKey, columnOf } from "../aggregate/column.ts"
-import type { Column, Records } from "../aggregate/types.ts"
+import { keysMeet } from "../../value/index.ts"
+import { type AnyKey, type Column, columnOf, isAbsent, type Records } from "../aggregate/index.ts"
 import { type Both, both, onSide } from "./sides.ts"
 
 type Convert = (key: unknown) => unknown

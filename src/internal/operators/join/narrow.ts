@@ -1,13 +1,9 @@
 /** Leaves out the fields that a join does not read, so that they do not cross between workers. */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
-import { type Layout, layoutOf, layoutOfSchema } from "../../container/layout.ts"
-import { ColumnBatch } from "../../container/table.ts"
-import { cached } from "../../value/ast.ts"
-import type { Fields } from "../../value/plain.ts"
-import { schemaOfShape, shapeOf } from "../../value/shape.ts"
-import type { Field, Shape } from "../../value/shapeTypes.ts"
-import type { TimedStream } from "../record/timedBatch.ts"
+import { ColumnBatch, type Layout, layoutOf, layoutOfSchema } from "../../container/index.ts"
+import { cached, type Field, type Fields, schemaOfShape, type Shape, shapeOf } from "../../value/index.ts"
+import type { TimedStream } from "../record/index.ts"
 
 const fieldsOf = (shape: Shape): ReadonlyArray<Field> =>
   shape._tag === "Struct" || shape._tag === "Class" ? shape.fields : []

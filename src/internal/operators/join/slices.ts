@@ -1,6 +1,5 @@
 /** The rows that a batch has in one window of a window join. */
-import type { Grid } from "../record/grid.ts"
-import type { TimedBatch } from "../record/timedBatch.ts"
+import type { Grid, TimedBatch } from "../record/index.ts"
 
 export interface Slice {
   readonly batch: TimedBatch

@@ -8,9 +8,9 @@
 import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
-import { gatherF64, gatherValues } from "../../container/gather.ts"
-import { withRoom } from "../../state/ids.ts"
-import type { KeyedRecord } from "../record/waitingRecords.ts"
+import { gatherF64, gatherValues } from "../../container/index.ts"
+import { withRoom } from "../../state/index.ts"
+import type { KeyedRecord } from "../record/index.ts"
 
 /** A batch of right records. */
 export interface RightColumns {

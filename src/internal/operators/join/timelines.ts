@@ -1,10 +1,9 @@
 /** The records that one side of an interval join holds, by key and time. */
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import { youngArray } from "../../container/arrays.ts"
-import { withRoom } from "../../state/ids.ts"
-import { HeldRecords, type Holding } from "../record/heldRecords.ts"
-import { fewRows, type TimedBatch } from "../record/timedBatch.ts"
+import { youngArray } from "../../container/index.ts"
+import { withRoom } from "../../state/index.ts"
+import { fewRows, HeldRecords, type Holding, type TimedBatch } from "../record/index.ts"
 
 /** A key's entries. Most keys have one, which needs no index. */
 export type Line = number | Operator.OrderedIndex<number>

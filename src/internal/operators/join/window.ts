@@ -1,11 +1,18 @@
 /** The window join. Batches are kept as they came, and stored once, until the last of their windows has closed. */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
-import type { Emit } from "../record/drive.ts"
-import type { Grid } from "../record/grid.ts"
-import { inPieces, placementOf, StoredBatches } from "../record/heldRecords.ts"
-import { isTime, maxTime } from "../record/millis.ts"
-import { batchOfTimed, type TimedBatch, type TimedStream } from "../record/timedBatch.ts"
+import {
+  batchOfTimed,
+  type Emit,
+  type Grid,
+  inPieces,
+  isTime,
+  maxTime,
+  placementOf,
+  StoredBatches,
+  type TimedBatch,
+  type TimedStream
+} from "../record/index.ts"
 import { holdingOf, joined, type Joining, type Matcher, pairFields } from "./joining.ts"
 import { Pairing } from "./pairing.ts"
 import { type Both, both, type Side } from "./sides.ts"

@@ -1,9 +1,6 @@
 /** Calls the user's functions with a key's state and timers, and puts back what they leave. */
 import type * as Operator from "../../../Operator.ts"
-import type { Emit } from "../record/drive.ts"
-import type { Instant } from "../record/millis.ts"
-import { eventTimeOf } from "../record/timedBatch.ts"
-import type { KeyedRecord } from "../record/waitingRecords.ts"
+import { type Emit, eventTimeOf, type Instant, type KeyedRecord } from "../record/index.ts"
 import type { KeyedLogic } from "./inOrder.ts"
 import { type KeyedStates, statesTable } from "./states.ts"
 import { type Schedule, scheduleFields, Timers } from "./timers.ts"

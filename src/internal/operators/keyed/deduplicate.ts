@@ -1,8 +1,7 @@
 /** Keeps a record unless an earlier one of its key still hides it. */
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
-import type { Emit } from "../record/drive.ts"
-import type { KeyedRecord } from "../record/waitingRecords.ts"
+import type { Emit, KeyedRecord } from "../record/index.ts"
 import type { KeyedLogic } from "./inOrder.ts"
 import { scheduleFields } from "./timers.ts"
 

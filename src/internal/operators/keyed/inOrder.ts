@@ -1,15 +1,23 @@
 /** Takes records and timers in one order, whatever order they came in: by time, timers first, and then by value. */
 import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
-import { exactOrderOf } from "../../value/order.ts"
-import { shapeOf } from "../../value/shape.ts"
-import { columnOf } from "../aggregate/column.ts"
-import { drive, type Emit } from "../record/drive.ts"
-import { timeOf } from "../record/frontiers.ts"
-import { formerRecords, type Holding } from "../record/heldRecords.ts"
-import { exactOnDemand } from "../record/lostTime.ts"
-import { asRows, eventTimeOf, inRows, readerOf, type TimedStream } from "../record/timedBatch.ts"
-import { type KeyedRecord, WaitingRecords } from "../record/waitingRecords.ts"
+import { exactOrderOf, shapeOf } from "../../value/index.ts"
+import { columnOf } from "../aggregate/index.ts"
+import {
+  asRows,
+  drive,
+  type Emit,
+  eventTimeOf,
+  exactOnDemand,
+  formerRecords,
+  type Holding,
+  inRows,
+  type KeyedRecord,
+  readerOf,
+  type TimedStream,
+  timeOf,
+  WaitingRecords
+} from "../record/index.ts"
 
 /** What an operator does with records and timers, once they are in order. */
 export interface KeyedLogic {

@@ -1,7 +1,7 @@
 /** The table of a user's state for each key, as `Keyed.process` and `Stream.stateMachine` keep it. */
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
-import { describeValue } from "../../value/plain.ts"
+import { describeValue } from "../../value/index.ts"
 
 /** A state for each key, and how a run resumes with the states that an earlier version of the program stored. */
 export interface StateOptions<S, Old = never> {

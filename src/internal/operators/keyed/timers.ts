@@ -4,7 +4,7 @@
  */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
-import { withRoom } from "../../state/ids.ts"
+import { withRoom } from "../../state/index.ts"
 
 /** What is stored for a key that has a timer or an expiry. */
 export interface Schedule {

@@ -1,8 +1,6 @@
 /** Operators on whole containers. They need nothing of a container but its count. */
-import { admitted } from "../../container/array.ts"
-import type { Message } from "../../engine/graph/handles.ts"
-import type { Format } from "../../engine/graph/node.ts"
-import type { AnyStream } from "../../engine/graph/stream.ts"
+import { admitted } from "../../container/index.ts"
+import type { AnyStream, Format, Message } from "../../engine/graph/index.ts"
 import { unary } from "./builder.ts"
 import { keepingTimes } from "./lostTime.ts"
 import { type Named } from "./record.ts"

@@ -4,29 +4,28 @@ import { dual } from "effect/Function"
 import type * as Scope from "effect/Scope"
 import type { Contract } from "../../../Exchange.ts"
 import * as Timestamp from "../../../Timestamp.ts"
-import type { Builder, Minimal } from "../../container/types.ts"
-import type { Input, Logic, Output } from "../../engine/graph/handles.ts"
+import type { Builder, Minimal } from "../../container/index.ts"
 import {
+  type AnyStream,
   type Format,
+  formatOf,
+  type Input,
+  isStream,
+  levelOf,
+  type Logic,
   makeNode,
   type Node,
   type NodeOutput,
+  type Output,
   pipeline,
+  portOf,
   type Ports,
   rootLevel,
-  type Route
-} from "../../engine/graph/node.ts"
-import {
-  type AnyStream,
-  formatOf,
-  isStream,
-  levelOf,
-  portOf,
+  type Route,
   type Stream,
   streamOf
-} from "../../engine/graph/stream.ts"
-import { withStates } from "../../state/context.ts"
-import type { Context } from "../../state/types.ts"
+} from "../../engine/graph/index.ts"
+import { type Context, withStates } from "../../state/index.ts"
 
 /** How an output carries its records. */
 export interface OutputFormat<A, C = unknown> extends Format<A, C> {

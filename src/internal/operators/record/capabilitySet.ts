@@ -1,6 +1,6 @@
 import { antichain } from "../../../Frontier.ts"
-import type { Capability, Context, Output, Permit } from "../../engine/graph/handles.ts"
-import { formatTime } from "../../engine/progress/format.ts"
+import type { Capability, Context, Output, Permit } from "../../engine/graph/index.ts"
+import { formatTime } from "../../engine/progress/index.ts"
 
 /** Capabilities for one output, kept to the fewest that allow the same. */
 export interface CapabilitySet<T> {

@@ -1,6 +1,6 @@
 /** The logic that keyed operators and joins share: read, do what the frontiers allow, and then let time go on. */
-import { youngArray } from "../../container/arrays.ts"
-import type { Context, Logic, Output, Session } from "../../engine/graph/handles.ts"
+import { youngArray } from "../../container/index.ts"
+import type { Context, Logic, Output, Session } from "../../engine/graph/index.ts"
 import { advance } from "./frontiers.ts"
 import { pausable, type Work } from "./work.ts"
 

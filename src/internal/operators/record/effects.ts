@@ -1,10 +1,8 @@
 /** Operators that run an effect for each record. A batch holds a capability until the last of its results is sent. */
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
-import type { Capability, Context, Input, Logic, Output, Session } from "../../engine/graph/handles.ts"
-import type { Format } from "../../engine/graph/node.ts"
-import type { AnyStream } from "../../engine/graph/stream.ts"
-import { Fifo } from "../../engine/runtime/fifo.ts"
+import type { AnyStream, Capability, Context, Format, Input, Logic, Output, Session } from "../../engine/graph/index.ts"
+import { Fifo } from "../../engine/runtime/index.ts"
 import { checked, unary } from "./builder.ts"
 import { keepingTimes } from "./lostTime.ts"
 import { type MapOptions, type Named } from "./record.ts"

@@ -1,11 +1,8 @@
 /** How an operator learns the event time of each record that it reads through `Stream.select`. */
 import * as Key from "../../../Key.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
-import type { Message } from "../../engine/graph/handles.ts"
-import type { Format } from "../../engine/graph/node.ts"
-import { getterOf } from "../../value/field.ts"
-import { misfit } from "../../value/plain.ts"
-import { shapeOf } from "../../value/shape.ts"
+import type { Format, Message } from "../../engine/graph/index.ts"
+import { getterOf, misfit, shapeOf } from "../../value/index.ts"
 import { expectedTime, type Instant, isTime, millisOf, type TimeField } from "./millis.ts"
 
 /** As the option `time`: each record's time is its timestamp, as with processing time or an input's epochs. */

@@ -3,13 +3,8 @@
  * record and boxes no number, as a getter that is called for each record would.
  */
 import type * as Schema from "effect/Schema"
-import { arrayOfLength } from "../../container/arrays.ts"
-import { layoutOfSchema } from "../../container/layout.ts"
-import { named } from "../../container/operand.ts"
-import { Program } from "../../container/program.ts"
-import { perLayout } from "../../container/reuse.ts"
-import { canGenerate } from "../../value/codegen.ts"
-import { getterOf } from "../../value/field.ts"
+import { arrayOfLength, layoutOfSchema, named, perLayout, Program } from "../../container/index.ts"
+import { canGenerate, getterOf } from "../../value/index.ts"
 import { millisOf } from "./millis.ts"
 
 type Loop = (records: ReadonlyArray<unknown>, out: Float64Array | Array<unknown>) => void

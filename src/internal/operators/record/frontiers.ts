@@ -1,6 +1,6 @@
 /** Frontiers and capabilities of times that are numbers, where `Infinity` stands for the end. */
 import type { Frontier } from "../../../Frontier.ts"
-import type { Capability } from "../../engine/graph/handles.ts"
+import type { Capability } from "../../engine/graph/index.ts"
 
 /** The one time of an input's frontier, or `Infinity` once it is empty. */
 export const timeOf = (input: { readonly frontier: Frontier<number> }): number => input.frontier.elements[0] ?? Infinity

@@ -5,8 +5,7 @@
 import { chunksOf } from "effect/Array"
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
-import { Registry, withRoom } from "../../state/ids.ts"
-import type { Batches, Context, HeldRows } from "../../state/types.ts"
+import { type Batches, type Context, type HeldRows, Registry, withRoom } from "../../state/index.ts"
 import { batchOfTimed, fewRows, timedAt, type TimedBatch, type TimedInput, type TimedRecord } from "./timedBatch.ts"
 
 /** How a checkpoint knows an input's records. */

@@ -2,8 +2,18 @@
  * A map keeps its records' timestamps but not their event time, of which those are only lower bounds. An operator that
  * goes by time then needs the timestamps made exact before that map. Other dataflows do not pay for this.
  */
-import { type Detour, makeNode, type Node, outputOf, pipeline, sameLevel } from "../../engine/graph/node.ts"
-import { type AnyStream, levelOf, portOf, streamOf } from "../../engine/graph/stream.ts"
+import {
+  type AnyStream,
+  type Detour,
+  levelOf,
+  makeNode,
+  type Node,
+  outputOf,
+  pipeline,
+  portOf,
+  sameLevel,
+  streamOf
+} from "../../engine/graph/index.ts"
 
 const timeKeepers = new WeakSet<Node>()
 

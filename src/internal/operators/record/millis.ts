@@ -2,9 +2,9 @@
 import type * as DateTime from "effect/DateTime"
 import * as Duration from "effect/Duration"
 import * as Option from "effect/Option"
-import { describeValue } from "../../value/plain.ts"
+import { describeValue } from "../../value/index.ts"
 
-export { millisOf } from "../../container/vectors.ts"
+export { millisOf } from "../../container/index.ts"
 
 /** The range of `Date`, either side of the epoch. */
 export const maxTime = 8.64e15

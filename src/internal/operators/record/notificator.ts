@@ -1,6 +1,6 @@
 import type { Frontier } from "../../../Frontier.ts"
-import type { Capability, Context, Output, Permit } from "../../engine/graph/handles.ts"
-import { SortedValues } from "../../state/orderedIndex.ts"
+import type { Capability, Context, Output, Permit } from "../../engine/graph/index.ts"
+import { SortedValues } from "../../state/index.ts"
 import { finishes, isWork, type Work } from "./work.ts"
 
 /** The times that an operator is waiting for, each with the right to send then and whatever it has gathered for it. */

@@ -1,6 +1,5 @@
 /** What is known of where a stream comes from. Joins plan by it, and no answer depends on it. */
-import type { Node } from "../../engine/graph/node.ts"
-import { type AnyStream, portOf } from "../../engine/graph/stream.ts"
+import { type AnyStream, type Node, portOf } from "../../engine/graph/index.ts"
 
 const summaries = new WeakSet<Node>()
 const pulled = new WeakSet<Node>()

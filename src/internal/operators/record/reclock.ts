@@ -1,9 +1,8 @@
 /** Holds records until another stream ticks. */
 import * as Schema from "effect/Schema"
 import * as Exchange from "../../../Exchange.ts"
-import type { Capability, Input, Message, Output, Session } from "../../engine/graph/handles.ts"
-import { type AnyStream } from "../../engine/graph/stream.ts"
-import type { Batches, Context, Rows } from "../../state/types.ts"
+import type { AnyStream, Capability, Input, Message, Output, Session } from "../../engine/graph/index.ts"
+import type { Batches, Context, Rows } from "../../state/index.ts"
 import { binary, unary } from "./builder.ts"
 import { type Notificator, notificator } from "./notificator.ts"
 import type { Named } from "./record.ts"

@@ -1,20 +1,21 @@
 /** Operators on single records. Adjacent ones fuse into one compiled loop. */
 import type * as Schema from "effect/Schema"
 import type { Vectors } from "../../../Vectors.ts"
-import type { Selector, Step } from "../../container/kernel.ts"
-import { nextSite } from "../../container/reuse.ts"
-import { vectors } from "../../container/vectors.ts"
-import { type Format, makeNode, type Pinned, pipeline } from "../../engine/graph/node.ts"
+import { nextSite, type Selector, type Step, vectors } from "../../container/index.ts"
 import {
   type AnyStream,
+  type Format,
   formatOf,
   isStream,
   levelOf,
+  makeNode,
+  type Pinned,
+  pipeline,
   portOf,
   type Stream,
   streamOf
-} from "../../engine/graph/stream.ts"
-import { hasField } from "../../value/field.ts"
+} from "../../engine/graph/index.ts"
+import { hasField } from "../../value/index.ts"
 
 /** A name for errors, graphs and metrics, in place of the operator's own. */
 export interface Named {

@@ -1,8 +1,17 @@
 /** Operators that move whole batches without looking at their records. */
 import * as Exchange from "../../../Exchange.ts"
 import type { Key } from "../../../Key.ts"
-import { inRegion, makeNode, type Route } from "../../engine/graph/node.ts"
-import { type AnyStream, formatOf, levelOf, portOf, type Stream, streamOf } from "../../engine/graph/stream.ts"
+import {
+  type AnyStream,
+  formatOf,
+  inRegion,
+  levelOf,
+  makeNode,
+  portOf,
+  type Route,
+  type Stream,
+  streamOf
+} from "../../engine/graph/index.ts"
 import { eventTimeUnder, reformat } from "./record.ts"
 
 /** Every input's batches, in the format of the first. With `ordered`, earlier inputs go first. */

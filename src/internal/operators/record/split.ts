@@ -1,8 +1,7 @@
 /** Operators with several outputs, and those that divert bad records to a stream of their own. */
 import * as Result from "effect/Result"
 import * as Schema from "effect/Schema"
-import type { Format } from "../../engine/graph/node.ts"
-import type { AnyStream, Stream } from "../../engine/graph/stream.ts"
+import type { AnyStream, Format, Stream } from "../../engine/graph/index.ts"
 import { checked, make } from "./builder.ts"
 import { ownTimeOf } from "./eventTimes.ts"
 import { keepingTimes } from "./lostTime.ts"

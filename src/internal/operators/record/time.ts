@@ -1,8 +1,7 @@
 /** Operators that change records' times, or show them. */
 import * as Schema from "effect/Schema"
-import type { Format } from "../../engine/graph/node.ts"
-import { type AnyStream, formatOf, type Stream } from "../../engine/graph/stream.ts"
-import { checkTime } from "../../engine/progress/checkTime.ts"
+import { type AnyStream, type Format, formatOf, type Stream } from "../../engine/graph/index.ts"
+import { checkTime } from "../../engine/progress/index.ts"
 import { unary } from "./builder.ts"
 import { ownTimeOf } from "./eventTimes.ts"
 import { retimedBeforeLosses } from "./lostTime.ts"

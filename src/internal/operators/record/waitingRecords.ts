@@ -2,8 +2,7 @@
  * Records that wait for their turn, which comes in order of time. Input is mostly in order, so the index holds only the
  * first of each rising run of a batch, and the rest of a run is taken without it for as long as no other run is earlier.
  */
-import { withRoom } from "../../state/ids.ts"
-import type { Context, OrderedIndex } from "../../state/types.ts"
+import { type Context, type OrderedIndex, withRoom } from "../../state/index.ts"
 import { HeldRecords, type Holding, type StoredBatches } from "./heldRecords.ts"
 import type { TimedBatch, TimedRecord } from "./timedBatch.ts"
 

@@ -4,7 +4,7 @@
  * Work is a generator that yields wherever it may pause. While it is paused its operator stays active and reads nothing.
  * So the operator's senders run out of credit, and no checkpoint is taken: state may be half changed at a yield.
  */
-import type { Context, Logic } from "../../engine/graph/handles.ts"
+import type { Context, Logic } from "../../engine/graph/index.ts"
 
 /**
  * A generator that yields wherever it may pause. A message does not last past a yield, so send with a capability there.

@@ -1,4 +1,4 @@
-import { Bits } from "../../state/ids.ts"
+import { Bits } from "../../state/index.ts"
 
 /** The ids that have changed since the last early results. One that is removed may stay: its next entry is new anyway. */
 export class Changes {

@@ -1,7 +1,6 @@
 /** Finds the pane of each record of a batch, and its entry there. */
 import type * as Operator from "../../../Operator.ts"
-import type { Grid } from "../record/grid.ts"
-import { allBetween } from "../record/survey.ts"
+import { allBetween, type Grid } from "../record/index.ts"
 import type { Swept } from "./sweep.ts"
 
 /** A stretch of time whose records are all in the same windows. */

@@ -4,13 +4,19 @@ import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import { withRoom } from "../../state/ids.ts"
-import { addKeys, isKeyed, keysOf, ownerOf, tableOptions } from "../aggregate/groups.ts"
-import { keysIn, type Packer, Unpacker } from "../aggregate/packing.ts"
-import type { States } from "../aggregate/shipments.ts"
-import { badTime } from "../record/eventTimes.ts"
-import type { Grid } from "../record/grid.ts"
-import { isTime } from "../record/millis.ts"
+import { withRoom } from "../../state/index.ts"
+import {
+  addKeys,
+  isKeyed,
+  keysIn,
+  keysOf,
+  ownerOf,
+  type Packer,
+  type States,
+  tableOptions,
+  Unpacker
+} from "../aggregate/index.ts"
+import { badTime, type Grid, isTime } from "../record/index.ts"
 import { Pane, PaneFinder } from "./paneFinder.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 import { type Source, Sweep, type Swept } from "./sweep.ts"

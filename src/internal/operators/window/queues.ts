@@ -6,7 +6,7 @@
  * so on, of which a shift only discards the longest. When the front runs out, all that is in the queue becomes the front.
  */
 import type * as Aggregate from "../../../Aggregate.ts"
-import { withRoom } from "../../state/ids.ts"
+import { withRoom } from "../../state/index.ts"
 
 /** Up to this length, merging everything for each total costs no more than stacks do. */
 const mostDirect = 8

@@ -1,8 +1,8 @@
 /** The records of each key that a count window still needs, as panes: runs of them that are in all the same windows. */
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
-import { withRoom } from "../../state/ids.ts"
-import { Slicer } from "../aggregate/slicer.ts"
+import { withRoom } from "../../state/index.ts"
+import { Slicer } from "../aggregate/index.ts"
 import { Queue, Queues } from "./queues.ts"
 import { type Span, Spans } from "./spans.ts"
 import { type Described, meaningOf } from "./stages.ts"

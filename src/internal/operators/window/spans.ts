@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
-import { type Grouping, tableOptions } from "../aggregate/groups.ts"
+import { type Grouping, tableOptions } from "../aggregate/index.ts"
 
 /** The state of each aggregate by its name, beside the bounds. Rows have those fields too, so no name can clash. */
 export interface Span {

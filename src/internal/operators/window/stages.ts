@@ -8,16 +8,22 @@
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import type { Stream } from "../../engine/graph/stream.ts"
-import { type Grouping, mostCombined } from "../aggregate/groups.ts"
-import { Packer } from "../aggregate/packing.ts"
-import { acknowledger, readReceipts, receiptContract, receiptFormat } from "../aggregate/receipts.ts"
-import { type Shipment, shipmentFormat, type States, toOwner } from "../aggregate/shipments.ts"
-import { Slicer } from "../aggregate/slicer.ts"
-import type { EventTimes } from "../record/eventTimes.ts"
-import { advance, timeOf } from "../record/frontiers.ts"
-import { markSmall } from "../record/origins.ts"
-import { select } from "../record/record.ts"
+import type { Stream } from "../../engine/graph/index.ts"
+import {
+  acknowledger,
+  type Grouping,
+  mostCombined,
+  Packer,
+  readReceipts,
+  receiptContract,
+  receiptFormat,
+  type Shipment,
+  shipmentFormat,
+  Slicer,
+  type States,
+  toOwner
+} from "../aggregate/index.ts"
+import { advance, type EventTimes, markSmall, select, timeOf } from "../record/index.ts"
 import { Changes } from "./changes.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 

@@ -2,10 +2,7 @@
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import type { Grouping } from "../aggregate/groups.ts"
-import type { Packer } from "../aggregate/packing.ts"
-import type { States } from "../aggregate/shipments.ts"
-import type { Slicer } from "../aggregate/slicer.ts"
+import type { Grouping, Packer, Slicer, States } from "../aggregate/index.ts"
 import type { Changes } from "./changes.ts"
 
 /** One key's state for a stretch of time, as version 1 checkpoints have it. */

@@ -2,7 +2,7 @@
 import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
-import type { Grid } from "../record/grid.ts"
+import type { Grid } from "../record/index.ts"
 import { Queue, Queues } from "./queues.ts"
 import type { Parts } from "./store.ts"
 

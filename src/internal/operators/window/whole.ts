@@ -3,10 +3,17 @@ import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
-import { withRoom } from "../../state/ids.ts"
-import { addKeys, isKeyed, ownerOf, tableOptions } from "../aggregate/groups.ts"
-import { keysIn, type Packer, Unpacker } from "../aggregate/packing.ts"
-import type { States } from "../aggregate/shipments.ts"
+import { withRoom } from "../../state/index.ts"
+import {
+  addKeys,
+  isKeyed,
+  keysIn,
+  ownerOf,
+  type Packer,
+  type States,
+  tableOptions,
+  Unpacker
+} from "../aggregate/index.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 
 /** The timestamp of its rows. Any earlier one would either hold the frontier back or depend on batches. */

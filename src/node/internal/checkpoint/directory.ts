@@ -5,8 +5,8 @@
 import { randomUUID } from "node:crypto"
 import { mkdir, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises"
 import { join } from "node:path"
-import { isSegment } from "../../../internal/state/numbers.ts"
-import { codeOf } from "../files/system.ts"
+import { isSegment } from "../../../internal/state/index.ts"
+import { codeOf } from "../files/index.ts"
 import { livingOwner, type Owner, thisProcess } from "./owner.ts"
 
 const checkpointName = /^(?:checkpoint|segment)-(\d{1,15})$/

@@ -4,7 +4,7 @@ import * as Schema from "effect/Schema"
 import { readFile, readlink, stat } from "node:fs/promises"
 import { hostname } from "node:os"
 import { setTimeout } from "node:timers/promises"
-import { codeOf } from "../files/system.ts"
+import { codeOf } from "../files/index.ts"
 
 const Owner = Schema.Struct({
   host: Schema.String,

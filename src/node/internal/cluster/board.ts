@@ -3,8 +3,8 @@
  * decides nothing about who leads or who is there, and exactly-once output does not depend on it.
  */
 import * as Effect from "effect/Effect"
-import { type ConnectorError, uniqueId } from "../../../internal/io/connector/error.ts"
-import { type Database, ensure } from "../../../internal/io/sql/database.ts"
+import { type ConnectorError, uniqueId } from "../../../internal/io/connector/index.ts"
+import { type Database, ensure } from "../../../internal/io/sql/index.ts"
 
 export interface Attempt {
   readonly session: string

@@ -7,9 +7,8 @@ import * as Schedule from "effect/Schedule"
 import type * as Scope from "effect/Scope"
 import type * as Semaphore from "effect/Semaphore"
 import { PeerError } from "../../../DataflowError.ts"
-import type { ConnectorError } from "../../../internal/io/connector/error.ts"
-import { type Discover, follow } from "../network/member.ts"
-import { blame, type Settings } from "../network/settings.ts"
+import type { ConnectorError } from "../../../internal/io/connector/index.ts"
+import { blame, type Discover, follow, type Settings } from "../network/index.ts"
 import type { Attempt, Board } from "./board.ts"
 
 export interface Runner {

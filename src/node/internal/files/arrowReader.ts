@@ -2,15 +2,17 @@
 import * as Arrow from "@uwdata/flechette"
 import * as Schema from "effect/Schema"
 import { open } from "node:fs/promises"
-import { pageOf } from "../../../internal/container/arrow/page.ts"
-import * as Frames from "../../../internal/io/formats/arrow/frames.ts"
-import { verify } from "../../../internal/io/formats/arrow/verify.ts"
-import { FileError } from "../../../internal/io/formats/errors.ts"
-import { matchColumns } from "../../../internal/io/formats/names.ts"
-import { PageDecoder } from "../../../internal/io/formats/pages.ts"
-import { spellingOf, type SpellingOptions } from "../../../internal/io/formats/spelling.ts"
-import { concat } from "../../../internal/io/formats/utf8.ts"
-import type { ReadOptions } from "../../../internal/io/source/fieldsRead.ts"
+import { pageOf } from "../../../internal/container/arrow/index.ts"
+import { Frames, verify } from "../../../internal/io/formats/arrow/index.ts"
+import {
+  concat,
+  FileError,
+  matchColumns,
+  PageDecoder,
+  spellingOf,
+  type SpellingOptions
+} from "../../../internal/io/formats/index.ts"
+import type { ReadOptions } from "../../../internal/io/source/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
 import { type Codec, decompressorOf } from "./codecs.ts"

@@ -6,7 +6,7 @@ import { addAbortSignal, type Readable } from "node:stream"
 import { setTimeout as sleep } from "node:timers/promises"
 import { isMainThread } from "node:worker_threads"
 import { createGunzip } from "node:zlib"
-import { concat } from "../../../internal/io/formats/utf8.ts"
+import { concat } from "../../../internal/io/formats/index.ts"
 import { changed, STANDARD } from "./system.ts"
 
 export type Bytes = AsyncGenerator<Uint8Array, void>

@@ -4,15 +4,22 @@ import type { ColumnMetaData, Compressors, FileMetaData, SchemaTree } from "hypa
 import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js"
 import { type FileHandle, open } from "node:fs/promises"
 import { crc32 } from "node:zlib"
-import type { Page } from "../../../internal/container/arrow/cells.ts"
-import { FileError } from "../../../internal/io/formats/errors.ts"
-import { matchColumns } from "../../../internal/io/formats/names.ts"
-import { PageDecoder } from "../../../internal/io/formats/pages.ts"
-import { type ColumnChunk, pagesOf } from "../../../internal/io/formats/parquet/column.ts"
-import { type Hint, hintsOf } from "../../../internal/io/formats/parquet/hints.ts"
-import { columnPages } from "../../../internal/io/formats/parquet/nested.ts"
-import { spellingOf, type SpellingOptions } from "../../../internal/io/formats/spelling.ts"
-import type { ReadOptions } from "../../../internal/io/source/fieldsRead.ts"
+import type { Page } from "../../../internal/container/arrow/index.ts"
+import {
+  FileError,
+  matchColumns,
+  PageDecoder,
+  spellingOf,
+  type SpellingOptions
+} from "../../../internal/io/formats/index.ts"
+import {
+  type ColumnChunk,
+  columnPages,
+  type Hint,
+  hintsOf,
+  pagesOf
+} from "../../../internal/io/formats/parquet/index.ts"
+import type { ReadOptions } from "../../../internal/io/source/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import { decompressorOf, isCodec } from "./codecs.ts"
 import { changed, readAt, STANDARD } from "./system.ts"

@@ -4,7 +4,7 @@ import * as Effect from "effect/Effect"
 import * as FileSystem from "effect/FileSystem"
 import { stat } from "node:fs/promises"
 import { resolve } from "node:path"
-import { FileError } from "../../../internal/io/formats/errors.ts"
+import { FileError } from "../../../internal/io/formats/index.ts"
 import { checkNotDoomed } from "./replace.ts"
 import { codeOf, errorOf, STANDARD } from "./system.ts"
 

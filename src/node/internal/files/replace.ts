@@ -6,7 +6,7 @@ import * as Effect from "effect/Effect"
 import * as EffectStream from "effect/Stream"
 import type { BigIntStats } from "node:fs"
 import { type FileHandle, stat } from "node:fs/promises"
-import { FileError } from "../../../internal/io/formats/errors.ts"
+import { FileError } from "../../../internal/io/formats/index.ts"
 import { errorOf, STANDARD } from "./system.ts"
 
 const doomed = new Set<BigIntStats>()

@@ -1,8 +1,8 @@
 /** A source whose partitions are whole files, read from start to end. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import { FileError } from "../../../internal/io/formats/errors.ts"
-import { readingFields } from "../../../internal/io/source/fieldsRead.ts"
+import { FileError } from "../../../internal/io/formats/index.ts"
+import { readingFields } from "../../../internal/io/source/index.ts"
 import * as Source from "../../../Source.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
 import { unlessDoomed } from "./replace.ts"

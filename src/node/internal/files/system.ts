@@ -4,8 +4,8 @@ import * as Effect from "effect/Effect"
 import * as EffectStream from "effect/Stream"
 import type { FileHandle } from "node:fs/promises"
 import { crc32 } from "node:zlib"
-import { revivable } from "../../../internal/engine/runtime/failure.ts"
-import { FileError, reasonOf } from "../../../internal/io/formats/errors.ts"
+import { revivable } from "../../../internal/engine/runtime/index.ts"
+import { FileError, reasonOf } from "../../../internal/io/formats/index.ts"
 
 revivable.set("FileError", FileError)
 

@@ -14,8 +14,8 @@ import {
   Progress,
   type ReadOptions,
   type TextFormat
-} from "../../../internal/io/formats/text.ts"
-import type { Stretch } from "../../../internal/io/source/turns.ts"
+} from "../../../internal/io/formats/index.ts"
+import type { Stretch } from "../../../internal/io/source/index.ts"
 import { type Chunk, RowError } from "../../../Source.ts"
 import { isGzipped, isRegular } from "./bytes.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"

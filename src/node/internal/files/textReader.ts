@@ -14,7 +14,7 @@ import {
   Progress,
   type ReadOptions,
   type TextFormat
-} from "../../../internal/io/formats/text.ts"
+} from "../../../internal/io/formats/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { Bytes } from "./bytes.ts"
 import { changed, checksumAfter } from "./system.ts"

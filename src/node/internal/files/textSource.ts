@@ -1,9 +1,8 @@
 /** A source of text files in any format. */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
-import type { FileError } from "../../../internal/io/formats/errors.ts"
-import type { DecodeOptions, TextFormat } from "../../../internal/io/formats/text.ts"
-import { shareable } from "../../../internal/io/source/turns.ts"
+import type { DecodeOptions, FileError, TextFormat } from "../../../internal/io/formats/index.ts"
+import { shareable } from "../../../internal/io/source/index.ts"
 import type { Chunk, Source } from "../../../Source.ts"
 import { bytesOf, isRegular } from "./bytes.ts"
 import type { Paths } from "./paths.ts"

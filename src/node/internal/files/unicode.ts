@@ -1,6 +1,5 @@
 /** Text in any encoding, as UTF-8 without a byte order mark. Invalid text is refused, never repaired. */
-import { FileError, show } from "../../../internal/io/formats/errors.ts"
-import { concat } from "../../../internal/io/formats/utf8.ts"
+import { concat, FileError, show } from "../../../internal/io/formats/index.ts"
 import { type Bytes, sniffing } from "./bytes.ts"
 
 const startsWith = (bytes: Uint8Array, start: string): boolean =>

@@ -12,8 +12,8 @@ import { errors, type NatsConnection } from "@nats-io/transport-node"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Schedule from "effect/Schedule"
-import { ConnectorError, inTime, timeoutOf } from "../../../internal/io/connector/error.ts"
-import { reasonOf } from "../../../internal/io/formats/errors.ts"
+import { ConnectorError, inTime, timeoutOf } from "../../../internal/io/connector/index.ts"
+import { reasonOf } from "../../../internal/io/formats/index.ts"
 
 /** A request that was lost in a reconnection is sent again after this long, or a quarter of the timeout. */
 const REQUEST_MILLIS = 5_000

@@ -1,7 +1,7 @@
 /** What a checkpointed sink must remember for longer than its stream may keep messages. */
 import { JetStreamApiCodes } from "@nats-io/jetstream"
 import * as Effect from "effect/Effect"
-import { type ConnectorError, fenced } from "../../../internal/io/connector/error.ts"
+import { type ConnectorError, fenced } from "../../../internal/io/connector/index.ts"
 import { type Client, codeOf } from "./client.ts"
 
 const STREAM = "DATAFLOW_SINKS"

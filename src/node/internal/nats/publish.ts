@@ -10,7 +10,7 @@ import { JetStreamApiCodes, type StoredMsg } from "@nats-io/jetstream"
 import { headers } from "@nats-io/transport-node"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
-import { type ConnectorError, fail, uniqueId } from "../../../internal/io/connector/error.ts"
+import { type ConnectorError, fail, uniqueId } from "../../../internal/io/connector/index.ts"
 import { type Client, codeOf, errorOf } from "./client.ts"
 
 export interface Destination {

@@ -3,7 +3,7 @@ import * as Data from "effect/Data"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import * as Socket from "effect/socket/Socket"
-import { messageOf } from "../../../internal/driver/thread/messages.ts"
+import { messageOf } from "../../../internal/driver/thread/index.ts"
 import { FrameReader } from "./frames.ts"
 
 /** Why a connection came to nothing. */

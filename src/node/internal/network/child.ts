@@ -3,7 +3,7 @@ import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import { Worker } from "node:worker_threads"
 import type { PeerError } from "../../../DataflowError.ts"
-import { obey, type SupervisorPort } from "../../../internal/driver/thread/subordinate.ts"
+import { obey, type SupervisorPort } from "../../../internal/driver/thread/index.ts"
 import type { Assignment } from "./local.ts"
 import { follow } from "./member.ts"
 

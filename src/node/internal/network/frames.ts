@@ -3,7 +3,7 @@
  * (u16 each), and the payload.
  */
 import { DecodeError } from "../../../DataflowError.ts"
-import { copy } from "../../../internal/driver/thread/copy.ts"
+import { copy } from "../../../internal/driver/thread/index.ts"
 
 const HEADER_BYTES = 8
 const SLAB_BYTES = 2 ** 18

@@ -4,16 +4,21 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import type * as Scope from "effect/Scope"
 import { PeerError } from "../../../DataflowError.ts"
-import { openLinks } from "../../../internal/driver/thread/link.ts"
-import { toPeerError } from "../../../internal/driver/thread/messages.ts"
-import type { Transport } from "../../../internal/engine/runtime/link.ts"
+import { openLinks, toPeerError } from "../../../internal/driver/thread/index.ts"
+import type { Transport } from "../../../internal/engine/runtime/index.ts"
 import * as Worker from "../../../Worker.ts"
-import { within } from "../threads/deadline.ts"
-import { loadEntry } from "../threads/entry.ts"
-import { launch } from "../threads/launch.ts"
-import { allocateMesh, allReady, startThreads } from "../threads/pool.ts"
-import { spawn } from "../threads/spawn.ts"
-import { type FirstFailure, supervise, thread } from "../threads/supervisor.ts"
+import {
+  allocateMesh,
+  allReady,
+  type FirstFailure,
+  launch,
+  loadEntry,
+  spawn,
+  startThreads,
+  supervise,
+  thread,
+  within
+} from "../threads/index.ts"
 import type { Assignment } from "./relay.ts"
 import type { Settings } from "./settings.ts"
 

@@ -1,8 +1,7 @@
 /** A deployment's options, and the checks that turn them into settings. */
 import type * as Duration from "effect/Duration"
 import * as Redacted from "effect/Redacted"
-import * as Check from "../threads/options.ts"
-import { entryUrl, MAX_THREADS } from "../threads/spawn.ts"
+import { Check, entryUrl, MAX_THREADS } from "../threads/index.ts"
 import { formatAddress, isLoopback, parseAddress, type Settings } from "./settings.ts"
 
 /** What a deployment on one machine and one on several have in common. */

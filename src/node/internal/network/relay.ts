@@ -10,9 +10,16 @@ import * as Latch from "effect/Latch"
 import * as Scope from "effect/Scope"
 import type * as Socket from "effect/socket/Socket"
 import type { PeerError } from "../../../DataflowError.ts"
-import { type Endpoints, openLinks, type RingLink } from "../../../internal/driver/thread/link.ts"
-import { fromFailure, toFailure } from "../../../internal/driver/thread/messages.ts"
-import { obey, type Supervisor, type SupervisorPort } from "../../../internal/driver/thread/subordinate.ts"
+import {
+  type Endpoints,
+  fromFailure,
+  obey,
+  openLinks,
+  type RingLink,
+  type Supervisor,
+  type SupervisorPort,
+  toFailure
+} from "../../../internal/driver/thread/index.ts"
 import type { Channel, ConnectionError } from "./channel.ts"
 import { carry, farewellFrame } from "./connection.ts"
 import { compare, type Hello } from "./handshake.ts"

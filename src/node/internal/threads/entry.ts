@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import { hasProperty } from "effect/Predicate"
 import { PeerError } from "../../../DataflowError.ts"
-import { messageOf } from "../../../internal/driver/thread/messages.ts"
+import { messageOf } from "../../../internal/driver/thread/index.ts"
 import * as Worker from "../../../Worker.ts"
 
 const adviceOn = (message: string): string =>

@@ -3,7 +3,7 @@ import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
 import { DeploymentError } from "../../../DataflowError.ts"
-import { messageOf } from "../../../internal/driver/thread/messages.ts"
+import { messageOf } from "../../../internal/driver/thread/index.ts"
 import { isSubordinate } from "./bootstrap.ts"
 
 export const integer = (name: string, value: number, min: number, max: number): number => {

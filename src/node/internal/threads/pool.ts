@@ -2,8 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Scope from "effect/Scope"
 import type { PeerError } from "../../../DataflowError.ts"
-import { allocateLink, type Endpoint, type Endpoints } from "../../../internal/driver/thread/link.ts"
-import type { Assignment } from "../../../internal/driver/thread/serve.ts"
+import { allocateLink, type Assignment, type Endpoint, type Endpoints } from "../../../internal/driver/thread/index.ts"
 import { threadFor } from "./spawn.ts"
 import { type FirstFailure, type Subordinate, supervise, thread } from "./supervisor.ts"
 

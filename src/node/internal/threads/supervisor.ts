@@ -13,7 +13,7 @@ import {
   messageOf,
   type Report,
   toFailure
-} from "../../../internal/driver/thread/messages.ts"
+} from "../../../internal/driver/thread/index.ts"
 import { within } from "./deadline.ts"
 import { unloadable } from "./entry.ts"
 

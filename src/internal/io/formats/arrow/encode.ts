@@ -1,7 +1,7 @@
 /** Writes Arrow IPC, a record batch at a time, with flechette. */
 import * as Arrow from "@uwdata/flechette"
 import type * as Schema from "effect/Schema"
-import { arrowField } from "../../../container/arrow/export.ts"
+import { arrowField } from "../../../container/arrow/index.ts"
 import { blockWriter } from "../blocks.ts"
 import type { ColumnOptions } from "../columnDialect.ts"
 import type { Encoding } from "../encoding.ts"

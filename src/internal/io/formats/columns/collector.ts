@@ -1,12 +1,14 @@
 /** Gathers the records of a struct or a class as columns, from a generated reader and from the general one. */
 import * as SchemaAST from "effect/SchemaAST"
-import { blankColumns } from "../../../container/blank.ts"
-import { batchOfRecords } from "../../../container/columnar.ts"
-import { type Layout, layoutOf } from "../../../container/layout.ts"
-import { ColumnBatch } from "../../../container/table.ts"
-import { canGenerate, generateOnce } from "../../../value/codegen.ts"
-import { shapeOfAst } from "../../../value/shape.ts"
-import type { Field as ShapeField, Shape, Struct } from "../../../value/shapeTypes.ts"
+import { batchOfRecords, blankColumns, ColumnBatch, type Layout, layoutOf } from "../../../container/index.ts"
+import {
+  canGenerate,
+  type Field as ShapeField,
+  generateOnce,
+  type Shape,
+  shapeOfAst,
+  type Struct
+} from "../../../value/index.ts"
 import { ABSENT } from "../absence.ts"
 import { asksOnlyType, type Field, type Rows } from "../rows.ts"
 import * as Scan from "../scan.ts"

@@ -1,13 +1,16 @@
 /** Writes the usual rows of a batch from its columns straight to bytes. Any other row is left to the general printer. */
 import * as BigDecimal from "effect/BigDecimal"
 import type * as SchemaAST from "effect/SchemaAST"
-import { fieldNode, type Leaf, type Node } from "../../../container/layout.ts"
-import type * as Stored from "../../../container/table.ts"
-import { identityOf } from "../../../value/describe.ts"
-import { printDecimal } from "../../../value/quantities.ts"
-import { encodedShapeOf, shapeOfAst } from "../../../value/shape.ts"
-import type { Field, Struct } from "../../../value/shapeTypes.ts"
-import { isProduct } from "../../../value/union.ts"
+import { fieldNode, type Leaf, type Node, type Stored } from "../../../container/index.ts"
+import {
+  encodedShapeOf,
+  type Field,
+  identityOf,
+  isProduct,
+  printDecimal,
+  shapeOfAst,
+  type Struct
+} from "../../../value/index.ts"
 import { contentsOf, spelledBy } from "../fields.ts"
 import { asksOnlyType, isFieldwise } from "../rows.ts"
 import type { TextBuffer } from "./buffer.ts"

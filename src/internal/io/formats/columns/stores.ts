@@ -7,7 +7,7 @@
 import type * as BigDecimal from "effect/BigDecimal"
 import type * as DateTime from "effect/DateTime"
 import type * as Option from "effect/Option"
-import type { Column } from "../../../container/table.ts"
+import type { Column } from "../../../container/index.ts"
 import { ABSENT } from "../absence.ts"
 import { Problem } from "../errors.ts"
 import type { Form } from "./usual.ts"

@@ -1,6 +1,5 @@
 /** The stores that remember what each spelling means. */
-import { growingDictionary } from "../../../container/dictionary.ts"
-import type { Column } from "../../../container/table.ts"
+import { type Column, growingDictionary } from "../../../container/index.ts"
 import { GROUP, Interner, stage } from "./interner.ts"
 import { FormStore, type Parse, resized, ValueStore } from "./stores.ts"
 import type { Form } from "./usual.ts"

@@ -1,6 +1,5 @@
 /** The fields that go between bytes and columns without being values on the way. */
-import { isNullish, membersOf } from "../../../value/fit.ts"
-import type { Field, Shape } from "../../../value/shapeTypes.ts"
+import { type Field, isNullish, membersOf, type Shape } from "../../../value/index.ts"
 import { isMillis, valuesOf } from "../fields.ts"
 
 /** What a field's last columns hold. A `Word` is a boolean or a literal. */

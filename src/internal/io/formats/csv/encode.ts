@@ -2,10 +2,16 @@
 import type * as BigDecimal from "effect/BigDecimal"
 import type * as Option from "effect/Option"
 import type * as Schema from "effect/Schema"
-import { memberOf, membersOf } from "../../../value/fit.ts"
-import { printDecimal } from "../../../value/quantities.ts"
-import { encodedShapeOf } from "../../../value/shape.ts"
-import type { Field, Optional, Shape, Struct } from "../../../value/shapeTypes.ts"
+import {
+  encodedShapeOf,
+  type Field,
+  memberOf,
+  membersOf,
+  type Optional,
+  printDecimal,
+  type Shape,
+  type Struct
+} from "../../../value/index.ts"
 import type { Dialect } from "../columns/printer.ts"
 import { type Encoding, recordEncoder, wellFormed } from "../encoding.ts"
 import { checkChoice, Problem } from "../errors.ts"

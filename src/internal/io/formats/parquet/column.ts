@@ -5,7 +5,7 @@
 import type { CompressionCodec, Compressors, Encoding, PageHeader, SchemaElement } from "hyparquet"
 import { parquetHeader } from "hyparquet/src/column.js"
 import { decompressPage, readDataPage } from "hyparquet/src/datapage.js"
-import { type Cells, cellsOf as cellsOfArray, type Page } from "../../../container/arrow/cells.ts"
+import { type Cells, cellsOf as cellsOfArray, type Page } from "../../../container/arrow/index.ts"
 import { viewOf } from "../arrow/frames.ts"
 import type { Hint } from "./hints.ts"
 import { isAllOnes, readHybrid } from "./hybrid.ts"

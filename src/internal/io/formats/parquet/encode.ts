@@ -1,8 +1,7 @@
 /** Writes Parquet, a row group at a time, with hyparquet-writer. */
 import type * as Schema from "effect/Schema"
 import { ByteWriter, ParquetWriter } from "hyparquet-writer"
-import { PRECISION } from "../../../container/arrow/scalars.ts"
-import type { NamedType, ScalarKind } from "../../../container/arrow/types.ts"
+import { type NamedType, PRECISION, type ScalarKind } from "../../../container/arrow/index.ts"
 import { blockWriter } from "../blocks.ts"
 import type { ColumnOptions } from "../columnDialect.ts"
 import type { Encoding } from "../encoding.ts"

@@ -1,6 +1,6 @@
 /** Parquet has no durations and no time zones. Writers built on Arrow keep them in a copy of the Arrow schema. */
 import type { FileMetaData } from "hyparquet"
-import { UNIT_NANOS } from "../../../container/arrow/cells.ts"
+import { UNIT_NANOS } from "../../../container/arrow/index.ts"
 import { fieldOf, follow, prefixOf, vectorOf, viewOf } from "../arrow/frames.ts"
 import { verify } from "../arrow/verify.ts"
 

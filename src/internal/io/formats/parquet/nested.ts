@@ -5,8 +5,8 @@
  */
 import type { SchemaTree } from "hyparquet"
 import { decodeVariantColumn } from "hyparquet/src/variant.js"
-import { cellAt, cellsOf, ObjectMap, type Page, tabulate } from "../../../container/arrow/cells.ts"
-import { setField } from "../../../value/plain.ts"
+import { cellAt, cellsOf, ObjectMap, type Page, tabulate } from "../../../container/arrow/index.ts"
+import { setField } from "../../../value/index.ts"
 import type { Depth, LeafPage } from "./column.ts"
 
 /** Gives the pages of the next leaf, in the order of the file's schema. */

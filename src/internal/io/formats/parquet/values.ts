@@ -1,7 +1,7 @@
 /** What a Parquet column's stored values mean. */
 import type { DecodedArray, SchemaElement } from "hyparquet"
 import { convert, DEFAULT_PARSERS } from "hyparquet/src/convert.js"
-import * as Cell from "../../../container/arrow/cells.ts"
+import { Cell } from "../../../container/arrow/index.ts"
 import type { Hint } from "./hints.ts"
 
 const UNIT_NANOS: Readonly<Record<string, number>> = { MILLIS: 1e6, MICROS: 1e3, NANOS: 1 }

@@ -1,0 +1,3 @@
+/** What connectors to servers share. */
+export { ConnectorError, fail, fenced, inTime, timeoutOf, uniqueId } from "./error.ts"
+export { type Parser, parser, printer } from "./json.ts"

@@ -1,0 +1,4 @@
+/** Arrow's IPC format. */
+export { arrowEncoding } from "./encode.ts"
+export * as Frames from "./frames.ts"
+export { verify } from "./verify.ts"

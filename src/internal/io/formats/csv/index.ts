@@ -1,0 +1,3 @@
+/** CSV. */
+export { type CsvDecodeOptions, csvFormat } from "./decode.ts"
+export { csvEncoding, type CsvSinkOptions } from "./encode.ts"

@@ -1,0 +1,28 @@
+/** Records to and from text and pages of columns. */
+export type { ColumnOptions } from "./columnDialect.ts"
+export type { Encoder, Encoding, Store } from "./encoding.ts"
+export { checkChoice, expected, FileError, Problem, reasonOf, show } from "./errors.ts"
+export * as Fields from "./fields.ts"
+export { columnsOfSchema } from "./fields.ts"
+export { jsonFormat, jsonReaders, ndjsonFormat } from "./json.ts"
+export { jsonEncoding, ndjsonEncoding } from "./jsonEncode.ts"
+export { toJsonText } from "./jsonPrint.ts"
+export { type LineDecodeOptions, linesFormat } from "./lines.ts"
+export { matchColumns } from "./names.ts"
+export { PageDecoder } from "./pages.ts"
+export { spellingOf, type SpellingOptions } from "./spelling.ts"
+export {
+  type Collected,
+  type Content,
+  CR,
+  type Decode,
+  type DecodeOptions,
+  HEAD_BYTES,
+  type HeadEnd,
+  LF,
+  Progress,
+  type ReadOptions,
+  type TextFormat
+} from "./text.ts"
+export { concat, decodeUtf8, invalidText, lenient } from "./utf8.ts"
+export { encoderOf } from "./validate.ts"

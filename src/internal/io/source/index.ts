@@ -1,0 +1,6 @@
+/** Reading a source: partitions, positions and watermarks. */
+export { readingFields, type ReadOptions } from "./fieldsRead.ts"
+export * as Partitioned from "./fromSource.ts"
+export type { FromSourceOptions, SourceStream } from "./fromSource.ts"
+export { type NewInput, newInputChecks } from "./newInput.ts"
+export { shareable, type Stretch } from "./turns.ts"

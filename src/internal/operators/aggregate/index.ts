@@ -1,0 +1,13 @@
+/** Aggregates, and the operators that apply them to each time. */
+export { isAbsent } from "./absence.ts"
+export { inWords } from "./all.ts"
+export { type AnyKey, columnOf, describeKey, rankOf } from "./column.ts"
+export { addKeys, type Grouping, grouping, isKeyed, keysOf, mostCombined, ownerOf, tableOptions } from "./groups.ts"
+export { assertOrdered } from "./operand.ts"
+export { keysIn, Packer, Unpacker } from "./packing.ts"
+export * as PerTime from "./perTime.ts"
+export type { AccumulateOptions, AggregateOptions, KeyFields } from "./perTime.ts"
+export { acknowledger, readReceipts, receiptContract, receiptFormat } from "./receipts.ts"
+export { type Shipment, shipmentFormat, type States, toOwner } from "./shipments.ts"
+export { Slicer } from "./slicer.ts"
+export type { Column, Records } from "./types.ts"

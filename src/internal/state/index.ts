@@ -1,0 +1,40 @@
+/** Operators' state, and how checkpoints store and restore it. */
+export { budgetCheck, StateBudget } from "./budget.ts"
+export { argumentsDifference, labelDifference, labelledValue } from "./compare.ts"
+export { withStates } from "./context.ts"
+export { footprint } from "./footprint.ts"
+export { type History, openHistory } from "./history.ts"
+export { Bits, Registry, withRoom } from "./ids.ts"
+export { keeperOf } from "./keeper.ts"
+export type { Labelled, Manifest, ManifestEntries, SavedState } from "./manifest.ts"
+export { isSegment } from "./numbers.ts"
+export { orderedIndex, SortedValues } from "./orderedIndex.ts"
+export { addSpelled } from "./section.ts"
+export { type Lease, memoryStore, type Store } from "./store.ts"
+export type {
+  Accumulators,
+  Batches,
+  BatchesOptions,
+  Context,
+  Cursor,
+  Entries,
+  FormerState,
+  HeldRows,
+  Identity,
+  Keys,
+  Migration,
+  Migrations,
+  OrderedIndex,
+  OrderedIndexOptions,
+  Placement,
+  Replication,
+  Rows,
+  Section,
+  SectionedTable,
+  SectionedTableOptions,
+  Sized,
+  State,
+  Table,
+  TableOptions
+} from "./types.ts"
+export { nameOf, type Pairing, pairStates, type Upgrade } from "./upgrade.ts"

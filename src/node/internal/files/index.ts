@@ -1,0 +1,2 @@
+/** Files, as sources and sinks. */
+export { codeOf } from "./system.ts"
