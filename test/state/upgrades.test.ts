@@ -79,7 +79,8 @@ it("starts a changed operator afresh if it is named as both", async () => {
 })
 
 it("does not guess which of two operators of one name is new", async () => {
-  const tagged = (tag: string) => Stream.map(windowOf({ n: sumOfA }), (row) => `${tag} ${row.key} ${String(row.n)}`)
+  const tagged = (tag: string) =>
+    Stream.map(windowOf({ n: sumOfA }), (row) => `${tag} ${String(row.key)} ${String(row.n)}`)
   const disk = await halfway(tagged("old"))
   const next = Stream.concat(tagged("new"), tagged("old"))
   expect(await refused(disk, next, { startEmpty: ["totals"] })).toContain(`"totals#2"`)
@@ -89,6 +90,17 @@ it("does not guess which of two operators of one name is new", async () => {
     "old x 10",
     "old y 10"
   ])
+})
+
+it("refuses new input after it has finished, though the source takes time to show it", async () => {
+  const over = (rounds: number) =>
+    Window.tumbling(inRounds(rounds, (at) => [{ at, key: "x", a: 1, b: 1 }]), 100, { aggregate: { n: sumOfA } })
+  const disk = makeDisk<unknown>()
+  await resumed(disk, over(1))
+  expect((await attempt(disk, over(2), { workers: 3 })).error).toMatchObject({
+    kind: "Mismatch",
+    reason: expect.stringContaining("cannot read on")
+  })
 })
 
 describe("an operator of several stages", () => {

@@ -70,6 +70,8 @@ export class Audit {
   counts(): string | undefined {
     const { instances } = this
     if (this.isAbandoned || instances.length < instances[0].peers) return undefined
+    // A worker tells the others of its first counts only once it has begun.
+    if (instances.some(({ building }) => building)) return undefined
     for (const instance of instances) {
       const excess = instance.plan.topology.levels.map(({ timestamp }) => new Counts(timestamp))
       for (const { count, location, time } of instance.tracker.counts()) excess[location].update(time, count)
