@@ -1,10 +1,14 @@
 import { Effect, Schema } from "effect"
 import { Checkpoint, Exchange, Job, Operator, Stream, Worker } from "effect-dataflow"
-import { readFileSync } from "node:fs"
+import { readdirSync, readFileSync } from "node:fs"
+import { join } from "node:path"
 import { crc32 } from "node:zlib"
-import { expect, it } from "vitest"
-import { decode } from "../../src/internal/state/manifest.ts"
+import { describe, expect, it } from "vitest"
+import { decode, encode, type Manifest } from "../../src/internal/state/manifest.ts"
+import { isSegment } from "../../src/internal/state/numbers.ts"
 import { makeDisk, silently } from "../driver/support.ts"
+import * as kinds from "./kinds.ts"
+import { listSink } from "./stored.ts"
 
 /** Checkpoint 7 of the job below on two workers, whose entries are in the first test. */
 const fixture = new Uint8Array(readFileSync(new URL("../fixtures/checkpoint-v1.bin", import.meta.url)))
@@ -84,4 +88,34 @@ it("refuses a whole checkpoint of another version, and does not fall back", asyn
   later.writeUint32LE(crc32(later.subarray(0, -4)), later.length - 4)
   const error = await Effect.runPromise(Effect.flip(resume(later, 1)))
   expect(error).toMatchObject({ kind: "Mismatch", reason: expect.stringContaining("version 3 of the format") })
+})
+
+describe("version 2", () => {
+  const { folder, script } = kinds.stored
+  const stored = readdirSync(folder).map((file) =>
+    [parseInt(file), new Uint8Array(readFileSync(join(folder, file)))] as const
+  )
+  const [, manifest] = stored.find(([id]) => !isSegment(id))!
+
+  it.each([1, 2, 3])("restores every kind of state on %i workers", async (workers) => {
+    const store = Checkpoint.memoryStore()
+    let published: ReadonlyArray<string> = []
+    // Only the checkpoint can know what the first commands did.
+    const rest = script.map((commands, at) => at < kinds.stored.middle ? [] : commands)
+    await Effect.runPromise(Effect.gen(function*() {
+      yield* Effect.scoped(
+        Effect.flatMap(store.acquire, (lease) => Effect.forEach(stored, ([id, bytes]) => lease.write(id, bytes)))
+      )
+      yield* Stream.runInto(kinds.everyKind(kinds.source(rest)), listSink((lines) => published = lines)).pipe(
+        Effect.provide([Checkpoint.layer(store), Worker.layerFibers(workers), silently])
+      )
+    }))
+    expect(published.map((line) => JSON.parse(line)).sort((a, b) => a < b ? -1 : 1)).toEqual(kinds.model(script))
+  })
+
+  it("writes the same bytes again", () => {
+    const read = decode(manifest) as Manifest
+    expect(read.states.flatMap(({ segments }) => segments.flat()).some(({ deadCount }) => deadCount > 0)).toBe(true)
+    expect(encode(read)).toEqual(manifest)
+  })
 })

@@ -1,7 +1,8 @@
 /** An operator that keeps every kind of state and changes it on command, and a model of what it ends up holding. */
 import { Effect, Schema, Stream as EffectStream } from "effect"
 import { Exchange, Operator, Source, Stream } from "effect-dataflow"
-import type { Random } from "../support/random.ts"
+import { join } from "node:path"
+import { type Random, random } from "../support/random.ts"
 
 const actions = ["add", "add", "add", "remove", "merge", "clear"] as const
 const Command = Schema.Struct({ action: Schema.Literals(actions), key: Schema.Int, n: Schema.Int })
@@ -15,6 +16,13 @@ export const commands = (random: Random, most: number, keys = 12): Array<Array<C
     most,
     () => random.list(6, () => ({ action: random.pick(actions), key: random.below(keys), n: random.below(6) }))
   )
+
+/** The script whose checkpoint is a fixture, and where that was taken. Neither it nor the operator may change. */
+export const stored = {
+  script: Array.from({ length: 30 }, (_, seed) => commands(random(seed), 3).flat()),
+  middle: 22,
+  folder: join(import.meta.dirname, "../fixtures/checkpoint-v2")
+}
 
 /** Some are long enough to be tracked in several stretches. */
 const rowsFor = (key: number, n: number): Array<Item> =>
@@ -92,7 +100,7 @@ const heldBatches = (context: Operator.Context) => {
   }
 }
 
-/** One partition, so that each key's commands keep their order. With `stopAt`, it waits there for ever. */
+/** One partition, so that each key's commands keep their order. With `stopAt`, it goes slowly and then waits there for ever. */
 export const source = (script: ReadonlyArray<ReadonlyArray<Command>>, stopAt?: number) =>
   Stream.fromSource(Source.make({
     name: "commands",
@@ -101,7 +109,7 @@ export const source = (script: ReadonlyArray<ReadonlyArray<Command>>, stopAt?: n
     partitions: Effect.succeed(["only"]),
     read: (_, { from = 0 }: { readonly from: number | undefined }) =>
       EffectStream.fromIterable([...script.keys()].slice(from), { chunkSize: 1 }).pipe(
-        EffectStream.tap((at) => at === stopAt ? Effect.never : Effect.yieldNow),
+        EffectStream.tap((at) => stopAt === undefined ? Effect.yieldNow : Effect.sleep(at === stopAt ? Infinity : 500)),
         EffectStream.map((at) => ({ records: script[at], position: at + 1 }))
       )
   }))

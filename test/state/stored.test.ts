@@ -1,4 +1,4 @@
-/** Checkpoints that version 1 wrote must resume for good. If a test here fails, change the code and not the fixture. */
+/** Checkpoints that a release wrote must resume for good. If a test here fails, change the code and not the fixture. */
 import { Effect, Schema } from "effect"
 import { Checkpoint, Source, Stream, Worker } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
@@ -16,27 +16,30 @@ import { decode } from "../../src/internal/state/manifest.ts"
 import { describeShape, shapeOf } from "../../src/internal/value/shape.ts"
 import { contents, silently } from "../driver/support.ts"
 import { containers } from "../support/deployments.ts"
-import { folder, inputs, listSink, middle, programs } from "./stored.ts"
+import { folder, folders, inputs, listSink, middle, programs } from "./stored.ts"
 
 const names = readdirSync(folder).map((file) => basename(file, ".bin"))
 
-it.each(names)("resumes %s from version 1", async (name) => {
-  const reads: Array<number> = []
-  const outputs: Array<ReadonlyArray<string>> = []
-  const stream = programs[name](inputs(false, (from) => reads.push(from)))
-  const run = Stream.runInto(stream, listSink((lines) => outputs.push(lines)))
-  await Effect.runPromise(run)
-  for (const [index, container] of Object.values(containers).entries()) {
-    const directory = mkdtempSync(join(tmpdir(), "stored-"))
-    onTestFinished(() => rmSync(directory, { recursive: true }))
-    copyFileSync(join(folder, `${name}.bin`), join(directory, "checkpoint-000000001"))
-    await Effect.runPromise(
-      Effect.provide(run, [CheckpointDirectory.layer(directory), Worker.layerFibers(index + 1), container, silently])
-    )
-    expect(outputs[index + 1]).toEqual(outputs[0])
+it.each(names.flatMap((name) => [[name, 1], [name, 2]] as const))(
+  "resumes %s from version %i",
+  async (name, version) => {
+    const reads: Array<number> = []
+    const outputs: Array<ReadonlyArray<string>> = []
+    const stream = programs[name](inputs(false, (from) => reads.push(from)))
+    const run = Stream.runInto(stream, listSink((lines) => outputs.push(lines)))
+    await Effect.runPromise(run)
+    for (const [index, container] of Object.values(containers).entries()) {
+      const directory = mkdtempSync(join(tmpdir(), "stored-"))
+      onTestFinished(() => rmSync(directory, { recursive: true }))
+      copyFileSync(join(folders[version], `${name}.bin`), join(directory, "checkpoint-000000001"))
+      await Effect.runPromise(
+        Effect.provide(run, [CheckpointDirectory.layer(directory), Worker.layerFibers(index + 1), container, silently])
+      )
+      expect(outputs[index + 1]).toEqual(outputs[0])
+    }
+    expect(reads.slice(1).filter((from) => from !== middle)).toEqual([])
   }
-  expect(reads.slice(1).filter((from) => from !== middle)).toEqual([])
-})
+)
 
 it.each(names)("checkpoints %s from version 1 as version 2, and resumes from that", async (name) => {
   const outputs: Array<ReadonlyArray<string>> = []

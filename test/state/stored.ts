@@ -1,5 +1,5 @@
 /**
- * The programs whose checkpoints are kept in test/fixtures/states-v1. Between them they have every state that a built-in
+ * The programs whose checkpoints are kept in test/fixtures/states-v1 and states-v2. Between them they have every state that a built-in
  * operator declares. A program that has a checkpoint must not change, so this file shares nothing with other tests.
  */
 import { Effect, Schema, Stream as EffectStream } from "effect"
@@ -19,6 +19,7 @@ import {
 import { join } from "node:path"
 
 export const folder = join(import.meta.dirname, "../fixtures/states-v1")
+export const folders = { 1: folder, 2: join(folder, "../states-v2") }
 
 const Event = Schema.Struct({
   at: Schema.Int,

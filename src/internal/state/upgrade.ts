@@ -2,8 +2,7 @@
  * Pairs the states in a checkpoint with those that a program declares. A state is identified by its meaning, so whatever
  * would make its contents mean something else is refused, unless the program has said that it knows.
  */
-import type { Declaration } from "../engine/runtime/declared.ts"
-import type { OwnState } from "../engine/runtime/states.ts"
+import type { Declaration, OwnState } from "../engine/runtime/index.ts"
 import type { Manifest, SavedState } from "./manifest.ts"
 
 /** The operators, states and aggregates that the program has named. */
