@@ -238,7 +238,7 @@ it("reads fields of any kind from among others for a span", () => {
   return everywhere(() =>
     Effect.map(
       Stream.runCollect(spans),
-      (found) => expect(found).toMatchObject([{ extra: 380, wait: Duration.millis(39) }])
+      (found) => expect(found).toMatchObject([{ extra: 380, wait: Option.some(Duration.millis(39)) }])
     )
   )
 })
