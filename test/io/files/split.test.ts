@@ -109,6 +109,30 @@ it.each(["csv", "ndjson"] as const)(
   }
 )
 
+it("gives up a guess that finds mostly bad rows, and still reports those that are real", async () => {
+  const text = `at,text\n0,${"x".repeat(1.5 * HEAD_BYTES)}\n1,"${"a,line\n".repeat(3000)}"\n${
+    "bad,row\n".repeat(600)
+  }2,b\n`
+  let errorsMade = 0
+  const counting: typeof formats.csv = {
+    ...formats.csv,
+    open: (...args) => {
+      const decode = formats.csv.open(...args)!
+      return (bytes, final, progress) => {
+        try {
+          decode(bytes, final, progress)
+        } finally {
+          errorsMade += progress.rejected.length
+        }
+      }
+    }
+  }
+  const rows = Stream.fromSource(textSource(file(text), Row, {}, counting, { blockBytes: 2048, leastBytes: 0 }))
+  const lines = await Effect.runPromise(Effect.provide(Stream.runCollect(rows.rejected), deployment("columnar", 2)))
+  expect(lines.map(({ line }) => line).sort((a, b) => a - b)).toEqual(Array.from({ length: 600 }, (_, i) => 3004 + i))
+  expect(errorsMade).toBeLessThan(1200)
+})
+
 it("is split when it is large and plain, and not with split: false", async () => {
   const text = `at,text\n${Array.from({ length: 90 }, (_, at) => `${at},${"x".repeat(60_000)}\n`).join("")}`
   const workersOf = async (content: string | Uint8Array, options: Files.CsvOptions = {}) => {

@@ -65,6 +65,9 @@ class RowCollector<A> implements Collector<A> {
   }
 }
 
+/** A guess is given up at this many bad rows, if they outnumber its records. Errors cost far more than records do. */
+const DOUBTFUL_ROWS = 32
+
 /** A place between two records, and the records passed on the way there. */
 export class Progress<A> {
   readonly path: string
@@ -77,6 +80,8 @@ export class Progress<A> {
   state: number = 0
   records: Collector<A> = new RowCollector()
   rejected: Array<RowError> = []
+  /** Decoding may have started inside a quoted cell, whose lines then look like bad rows. */
+  isGuess: boolean = false
 
   constructor(path: string, options: ReadOptions) {
     this.path = path
@@ -93,6 +98,9 @@ export class Progress<A> {
   /** Takes the record, or the problem, of the bytes from `at` to `end`. */
   add(record: A | Problem, bytes: Uint8Array, end: number): void {
     if (record instanceof Problem) {
+      if (this.isGuess && this.rejected.length >= Math.max(DOUBTFUL_ROWS, this.records.length)) {
+        throw this.malformed("no row starts where one was guessed to")
+      }
       this.rejected.push(record.at(this.path, this.line, lenient.decode(bytes.subarray(this.at, end))))
     } else this.records.push(record, this.line)
   }

@@ -97,7 +97,7 @@ export class TextBlocks<A> {
     this.guesses.delete(index)
     const block = guess?.offset === from.offset && guess.fault === undefined
       ? guess
-      : this.decode(file, await this.bytesOf(file, from.offset, index), from.offset, from.line, index)
+      : this.decode(file, await this.bytesOf(file, from.offset, index), from, index)
     const { bytes, fault, isLast, lineCount, records: { lines, ...content } } = block
     const [offset, shift] = [from.offset + bytes.length, from.line - block.line]
     if (isLast && fault === undefined && file.mark + offset < facts[0]) throw changed(this.path, "has been shortened")
@@ -168,19 +168,19 @@ export class TextBlocks<A> {
     const back = Math.min(LOOK_BACK, start)
     const bytes = await this.bytesOf(file, start - back, index)
     const skipped = bytes.lastIndexOf(LF, back - 1) + 1
-    return skipped === 0 ? undefined : this.decode(file, bytes.subarray(skipped), start - back + skipped, 1, index)
+    if (skipped === 0) return undefined
+    return this.decode(file, bytes.subarray(skipped), { offset: start - back + skipped, line: 1, isGuess: true }, index)
   }
 
   private decode(
     { decode, progress }: Opened<A>,
     all: Uint8Array,
-    offset: number,
-    line: number,
+    { isGuess = false, line, offset }: { readonly offset: number; readonly line: number; readonly isGuess?: boolean },
     index: number
   ): Block<A> {
     const isLast = offset + all.length < this.endOf(index)
     let fault: Block<A>["fault"]
-    Object.assign(progress, { at: 0, line, rejected: [] })
+    Object.assign(progress, { at: 0, line, rejected: [], isGuess })
     try {
       decode(all, isLast, progress)
     } catch (error) {
