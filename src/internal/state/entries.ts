@@ -80,6 +80,9 @@ interface PartReader {
   readonly same: boolean
 }
 
+/** Longer Schemas would bury what a message says about their difference. */
+const mostQuoted = 200
+
 /**
  * A migration whose Schema is the stored one comes first, since a safe change, such as dropping a field and adding an
  * optional one, would lose what it means to carry over.
@@ -87,7 +90,8 @@ interface PartReader {
 const partReader = (part: Part, version: Restoring["version"], shape: string): PartReader | string => {
   const direct = storedReaderOf({ version, shape }, part.schema!)
   if ("read" in direct && direct.same) return direct
-  const change = `was ${shape}, and is now ${storedShapeOf(part.schema)}`
+  const quoted = `was ${shape}, and is now ${storedShapeOf(part.schema)}`
+  const change = quoted.length <= mostQuoted ? quoted : "has changed"
   if ("read" in direct && direct.drops && part.role === "key") return `${change} (its key has lost a field)`
   const migrations = [part.migrate ?? []].flat() as Array<Migration<unknown, unknown>>
   const fitting = migrations.flatMap((migration) => {
