@@ -51,6 +51,7 @@ export const bundle = async (dir) => {
     },
     external: (id) => !id.startsWith(".") && !id.startsWith(src),
     platform: "neutral",
+    checks: { bundlerTimings: false },
     plugins: [pureDefinitions],
     output: {
       dir,

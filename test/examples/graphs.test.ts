@@ -6,7 +6,7 @@ import { promisify } from "node:util"
 import { expect, it } from "vitest"
 
 const example = (...args: Array<string>) =>
-  promisify(execFile)(process.execPath, ["--import", "tsx", "examples/main.ts", ...args])
+  promisify(execFile)(process.execPath, ["scripts/run.mjs", "examples/main", ...args])
 const printed = async (...args: Array<string>) =>
   (await example(...args)).stdout.trim().split("\n").map((line) => JSON.parse(line))
 

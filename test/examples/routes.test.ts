@@ -13,9 +13,8 @@ const routes = (changes: ReadonlyArray<object>, ...flags: Array<string>) => {
   const file = join(folder, "routes.ndjson")
   writeFileSync(file, changes.map((change) => `${JSON.stringify(change)}\n`).join(""))
   return promisify(execFile)(process.execPath, [
-    "--import",
-    "tsx",
-    "examples/main.ts",
+    "scripts/run.mjs",
+    "examples/main",
     "routes",
     file,
     "--from",

@@ -30,7 +30,7 @@ const start = (...args: Array<string>) =>
   new Promise<{ code: unknown; stdout: string; stderr: string }>((resolve) =>
     execFile(
       process.execPath,
-      ["--import", "tsx", "examples/flights/main.ts", ...args],
+      ["scripts/run.mjs", "examples/flights/main", ...args],
       (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr })
     )
   )
