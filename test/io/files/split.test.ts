@@ -110,7 +110,7 @@ it.each(["csv", "ndjson"] as const)(
 )
 
 it("gives up a guess that finds mostly bad rows, and still reports those that are real", async () => {
-  const text = `at,text\n0,${"x".repeat(1.5 * HEAD_BYTES)}\n1,"${"a,line\n".repeat(3000)}"\n${
+  const text = `at,text\n0,${"x".repeat(1.5 * HEAD_BYTES - 40)}\n1,"${"a,line\n".repeat(3000)}"\n${
     "bad,row\n".repeat(600)
   }2,b\n`
   let errorsMade = 0
