@@ -6,7 +6,7 @@ import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
 import { ArrowPosition, readArrow } from "./internal/files/arrowReader.ts"
 import type { Paths } from "./internal/files/paths.ts"
-import { checkCount, fileSink, isGzip } from "./internal/files/sink.ts"
+import { checkCount, fileSink, type FileSinkOptions, isGzip } from "./internal/files/sink.ts"
 import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
 
 export { FileError }
@@ -15,7 +15,7 @@ export { FileError }
 export interface SourceOptions extends FileSourceOptions, SpellingOptions {}
 
 /** How to write an Arrow file. */
-export interface SinkOptions extends ColumnOptions {
+export interface SinkOptions extends FileSinkOptions, ColumnOptions {
   /** A stream can be read while it is written, and a file only when the run has ended. A file by default. */
   readonly format?: "file" | "stream" | undefined
   /** The most rows in a record batch. 65,536 by default. */
@@ -48,6 +48,6 @@ export const sink = <A>(
       checkChoice("format", format, ["file", "stream"], path)
       return arrowEncoding(schema, format, checkCount("batchRows", batchRows, path), options)(path, state)
     },
-    isGzip(path)
+    { atomic: options.atomic, compresses: isGzip(path), completeAtEnd: format === "file" }
   )
 }

@@ -1,6 +1,11 @@
 /** CSV, NDJSON, JSON and log files. Parquet and Arrow have modules of their own, which need optional peers. */
 import type * as Schema from "effect/Schema"
-import { type CsvDecodeOptions, csvEncoding, csvFormat, type CsvSinkOptions } from "../internal/io/formats/csv/index.ts"
+import {
+  type CsvDecodeOptions,
+  type CsvEncodeOptions,
+  csvEncoding,
+  csvFormat
+} from "../internal/io/formats/csv/index.ts"
 import {
   type DecodeOptions,
   Fields,
@@ -16,11 +21,11 @@ import {
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
 import type { Paths } from "./internal/files/paths.ts"
-import { fileSink, isGzip } from "./internal/files/sink.ts"
+import { fileSink, type FileSinkOptions as SinkOptions, isGzip } from "./internal/files/sink.ts"
 import type { FileSourceOptions } from "./internal/files/source.ts"
 import { textSource } from "./internal/files/textSource.ts"
 
-export { type CsvSinkOptions, FileError, type Paths, type SpellingOptions }
+export { FileError, type Paths, type SinkOptions, type SpellingOptions }
 
 /** How to read text files. */
 export interface SourceOptions extends FileSourceOptions, DecodeOptions {
@@ -38,6 +43,9 @@ export interface CsvOptions extends SourceOptions, CsvDecodeOptions {}
 
 /** How to read lines by a pattern. */
 export interface LinesOptions extends SourceOptions, LineDecodeOptions {}
+
+/** How to write a CSV file. */
+export interface CsvSinkOptions extends SinkOptions, CsvEncodeOptions {}
 
 /** A date in the file, and milliseconds since the epoch in the record. It costs less than a `Date` object. */
 export const EpochMillis: Schema.Number = Fields.EpochMillis
@@ -75,12 +83,25 @@ export const csvSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
   options: CsvSinkOptions = {}
-): Sink.Sink<A, FileError> => fileSink(path, csvEncoding(schema, options), isGzip(path))
+): Sink.Sink<A, FileError> =>
+  fileSink(path, csvEncoding(schema, options), {
+    atomic: options.atomic,
+    compresses: isGzip(path),
+    completeAtEnd: false
+  })
 
 /** Writes one JSON value on each line. */
-export const ndjsonSink = <A>(path: string, schema: Schema.Codec<A, unknown>): Sink.Sink<A, FileError> =>
-  fileSink(path, ndjsonEncoding(schema), isGzip(path))
+export const ndjsonSink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  { atomic }: SinkOptions = {}
+): Sink.Sink<A, FileError> =>
+  fileSink(path, ndjsonEncoding(schema), { atomic, compresses: isGzip(path), completeAtEnd: false })
 
 /** Writes a JSON array, which is closed when the run ends. */
-export const jsonSink = <A>(path: string, schema: Schema.Codec<A, unknown>): Sink.Sink<A, FileError> =>
-  fileSink(path, jsonEncoding(schema), isGzip(path))
+export const jsonSink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  { atomic }: SinkOptions = {}
+): Sink.Sink<A, FileError> =>
+  fileSink(path, jsonEncoding(schema), { atomic, compresses: isGzip(path), completeAtEnd: true })

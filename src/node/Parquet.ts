@@ -8,7 +8,7 @@ import * as Source from "../Source.ts"
 import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
 import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
 import { unlessDoomed } from "./internal/files/replace.ts"
-import { checkCount, fileSink } from "./internal/files/sink.ts"
+import { checkCount, fileSink, type FileSinkOptions } from "./internal/files/sink.ts"
 import { errorOf, streamOf } from "./internal/files/system.ts"
 
 export { FileError }
@@ -23,7 +23,7 @@ export interface SourceOptions extends SpellingOptions {
 }
 
 /** How to write a Parquet file. */
-export interface SinkOptions extends ColumnOptions {
+export interface SinkOptions extends FileSinkOptions, ColumnOptions {
   /** The most rows in a row group. 100,000 by default. */
   readonly rowGroupRows?: number | undefined
 }
@@ -77,6 +77,6 @@ export const sink = <A>(
       const { parquetEncoding } = await import("../internal/io/formats/parquet/encode.ts")
       return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path), options)(path, state)
     },
-    false
+    { atomic: options.atomic, compresses: false, completeAtEnd: true }
   )
 }

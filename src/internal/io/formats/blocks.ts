@@ -14,7 +14,6 @@ import { type ColumnOptions, fileDialect, version1Dialect } from "./columnDialec
 import { NO_BYTES, recordEncoder } from "./encoding.ts"
 import { checkChoice, FileError, Problem } from "./errors.ts"
 import { columnsOf } from "./rows.ts"
-import { concat } from "./utf8.ts"
 
 /** A record as a struct of its columns. */
 export const rowMapping = (schema: Schema.Top, dialect: Dialect, path: string): Mapping => {
@@ -40,8 +39,20 @@ export interface BlockWriter<A> {
   /** What the format had last given to `state`, if this goes on with a file. */
   readonly progress: string | undefined
   state(progress: string): string
-  write(records: ReadonlyArray<A>, block: WriteBlock): Uint8Array
+  write(records: ReadonlyArray<A>, block: WriteBlock): Iterable<Uint8Array>
   flush(block: WriteBlock): Uint8Array
+}
+
+/** A block ends with the first row that takes it past this, since formats and their readers hold a block whole. */
+const BLOCK_BYTES = 1 << 25
+
+/** About how many bytes a cell takes. Text may take three times as many. */
+const sizeOf = (cell: unknown): number => {
+  if (typeof cell === "string" || cell instanceof Uint8Array) return cell.length + 4
+  if (typeof cell !== "object" || cell === null) return 8
+  let size = 0
+  for (const part of Array.isArray(cell) ? cell : Object.values(cell)) size += sizeOf(part)
+  return size
 }
 
 const resume = (state: string | undefined, path: string): typeof State.Type | undefined => {
@@ -78,19 +89,23 @@ export const blockWriter = <A>(
     }
   }, path)
   let held: Array<Record<string, unknown>> = []
+  let heldBytes = 0
   const flush = (block: WriteBlock): Uint8Array => {
     const rows = held
     held = []
+    heldBytes = 0
     return rows.length === 0 ? NO_BYTES : block(columns.map(([name]) => rows.map((row) => row[name])))
   }
   return {
     columns,
     progress: stored !== undefined && "version" in stored ? stored.progress : state,
     state: (progress) => version1 ? progress : JSON.stringify({ version: 2, columns: signature, progress }),
-    write: (records, block) => {
-      const blocks: Array<Uint8Array> = []
-      for (const record of records) if (held.push(toRow(record)) >= blockRows) blocks.push(flush(block))
-      return concat(blocks)
+    *write(records, block) {
+      for (const record of records) {
+        const row = toRow(record)
+        heldBytes += sizeOf(row)
+        if (held.push(row) >= blockRows || heldBytes >= BLOCK_BYTES) yield flush(block)
+      }
     },
     flush
   }

@@ -22,15 +22,15 @@ export interface Output {
   close(): Promise<void>
 }
 
-const nothing = async (): Promise<void> => {}
+export const nothing = async (): Promise<void> => {}
 
 /** Pipes and devices cannot be synced, and on Windows nor can directories. */
-const sync = (handle: FileHandle): Promise<void> =>
+export const sync = (handle: FileHandle): Promise<void> =>
   handle.sync().catch((error: unknown) => {
     if (!["EINVAL", "ENOTSUP", "EPERM"].includes(codeOf(error))) throw error
   })
 
-const syncDirectory = async (path: string): Promise<void> => {
+export const syncDirectory = async (path: string): Promise<void> => {
   const handle = await open(path)
   await sync(handle).finally(() => handle.close())
 }
@@ -89,25 +89,35 @@ const segmentsOf = async (directory: string, length: number): Promise<Array<numb
   return names.map(Number).filter((offset) => offset < length).sort((a, b) => a - b)
 }
 
-/** Refuses a file that its segments would not make into `extent`. It only reads, so the right file can be put back. */
-const verify = async (path: string, directory: string, extent: Extent): Promise<void> => {
+/** The bytes of `extent`, from a file and its segments. It only reads, so that a wrong file can be put right. */
+export async function* committedBlocks(path: string, directory: string, extent: Extent): AsyncGenerator<Uint8Array> {
   let [length, checksum] = [0, 0]
-  const add = async (name: string, offset: number, end: number): Promise<void> => {
+  async function* read(name: string, offset: number, end: number): AsyncGenerator<Uint8Array> {
     for await (const block of blocksOf(name, length - offset, end - offset)) {
       checksum = checksumAfter(checksum, block)
       length += block.length
+      yield block
     }
   }
-  const addFile = async (end: number): Promise<void> => {
-    await add(path, 0, end).catch((error: unknown) => codeOf(error) === "ENOENT" || Promise.reject(error))
+  async function* readFile(end: number): AsyncGenerator<Uint8Array> {
+    try {
+      yield* read(path, 0, end)
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT") throw error
+    }
     if (length < end) throw changed(path, "has been shortened or removed")
   }
   for (const offset of await segmentsOf(directory, extent.length)) {
-    await addFile(offset)
-    await add(join(directory, String(offset)), offset, extent.length)
+    yield* readFile(offset)
+    yield* read(join(directory, String(offset)), offset, extent.length)
   }
-  await addFile(extent.length)
+  yield* readFile(extent.length)
   if (checksum !== extent.checksum) throw changed(path)
+}
+
+/** Refuses a file that its segments would not make into `extent`. */
+export const verify = async (path: string, directory: string, extent: Extent): Promise<void> => {
+  for await (const _ of committedBlocks(path, directory, extent));
 }
 
 /**

@@ -19,13 +19,16 @@ export interface OldContent {
   release(): void
 }
 
+/** Has sources refuse a file. The function that it gives ends that, and says whether it was the first to. */
+export const doom = (file: BigIntStats | undefined): () => boolean => {
+  if (file === undefined || !file.isFile() || file.size === 0n) return () => false
+  doomed.add(file)
+  return () => doomed.delete(file)
+}
+
 export const oldContentOf = async (handle: FileHandle): Promise<OldContent> => {
-  const file = await handle.stat({ bigint: true })
-  if (file.isFile() && file.size > 0n) doomed.add(file)
-  return {
-    discard: async () => doomed.delete(file) ? handle.truncate(0) : undefined,
-    release: () => void doomed.delete(file)
-  }
+  const release = doom(await handle.stat({ bigint: true }))
+  return { discard: async () => release() ? handle.truncate(0) : undefined, release }
 }
 
 /** Refuses to read a file that a sink is about to replace, under whatever name. */

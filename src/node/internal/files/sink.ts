@@ -6,6 +6,7 @@ import { gzip } from "node:zlib"
 import type { Columns } from "../../../internal/container/index.ts"
 import { concat, type Encoder, type Encoding, FileError } from "../../../internal/io/formats/index.ts"
 import * as Sink from "../../../Sink.ts"
+import { atomicOutput } from "./atomicOutput.ts"
 import { directOutput, type Extent, type Output, stagedOutput } from "./outputs.ts"
 import { checksumAfter, errorOf, STANDARD } from "./system.ts"
 
@@ -79,10 +80,37 @@ export const checkCount = (option: string, count: number, path: string): number 
   })
 }
 
+/** What every file sink is told. */
+export interface FileSinkOptions {
+  /**
+   * Writes beside the file, and takes its place only when the run has ended well, so that a failed run leaves the last
+   * good output. By default true for compressed files, and for formats that are complete only at their end.
+   */
+  readonly atomic?: boolean | undefined
+}
+
+/** How an encoder's bytes become a file. */
+export interface Writing extends FileSinkOptions {
+  readonly compresses: boolean
+  /** A part of such a file is not a valid one. */
+  readonly completeAtEnd: boolean
+}
+
+/** `from` is undefined where no later run will resume this one. */
+const outputOf = async (path: string, from: Extent | undefined, writing: Writing): Promise<Output> => {
+  const { atomic = writing.compresses || writing.completeAtEnd } = writing
+  if (typeof atomic !== "boolean") {
+    throw new FileError({ path, kind: "Invalid", reason: `the atomic option must be true or false, not ${atomic}` })
+  }
+  if (path === STANDARD) return directOutput(path)
+  const replacing = atomic ? await atomicOutput(path, from) : undefined
+  return replacing ?? (from === undefined ? directOutput(path) : stagedOutput(path, from))
+}
+
 export const fileSink = <A>(
   path: string,
   encoding: (...args: Parameters<Encoding<A>>) => Encoder<A> | Promise<Encoder<A>>,
-  compresses: boolean
+  writing: Writing
 ): Sink.Sink<A, FileError> => {
   // A step runs to its end, so that the file is never closed under it.
   const step = <T>(run: () => Promise<T>): Effect.Effect<T, FileError> =>
@@ -93,12 +121,11 @@ export const fileSink = <A>(
     rewinds: true,
     open: Effect.fnUntraced(function*({ checkpointed, from }) {
       const encoder = yield* step(async () => encoding(path, from?.encoder))
-      const staged = path !== STANDARD && (checkpointed || from !== undefined)
       const output = yield* Effect.acquireRelease(
-        step(() => staged ? stagedOutput(path, from ?? { length: 0, checksum: 0 }) : directOutput(path)),
+        step(() => outputOf(path, from ?? (checkpointed ? { length: 0, checksum: 0 } : undefined), writing)),
         (output) => Effect.promise(() => output.close())
       )
-      const writer = new FileWriter(encoder, output, compresses, from)
+      const writer = new FileWriter(encoder, output, writing.compresses, from)
       return {
         write: (records: ReadonlyArray<A>) => step(() => writer.write(encoder.write(records))),
         ...encoder.writeColumns &&

@@ -25,7 +25,7 @@ import { escapeFormula } from "./formulas.ts"
 import { delimiterOf } from "./header.ts"
 
 /** How to write CSV. */
-export interface CsvSinkOptions {
+export interface CsvEncodeOptions {
   /** A comma by default. */
   readonly delimiter?: string | undefined
   /** The decimal mark. A point by default. */
@@ -47,9 +47,9 @@ type Cell = (value: unknown) => string | Problem
 /** How one file spells its cells. */
 class Cells {
   readonly delimiter: string
-  private readonly options: CsvSinkOptions
+  private readonly options: CsvEncodeOptions
 
-  constructor(delimiter: string, options: CsvSinkOptions) {
+  constructor(delimiter: string, options: CsvEncodeOptions) {
     this.delimiter = delimiter
     this.options = options
   }
@@ -145,7 +145,7 @@ const rowOf = (
   }
 }
 
-const dialectOf = ({ delimiter, number, text }: Cells, { decimal = "." }: CsvSinkOptions): Dialect | undefined =>
+const dialectOf = ({ delimiter, number, text }: Cells, { decimal = "." }: CsvEncodeOptions): Dialect | undefined =>
   decimal === delimiter || "+-.:".includes(delimiter) ? undefined : {
     open: "",
     separator: delimiter,
@@ -162,7 +162,7 @@ const dialectOf = ({ delimiter, number, text }: Cells, { decimal = "." }: CsvSin
     number
   }
 
-export const csvEncoding = <A>(schema: Schema.Codec<A, unknown>, options: CsvSinkOptions): Encoding<A> => (path) => {
+export const csvEncoding = <A>(schema: Schema.Codec<A, unknown>, options: CsvEncodeOptions): Encoding<A> => (path) => {
   checkChoice("decimal", options.decimal, [".", ","], path)
   const delimiter = String.fromCharCode(delimiterOf(options.delimiter ?? ",", path))
   const cells = new Cells(delimiter, options)

@@ -1,3 +1,3 @@
 /** CSV. */
 export { type CsvDecodeOptions, csvFormat } from "./decode.ts"
-export { csvEncoding, type CsvSinkOptions } from "./encode.ts"
+export { type CsvEncodeOptions, csvEncoding } from "./encode.ts"
