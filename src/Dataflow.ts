@@ -17,6 +17,7 @@ export {
   input,
   type Inputs,
   make,
+  type Sinks,
   type Streams
 } from "./internal/driver/dataflow.ts"
 export type { InputHandle, SendOptions } from "./internal/driver/inlet.ts"
@@ -41,12 +42,12 @@ export interface Running<I extends Inputs, O extends Streams, P extends Streams,
 }
 
 /** Adds a dataflow to the workers. Closing the scope drops it, finished or not, and leaves the others running. */
-export const start = <I extends Inputs, O extends Streams, P extends Streams>(
-  dataflow: Dataflow<I, O, P>
+export const start = <I extends Inputs, O extends Streams, P extends Streams, S extends Streams = {}>(
+  dataflow: Dataflow<I, O, P, S>
 ): Effect.Effect<
-  Running<I, O, P, DataflowError | ErrorOf<O[keyof O] | P[keyof P]>>,
-  DataflowError | ErrorOf<O[keyof O] | P[keyof P]>,
-  Scope.Scope | ServicesOf<O[keyof O] | P[keyof P]>
+  Running<I, O, P, DataflowError | ErrorOf<O[keyof O] | P[keyof P] | S[keyof S]>>,
+  DataflowError | ErrorOf<O[keyof O] | P[keyof P] | S[keyof S]>,
+  Scope.Scope | ServicesOf<O[keyof O] | P[keyof P] | S[keyof S]>
 > =>
   Effect.gen(function*() {
     const prepared = prepare(dataflow, "output")
@@ -60,3 +61,9 @@ export const start = <I extends Inputs, O extends Streams, P extends Streams>(
       await: started.await
     }
   }) as never
+
+/** Runs a dataflow that has only sinks and probes to its end, as `Stream.runInto` does one stream. */
+export const run = <P extends Streams, S extends Streams>(
+  dataflow: Dataflow<Record<string, never>, Record<string, never>, P, S>
+): Effect.Effect<void, DataflowError | ErrorOf<P[keyof P] | S[keyof S]>, ServicesOf<P[keyof P] | S[keyof S]>> =>
+  Effect.suspend(() => Driver.run(prepare(dataflow, "output"))) as never

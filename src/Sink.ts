@@ -1,4 +1,4 @@
-/** Destinations that commit together with checkpoints. `Stream.runInto` writes to one. */
+/** Destinations that commit together with checkpoints. `Stream.runInto` writes to one, and `Stream.writeTo` to several. */
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -34,7 +34,7 @@ export interface OpenOptions<S> {
   readonly epoch?: number | undefined
 }
 
-/** Where records go. It is opened once, on worker 0. */
+/** Where records go. It is opened once, on worker 0, unless it was made by `perWorker`. */
 export interface Sink<A, E = never, R = never, S = unknown> {
   readonly name: string
   /** The Schema of prepared states. A sink without one cannot resume, so a checkpointed run refuses it. */
@@ -46,8 +46,34 @@ export interface Sink<A, E = never, R = never, S = unknown> {
   readonly rewinds?: boolean | undefined
   /** Once it has been opened with an `epoch`, writers with a lower one change nothing. A cluster needs this. */
   readonly fences?: boolean | undefined
+  /**
+   * Each `write` has all the records of one or more complete times, earliest first, so every commit ends on a whole
+   * time. If the initial time completes with nothing to write, there is a `write` of no records.
+   */
+  readonly wholeTimes?: boolean | undefined
+  /** The sink of each part, for one that runs on every worker: see `perWorker`. */
+  part?(part: number, parts: number): Sink<A, E, R, S>
   open(options: OpenOptions<S>): Effect.Effect<Writer<A, E, S>, E, R | Scope.Scope>
 }
 
 /** Infers a sink's types from its parts. */
 export const make = <A, S, E = never, R = never>(sink: Sink<A, E, R, S>): Sink<A, E, R, S> => sink
+
+/**
+ * A sink in parts, numbered from 0. Under `Stream.writeTo` each worker writes its own records to the part of its number,
+ * and all parts commit with the same checkpoint. A run that resumes on fewer workers keeps the other parts open, with
+ * no more records, and finishes them at its end. `Stream.runInto` writes everything to part 0.
+ *
+ * @example
+ * ```ts
+ * Sink.perWorker("out", (part) => Files.csvSink(`out/${part}.csv`, Row))
+ * ```
+ */
+export const perWorker = <A, E, R, S>(
+  name: string,
+  part: (part: number, parts: number) => Sink<A, E, R, S>
+): Sink<A, E, R, S> => {
+  const only = part(0, 1)
+  const { fences, rewinds, state, wholeTimes } = only
+  return { name, state, rewinds, fences, wholeTimes, part, open: (options) => only.open(options) }
+}

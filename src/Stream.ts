@@ -24,6 +24,7 @@ import type { Simplify } from "effect/Types"
 import type * as Aggregate from "./Aggregate.ts"
 import type { DataflowError } from "./DataflowError.ts"
 import type { Selector } from "./internal/container/index.ts"
+import * as Ends from "./internal/driver/ends.ts"
 import type { Epoch } from "./internal/driver/epochs.ts"
 import * as Running from "./internal/driver/streams.ts"
 import {
@@ -598,6 +599,23 @@ export const runInto: {
     sink: Sink<NoInfer<A>, E2, R2, S>
   ): Effect.Effect<void, E | E2 | DataflowError, R | R2>
 } = dual(2, Running.runInto)
+
+/**
+ * Writes every record to a sink as the dataflow runs, and gives a stream of no records: list it under `sinks` in
+ * `Dataflow.make`, or run it with `runDrain`. All the sinks of a dataflow commit with the same checkpoint, each exactly
+ * once. A checkpoint knows each by `name`, which is the sink's own by default.
+ */
+export const writeTo: {
+  <A, E2, R2, S>(
+    sink: Sink<A, E2, R2, S>,
+    options?: Named
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<never, E | E2, R | R2, T>
+  <A, E, R, T, E2, R2, S>(
+    self: Stream<A, E, R, T>,
+    sink: Sink<NoInfer<A>, E2, R2, S>,
+    options?: Named
+  ): Stream<never, E | E2, R | R2, T>
+} = dual((args) => isStream(args[0]), Ends.writeTo)
 
 /** Runs the stream for what its operators do. Its records stay on their workers, and are discarded. */
 export const runDrain: <E, R, T>(self: Stream<unknown, E, R, T>) => Effect.Effect<void, E | DataflowError, R> =

@@ -61,7 +61,8 @@ const onThread = {
     serveThread((transport) => serveHere(entry, transport), assignment, port)
 }
 
-type Needs<D> = D extends Dataflow<Inputs, infer O, infer P> ? ServicesOf<O[keyof O] | P[keyof P]> : ServicesOf<D>
+type Needs<D> = D extends Dataflow<Inputs, infer O, infer P, infer S> ? ServicesOf<O[keyof O] | P[keyof P] | S[keyof S]>
+  : ServicesOf<D>
 
 /** Lists the jobs that other workers may be asked to run. They take their container and batch size from worker 0. */
 export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>(

@@ -15,6 +15,7 @@ import {
   statistics
 } from "../engine/runtime/index.ts"
 import { budgetCheck, keeperOf } from "../state/index.ts"
+import { sinkPartsOf } from "./sinkParts.ts"
 import { newInput } from "./sources.ts"
 
 type Answerer<Q extends Question> = (
@@ -46,7 +47,9 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   Restore: (instance, { restoring }) => keeperOf(instance).restore(restoring),
   Restored: (instance, { finished, states }) => keeperOf(instance).finishRestoring(states, finished),
   Cut: (instance, { last }) => keeperOf(instance).confirm(last),
-  Save: (instance, { id }) => keeperOf(instance).save(id)
+  Save: (instance, { id }) => keeperOf(instance).save(id),
+  OpenSink: (instance, question) => sinkPartsOf(instance, question.sink).open(question),
+  SinkStep: (instance, { sink, step }) => sinkPartsOf(instance, sink).step(step)
 }
 
 /** There is no answer from a worker whose share has ended. If answering fails, so does the dataflow. */

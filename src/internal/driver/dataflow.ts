@@ -1,21 +1,14 @@
 /** Dataflows with named inputs and outputs, and the graphs that they and lone streams are run as. */
 import { type Pipeable, pipeArguments } from "effect/Pipeable"
-import type { Contract } from "../../Exchange.ts"
+import * as Record from "effect/Record"
 import type { Sink } from "../../Sink.ts"
-import {
-  type AnyStream,
-  isStream,
-  type JobCall,
-  portOf,
-  returnedBy,
-  type Route,
-  type Stream
-} from "../engine/graph/index.ts"
+import { type AnyStream, isStream, type JobCall, portOf, returnedBy, type Stream } from "../engine/graph/index.ts"
 import type { Terminal } from "../engine/runtime/index.ts"
-import { sink, source, type SourceOptions } from "../operators/record/index.ts"
+import { source, type SourceOptions } from "../operators/record/index.ts"
+import { outputEnd, probeEnd, sinkEnd } from "./ends.ts"
 import type { Execution, Runnable } from "./execution.ts"
 import { Inlet } from "./inlet.ts"
-import { Outlet } from "./outlet.ts"
+import type { Outlet } from "./outlet.ts"
 
 const InputTypeId = "~effect-dataflow/Input"
 
@@ -30,16 +23,25 @@ export type Inputs = Readonly<Record<string, Input<unknown, unknown>>>
 /** Streams by name. */
 export type Streams = Readonly<Record<string, AnyStream>>
 
+/** Results of `Stream.writeTo`, by name. */
+export type Sinks = Readonly<Record<string, Stream<never, unknown, unknown, unknown>>>
+
 /** Streams that run together, under the names that their handles will have. */
-export interface Dataflow<out I extends Inputs, out O extends Streams, out P extends Streams> extends Pipeable {
+export interface Dataflow<
+  out I extends Inputs,
+  out O extends Streams,
+  out P extends Streams,
+  out S extends Streams = {}
+> extends Pipeable {
   readonly name: string | undefined
   readonly inputs: I
   readonly outputs: O
   readonly probes: P
+  readonly sinks: S
 }
 
 /** Anything that can be run. */
-export type Description = AnyStream | Dataflow<Inputs, Streams, Streams>
+export type Description = AnyStream | Dataflow<Inputs, Streams, Streams, Streams>
 
 /** An input. Its records enter on worker 0, from where an exchange can spread them. */
 export const input = <A, T = number, C = unknown>(
@@ -57,19 +59,24 @@ export const input = <A, T = number, C = unknown>(
   return Object.assign(stream, { [InputTypeId]: InputTypeId }) as Input<A, T, C>
 }
 
-/** Names what a dataflow is fed by, what is read from it, and what is only watched. */
-export const make = <I extends Inputs = {}, O extends Streams = {}, P extends Streams = {}>(parts: {
-  readonly name?: string
-  readonly inputs?: I
-  /** Their records are brought to the program. */
-  readonly outputs?: O
-  /** They are run, and only their frontiers are brought to the program. */
-  readonly probes?: P
-}): Dataflow<I, O, P> => ({
+/** Names what a dataflow is fed by, what is read from it, what is only watched, and what it writes to. */
+export const make = <I extends Inputs = {}, O extends Streams = {}, P extends Streams = {}, S extends Sinks = {}>(
+  parts: {
+    readonly name?: string
+    readonly inputs?: I
+    /** Their records are brought to the program. */
+    readonly outputs?: O
+    /** They are run, and only their frontiers are brought to the program. */
+    readonly probes?: P
+    /** Results of `Stream.writeTo`. */
+    readonly sinks?: S
+  }
+): Dataflow<I, O, P, S> => ({
   name: parts.name,
   inputs: parts.inputs ?? {} as I,
   outputs: parts.outputs ?? {} as O,
   probes: parts.probes ?? {} as P,
+  sinks: parts.sinks ?? {} as S,
   pipe() {
     return pipeArguments(this, arguments)
   }
@@ -83,7 +90,7 @@ export const markAsJob = (description: Description, call: JobCall): void => {
   jobCalls.set(description, call)
   const streams = isStream(description)
     ? [description]
-    : Object.values({ ...description.probes, ...description.outputs })
+    : [...Object.values({ ...description.probes, ...description.outputs }), ...Object.values(description.sinks)]
   for (const stream of streams) returnedBy.set(portOf(stream).node, call)
 }
 
@@ -97,7 +104,7 @@ export interface Prepared extends Runnable {
   readonly probes: Streams
   /** The names of the outputs and probes. */
   readonly ends: ReadonlyArray<string>
-  /** By the name of the output that feeds each. The program reads the other outputs. */
+  /** Of `Stream.runInto`, by the name of the output that feeds it. The program reads the other outputs. */
   readonly sinks: ReadonlyMap<string, Sink<unknown, unknown>>
 }
 
@@ -105,39 +112,26 @@ export interface Prepared extends Runnable {
 export const handleOf = <H extends Inlet | Outlet>({ instances: [leader] }: Execution, stream: AnyStream): H =>
   leader.locals.get(stream) as H
 
-const toProgram: Route = { _tag: "Gather", plain: true }
-
-const terminate = (streams: Streams, keepsRecords: boolean): Streams =>
-  Object.fromEntries(
-    Object.entries(streams).map(([name, stream]) => {
-      const contract = keepsRecords ? toProgram as Contract<unknown> : undefined
-      const end: AnyStream = sink(
-        stream,
-        { name, contract, stateless: true },
-        ({ context, input }) =>
-          context.worker === 0
-            ? context.local(end, () => new Outlet(context, input, keepsRecords, stream.schema)).run
-            : () => input.forEach(() => {})
-      )
-      return [name, end]
-    })
-  )
-
 export const prepare = (
   description: Description,
   terminal: Terminal,
   sinks: Prepared["sinks"] = new Map()
 ): Prepared => {
-  const dataflow: Dataflow<Inputs, Streams, Streams> = !isStream(description)
+  const dataflow: Dataflow<Inputs, Streams, Streams, Streams> = !isStream(description)
     ? description
-    : make(terminal === "output" ? { outputs: { output: description } } : { probes: { probe: description } })
+    : make(terminal === "probe" ? { probes: { probe: description } } : { outputs: { output: description } })
   const { inputs } = dataflow
-  const [outputs, probes] = [terminate(dataflow.outputs, true), terminate(dataflow.probes, false)]
+  const live = !isStream(description)
+  const outputs = Record.map(
+    dataflow.outputs,
+    (stream, name) => live ? outputEnd(stream, name) : sinkEnd(stream, name, terminal === "wholeTimes")
+  )
+  const probes = Record.map(dataflow.probes, probeEnd)
   const job = jobCalls.get(description)
-  const roots = [inputs, outputs, probes].flatMap((streams) =>
+  const roots = [inputs, outputs, probes, dataflow.sinks].flatMap((streams) =>
     Object.values(streams).map((stream) => portOf(stream).node)
   )
   const name = dataflow.name ?? job?.name ?? "dataflow"
   const ends = [...Object.keys(outputs), ...Object.keys(probes)]
-  return { name, description, live: !isStream(description), job, terminal, roots, inputs, outputs, probes, ends, sinks }
+  return { name, description, live, job, terminal, roots, inputs, outputs, probes, ends, sinks }
 }

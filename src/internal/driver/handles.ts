@@ -5,6 +5,7 @@ import { handleOf, type Prepared } from "./dataflow.ts"
 import { Inlet } from "./inlet.ts"
 import type { Outlet } from "./outlet.ts"
 import type { Participant } from "./participant.ts"
+import { keepContents } from "./view/stored.ts"
 
 export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Participant => ({
   refusal: () =>
@@ -22,13 +23,20 @@ export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Par
     }
     return Effect.void
   },
-  restore: ({ execution }) =>
+  restore: ({ execution, journal }) =>
     Effect.sync(() => {
       for (const stream of [inputs, outputs, probes].flatMap((streams) => Object.values(streams))) {
         execution.onOutcome((outcome) => handleOf<Inlet | Outlet>(execution, stream).waiters.end(outcome))
       }
       for (const stream of [outputs, probes].flatMap((streams) => Object.values(streams))) {
         handleOf<Outlet>(execution, stream).hurry = (done) => execution.instances[0].hurry(done)
+      }
+      if (live && journal !== undefined) {
+        for (const stream of Object.values(outputs)) keepContents(handleOf<Outlet>(execution, stream))
+      }
+      // No operator of a finished run will run again.
+      for (const stream of journal?.latest?.finished ? [outputs, probes].flatMap(Object.values) : []) {
+        handleOf<Outlet>(execution, stream).times = []
       }
       return {}
     })

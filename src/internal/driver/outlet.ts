@@ -10,7 +10,7 @@ import { hasPassed } from "../../Frontier.ts"
 import type { Columns } from "../container/index.ts"
 import type { Context, Input, Message } from "../engine/graph/index.ts"
 import { timeProblem } from "../engine/progress/index.ts"
-import { type Epoch, OpenEpochs } from "./epochs.ts"
+import { type AnyEpoch, type Epoch, OpenEpochs, type StoredEpochs } from "./epochs.ts"
 import { Waiters } from "./waiters.ts"
 
 /** Watches how far a stream has got, on every worker. */
@@ -43,6 +43,13 @@ export interface Received {
   readonly retained: { readonly container: unknown; readonly columns: Columns<unknown> } | undefined
 }
 
+/** Takes the records of each time once that is complete, in the operator's own activation. */
+export interface Gathering {
+  readonly open: OpenEpochs
+  /** It is called whenever the frontier moves, even with no epochs. */
+  complete(epochs: ReadonlyArray<AnyEpoch>): void
+}
+
 /** In batches. */
 const backlog = 8
 
@@ -51,13 +58,16 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly schema: Schema.Schema<unknown> | undefined
   /** Does the dataflow's pending work on the caller's fiber. It is set once the dataflow has started. */
   hurry: (done: () => boolean) => void = () => {}
-  private readonly context: Context<unknown>
+  gathering: Gathering | undefined = undefined
+  /** The run takes checkpoints. It is set once the dataflow has started. */
+  checkpointed: boolean = false
+  readonly context: Context<unknown>
   readonly input: Input<unknown, unknown, unknown>
-  private readonly keepsRecords: boolean
+  private keepsRecords: boolean
   private readonly open: OpenEpochs
   private arrived: Array<Received> = []
   /** The frontier as of the last activation, so everything before it has arrived. */
-  private times: ReadonlyArray<unknown>
+  times: ReadonlyArray<unknown>
   /** `times` when epochs were last taken. */
   private looked: ReadonlyArray<unknown> | undefined = undefined
   private readers: number = 0
@@ -106,6 +116,32 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     this.arrived = []
     this.input.resume()
     return arrived
+  }
+
+  /** Keeps no more records for readers, and gives those that none has taken. */
+  surrender(): Array<AnyEpoch> {
+    this.keepsRecords = false
+    return [...this.open.takeBefore([]), ...this.take()]
+  }
+
+  /** From now on, each batch that is taken has all the records of a complete time. */
+  giveWholeTimes(open: StoredEpochs): void {
+    const { timestamp } = this.context
+    let hasGiven = false
+    const give = ({ records, time }: AnyEpoch): void => {
+      hasGiven = true
+      this.sink!.received++
+      this.arrived.push({ time, records: records as Array<unknown>, retained: undefined })
+    }
+    const complete = (epochs: ReadonlyArray<AnyEpoch>): void => {
+      epochs.forEach(give)
+      if (!hasGiven && hasPassed(timestamp, this.times, timestamp.initial)) {
+        give({ time: timestamp.initial, records: [] })
+      }
+    }
+    open.store()
+    this.keepsRecords = false
+    this.gathering = { open, complete }
   }
 
   private readonly hasRecords = (): boolean => this.arrived.length > 0
@@ -167,12 +203,14 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
 
   /** The operator's logic. */
   readonly run = (): void => {
-    const { input } = this
+    const { gathering, input, times: before } = this
     for (let message = input.next(); message !== undefined; message = input.next()) {
+      gathering?.open.add(message.time, message.records.slice())
       if (this.keepsRecords) this.arrived.push(this.receive(message))
       if (this.readers > 0 && this.arrived.length >= backlog) input.pause()
     }
-    this.times = input.frontier.elements
+    const times = this.times = input.frontier.elements
+    if (times !== before) gathering?.complete(gathering.open.takeBefore(times))
     this.waiters.notify()
   }
 
@@ -201,17 +239,10 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   }
 
   private completeEpochs(): Array<Epoch<unknown, unknown>> {
-    const { context: { timestamp }, open, times } = this
-    const arrived = this.take()
-    // Small commits leave one batch for each time, in order, and those are epochs as they are.
-    const areEpochs = open.isEmpty &&
-      arrived.every(({ time }, at) =>
-        hasPassed(timestamp, times, time) && (at === 0 || timestamp.compare(arrived[at - 1].time, time) < 0)
-      )
-    if (areEpochs) return arrived.map(({ records, time }) => ({ time, records }))
-    for (const { records, time } of arrived) open.add(time, records)
+    const { open, times } = this
+    for (const { records, time } of this.take()) open.add(time, records)
     if (this.looked === times) return []
     this.looked = times
-    return open.takeBefore(times)
+    return open.takeBefore(times).slice()
   }
 }

@@ -18,6 +18,8 @@ export interface Run {
 }
 
 export interface Participant {
+  /** Its commits and its finish are questions to the workers, so they must stay until those are done. */
+  readonly needsWorkers?: boolean | undefined
   /** Why it cannot run under checkpoints. It is asked before their location is taken. */
   refusal?(): string | undefined
   /** Takes what it needs before any operator is built. */

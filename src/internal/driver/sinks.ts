@@ -1,19 +1,21 @@
-/** Sinks as participants. Each is fed by the outlet of a named node, and has an entry of that name in the manifest. */
+/** Sinks as participants. Each is fed by a named node, and has an entry of that name in the manifest for each part. */
 import * as Effect from "effect/Effect"
-import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
-import * as Semaphore from "effect/Semaphore"
-import { CheckpointError } from "../../DataflowError.ts"
+import { CheckpointError, GraphError } from "../../DataflowError.ts"
 import type { Sink, Writer } from "../../Sink.ts"
-import { BatchSize, type Columns } from "../container/index.ts"
 import type { AnyStream } from "../engine/graph/index.ts"
-import { labelDifference, labelledValue } from "../state/index.ts"
-import { assertSerializable, shapeOf } from "../value/index.ts"
+import { labelDifference, labelledValue, type Upgrade } from "../state/index.ts"
+import { assertSerializable, shapeOf, storedShapeOf } from "../value/index.ts"
 import type { Checkpointing } from "./checkpointing.ts"
 import { handleOf, type Prepared } from "./dataflow.ts"
-import { attempt, compare, type Journal, labelled, type ManifestEntries, messageOf } from "./journal.ts"
-import type { Outlet, Received } from "./outlet.ts"
-import type { Participant, Steps } from "./participant.ts"
+import { type SinkEnd, sinkEndsBehind } from "./ends.ts"
+import type { Execution } from "./execution.ts"
+import { feed } from "./feed.ts"
+import { attempt, compare, type Journal, labelled, type Manifest, messageOf } from "./journal.ts"
+import type { Outlet } from "./outlet.ts"
+import type { Participant, Run, Steps } from "./participant.ts"
+
+type SavedSink = Manifest["sinks"][number]
 
 type AnySink = Sink<unknown, unknown>
 
@@ -38,115 +40,135 @@ const checkFallback = (journal: Journal | undefined, sink: AnySink): Effect.Effe
   return Effect.fail(new CheckpointError({ location: journal.location, kind: "Damaged", reason }))
 }
 
-/** Small batches of records that wait together are written together, since a write may cost much whatever its size. */
-const joined = (batches: ReadonlyArray<Received>, batchSize: number): Array<Array<unknown> | Columns<unknown>> => {
-  const writes: Array<Array<unknown> | Columns<unknown>> = []
-  for (const { records, retained } of batches) {
-    const last = writes.at(-1)
-    if (retained !== undefined) writes.push(retained.columns)
-    else if (!Array.isArray(last) || last.length >= batchSize) writes.push(records)
-    else for (const record of records) last.push(record)
-  }
-  return writes
+/** The node of `Stream.runInto`. */
+const lone = "output"
+
+/** A sink's entries, by part. It keeps them when its program moves between `runInto` and `writeTo`. */
+const savedOf = ({ name, sink }: SinkEnd, { sinks }: Manifest): Array<SavedSink> => {
+  const own = sinks.filter(({ node }) => node === name)
+  return own.length > 0 ? own : sinks.filter((saved) => saved.name === sink.name && [saved.node, name].includes(lone))
 }
 
-/**
- * Carries records from an outlet to a writer. A cut takes all that has arrived, and nothing more is taken until the
- * commit, so what is prepared is exactly what came before the cut.
- */
-const feed = Effect.fnUntraced(function*(
-  outlet: Outlet,
-  writer: Writer<unknown, unknown, unknown>,
-  entriesOf: (state: unknown) => Effect.Effect<Partial<ManifestEntries>, unknown>
-): Effect.fn.Return<Steps, never, Scope.Scope> {
-  const [writing, flowing] = [Semaphore.makeUnsafe(1), Latch.makeUnsafe(true)]
-  let beforeCut: Array<Received> = []
-  const batchSize = yield* BatchSize
-  let prepared: unknown = undefined
-  yield* outlet.attachSink(writer.writeColumns !== undefined)
-  yield* Effect.addFinalizer(() => Effect.sync(() => outlet.done(beforeCut)))
-  const writeOne = (batch: ReadonlyArray<unknown> | Columns<unknown>): Effect.Effect<void, unknown> =>
-    Array.isArray(batch) ? writer.write(batch) : writer.writeColumns!(batch)
-  const write = (take: () => ReadonlyArray<Received>): Effect.Effect<void, unknown> =>
-    writing.withPermit(Effect.acquireUseRelease(
-      Effect.sync(take),
-      (batches) => Effect.forEach(joined(batches, batchSize), writeOne, { discard: true }),
-      (batches) => Effect.sync(() => outlet.done(batches))
-    ))
-  return {
-    work: Effect.gen(function*() {
-      while (yield* outlet.awaitRecords) {
-        yield* flowing.await
-        yield* write(() => flowing.isOpen() ? outlet.take() : [])
-      }
-    }),
-    cut: () =>
-      Effect.sync(() => {
-        flowing.closeUnsafe()
-        beforeCut = outlet.take()
-      }),
-    prepare: Effect.gen(function*() {
-      yield* write(() => beforeCut.splice(0))
-      prepared = yield* writer.prepare
-      return yield* entriesOf(prepared)
-    }),
-    commit: Effect.gen(function*() {
-      yield* writer.commit(prepared)
-      yield* flowing.open
-    }),
-    finish: Effect.suspend(() => writer.finish)
+const difference = (ends: ReadonlyArray<SinkEnd>, latest: Manifest, upgrade: Upgrade): string | undefined => {
+  const between = (saved: SavedSink | undefined, end: SinkEnd | undefined): string | undefined =>
+    labelDifference("sink", "state", latest.version, saved, end && { name: end.sink.name, schema: end.sink.state })
+  const paired = ends.map((end) => savedOf(end, latest))
+  for (const [at, end] of ends.entries()) {
+    const parts = paired[at]
+    if (parts.length > 1 && end.outlet !== undefined) {
+      return `the sink "${end.name}" was written in ${parts.length} parts, by Stream.writeTo, and now has one`
+    }
+    const differs = parts.length > 0 ? between(parts[0], end) : undefined
+    if (differs !== undefined) return differs
   }
-})
+  const nameOf = (node: string, sink: string): string => node === lone ? sink : node
+  const gone = latest.sinks.find((saved) =>
+    !paired.flat().includes(saved) && !upgrade.dropped.includes(nameOf(saved.node, saved.name))
+  )
+  const added = ends.find(({ name, sink }, at) =>
+    paired[at].length === 0 && !upgrade.startEmpty.includes(nameOf(name, sink.name))
+  )
+  const remedies = [
+    gone && `\`dropped: [${JSON.stringify(nameOf(gone.node, gone.name))}]\` to let the old one go`,
+    added &&
+    `\`startEmpty: [${JSON.stringify(nameOf(added.name, added.sink.name))}]\` to write the new one from here on`
+  ].filter((remedy) => remedy !== undefined)
+  if (remedies.length === 0) return undefined
+  const differs = gone && added && gone.name !== added.sink.name || latest.sinks.length === 0 || ends.length === 0
+    ? between(gone, added)
+    : gone
+    ? `it has the sink "${gone.node}", which this run lacks`
+    : `it lacks the sink "${added!.name}"`
+  return `${differs}; say ${remedies.join(", and ")}`
+}
 
-/** Opens the sink, and repeats the commit of the checkpoint that the run resumes from. */
-const resume = Effect.fnUntraced(function*(
-  node: string,
-  sink: AnySink,
-  outlet: Outlet,
-  journal: Journal
-): Effect.fn.Return<Steps, unknown, Scope.Scope> {
-  const { epoch, latest, location } = journal
-  const subject = `the state of the sink "${sink.name}"`
-  const saved = latest?.sinks.find((saved) => saved.node === node)
-  const from = saved &&
-    (yield* attempt(location, "Mismatch", subject, () => labelledValue(latest!.version, saved, sink.state)))
-  const writer = yield* sink.open({ from, checkpointed: true, epoch })
-  if (saved !== undefined) yield* writer.commit(from)
-  const entriesOf = (state: unknown): Partial<ManifestEntries> => ({
-    sinks: [{ ...labelled(sink.name, sink.state, state), node }]
-  })
-  return yield* feed(outlet, writer, (state) => attempt(location, "Unsupported", subject, () => entriesOf(state)))
-})
+const subjectOf = (sink: AnySink): string => `the state of the sink "${sink.name}"`
 
-/** With no checkpoint to refuse, a sink opens first, so that sources can refuse a file that it is about to replace. */
-const unchecked = (sink: AnySink, output: AnyStream): Participant => {
+/** The states that the parts of a sink resume from. */
+const statesOf = (end: SinkEnd, journal: Journal | undefined): Effect.Effect<Array<unknown>, CheckpointError> => {
+  if (journal?.latest === undefined) return Effect.succeed([])
+  const { latest, location } = journal
+  const read = (saved: SavedSink): unknown => labelledValue(latest.version, saved, end.sink.state)
+  return attempt(location, "Mismatch", subjectOf(end.sink), () => savedOf(end, latest).map(read))
+}
+
+/** A sink on worker 0. Opening it repeats the commit of the checkpoint that the run resumes from. */
+const gathered = (end: SinkEnd, output: AnyStream, checkpointed: boolean): Participant => {
+  const { name: node, sink } = end
   let writer: Writer<unknown, unknown, unknown>
+  const open = Effect.fnUntraced(function*(journal?: Journal): Effect.fn.Return<void, unknown, Scope.Scope> {
+    const states = yield* statesOf(end, journal)
+    writer = yield* sink.open({ from: states[0], checkpointed, ...journal && { epoch: journal.epoch } })
+    if (states.length > 0) yield* writer.commit(states[0])
+  })
   return {
-    open: Effect.map(sink.open({ from: undefined, checkpointed: false }), (opened) => void (writer = opened)),
-    restore: ({ execution }) => feed(handleOf<Outlet>(execution, output), writer, () => Effect.succeed({}))
+    // With no checkpoint to refuse, a sink opens first, so that sources can refuse a file that it is about to replace.
+    open: checkpointed ? undefined : open(),
+    restore: Effect.fnUntraced(function*({ execution, journal }: Run): Effect.fn.Return<Steps, unknown, Scope.Scope> {
+      if (checkpointed) yield* open(journal)
+      const outlet = handleOf<Outlet>(execution, output)
+      execution.onOutcome((outcome) => outlet.waiters.end(outcome))
+      const fed = yield* feed(outlet, writer)
+      const prepare = Effect.flatMap(fed.prepare, (state) =>
+        journal === undefined ? Effect.succeed({}) : attempt(
+          journal.location,
+          "Unsupported",
+          subjectOf(sink),
+          () => ({ sinks: [{ ...labelled(sink.name, sink.state, state), node }] })
+        ))
+      return { ...fed, cut: () => fed.cut, prepare }
+    })
   }
+}
+
+const stepsOfParts = (execution: Execution, { name, sink }: SinkEnd): Steps => {
+  const ask = (step: "prepare" | "commit" | "finish") =>
+    execution.askAll(() => ({ _tag: "SinkStep", sink: name, step }))
+  return {
+    cut: () => execution.tellAll({ _tag: "SinkStep", sink: name, step: "cut" }),
+    prepare: Effect.map(ask("prepare"), (answers) => ({
+      sinks: answers.flat().sort((a, b) => a.part - b.part)
+        .map(({ state }) => ({ node: name, name: sink.name, shape: storedShapeOf(sink.state), bytes: state }))
+    })),
+    commit: Effect.asVoid(ask("commit")),
+    finish: Effect.asVoid(ask("finish"))
+  }
+}
+
+/** A sink on every worker. This is worker 0's side of each step, and sinkParts.ts has every worker's. */
+const parted = (end: SinkEnd): Participant => ({
+  needsWorkers: true,
+  restore: Effect.fnUntraced(function*({ execution, journal }: Run): Effect.fn.Return<Steps, unknown> {
+    const { name, sink } = end
+    const from = (yield* statesOf(end, journal))
+      .map((state, part) => ({ part, state: labelled(name, sink.state, state).bytes }))
+    const parts = Math.max(from.length, execution.peers)
+    yield* execution.askAll(() => ({ _tag: "OpenSink", sink: name, parts, from, epoch: journal?.epoch }))
+    return stepsOfParts(execution, end)
+  })
+})
+
+const checkNames = (ends: ReadonlyArray<SinkEnd>): Effect.Effect<void, GraphError> => {
+  const twice = ends.find(({ name }, at) => ends.findIndex((other) => other.name === name) !== at)
+  const reason = "two sinks have this name; write to it once, or if they are different places, give each a `name`"
+  return twice === undefined ? Effect.void : Effect.fail(new GraphError({ operator: twice.name, reason }))
 }
 
 /** One participant for each sink, after one that refuses a checkpoint of other sinks than these. */
-export const sinks = ({ outputs, sinks }: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
-  {
-    check: ({ journal }) =>
-      compare(journal, (latest) =>
-        [...latest.sinks.map(({ node }) => node), ...sinks.keys()].map((node) => {
-          const [saved, sink] = [latest.sinks.find((saved) => saved.node === node), sinks.get(node)]
-          return labelDifference(
-            "sink",
-            "state",
-            latest.version,
-            saved,
-            sink && { name: sink.name, schema: sink.state }
-          )
-        }).find((difference) => difference !== undefined))
-  },
-  ...Array.from(sinks, ([node, sink]): Participant =>
-    checkpointing === undefined ? unchecked(sink, outputs[node]) : ({
-      refusal: () => refusalOf(sink, checkpointing.sinksMustFence === true),
-      check: ({ journal }) => checkFallback(journal, sink),
-      restore: ({ execution, journal }) => resume(node, sink, handleOf<Outlet>(execution, outputs[node]), journal!)
+export const sinks = (prepared: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => {
+  const ends = [
+    ...Array.from(prepared.sinks, ([name, sink]): SinkEnd => ({ name, sink, outlet: prepared.outputs[name] })),
+    ...sinkEndsBehind(prepared.roots)
+  ]
+  return [
+    {
+      open: checkNames(ends),
+      check: ({ journal }) => compare(journal, (latest) => difference(ends, latest, checkpointing!.upgrade))
+    },
+    ...ends.map((end): Participant => ({
+      refusal: () => refusalOf(end.sink, checkpointing?.sinksMustFence === true),
+      check: ({ journal }) => checkFallback(journal, end.sink),
+      ...end.outlet === undefined ? parted(end) : gathered(end, end.outlet, checkpointing !== undefined)
     }))
-]
+  ]
+}

@@ -1,7 +1,7 @@
 /** Operators' states as a participant. This is worker 0's side of each step, and state/keeper.ts has every worker's. */
 import * as Effect from "effect/Effect"
 import { CheckpointError } from "../../DataflowError.ts"
-import type { OwnState, Restoring } from "../engine/runtime/index.ts"
+import { outlastsRun, type OwnState, type Restoring } from "../engine/runtime/index.ts"
 import { keeperOf, type Manifest, nameOf, type Pairing, pairStates, type SavedState } from "../state/index.ts"
 import { workerOfGroup } from "../value/index.ts"
 import type { Checkpointing } from "./checkpointing.ts"
@@ -93,8 +93,8 @@ const restoreAll = Effect.fnUntraced(function*(
   { finished, version }: Manifest,
   all: Pairing["pairs"]
 ): Effect.fn.Return<void, unknown> {
-  // A finished run has its sources' states alone, and in version 1 not even those.
-  const pairs = finished ? all.filter(([, own]) => version > 1 && own.operator.inputs.length === 0) : all
+  // A finished run has the states of its sources and views alone, and in version 1 not even those.
+  const pairs = finished ? all.filter(([, own]) => version > 1 && outlastsRun(own.operator)) : all
   for (const pair of pairs) yield* restoreState(execution, journal, checkpointing, version, pair)
   const states = pairs.map(([, own]) => own.index).sort((a, b) => a - b)
   const reason = (yield* execution.askAll(() => ({ _tag: "Restored", states, finished }))).find((one) =>

@@ -42,7 +42,9 @@ export const runDrain = <E, R, T>(self: Stream<unknown, E, R, T>): Effect.Effect
   Effect.suspend(() => Driver.run(prepare(self, "probe"))) as never
 
 export const runInto = (self: AnyStream, sink: Sink<unknown>): Effect.Effect<void, unknown> =>
-  Effect.suspend(() => Driver.run(prepare(self, "output", new Map([["output", sink]]))))
+  Effect.suspend(() =>
+    Driver.run(prepare(self, sink.wholeTimes ? "wholeTimes" : "output", new Map([["output", sink]])))
+  )
 
 export const runForEach = (
   self: AnyStream,

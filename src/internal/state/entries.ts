@@ -69,7 +69,8 @@ export const formatOf = <A>(
     kind,
     replicated: options.replicated,
     parts: [{ role: "entries", schema, migrate }],
-    placement: typeof placement === "string" ? placement : "key",
+    // What stays on worker 0 is placed as if by a key whose hash is 0.
+    placement: typeof placement === "string" && placement !== "first" ? placement : "key",
     hash: ([entry]) => hash?.(entry as A) ?? 0
   }
 }

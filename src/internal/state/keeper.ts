@@ -4,6 +4,7 @@ import {
   type Declaration,
   type Instance,
   type Operator,
+  outlastsRun,
   type OwnState,
   type Restoring,
   type Saving,
@@ -87,11 +88,11 @@ export class Keeper {
 
   /**
    * Cuts in the very step that finds the worker at rest, since an operator's own fibers are not held. A run that has
-   * finished keeps only the states of its sources.
+   * finished keeps only the states of its sources and views.
    */
   capture(finished: boolean): true {
     this.each((state) => state.abandonCut())
-    this.captured = this.states.filter(({ former, operator }) => !former && (!finished || operator.inputs.length === 0))
+    this.captured = this.states.filter(({ former, operator }) => !former && (!finished || outlastsRun(operator)))
     this.encoded = 0
     this.each((state) => state.cut())
     return true

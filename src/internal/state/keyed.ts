@@ -33,7 +33,7 @@ export abstract class KeyedEntries<K, V> extends Tracked implements Entries<K, V
       parts,
       placement: placement === "anywhere" ? placement : "key",
       replicated: options.replicated,
-      hash: (entry) => hash(entry[before.length])
+      hash: placement === "first" ? () => 0 : (entry) => hash(entry[before.length])
     }, owner)
     this.options = options
     this.hash = hash

@@ -29,8 +29,8 @@ export interface Migration<A, Old = never> {
 /** Tried when the stored Schema is not the present one. Safe changes need none. */
 export type Migrations<A> = Migration<A> | ReadonlyArray<Migration<A>>
 
-/** Who restores an entry: the worker that `Exchange.byKey` gives its key to, any one worker, or every worker. */
-export type Placement<A> = { readonly key: Key<A> } | "anywhere" | "everywhere"
+/** Who restores an entry: the worker that `Exchange.byKey` gives its key to, worker 0, any one worker, or every worker. */
+export type Placement<A> = { readonly key: Key<A> } | "first" | "anywhere" | "everywhere"
 
 /** For state that is placed by key, such as that of a broadcast input. */
 export interface Replication {

@@ -84,12 +84,10 @@ describe("a view", () => {
       expect(yield* Fiber.join(prompt)).toHaveLength(50)
     }).pipe(Effect.scoped, Testing.simulate({ seed: 1 }), Effect.runPromise))
 
-  it("refuses a bad backlog, and an output whose records another view has taken", () =>
+  it("refuses a bad backlog", () =>
     Effect.gen(function*() {
       const { outputs } = yield* Dataflow.start(dataflow)
       expect(String(yield* Effect.exit(View.make(outputs.numbers, { backlog: -1 })))).toMatch(/backlog must be/)
-      yield* View.make(outputs.numbers)
-      expect(String(yield* Effect.exit(View.make(outputs.numbers)))).toMatch(/has a view already/)
     }).pipe(Effect.scoped, Effect.runPromise))
 
   it("fails with its dataflow", () =>

@@ -21,7 +21,7 @@ export {
   type Summaries,
   summariesOf
 } from "./node.ts"
-export { type Edge, edgesAfter, makePlan, type Plan } from "./plan.ts"
+export { type Edge, edgesAfter, makePlan, type Plan, sort as nodesBehind } from "./plan.ts"
 export { dot, mermaid, render } from "./render.ts"
 export {
   type AnyStream,

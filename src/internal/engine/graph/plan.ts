@@ -37,7 +37,7 @@ export interface Plan {
 }
 
 /** All that the roots depend on, readers last. It keeps its own stack, since chains can be very long. */
-const sort = (roots: ReadonlyArray<Node>): Array<Node> => {
+export const sort = (roots: ReadonlyArray<Node>): Array<Node> => {
   const sorted: Array<Node> = []
   const seen = new Set<Node>()
   const starts = [...roots]

@@ -40,6 +40,10 @@ const Rest = Schema.Struct({
 })
 export type Rest = typeof Rest.Type
 
+/** What one part of a sink that runs on every worker has prepared, encoded by its state's Schema. */
+const SinkPart = Schema.Struct({ part: Schema.Int, state: Schema.Uint8Array })
+export type SinkPart = typeof SinkPart.Type
+
 /** What worker 0 can ask any worker about its share of a dataflow. */
 const Question = Schema.Union([
   /** Lets the operators run. A worker that `lingers` stays, with all its state, from its end until `Release`. */
@@ -69,7 +73,18 @@ const Question = Schema.Union([
   /** Every worker is held, or at the `last` cut has finished, so what they hold will be a checkpoint. */
   Schema.TaggedStruct("Cut", { last: Schema.Boolean }),
   /** Asks for the next segment of the cut, which will be stored under this number. */
-  Schema.TaggedStruct("Save", { id: Schema.Number })
+  Schema.TaggedStruct("Save", { id: Schema.Number }),
+  /** Opens the worker's parts of a sink that runs on every worker. There is an `epoch` under checkpoints. */
+  Schema.TaggedStruct("OpenSink", {
+    sink: Schema.String,
+    parts: Schema.Int,
+    from: Schema.Array(SinkPart),
+    epoch: Schema.UndefinedOr(Schema.Number)
+  }),
+  Schema.TaggedStruct("SinkStep", {
+    sink: Schema.String,
+    step: Schema.Literals(["cut", "prepare", "commit", "finish"])
+  })
 ])
 export type Question = typeof Question.Type
 
@@ -90,7 +105,9 @@ const answers = {
   Restore: Schema.Union([Schema.Number, Schema.String]),
   Restored: Schema.UndefinedOr(Schema.String),
   Cut: Schema.Void,
-  Save: Saving
+  Save: Saving,
+  OpenSink: Schema.Void,
+  SinkStep: Schema.Array(SinkPart)
 } satisfies Record<Question["_tag"], Schema.Top>
 
 export type AnswerTo<Q extends Pick<Question, "_tag">> = (typeof answers)[Q["_tag"]]["Type"]
@@ -126,8 +143,8 @@ const PackedError: Schema.Codec<PackedError> = Schema.Union([
 const PackedCause = Schema.Struct({ expected: Schema.Boolean, error: PackedError })
 export type PackedCause = typeof PackedCause.Type
 
-/** Whether a lone stream's records are brought to worker 0. A dataflow says so itself. */
-const Terminal = Schema.Literals(["output", "probe"])
+/** Whether a lone stream's records are brought to worker 0, as they come or in whole times. A dataflow says so itself. */
+const Terminal = Schema.Literals(["output", "probe", "wholeTimes"])
 export type Terminal = typeof Terminal.Type
 
 export const Control = Schema.Union([

@@ -1,7 +1,7 @@
 /** A worker: its operators, channels and scheduler, and the messages between workers. */
 export { containerTypes } from "./assemble.ts"
 export { catchUp, spend } from "./catchUp.ts"
-export type { Answer, AnswerTo, Control, Holding, Question, Rest, Terminal } from "./control.ts"
+export type { Answer, AnswerTo, Control, Holding, Question, Rest, SinkPart, Terminal } from "./control.ts"
 export { Core } from "./core.ts"
 export { hold, obstacle, proceed, settle } from "./cut.ts"
 export type {
@@ -24,7 +24,7 @@ export { Publisher, Publishes } from "./metrics.ts"
 export { open, orGraphError } from "./open.ts"
 export type { Operator, OperatorContext } from "./operator.ts"
 export { type Pacing, RealTime } from "./pacing.ts"
-export { type OwnState, statesOf } from "./states.ts"
+export { outlastsRun, type OwnState, statesOf } from "./states.ts"
 export {
   CurrentWorkers,
   fiberWorkers,

@@ -17,6 +17,9 @@ export const holdsCapability = ({ outputs }: Operator): boolean => outputs.some(
 
 export const hasState = ({ declared }: Operator): boolean => declared.stored.length + declared.former.length > 0
 
+/** Whether a run that has finished keeps the operator's states. */
+export const outlastsRun = ({ declared, inputs }: Operator): boolean => inputs.length === 0 || declared.outlastsRun
+
 const refusalOf = (operator: Operator): string | undefined => {
   const { node } = operator
   if (hasState(operator) || node.body._tag !== "Operator") return undefined

@@ -33,4 +33,4 @@ export {
   topK,
   type TopKOptions
 } from "./reductions.ts"
-export { type Collection, consolidateList, recordSchema, type Update, updateSchema } from "./update.ts"
+export { type Collection, consolidateList, isCollection, recordSchema, type Update, updateSchema } from "./update.ts"

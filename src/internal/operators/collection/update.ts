@@ -47,6 +47,10 @@ export const recordSchema = ({ schema }: { readonly schema: AnySchema | undefine
     ? Value.Data
     : recordSchemas.get(schema) ?? Key.resolve("0", schema as Schema.Schema<AnyUpdate>).schema
 
+/** Whether a stream's Schema says that it is one of updates. A pair of anything and an integer does not. */
+export const isCollection = ({ schema }: { readonly schema: AnySchema | undefined }): boolean =>
+  schema !== undefined && recordSchemas.has(schema)
+
 /** The format of an operator that sends the records of its input, which keeps a container that is pinned. */
 export const sameFormat = (self: AnyCollection): Format<AnyUpdate> => ({
   ...formatOf(recordSchema(self)),
