@@ -3,8 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Columns } from "./Columnar.ts"
-import { readingFields, readPartition } from "./internal/io/source/fieldsRead.ts"
-import { sequenceOf, Sequences } from "./internal/io/source/sequences.ts"
+import { merged } from "./internal/io/source/merge.ts"
 import { fromTheStart } from "./internal/operators/record/index.ts"
 
 /** A row that could not be decoded. It fails the run, or is diverted. */
@@ -23,13 +22,64 @@ export class RowError extends Schema.TaggedError<RowError>()("RowError", {
   }
 }
 
+/** Word of records that a source knows it has missed, such as those of a log that was truncated before it was read. */
+export const Gap = Schema.Struct({
+  /** The file, subject or other origin. */
+  source: Schema.String,
+  reason: Schema.String
+})
+
+/** Word of records that a source knows it has missed. */
+export type Gap = typeof Gap.Type
+
 /** Some records of a partition, as rows or as columns. They must not change once they are emitted. */
 export type Chunk<A, P> = ({ readonly records: ReadonlyArray<A> } | { readonly columns: Columns<A> }) & {
   /** Reading from here gives what follows this chunk. */
   readonly position: P
+  /**
+   * The position after its first records, for a checkpoint that falls within it. Without this, the same records must
+   * follow the position before it at a restart, as so many of them are then skipped.
+   */
+  readonly positionAt?: ((count: number) => P) | undefined
   readonly rejected?: ReadonlyArray<RowError> | undefined
+  readonly missed?: ReadonlyArray<Gap> | undefined
   /** Where the record at an index came from, for errors. By default, its partition and its number there. */
   readonly locate?: ((index: number) => Pick<RowError, "source" | "line">) | undefined
+}
+
+/** What a source is told of the run that reads it. A run gives all of it, and a direct caller need not. */
+export interface RunOptions {
+  /** The same object in every call that one run makes on one worker, as a key for what those calls share. */
+  readonly run?: object | undefined
+  /** Whether the run takes checkpoints, so that `committed` will be called. */
+  readonly checkpointed?: boolean | undefined
+  /** The run stops at the end of what is there now, to go on next time. A read should end rather than wait for more. */
+  readonly stopsAtEnd?: boolean | undefined
+}
+
+/** How to read a partition. */
+export interface ReadOptions<P> extends RunOptions {
+  /** The position of the last chunk that the dataflow has had. */
+  readonly from: P | undefined
+  /**
+   * Says how much is there to be read, in any unit, or 0 on catching up. While it is above 0 the partition is not idle,
+   * however long its next chunk takes, and the others keep in step with it. Without it, silence is all there is to go by.
+   */
+  readonly backlog?: ((amount: number) => void) | undefined
+}
+
+/** How to watch for partitions. */
+export interface WatchOptions<P> extends RunOptions {
+  /** The partitions of the checkpoint that the run resumes from. */
+  readonly known: ReadonlyMap<string, { readonly position: P | undefined; readonly finished: boolean }>
+}
+
+/** A change to the partitions of a source. */
+export interface Changes {
+  /** They start together, so none makes another's records late. Of a name that is known, only `hasMore` is asked. */
+  readonly added?: ReadonlyArray<string> | undefined
+  /** To be forgotten once they have ended, which keeps checkpoints small. If one is added after that, it is new. */
+  readonly removed?: ReadonlyArray<string> | undefined
 }
 
 /** Records in partitions, which are dealt to the workers in turn. */
@@ -38,11 +88,33 @@ export interface Source<A, E = never, R = never, P = unknown> {
   readonly schema: Schema.Schema<A>
   /** The Schema of positions. A source without one cannot resume, so a checkpointed run refuses it. */
   readonly position: Schema.Schema<P> | undefined
-  /** Distinct names, the same list on every worker. */
+  /** Distinct names, the same list on every worker. With `watch`, only worker 0 asks. */
   readonly partitions: Effect.Effect<ReadonlyArray<string>, E, R>
   /** Each partition follows the one before it in time, so a worker sends its own one at a time. */
   readonly sequential?: boolean | undefined
-  read(partition: string, options: { readonly from: P | undefined }): EffectStream.Stream<Chunk<A, P>, E, R>
+  /** Its partitions do not end, so all are opened at once. */
+  readonly endless?: boolean | undefined
+  /** Worker 0 reads all its partitions, so that they can share what `watch` knows. */
+  readonly together?: boolean | undefined
+  read(partition: string, options: ReadOptions<P>): EffectStream.Stream<Chunk<A, P>, E, R>
+  /**
+   * The partitions that come and go while it runs. It is run once, on worker 0, and the source ends only after it. If
+   * `partitions` gives none, or it is `together`, the run starts with its first element. A checkpoint's unfinished partitions are read on,
+   * whether they are listed or not.
+   */
+  watch?(options: WatchOptions<P>): EffectStream.Stream<Changes, E, R>
+  /** Whether to read on in a partition that has ended. It is asked when one is listed at a restart, or added again. */
+  hasMore?(partition: string, position: P | undefined, options: RunOptions): Effect.Effect<boolean, E, R>
+  /**
+   * A time that no record of a partition is before, by this field, so that event time can go on while the partition waits
+   * to be opened. With `undefined`, its first record is read to find out.
+   */
+  earliest?(partition: string, eventTime: string): Effect.Effect<number | undefined, E, R>
+  /**
+   * A stored checkpoint has this position, so what comes before it will not be read again. It is called on the worker that
+   * reads the partition, or on worker 0 for a run's last checkpoint, and it may be repeated after a restart.
+   */
+  committed?(partition: string, position: P, options: RunOptions): Effect.Effect<void, E, R>
 }
 
 /** Infers a source's types from its parts. */
@@ -121,33 +193,4 @@ export const fromEffectStream = <A, E, R>(
 /** The partitions of several sources of one Schema, each read as it would be alone. It can resume if they all can. */
 export const merge = <A, E, R>(
   sources: readonly [Source<A, E, R>, ...ReadonlyArray<Source<A, E, R>>]
-): Source<A, E, R> => {
-  const positions = sources.flatMap(({ position }, index) =>
-    position === undefined ? [] : [Schema.Struct({ source: Schema.Literal(index), position })]
-  )
-  const partitionsOf = (source: Source<A, E, R>, index: number): Effect.Effect<Array<string>, E, R> =>
-    Effect.map(source.partitions, (names) => names.map((name) => `${index}:${name}`))
-  const split = (partition: string): [source: number, name: string] => [
-    Number.parseInt(partition),
-    partition.slice(partition.indexOf(":") + 1)
-  ]
-  const merged = make<A, { readonly source: number; readonly position: unknown }, E, R>({
-    name: [...new Set(sources.map(({ name }) => name))].join(", "),
-    schema: sources[0].schema,
-    position: positions.length === sources.length ? Schema.Union(positions) : undefined,
-    partitions: Effect.map(Effect.forEach(sources, partitionsOf), (lists) => lists.flat()),
-    read: readingFields((partition, { fieldsRead, from }) => {
-      const [source, name] = split(partition)
-      return EffectStream.map(
-        readPartition(sources[source], name, { from: from?.position, fieldsRead }),
-        (chunk) => ({ ...chunk, position: { source, position: chunk.position } })
-      )
-    })
-  })
-  return Object.assign(merged, {
-    [Sequences]: (partition: string) => {
-      const [source, name] = split(partition)
-      return `${source}:${sequenceOf(sources[source], name)}`
-    }
-  })
-}
+): Source<A, E, R> => merged(sources)

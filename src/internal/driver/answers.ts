@@ -14,6 +14,7 @@ import {
   spend,
   statistics
 } from "../engine/runtime/index.ts"
+import { commitsIn } from "../io/source/index.ts"
 import { budgetCheck, keeperOf } from "../state/index.ts"
 import { sinkPartsOf } from "./sinkParts.ts"
 import { newInput } from "./sources.ts"
@@ -35,6 +36,8 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   Settle: (instance, { expected }) => settle(instance, expected),
   Obstacle: obstacle,
   NewInput: newInput,
+  NotePositions: ({ locals }, { last }) => commitsIn(locals).cut(last),
+  Committed: ({ locals }) => commitsIn(locals).commit(),
   Allow: (instance, { records, source }) => instance.operators[source].slot.allow(records),
   Spend: (instance, { source }) => spend(instance, source),
   CatchUp: catchUp,
@@ -43,7 +46,10 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
     keeperOf(instance).proceed()
     proceed(instance)
   },
-  Declarations: (instance, { segmentBytes }) => keeperOf(instance).declare(segmentBytes),
+  Declarations(instance, { segmentBytes }) {
+    commitsIn(instance.locals).checkpointed = true
+    return keeperOf(instance).declare(segmentBytes)
+  },
   Restore: (instance, { restoring }) => keeperOf(instance).restore(restoring),
   Restored: (instance, { finished, states }) => keeperOf(instance).finishRestoring(states, finished),
   Cut: (instance, { last }) => keeperOf(instance).confirm(last),

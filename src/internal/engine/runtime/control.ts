@@ -60,6 +60,10 @@ const Question = Schema.Union([
   Schema.TaggedStruct("Proceed", {}),
   /** What the sources of a finished run have gained since. */
   Schema.TaggedStruct("NewInput", {}),
+  /** Notes how far the sources have got at this cut. At the `last` the answer says so, as the worker is about to leave. */
+  Schema.TaggedStruct("NotePositions", { last: Schema.Boolean }),
+  /** A stored checkpoint has the positions that were noted. */
+  Schema.TaggedStruct("Committed", {}),
   /** Lets a source send so many records from now on. Operators and channels go by their numbers in the plan. */
   Schema.TaggedStruct("Allow", { source: Schema.Int, records: Schema.Int }),
   /** Waits until it has sent them. */
@@ -98,6 +102,8 @@ const answers = {
   Hold: Schema.Boolean,
   Proceed: Schema.Void,
   NewInput: Schema.UndefinedOr(Schema.String),
+  NotePositions: Schema.Array(Schema.Uint8Array),
+  Committed: Schema.Void,
   Allow: Schema.Void,
   Spend: Schema.Void,
   CatchUp: Schema.Struct({ sent: Counts, spent: Schema.Number }),

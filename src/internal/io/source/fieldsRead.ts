@@ -1,15 +1,14 @@
 /** Which fields of a source's records anything reads. The gate knows, and the reader tells the source. */
 import type * as Schema from "effect/Schema"
 import type { Context, Output } from "../../../Operator.ts"
-import type { Source } from "../../../Source.ts"
+import type { ReadOptions as PublicOptions, Source } from "../../../Source.ts"
 import { fieldNode, hasColumns, layoutOfSchema } from "../../container/index.ts"
 import type { Timing } from "./delivery.ts"
 
 type Read<A, E, R, P> = Source<A, E, R, P>["read"]
 
 /** The fields that are not listed must still be checked, so that which rows are bad does not depend on the dataflow. */
-export interface ReadOptions<P> {
-  readonly from: P | undefined
+export interface ReadOptions<P> extends PublicOptions<P> {
   /** In chunks of columns, any other field may be left blank. */
   readonly fieldsRead?: ReadonlySet<string> | undefined
 }
@@ -31,8 +30,10 @@ export const readPartition = <A, E, R, P>(
   source: Source<A, E, R, P>,
   partition: string,
   options: ReadOptions<P>
-): ReturnType<Read<A, E, R, P>> =>
-  source.read(partition, informed.has((source as { read: object }).read) ? options : { from: options.from })
+): ReturnType<Read<A, E, R, P>> => {
+  const { fieldsRead: _, ...rest } = options
+  return source.read(partition, informed.has((source as { read: object }).read) ? options : rest)
+}
 
 type Outputs = Readonly<Record<"records" | "late" | "rejected", Pick<Output<never>, "hasReaders" | "fieldsRead">>>
 

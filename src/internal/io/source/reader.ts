@@ -12,7 +12,7 @@ import { type Delivery, type Mark, meaningOf, type Portion, type Timing } from "
 import { fieldsRead } from "./fieldsRead.ts"
 import { watchForNewInput } from "./newInput.ts"
 import { Partition, type Progress, progressSchema } from "./partition.ts"
-import { sequenceOf } from "./sequences.ts"
+import { partOf } from "./parts.ts"
 import { timesReader } from "./times.ts"
 import { relayOf, SharedPartition, sharingOf, type Turn } from "./turns.ts"
 
@@ -227,6 +227,9 @@ export const reader = <A, E, R>(
     }
     yield* watchForNewInput(source, context, () => restored ? ownProgress(partitions) : [])
     for (const reading of readings) yield* context.fork(reading)
-    const sequences = Arr.groupBy(partitions, ({ name }) => `:${sequenceOf(source, name)}`)
+    const sequences = Arr.groupBy(
+      partitions,
+      ({ name }) => partOf(source, name).source.sequential === true ? `:${partOf(source, name).path}` : `/${name}`
+    )
     return new Reader(context, outputs, timing, Object.values(sequences)).run
   })

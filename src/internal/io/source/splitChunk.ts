@@ -13,18 +13,24 @@ const splitColumns = <A>(
   return parts.map((part) => part ?? Columnar.fromRecords(schema, []))
 }
 
-/** A chunk's first records, and the rest. Its position and its rejected rows belong to the rest. */
+/** A chunk's first records, and the rest. Its rejected rows belong to the rest, and word of what was missed to the first. */
 export const splitChunk = <A>(
   schema: Schema.Schema<A>,
   chunk: Chunk<A, unknown>,
   at: number
 ): [first: Chunk<A, unknown>, rest: Chunk<A, unknown>] => {
-  const { locate, position, rejected } = chunk
+  const { locate, missed, position, positionAt, rejected } = chunk
   const [first, rest] = "records" in chunk
     ? [{ records: chunk.records.slice(0, at) }, { records: chunk.records.slice(at) }]
     : splitColumns(schema, chunk.columns, at).map((columns) => ({ columns }))
   return [
-    { ...first, position: undefined, locate },
-    { ...rest, position, rejected, locate: locate && ((index) => locate(at + index)) }
+    { ...first, position: positionAt?.(at), missed, locate },
+    {
+      ...rest,
+      position,
+      positionAt: positionAt && ((count) => positionAt(at + count)),
+      rejected,
+      locate: locate && ((index) => locate(at + index))
+    }
   ]
 }
