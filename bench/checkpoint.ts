@@ -63,7 +63,7 @@ const checkpointed = (name: Name, keys: number, directory: string) =>
   Effect.gen(function*() {
     const { give, load, result, round, start, steady } = prepared(name, keys)
     const { meter, next, store } = metered(directory)
-    const first = yield* start(Checkpoint.layer(store, { every: "50 millis" }))
+    const first = yield* start(Checkpoint.layer(store, { every: "50 millis", stopTimeout: 0 }))
     yield* load
     yield* Effect.replicateEffect(next, 3)
     const [delay, before] = [monitorEventLoopDelay({ resolution: 1 }), meter.bytes]

@@ -1,12 +1,14 @@
-/** Runs that survive a crash. Under `layer`, `Stream.runInto` and `Stream.runDrain` resume where the last attempt got to. */
+/** Runs that survive a crash. Under `layer`, a dataflow resumes where the last attempt got to. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
+import { CheckpointError } from "./DataflowError.ts"
 import { CurrentCheckpointing } from "./internal/driver/checkpointing.ts"
+import { messageOf } from "./internal/driver/journal.ts"
 import type { Store } from "./internal/state/index.ts"
 
-export { type Lease, memoryStore, type Store } from "./internal/state/index.ts"
+export { type Lease, type Log, memoryStore, type Store } from "./internal/state/index.ts"
 
 /** How often checkpoints are taken, how many are kept, and how the program has changed since the last. */
 export interface Options {
@@ -14,6 +16,15 @@ export interface Options {
   readonly every?: Duration.Input | undefined
   /** How long sources may be held for one checkpoint before it is skipped with a warning. 30 seconds by default. */
   readonly timeout?: Duration.Input | undefined
+  /** How long an interrupted run, or one whose scope closes, may take over a last checkpoint. 5 seconds by default. 0 takes none. */
+  readonly stopTimeout?: Duration.Input | undefined
+  /**
+   * What a run does when its sources have sent all there is. `"finish"`, the default, closes its windows and completes its
+   * output. `"suspend"` takes a checkpoint and returns, and the next run goes on with whatever has come since.
+   */
+  readonly atEnd?: "finish" | "suspend" | undefined
+  /** A checkpoint is also taken when the log of the inputs has grown by so much, which bounds a restart. 2 MiB by default. */
+  readonly logBytes?: number | undefined
   /** How many to keep, for falling back on. 3 by default. */
   readonly keep?: number | undefined
   /** State is stored in pieces of about this size, or of one entry if that is larger. 1 MiB by default. */
@@ -37,13 +48,22 @@ const positive = (name: string, input: Duration.Input): Duration.Duration => {
 }
 
 /**
- * Checkpoints one dataflow to a store. Each run holds the store's location while it lasts. Ways of running that hand
- * records to the program, such as `Stream.runCollect` and `Dataflow.start`, are refused.
+ * Checkpoints one dataflow to a store. Each run holds the store's location while it lasts. Ways of running that hand a
+ * stream's records to the program, such as `Stream.runCollect`, are refused.
  */
 export const layer = <R = never>(
   store: Store<R>,
-  { dropped = [], every = "10 seconds", keep = 3, segmentBytes = 2 ** 20, startEmpty = [], timeout = "30 seconds" }:
-    Options = {}
+  {
+    atEnd = "finish",
+    dropped = [],
+    every = "10 seconds",
+    keep = 3,
+    logBytes = 2 ** 21,
+    segmentBytes = 2 ** 20,
+    startEmpty = [],
+    stopTimeout = "5 seconds",
+    timeout = "30 seconds"
+  }: Options = {}
 ): Layer.Layer<never, never, Exclude<R, Scope.Scope>> =>
   Layer.effect(
     CurrentCheckpointing,
@@ -51,6 +71,10 @@ export const layer = <R = never>(
       if (!(Number.isInteger(keep) && keep >= 1)) throw new RangeError(`\`keep\` must be at least 1, not ${keep}`)
       if (!(segmentBytes >= 1 && segmentBytes <= 2 ** 28)) {
         throw new RangeError(`\`segmentBytes\` must be from 1 to 2^28, not ${segmentBytes}`)
+      }
+      if (!(logBytes >= 1)) throw new RangeError(`\`logBytes\` must be at least 1, not ${logBytes}`)
+      if (!["finish", "suspend"].includes(atEnd)) {
+        throw new RangeError(`\`atEnd\` must be "finish" or "suspend", not ${JSON.stringify(atEnd)}`)
       }
       const acquire = Effect.flatMap(
         Effect.scope,
@@ -60,9 +84,31 @@ export const layer = <R = never>(
         store: { location: store.location, acquire: acquire as Store["acquire"] },
         every: positive("every", every),
         timeout: positive("timeout", timeout),
+        stopTimeout: Duration.max(Duration.fromInputUnsafe(stopTimeout), Duration.zero),
+        suspendsAtEnd: atEnd === "suspend",
+        logBytes,
+        running: new Set(),
         keep,
         segmentBytes,
         upgrade: { dropped, startEmpty }
       }
     })
   )
+
+/**
+ * Takes a checkpoint of the dataflow that is running under this Layer, and waits until its sinks have committed. It fails
+ * as `Unsupported` if there is no such run, or if that does not come to rest.
+ */
+export const now: Effect.Effect<void, CheckpointError> = CurrentCheckpointing.use((checkpointing) => {
+  const location = checkpointing?.store.location ?? "no store"
+  const refuse = (reason: string, cause?: unknown): Effect.Effect<never, CheckpointError> =>
+    Effect.fail(new CheckpointError({ location, kind: "Unsupported", reason: `none was taken, as ${reason}`, cause }))
+  if (checkpointing === undefined) return refuse("no checkpoint Layer is provided here")
+  const [first] = checkpointing.running
+  if (first === undefined) return refuse("no dataflow is running under this Layer")
+  return Effect.catch(
+    first.checkpoint,
+    (error) =>
+      error instanceof CheckpointError ? Effect.fail(error) : refuse(`the run failed: ${messageOf(error)}`, error)
+  )
+})

@@ -12,8 +12,8 @@ export interface StoreOptions {
 }
 
 /**
- * The checkpoints of this name in the tables `dataflow_leases` and `dataflow_checkpoints`, which are made if need be.
- * One run uses a name at a time. A run that was killed gives way after five seconds.
+ * The checkpoints of this name in the tables `dataflow_leases` and `dataflow_checkpoints`, and the log of its inputs
+ * in `dataflow_log`. They are made if need be. One run uses a name at a time. A run that was killed gives way after five seconds.
  */
 export const store = (name: string, options?: StoreOptions): Checkpoint.Store<SqlClient> =>
   sqlStore(name, { takeOver: false, statementTimeout: options?.statementTimeout })

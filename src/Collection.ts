@@ -8,6 +8,7 @@ import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import * as Dataflow from "./Dataflow.ts"
 import { Inlet } from "./internal/driver/inlet.ts"
+import { LoggedInput } from "./internal/driver/log/handle.ts"
 import {
   type ContainerOption,
   type InputOptions,
@@ -80,12 +81,14 @@ export const remove = <A, T, E>(
 /**
  * Completes what has been written to these inputs, by advancing them all past the latest time that any is at. Gives that
  * time, to wait for. Results wait for every input that they depend on, so name those that had no writes too.
- * Closed inputs are passed over, but one must be open.
+ * Closed inputs are passed over, but one must be open. Under checkpoints it is atomic, and durable once it returns.
  */
 export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
   inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : Effect.suspend(() => {
     const time = inputs.every(isInlet) ? Inlet.commit(inputs as ReadonlyArray<Inlet>) : undefined
-    return time === undefined ? commitFrom(inputs, 0, undefined) : Effect.succeed(time)
+    return time !== undefined
+      ? Effect.succeed(time)
+      : LoggedInput.commit(inputs) as Effect.Effect<number, E> | undefined ?? commitFrom(inputs, 0, undefined)
   })
 
 const isInlet = (input: unknown): input is Inlet => input instanceof Inlet

@@ -7,8 +7,11 @@ import { type Dataflow, handleOf, type Inputs, prepare, type Streams } from "./i
 import * as Driver from "./internal/driver/driver.ts"
 import { explain, type Explanation } from "./internal/driver/explain.ts"
 import type { InputHandle } from "./internal/driver/inlet.ts"
+import { feedOf } from "./internal/driver/inputs.ts"
 import type { OutputHandle, ProbeHandle } from "./internal/driver/outlet.ts"
-import type { ErrorOf, ServicesOf, Stream } from "./internal/engine/graph/index.ts"
+import { startReporting } from "./internal/driver/reporting.ts"
+import { type LoggedWrite, settingsOf, type WriteOptions, type Written } from "./internal/driver/writes.ts"
+import type { ErrorOf, ServicesOf, Stream, SuccessOf } from "./internal/engine/graph/index.ts"
 
 export {
   type Dataflow,
@@ -22,6 +25,23 @@ export {
 } from "./internal/driver/dataflow.ts"
 export type { InputHandle, SendOptions } from "./internal/driver/inlet.ts"
 export type { OutputHandle, ProbeHandle } from "./internal/driver/outlet.ts"
+export type { LoggedWrite, WriteOptions, Written } from "./internal/driver/writes.ts"
+
+/** Records for some of the inputs whose times are numbers. Those of a collection are `[record, diff]` updates. */
+export type Records<I extends Inputs> = {
+  readonly [K in keyof I]?: I[K] extends Stream<infer A, never, never, number> ? Iterable<A> | undefined : never
+}
+
+/** How a started dataflow treats its writes. */
+export interface StartOptions<I extends Inputs = Inputs> {
+  /** An id is remembered until so many later writes with ids have been made: 100,000 by default, and 10 million at most. */
+  readonly rememberIds?: number | undefined
+  /**
+   * Is shown each write that a restart replays from the log, and says whether to leave it out. That is the way past a
+   * record that makes an operator throw.
+   */
+  skip?(write: LoggedWrite<{ readonly [K in keyof I]?: ReadonlyArray<SuccessOf<I[K]>> }>): boolean
+}
 
 /** The handles of a running dataflow, which all fail with `E` if it does. */
 export interface Running<I extends Inputs, O extends Streams, P extends Streams, E = DataflowError> {
@@ -35,15 +55,27 @@ export interface Running<I extends Inputs, O extends Streams, P extends Streams,
   readonly probes: {
     readonly [K in keyof P]: P[K] extends Stream<unknown, unknown, unknown, infer T> ? ProbeHandle<T, E> : never
   }
+  /**
+   * Sends records to several inputs at one time, all or none, and completes that time on every input whose times are
+   * numbers. It returns once they are durable, if there are checkpoints, and once the outputs show them. A record that
+   * does not fit its Schema fails this write alone.
+   */
+  readonly write: (records: Records<I>, options?: WriteOptions) => Effect.Effect<Written, E>
+  /** Takes a checkpoint and waits until the sinks have committed it. Without a checkpoint Layer it does nothing. */
+  readonly checkpoint: Effect.Effect<void, E>
   /** For each output and probe that has not ended, who holds its frontier where it is. */
   readonly explain: Effect.Effect<Array<Explanation>>
   /** Waits for the end, which comes once every input is closed and all work is done. */
   readonly await: Effect.Effect<void, E>
 }
 
-/** Adds a dataflow to the workers. Closing the scope drops it, finished or not, and leaves the others running. */
+/**
+ * Adds a dataflow to the workers. Closing the scope drops it, finished or not, and leaves the others running. If it fails,
+ * the cause is logged. Under a checkpoint Layer it goes on from where it was, and has caught up when this returns.
+ */
 export const start = <I extends Inputs, O extends Streams, P extends Streams, S extends Streams = {}>(
-  dataflow: Dataflow<I, O, P, S>
+  dataflow: Dataflow<I, O, P, S>,
+  options: StartOptions<NoInfer<I>> = {}
 ): Effect.Effect<
   Running<I, O, P, DataflowError | ErrorOf<O[keyof O] | P[keyof P] | S[keyof S]>>,
   DataflowError | ErrorOf<O[keyof O] | P[keyof P] | S[keyof S]>,
@@ -51,13 +83,15 @@ export const start = <I extends Inputs, O extends Streams, P extends Streams, S 
 > =>
   Effect.gen(function*() {
     const prepared = prepare(dataflow, "output")
-    const started = yield* Driver.start(prepared)
+    const settings = settingsOf(options as StartOptions)
+    const started = yield* startReporting(prepared, settings)
     const handlesOf = (streams: Streams): object => Record.map(streams, (stream) => handleOf(started.execution, stream))
     return {
-      inputs: handlesOf(prepared.inputs),
+      ...feedOf(prepared, started.execution, settings),
       outputs: handlesOf(prepared.outputs),
       probes: handlesOf(prepared.probes),
       explain: explain(started.execution, prepared.ends),
+      checkpoint: started.checkpoint,
       await: started.await
     }
   }) as never

@@ -6,6 +6,7 @@ import * as Checkpoint from "../Checkpoint.ts"
 import { CheckpointError } from "../DataflowError.ts"
 import { isSegment } from "../internal/state/index.ts"
 import { take, Tenancy } from "./internal/checkpoint/directory.ts"
+import { LogFiles } from "./internal/checkpoint/log.ts"
 import { heartbeatMillis } from "./internal/checkpoint/owner.ts"
 
 const storageError = (location: string, action: string, cause: unknown): CheckpointError => {
@@ -15,7 +16,7 @@ const storageError = (location: string, action: string, cause: unknown): Checkpo
 
 const nameOf = (id: number): string => `${isSegment(id) ? "segment" : "checkpoint"} ${id}`
 
-const leaseOf = (location: string, tenancy: Tenancy): Checkpoint.Lease => {
+const leaseOf = (location: string, tenancy: Tenancy, log: LogFiles): Checkpoint.Lease => {
   const fenced = new CheckpointError({
     location,
     kind: "Fenced",
@@ -34,7 +35,13 @@ const leaseOf = (location: string, tenancy: Tenancy): Checkpoint.Lease => {
     list: attempt("listing them", () => tenancy.list()),
     read: (id) => attempt(`reading ${nameOf(id)}`, () => tenancy.read(id)),
     write: (id, bytes) => attempt(`writing ${nameOf(id)}`, () => tenancy.write(id, bytes)),
-    remove: (id) => attempt(`removing ${nameOf(id)}`, () => tenancy.remove(id))
+    remove: (id) => attempt(`removing ${nameOf(id)}`, () => tenancy.remove(id)),
+    log: {
+      list: attempt("listing the log", () => log.list()),
+      read: (part) => attempt(`reading part ${part} of the log`, () => log.read(part)),
+      append: (part, offset, bytes) => attempt("writing to the log", () => log.append(part, offset, bytes)),
+      remove: (part) => attempt(`removing part ${part} of the log`, () => log.remove(part))
+    }
   }
 }
 
@@ -62,7 +69,9 @@ export const store = (location: string): Checkpoint.Store => ({
       Effect.sync(() => setInterval(() => void taken.beat().catch(() => {}), heartbeatMillis).unref()),
       (timer) => Effect.sync(() => clearInterval(timer))
     )
-    return leaseOf(location, taken)
+    const log = new LogFiles(taken)
+    yield* Effect.addFinalizer(() => Effect.ignore(Effect.tryPromise(() => log.close())))
+    return leaseOf(location, taken, log)
   })
 })
 

@@ -1,5 +1,5 @@
 import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
-import { Checkpoint, Dataflow, Job, Operator, type Sink, Stream, Worker } from "effect-dataflow"
+import { Checkpoint, Job, Operator, type Sink, Stream, Worker } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { Event, multiset, partitioned, programs, sources } from "./programs.ts"
@@ -80,11 +80,8 @@ describe("at the start", () => {
   })
 
   it("refuses to hand records to the program", async () => {
-    const dataflow = Dataflow.make({ inputs: { numbers: Dataflow.input<number>() } })
-    for (const effect of [Stream.runCollect(sums), Effect.scoped(Dataflow.start(dataflow))]) {
-      const { error } = await simulated<unknown, unknown>(effect, Checkpoint.layer(Checkpoint.memoryStore()))
-      expect(error).toMatchObject(refusal("Unsupported", "Stream.runInto"))
-    }
+    const { error } = await simulated(Stream.runCollect(sums), Checkpoint.layer(Checkpoint.memoryStore()))
+    expect(error).toMatchObject(refusal("Unsupported", "Stream.runInto"))
   })
 
   it("refuses a second run at the same time, and a second stream afterwards", async () => {
@@ -101,7 +98,7 @@ describe("at the start", () => {
     expect(inTurn.error).toMatchObject(refusal("Mismatch", "already run another stream"))
   })
 
-  it.each([{ every: 0 }, { timeout: -1 }, { keep: 0 }, { keep: 1.5 }])(
+  it.each([{ every: 0 }, { timeout: -1 }, { keep: 0 }, { keep: 1.5 }, { logBytes: 0 }])(
     "refuses the options %o",
     (options) =>
       expect(Effect.runPromise(Effect.provide(Effect.void, Checkpoint.layer(Checkpoint.memoryStore(), options))))

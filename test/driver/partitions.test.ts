@@ -21,7 +21,7 @@ const attempts = async (...listings: Array<Array<string>>) => {
     })
     await Stream.runInto(Stream.fromSource(source), disk.sink).pipe(
       Effect.timeoutOption("15 seconds"),
-      Effect.provide([Checkpoint.layer(disk.store), silently]),
+      Effect.provide([Checkpoint.layer(disk.store, { stopTimeout: 0 }), silently]),
       Testing.simulate({ seed: 0, workers: names.length }),
       Effect.runPromise
     )

@@ -1,4 +1,4 @@
-import { Clock, Duration, Effect, Layer, Logger, Schema } from "effect"
+import { Cause, Clock, Duration, Effect, Layer, Logger, Schema } from "effect"
 import { Checkpoint, DataflowError, Sink, Stream } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { decode, type Manifest } from "../../src/internal/state/manifest.ts"
@@ -96,10 +96,14 @@ export const everyTurns = (store: Checkpoint.Store, turns: number, options?: Che
 
 export const captureLogs = () => {
   const lines: Array<string> = []
+  const causes: Array<unknown> = []
   const layer = Logger.layer([
-    Logger.make(({ logLevel, message }) => void lines.push(`${logLevel}: ${String(message)}`))
+    Logger.make(({ cause, logLevel, message }) => {
+      lines.push(`${logLevel}: ${String(message)}`)
+      if (cause.reasons.length > 0) causes.push(Cause.squash(cause))
+    })
   ])
-  return { lines, layer }
+  return { lines, causes, layer }
 }
 
 export const silently = Logger.layer([])

@@ -15,7 +15,7 @@ import { folders, inputs, listSink, programs } from "./stored.ts"
 const record = (stream: Stream.Stream<unknown, unknown, never, unknown>, options: Checkpoint.Options) => {
   const store = Checkpoint.memoryStore()
   return Stream.runInto(stream, listSink(() => {})).pipe(
-    Effect.provide(Checkpoint.layer(store, { keep: 1, ...options })),
+    Effect.provide(Checkpoint.layer(store, { stopTimeout: 0, keep: 1, ...options })),
     Effect.timeoutOption("15 seconds"),
     Effect.andThen(contents(store)),
     Testing.simulate({ seed: 0, workers: 2, batchSize: 2 }),

@@ -40,7 +40,11 @@ export const attempt = (
   return Stream.runInto(stream, disk.sink).pipe(
     Effect.timeoutOption(1000 * rounds + 250),
     Effect.result,
-    Effect.provide([Checkpoint.layer(disk.store, { every: 1000, ...options }), containers[container], logs.layer]),
+    Effect.provide([
+      Checkpoint.layer(disk.store, { stopTimeout: 0, every: 1000, ...options }),
+      containers[container],
+      logs.layer
+    ]),
     Testing.simulate({ seed: 1, workers, batchSize: 512 }),
     Effect.map((result) => ({ logs: logs.lines, error: result._tag === "Failure" ? result.failure : undefined })),
     Effect.runPromise

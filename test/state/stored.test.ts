@@ -48,7 +48,10 @@ it.each(names)("checkpoints %s from version 1 as version 2, and resumes from tha
   const store = Checkpoint.memoryStore()
   const under = (workers: number, seconds: number, recording: boolean) =>
     Effect.timeoutOption(run(recording), 1000 * seconds).pipe(
-      Effect.provide([Checkpoint.layer(store, { every: "1 second", keep: 1, segmentBytes: 512 }), silently]),
+      Effect.provide([
+        Checkpoint.layer(store, { stopTimeout: 0, every: "1 second", keep: 1, segmentBytes: 512 }),
+        silently
+      ]),
       Testing.simulate({ seed: workers, workers, batchSize: 2 })
     )
   await Effect.runPromise(Effect.gen(function*() {

@@ -73,7 +73,7 @@ it("gives back keys and states of every kind from a checkpoint, on other workers
         })
     })
     const run = Effect.provide(Stream.runInto(collected, sink), [
-      Checkpoint.layer(Checkpoint.memoryStore(), { every: "1 second" }),
+      Checkpoint.layer(Checkpoint.memoryStore(), { stopTimeout: 0, every: "1 second" }),
       rng.pick(Object.values(containers)),
       silently
     ])

@@ -3,6 +3,7 @@ import * as Effect from "effect/Effect"
 import {
   type Answer,
   type AnswerTo,
+  awaitEnd,
   catchUp,
   hold,
   holdings,
@@ -25,7 +26,8 @@ type Answerer<Q extends Question> = (
 ) => AnswerTo<Q> | Effect.Effect<AnswerTo<Q>, unknown>
 
 const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
-  Begin(instance, { stateBudget, lingers }) {
+  Begin(instance, { lingers, stateBudget, suspendsAtEnd }) {
+    instance.suspendsAtEnd = suspendsAtEnd
     instance.lingers = lingers
     if (stateBudget !== undefined) instance.checkBudget = budgetCheck(instance, stateBudget)
     keeperOf(instance).begin()
@@ -34,6 +36,7 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
   Holdings: holdings,
   Statistics: statistics,
   Settle: (instance, { expected }) => settle(instance, expected),
+  AwaitEnd: awaitEnd,
   Obstacle: obstacle,
   NewInput: newInput,
   NotePositions: ({ locals }, { last }) => commitsIn(locals).cut(last),

@@ -3,7 +3,7 @@ import { type Pipeable, pipeArguments } from "effect/Pipeable"
 import * as Record from "effect/Record"
 import type { Sink } from "../../Sink.ts"
 import { type AnyStream, isStream, type JobCall, portOf, returnedBy, type Stream } from "../engine/graph/index.ts"
-import type { Terminal } from "../engine/runtime/index.ts"
+import type { OperatorContext, Terminal } from "../engine/runtime/index.ts"
 import { source, type SourceOptions } from "../operators/record/index.ts"
 import { outputEnd, probeEnd, sinkEnd } from "./ends.ts"
 import type { Execution, Runnable } from "./execution.ts"
@@ -53,8 +53,13 @@ export const input = <A, T = number, C = unknown>(
   const { container, name = "input", schema, start, timestamp } = options
   const stream: AnyStream = source(
     { name, timestamp, output: { schema, container } },
-    ({ context, output }) =>
-      context.worker === 0 ? context.local(stream, () => new Inlet(context, output as never, start)).run : () => {}
+    ({ context, output }) => {
+      const declared = (context as unknown as OperatorContext).declaring()
+      declared.keptByDriver = true
+      return context.worker === 0
+        ? context.local(stream, () => new Inlet(context, output as never, start)).run
+        : () => {}
+    }
   )
   return Object.assign(stream, { [InputTypeId]: InputTypeId }) as Input<A, T, C>
 }

@@ -1,87 +1,63 @@
 /** The one way in which a dataflow is run, finite or live, with or without checkpoints: by its participants' steps. */
 import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
+import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
 import type * as Scope from "effect/Scope"
 import { CheckpointError, GraphError } from "../../DataflowError.ts"
 import { StateBudget, type Store } from "../state/index.ts"
 import { type Checkpointing, CurrentCheckpointing } from "./checkpointing.ts"
+import { catchUp, periodically, release, stopWell, store } from "./checkpoints.ts"
 import type { Description, Prepared } from "./dataflow.ts"
 import { execute, type Execution } from "./execution.ts"
 import { StallTime, watch } from "./explain.ts"
 import { type Journal, openJournal } from "./journal.ts"
-import type { Participant, Run, Steps } from "./participant.ts"
+import { inTurn, type Participant, type Run, type Steps } from "./participant.ts"
 import { participantsOf } from "./participants.ts"
-import { bringToRest } from "./rest.ts"
+import { Requests } from "./requests.ts"
+import { settingsOf, type WriteSettings } from "./writes.ts"
 
 export interface Started {
   readonly execution: Execution
-  /** Waits until the dataflow has ended and every participant has finished. */
+  /** Waits until the dataflow has ended and every participant has finished, or until it has been suspended. */
   readonly await: Effect.Effect<void, unknown>
+  /** Hears what `await` will give, before anyone who waits. It is not called for a run that had finished before. */
+  onEnd(observer: (exit: Exit.Exit<void, unknown>) => void): void
+  /** Takes a checkpoint, if the run has them, and waits until it is committed. */
+  readonly checkpoint: Effect.Effect<void, unknown>
 }
 
-const inTurn = <A, B, R>(
-  all: ReadonlyArray<A>,
-  step: (each: A) => Effect.Effect<B, unknown, R> | undefined
-): Effect.Effect<Array<B>, unknown, R> =>
-  Effect.suspend(() => Effect.all(all.map(step).filter((effect) => effect !== undefined)))
-
-/** Takes a checkpoint of a dataflow that is held at rest, or the last one of a dataflow that has drained. */
-const checkpoint = Effect.fnUntraced(function*(
-  { execution, journal }: Run,
-  steps: ReadonlyArray<Steps>,
-  last: boolean
-): Effect.fn.Return<void, unknown> {
-  yield* inTurn(steps, (each) => each.cut?.(last))
-  if (!last) yield* execution.tellAll({ _tag: "Proceed" })
-  const entries = yield* inTurn(steps, (each) => each.prepare)
-  // A run has not finished well until every worker has let go of its operators.
-  if (last) yield* Effect.andThen(execution.tellAll({ _tag: "Release" }), Deferred.await(execution.outcome))
-  if (journal !== undefined) {
-    const id = yield* journal.store(entries, last)
-    yield* Effect.logDebug(`${execution.name} has stored checkpoint ${id} in ${journal.location}`)
-  }
-  yield* inTurn(steps, (each) => each.commit)
-})
-
-/** Takes checkpoints until the dataflow has drained. */
-const periodically = Effect.fnUntraced(function*(
-  run: Run,
-  steps: ReadonlyArray<Steps>,
-  { every, store, timeout }: Checkpointing
-): Effect.fn.Return<void, unknown> {
-  const { execution } = run
-  const drained = Effect.as(Deferred.await(execution.drained), { _tag: "Drained" } as const)
-  let skipped = 0
-  while (true) {
-    const next = Effect.andThen(Effect.sleep(every), bringToRest(execution, timeout))
-    const stillness = yield* Effect.raceFirst(drained, next)
-    if (stillness._tag === "Held") {
-      skipped = 0
-      yield* checkpoint(run, steps, false)
-      continue
-    }
-    yield* execution.tellAll({ _tag: "Proceed" })
-    if (stillness._tag === "Drained") return
-    // A dataflow that never rests is reported ever more rarely: the first time, the second, the fourth and so on.
-    if (!Number.isInteger(Math.log2(++skipped))) continue
-    const times = skipped === 1 ? "" : ` ${skipped} times in a row`
-    yield* Effect.logWarning(
-      `${execution.name} goes on without a checkpoint in ${store.location}${times}, as ${stillness.reason}`
-    )
-  }
-})
-
+/** `caughtUp` is for a dataflow with handles, which the program is given only then. */
 const runToEnd = Effect.fnUntraced(function*(
   run: Run,
   steps: ReadonlyArray<Steps>,
-  checkpointing: Checkpointing | undefined
+  checkpointing: Checkpointing | undefined,
+  caughtUp: Deferred.Deferred<void, unknown> | undefined
 ): Effect.fn.Return<void, unknown> {
-  const work = [...steps.map((each) => each.work), checkpointing && periodically(run, steps, checkpointing)]
-  yield* Effect.all(work.filter((effect) => effect !== undefined), { concurrency: "unbounded" })
-  yield* Deferred.await(run.execution.drained)
-  yield* checkpoint(run, steps, true)
+  const { execution, requests } = run
+  const work = Effect.forEach(steps, (each) => each.work ?? Effect.void, { concurrency: "unbounded", discard: true })
+  if (checkpointing === undefined) yield* work
+  else {
+    const worked = Deferred.makeUnsafe<void>()
+    const steer = Effect.gen(function*() {
+      if (caughtUp !== undefined) {
+        yield* Effect.andThen(catchUp(run, steps, checkpointing), Deferred.done(caughtUp, Exit.void))
+      }
+      if (checkpointing.suspendsAtEnd) {
+        const ends = execution.askAll(() => ({ _tag: "AwaitEnd" }))
+        yield* Effect.forkChild(Effect.map(ends, () => requests.stop("suspended")))
+      }
+      const ending = yield* periodically(run, steps, checkpointing)
+      return yield* Effect.as(ending === "Drained" ? Deferred.await(worked) : Effect.void, ending)
+    })
+    const working = work.pipe(Effect.andThen(Deferred.done(worked, Exit.void)), Effect.andThen(Effect.never))
+    if ((yield* Effect.raceFirst(working, steer)) === "Stopped") return
+  }
+  yield* Deferred.await(execution.drained)
+  yield* inTurn(steps, (each) => each.cut?.(true))
+  yield* store(run, steps, true)
   yield* inTurn(steps, (each) => each.finish)
+  if (run.needsWorkers) yield* release(run)
 })
 
 /** The description that each Layer's store has served. A checkpoint tells jobs apart, but not two streams alike. */
@@ -104,7 +80,9 @@ const takeLocation = (
 
 const startUnder = Effect.fnUntraced(function*(
   prepared: Prepared,
-  checkpointing: Checkpointing | undefined
+  checkpointing: Checkpointing | undefined,
+  settings: WriteSettings,
+  requests: Requests
 ): Effect.fn.Return<Started, unknown, Scope.Scope> {
   const participants = participantsOf(prepared, checkpointing)
   const journal = checkpointing && (yield* takeLocation(prepared, participants, checkpointing))
@@ -113,7 +91,8 @@ const startUnder = Effect.fnUntraced(function*(
   }
   yield* inTurn(participants, (each) => each.open)
   const execution = yield* execute(prepared)
-  const run: Run = { execution, journal }
+  const needsWorkers = participants.some((each) => each.needsWorkers)
+  const run: Run = { execution, journal, needsWorkers, requests, settings }
   yield* inTurn(participants, (each) => each.check?.(run))
   const steps = yield* inTurn(participants, (each) => each.restore?.(run))
 
@@ -121,24 +100,66 @@ const startUnder = Effect.fnUntraced(function*(
     const { finished, id } = journal.latest
     const news = finished ? "has already finished, at" : "resumes from"
     yield* Effect.logInfo(`${execution.name} ${news} checkpoint ${id} in ${journal.location}`)
-    if (finished) return { execution, await: Effect.asVoid(inTurn(steps, (each) => each.finish)) }
+    if (finished) {
+      requests.end(Exit.void)
+      return {
+        execution,
+        await: Effect.asVoid(inTurn(steps, (each) => each.finish)),
+        onEnd() {},
+        checkpoint: Effect.void
+      }
+    }
   }
-  yield* execution.tellAll({ _tag: "Begin", stateBudget: yield* StateBudget, lingers: journal !== undefined })
+  yield* execution.tellAll({
+    _tag: "Begin",
+    stateBudget: yield* StateBudget,
+    lingers: journal !== undefined || needsWorkers,
+    suspendsAtEnd: checkpointing?.suspendsAtEnd === true
+  })
   const stallTime = yield* StallTime
   if (stallTime !== undefined) yield* Effect.forkScoped(watch(execution, prepared.ends, stallTime))
-  const fiber = yield* runToEnd(run, steps, checkpointing).pipe(
+  const caughtUp = checkpointing && prepared.live ? Deferred.makeUnsafe<void, unknown>() : undefined
+  const fiber = yield* runToEnd(run, steps, checkpointing, caughtUp).pipe(
     Effect.onError((cause) => Deferred.failCause(execution.ended, cause)),
     Effect.forkScoped({ startImmediately: true, uninterruptible: false })
   )
-  return { execution, await: Fiber.join(fiber) }
+  const started: Started = {
+    execution,
+    await: Fiber.join(fiber),
+    onEnd: (observer) => void fiber.addObserver(observer),
+    checkpoint: Effect.void
+  }
+  if (checkpointing === undefined) return started
+  fiber.addObserver((exit) => {
+    requests.end(exit)
+    if (caughtUp !== undefined) Deferred.doneUnsafe(caughtUp, exit)
+  })
+  if (caughtUp !== undefined) yield* Deferred.await(caughtUp)
+  // What was left out of the replay stays out, even if the next start is not told to skip it.
+  if (steps.some((each) => each.hasSkipped)) yield* requests.checkpoint
+  yield* Effect.addFinalizer(() => stopWell(run, fiber, checkpointing))
+  return { ...started, checkpoint: requests.checkpoint }
 })
 
 /** Starts a dataflow, which is dropped when the scope closes. The caller's signature gives its errors their type. */
-export const start = (prepared: Prepared): Effect.Effect<Started, unknown, Scope.Scope> =>
-  CurrentCheckpointing.use((checkpointing) =>
+export const start = (
+  prepared: Prepared,
+  settings: WriteSettings = settingsOf({})
+): Effect.Effect<Started, unknown, Scope.Scope> =>
+  CurrentCheckpointing.use((checkpointing) => {
+    const requests = new Requests()
     // Dataflows that its operators or its sinks run are their own affair.
-    Effect.provideService(startUnder(prepared, checkpointing), CurrentCheckpointing, undefined)
-  )
+    const started = startUnder(prepared, checkpointing, settings, requests).pipe(
+      Effect.provideService(CurrentCheckpointing, undefined)
+    )
+    return checkpointing === undefined ? started : Effect.andThen(
+      Effect.acquireRelease(
+        Effect.sync(() => checkpointing.running.add(requests)),
+        (running) => Effect.sync(() => running.delete(requests))
+      ),
+      Effect.onError(started, (cause) => Effect.sync(() => requests.end(Exit.failCause(cause))))
+    )
+  })
 
 /** Runs a dataflow to its end. */
 export const run = (prepared: Prepared): Effect.Effect<void, unknown> =>

@@ -9,9 +9,9 @@ import { keepContents } from "./view/stored.ts"
 
 export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Participant => ({
   refusal: () =>
-    live || Object.keys(outputs).some((name) => !sinks.has(name))
-      ? "records that a program sends or receives are not part of a checkpoint, so a crash would lose or "
-        + "repeat them; run the stream with Stream.runInto or Stream.runDrain"
+    !live && Object.keys(outputs).some((name) => !sinks.has(name))
+      ? "records that a program receives are not part of a checkpoint, so a crash would lose or "
+        + "repeat them; run the stream with Stream.runInto or Stream.runDrain, or serve a View of it"
       : undefined,
   check({ execution }) {
     const listed = new Set(Object.values(inputs).map((stream) => handleOf<Inlet>(execution, stream)))

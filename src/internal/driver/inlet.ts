@@ -15,7 +15,10 @@ export interface SendOptions<T> {
   readonly time?: T | undefined
 }
 
-/** Feeds a running dataflow. Sending waits while the dataflow is behind, and fails if the run has failed. */
+/**
+ * Feeds a running dataflow. Sending waits while the dataflow is behind, and fails if the run has failed. Under checkpoints
+ * what is sent waits for the input's next advance, which returns once both are durable.
+ */
 export interface InputHandle<A, T = number, C = unknown, E = DataflowError> {
   /** The earliest times at which records may still be sent. Empty once it is closed. */
   readonly frontier: Effect.Effect<ReadonlyArray<T>>
@@ -45,6 +48,8 @@ const fewRecords = 8
 
 export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   readonly waiters: Waiters
+  /** Its records' event times move it on, so the program never commits it. */
+  timesItself: boolean = false
   private readonly context: Context<unknown>
   private readonly output: Output<unknown, unknown, unknown>
   private readonly capabilities: CapabilitySet<unknown>
@@ -52,7 +57,7 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   /** The times of the sends that are part way through. */
   private readonly held: Array<unknown> = []
   /** The frontier once those sends and the commands have been carried out. */
-  private times: ReadonlyArray<unknown>
+  times: ReadonlyArray<unknown>
 
   constructor(context: Context<unknown>, output: Output<unknown, unknown, unknown>, start: unknown) {
     this.context = context
@@ -64,6 +69,15 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
 
   get name(): string {
     return this.context.name
+  }
+
+  get containerType(): Output<unknown, unknown, unknown>["containerType"] {
+    return this.output.containerType
+  }
+
+  /** Waits until the operator has carried out every command. */
+  get emptied(): Effect.Effect<void, unknown> {
+    return this.waiters.until(() => this.commands.size === 0)
   }
 
   readonly frontier: Effect.Effect<ReadonlyArray<unknown>> = Effect.sync(() => this.times)
@@ -79,7 +93,7 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   readonly sendAll = (records: Iterable<unknown>, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
     this.at(options, (time) => {
       if (!(Array.isArray(records) && records.length <= fewRecords)) return this.sendMany(records, options)
-      for (let i = 0; i < records.length; i++) this.openBatch(time).push(records[i])
+      this.put(records, time)
       return this.room()
     })
 
@@ -178,9 +192,10 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
     })
   }
 
-  private refusal(time: unknown): Effect.Effect<void, unknown> | undefined {
-    const { context: { name, timestamp }, times, waiters: { outcome } } = this
-    if (outcome?._tag === "Failure") return outcome
+  /** Why an input at these times could not send at this one. */
+  refusal(time: unknown, times: ReadonlyArray<unknown> = this.times): Effect.Effect<never, unknown> | undefined {
+    const { context: { name, timestamp }, waiters: { outcome } } = this
+    if (outcome?._tag === "Failure") return Effect.failCause(outcome.cause)
     const problem = times.length === 0 ? "it is closed" : timeProblem(timestamp, time)
     if (problem === undefined && !hasPassed(timestamp, times, time)) return undefined
     const cause = new Error(
@@ -206,7 +221,12 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
     return records
   }
 
-  private advance(times: ReadonlyArray<unknown>): void {
+  /** Queues records at a time that has been checked. The caller waits for `room`. */
+  put(records: ReadonlyArray<unknown>, time: unknown): void {
+    for (let i = 0; i < records.length; i++) this.openBatch(time).push(records[i])
+  }
+
+  advance(times: ReadonlyArray<unknown>): void {
     const { context, held } = this
     const whole = held.length === 0 || times.length === 0
     this.times = times
@@ -218,7 +238,7 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
     this.context.activate()
   }
 
-  private room(): Effect.Effect<void, unknown> {
+  room(): Effect.Effect<void, unknown> {
     return this.commands.size <= backlog ? Effect.void : this.waiters.until(() => this.commands.size <= backlog / 2)
   }
 }

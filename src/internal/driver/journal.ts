@@ -7,6 +7,7 @@ import * as Wire from "../../Wire.ts"
 import {
   type History,
   type Labelled,
+  type Log,
   type Manifest,
   type ManifestEntries,
   openHistory,
@@ -20,6 +21,7 @@ export interface Journal extends Omit<History, "append"> {
   readonly location: string
   /** Of the lease on the location. */
   readonly epoch: number
+  readonly log: Log | undefined
   /** Stores a manifest atomically, and gives its number. */
   store(entries: ReadonlyArray<Partial<ManifestEntries>>, finished: boolean): Effect.Effect<number, CheckpointError>
 }
@@ -34,6 +36,7 @@ export const openJournal = (store: Store, keep: number): Effect.Effect<Journal, 
       ...history,
       location,
       epoch: lease.epoch,
+      log: lease.log,
       store: (entries, finished) =>
         append({
           jobs: entries.flatMap(({ jobs = [] }) => jobs),

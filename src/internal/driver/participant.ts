@@ -1,20 +1,26 @@
 /**
  * What takes part in a run beside its operators. The driver knows states, sources, sinks and handles only by these steps:
  *
- *     open, check, restore, (cut, prepare, commit) for each checkpoint and once more at the end, finish
+ *     open, check, restore, replay, (pause, cut, prepare, commit) for each checkpoint and once more at the end, finish
  *
  * Every participant has taken one step before any takes the next, and the manifest is stored between `prepare` and
  * `commit`. So a crash before that leaves nothing published, and after it `restore` repeats the commit.
  */
-import type * as Effect from "effect/Effect"
+import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Execution } from "./execution.ts"
 import type { Journal, ManifestEntries } from "./journal.ts"
+import type { Requests } from "./requests.ts"
+import type { WriteSettings } from "./writes.ts"
 
 export interface Run {
   readonly execution: Execution
   /** Without one, nothing is restored or stored, and the only cut is the last. */
   readonly journal: Journal | undefined
+  /** Some participant does. */
+  readonly needsWorkers: boolean
+  readonly requests: Requests
+  readonly settings: WriteSettings
 }
 
 export interface Participant {
@@ -34,6 +40,12 @@ export interface Participant {
 export interface Steps {
   /** Works beside the dataflow, and ends by itself once that has. */
   readonly work?: Effect.Effect<void, unknown>
+  /** Feeds the dataflow what came after the checkpoint, before any other is taken. It says whether there was any. */
+  readonly replay?: Effect.Effect<boolean, unknown>
+  /** The replay has left something out. */
+  readonly hasSkipped?: boolean
+  /** Stops feeding the dataflow, at a place where it can be cut, until the scope closes. A cut need not follow. */
+  readonly pause?: Effect.Effect<void, unknown, Scope.Scope> | undefined
   /**
    * Marks what belongs to the checkpoint, quickly: every operator on every worker is held at rest meanwhile, or at the
    * `last` cut has finished. A cut is never taken back.
@@ -46,3 +58,10 @@ export interface Steps {
   /** After the last commit, and again whenever a run that has finished is started. */
   readonly finish?: Effect.Effect<void, unknown>
 }
+
+/** One step of each that has it, one after another. */
+export const inTurn = <A, B, R>(
+  all: ReadonlyArray<A>,
+  step: (each: A) => Effect.Effect<B, unknown, R> | undefined
+): Effect.Effect<Array<B>, unknown, R> =>
+  Effect.suspend(() => Effect.all(all.map(step).filter((effect) => effect !== undefined)))

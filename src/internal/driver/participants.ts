@@ -1,6 +1,7 @@
 import type { Checkpointing } from "./checkpointing.ts"
 import type { Prepared } from "./dataflow.ts"
 import { handles } from "./handles.ts"
+import { inputs } from "./inputs.ts"
 import { jobs } from "./jobs.ts"
 import type { Participant } from "./participant.ts"
 import { sinks } from "./sinks.ts"
@@ -12,6 +13,8 @@ import { throttle } from "./throttle.ts"
 export const participantsOf = (prepared: Prepared, checkpointing: Checkpointing | undefined): Array<Participant> => [
   handles(prepared),
   jobs(prepared),
-  ...checkpointing === undefined ? [] : [states(checkpointing), sources(checkpointing), throttle(checkpointing)],
+  ...checkpointing === undefined
+    ? []
+    : [states(checkpointing), inputs(prepared, checkpointing), sources(checkpointing), throttle(checkpointing)],
   ...sinks(prepared, checkpointing)
 ]

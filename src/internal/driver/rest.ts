@@ -27,11 +27,18 @@ const settleAndHold = Effect.fnUntraced(function*(execution: Execution): Effect.
   }
 })
 
-/** Whatever comes of it, the workers must then be told to `Proceed`. */
-export const bringToRest = (execution: Execution, timeout: Duration.Duration): Effect.Effect<Stillness, unknown> => {
+/** `first` counts towards the time limit. Whatever comes of it, the workers must then be told to `Proceed`. */
+export const bringToRest = <R>(
+  execution: Execution,
+  timeout: Duration.Duration,
+  first: Effect.Effect<unknown, unknown, R>
+): Effect.Effect<Stillness, unknown, R> => {
   const giveUp = Effect.map(execution.askAll(() => ({ _tag: "Obstacle" })), (obstacles): Stillness => {
     const why = obstacles.find((obstacle) => obstacle !== undefined) ?? "its workers keep sending to each other"
     return { _tag: "Restless", reason: `it did not come to rest within ${Duration.format(timeout)}: ${why}` }
   })
-  return Effect.timeoutOrElse(settleAndHold(execution), { duration: timeout, orElse: () => giveUp })
+  return Effect.timeoutOrElse(Effect.andThen(first, settleAndHold(execution)), {
+    duration: timeout,
+    orElse: () => giveUp
+  })
 }

@@ -17,6 +17,38 @@ export interface Lease {
   /** Stores all of the bytes durably under a number that is not in use, or nothing. */
   write(id: number, bytes: Uint8Array): Effect.Effect<void, CheckpointError>
   remove(id: number): Effect.Effect<void, CheckpointError>
+  /** Without one, a dataflow that has inputs is refused. */
+  readonly log?: Log | undefined
+}
+
+/**
+ * What is sent to a dataflow's inputs, in numbered parts that only grow. One `append` runs at a time, beside any other
+ * call. Once a later lease has been acquired, `append` and `remove` fail as `Fenced`.
+ */
+export interface Log {
+  /** The numbers of its parts, in any order. */
+  readonly list: Effect.Effect<ReadonlyArray<number>, CheckpointError>
+  /** A part's bytes, which no crash can take back afterwards. Zeros may follow them. The caller checks them. */
+  read(part: number): Effect.Effect<Uint8Array, CheckpointError>
+  /**
+   * Adds bytes at the end of the part that this lease began last, or with an `offset` of 0 begins one. Once it succeeds
+   * they are durable, and every later lease reads them. Until then a crash may keep any of them.
+   */
+  append(part: number, offset: number, bytes: Uint8Array): Effect.Effect<void, CheckpointError>
+  remove(part: number): Effect.Effect<void, CheckpointError>
+}
+
+/** The `kind` of the states in a manifest that belong to the log, and to no operator. */
+export const logKind = "log"
+
+export const concatenated = (pieces: ReadonlyArray<Uint8Array>): Uint8Array => {
+  const whole = new Uint8Array(pieces.reduce((length, piece) => length + piece.length, 0))
+  let at = 0
+  for (const piece of pieces) {
+    whole.set(piece, at)
+    at += piece.length
+  }
+  return whole
 }
 
 /** A location for the checkpoints of one dataflow. */
@@ -34,6 +66,7 @@ export interface Store<R = never> {
 export const memoryStore = (): Store => {
   const location = "memory"
   const stored = new Map<number, Uint8Array>()
+  const parts = new Map<number, Array<Uint8Array>>()
   let epochs = 0
   let holder: number | undefined = undefined
   const fail = (kind: CheckpointError["kind"], reason: string): Effect.Effect<never, CheckpointError> =>
@@ -51,7 +84,14 @@ export const memoryStore = (): Store => {
           return bytes === undefined ? fail("Storage", `there is no checkpoint ${id}`) : Effect.succeed(bytes.slice())
         }),
       write: (id, bytes) => fenced(() => void stored.set(id, Uint8Array.from(bytes))),
-      remove: (id) => fenced(() => void stored.delete(id))
+      remove: (id) => fenced(() => void stored.delete(id)),
+      log: {
+        list: Effect.sync(() => [...parts.keys()]),
+        read: (part) => Effect.sync(() => concatenated(parts.get(part) ?? [])),
+        append: (part, offset, bytes) =>
+          fenced(() => void (offset === 0 ? parts.set(part, []) : parts).get(part)!.push(Uint8Array.from(bytes))),
+        remove: (part) => fenced(() => void parts.delete(part))
+      }
     }
   }
   const take = Effect.suspend(() =>

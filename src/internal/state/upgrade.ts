@@ -4,6 +4,7 @@
  */
 import type { Declaration, OwnState } from "../engine/runtime/index.ts"
 import type { Manifest, SavedState } from "./manifest.ts"
+import { logKind } from "./store.ts"
 
 /** The operators, states and aggregates that the program has named. */
 export interface Upgrade {
@@ -189,10 +190,11 @@ const onceEach = (problems: ReadonlyArray<string>): Array<string> => {
 
 export const pairStates = (manifest: Manifest, own: ReadonlyArray<OwnState>, upgrade: Upgrade): Pairing => {
   const matcher = new Matcher(manifest.version, upgrade)
-  const declarations = [...manifest.states, ...own.map(({ declaration }) => declaration)]
+  const saved = manifest.states.filter(({ kind }) => kind !== logKind)
+  const declarations = [...saved, ...own.map(({ declaration }) => declaration)]
   for (const name of new Set(declarations.map(({ operator }) => operator))) {
     matcher.operators(
-      operatorsNamed(name, manifest.states, (state) => state),
+      operatorsNamed(name, saved, (state) => state),
       operatorsNamed(name, own, ({ declaration }) => declaration)
     )
   }

@@ -79,7 +79,10 @@ it.each<[string, Program]>([
   const marks: Array<number> = []
   const rows = rounds(all, () => Effect.map(Effect.sleep(1000), () => marks.push(written)))
   await Stream.runDrain(program(rows)).pipe(
-    Effect.provide([Checkpoint.layer({ ...memory, acquire }, { every: 900, segmentBytes: 1024 }), silently]),
+    Effect.provide([
+      Checkpoint.layer({ ...memory, acquire }, { stopTimeout: 0, every: 900, segmentBytes: 1024 }),
+      silently
+    ]),
     Testing.simulate({ seed: 1, workers: 1, batchSize: 2048 }),
     Effect.runPromise
   )
@@ -103,7 +106,7 @@ describe("a changed program", () => {
         Stream.runInto(
           program(rounds(all, (round) => stops && round === 2 ? stopping : Effect.void)),
           listSink((lines) => published = lines)
-        ).pipe(Effect.provide([Checkpoint.layer(store, { every: 300, ...options }), silently]))
+        ).pipe(Effect.provide([Checkpoint.layer(store, { stopTimeout: 0, every: 300, ...options }), silently]))
       yield* Effect.raceFirst(run(first, true), Deferred.await(stop))
       yield* run(second, false)
       return published

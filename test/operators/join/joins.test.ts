@@ -259,7 +259,7 @@ it("sums decimals in spans, from long columns and through a checkpoint", async (
     })
     const text = Stream.map(spans, ({ most, sum }) => `${BigDecimal.format(sum)} ${BigDecimal.format(most)}`)
     await Stream.runInto(text, listSink((all) => lines.push(...all))).pipe(
-      Effect.provide([Checkpoint.layer(store, { every: 10 }), Container.layerColumnar, silently]),
+      Effect.provide([Checkpoint.layer(store, { stopTimeout: 0, every: 10 }), Container.layerColumnar, silently]),
       Effect.timeoutOption(15),
       Testing.simulate({ seed: 1, workers: 1, batchSize: 2048 }),
       Effect.runPromise

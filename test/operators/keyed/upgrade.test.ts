@@ -16,7 +16,7 @@ type Program = (events: Events) => Stream.Stream<unknown, unknown>
 const stored = async (program: Program) => {
   const store = Checkpoint.memoryStore()
   await Stream.runInto(program(stopping(Event, events, middle)), listSink(() => {})).pipe(
-    Effect.provide([Checkpoint.layer(store, { every: 10 }), silently]),
+    Effect.provide([Checkpoint.layer(store, { stopTimeout: 0, every: 10 }), silently]),
     Effect.timeoutOption(15),
     Testing.simulate({ seed: 1, workers: 2 }),
     Effect.runPromise
@@ -235,7 +235,7 @@ it.each<readonly [string, (rows: Rows) => Stream.Stream<unknown, unknown>]>([
       )
   })
   await Stream.runDrain(operator(Stream.fromSource(source, { eventTime: "at" }))).pipe(
-    Effect.provide([Checkpoint.layer({ ...memory, acquire }, { every: 10 }), containers.columnar]),
+    Effect.provide([Checkpoint.layer({ ...memory, acquire }, { stopTimeout: 0, every: 10 }), containers.columnar]),
     Effect.timeoutOption(25),
     Testing.simulate({ seed: 1, workers: 1, batchSize: 2048 }),
     Effect.runPromise

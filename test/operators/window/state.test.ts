@@ -65,7 +65,7 @@ it.each(Object.keys(kinds))("writes only the keys of %s that have changed", asyn
   const rows = slowly(chunks, () => Effect.sync(() => written.push(0)))
   await Stream.runInto(Stream.drain(kinds[kind](rows, { key: "key", aggregate: { a: Aggregate.sum("a") } })), disk.sink)
     .pipe(
-      Effect.provide([Checkpoint.layer({ ...disk.store, acquire }, { every: "50 seconds" }), silently]),
+      Effect.provide([Checkpoint.layer({ ...disk.store, acquire }, { stopTimeout: 0, every: "50 seconds" }), silently]),
       Testing.simulate({ seed: 0, workers: 1, batchSize: 2048 }),
       Effect.runPromise
     )
@@ -93,7 +93,11 @@ it.each(Object.keys(kinds))("resumes %s only with the aggregates that it had, or
           Deferred.await(stopped)
         )
       }).pipe(
-        Effect.provide([Checkpoint.layer(disk.store, { ...options, every: "50 seconds" }), container, silently]),
+        Effect.provide([
+          Checkpoint.layer(disk.store, { stopTimeout: 0, ...options, every: "50 seconds" }),
+          container,
+          silently
+        ]),
         Testing.simulate({ seed, workers }),
         Effect.runPromise
       )

@@ -92,6 +92,13 @@ export interface Context<T = number> {
    */
   readonly allowance: number
   readonly timestamp: Timestamp<T>
+  /**
+   * Whether the run is under `atEnd: "suspend"`, which is known from the first activation. A source that may have more
+   * next time then keeps its capabilities at its end, and calls `reachedEnd`.
+   */
+  readonly suspendsAtEnd: boolean
+  /** Says that this source has sent all there is for now, on this worker. */
+  reachedEnd(): void
   /** Asks for the logic to run. Safe to call from anywhere on this thread. */
   activate(): void
   /** Sets the operator's one timer, on the Clock, in place of any that was set before. */

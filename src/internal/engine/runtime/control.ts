@@ -47,12 +47,18 @@ export type SinkPart = typeof SinkPart.Type
 /** What worker 0 can ask any worker about its share of a dataflow. */
 const Question = Schema.Union([
   /** Lets the operators run. A worker that `lingers` stays, with all its state, from its end until `Release`. */
-  Schema.TaggedStruct("Begin", { stateBudget: Schema.UndefinedOr(Schema.Number), lingers: Schema.Boolean }),
+  Schema.TaggedStruct("Begin", {
+    stateBudget: Schema.UndefinedOr(Schema.Number),
+    lingers: Schema.Boolean,
+    suspendsAtEnd: Schema.Boolean
+  }),
   Schema.TaggedStruct("Release", {}),
   Schema.TaggedStruct("Holdings", {}),
   Schema.TaggedStruct("Statistics", {}),
   /** Holds the sources, and waits to have received so much from each worker and to be at rest. */
   Schema.TaggedStruct("Settle", { expected: Counts }),
+  /** Waits until its sources have sent all there is. */
+  Schema.TaggedStruct("AwaitEnd", {}),
   /** Why the worker is not at rest. */
   Schema.TaggedStruct("Obstacle", {}),
   /** Holds every operator, unless the worker has stirred since it answered with this. */
@@ -98,6 +104,7 @@ const answers = {
   Holdings: Schema.Array(Holding),
   Statistics: Schema.Array(Statistics),
   Settle: Rest,
+  AwaitEnd: Schema.Void,
   Obstacle: Schema.UndefinedOr(Schema.String),
   Hold: Schema.Boolean,
   Proceed: Schema.Void,

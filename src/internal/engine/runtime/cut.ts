@@ -61,6 +61,12 @@ export const settle = (instance: Instance, expected: ReadonlyArray<number>): Eff
   return instance.until(() => !holds.has(instance) || isAtRest(), () => restOf(instance))
 }
 
+/** Waits until every source has ended, or has sent all there is for now. */
+export const awaitEnd = (instance: Instance): Effect.Effect<void> => {
+  const sources = instance.operators.filter(isSource)
+  return instance.until(() => sources.every((source) => source.slot.reachedEnd || !holdsCapability(source)), () => {})
+}
+
 const sameCounts = (a: ReadonlyArray<number>, b: ReadonlyArray<number>): boolean => a.every((n, i) => n === b[i])
 
 /** Holds every operator, unless the worker has stirred since it answered with `rest`. */

@@ -112,6 +112,8 @@ export class Declared {
   readonly onRestored: Array<() => void> = []
   /** Its states are stored even once the run has finished, as those of sources always are. */
   outlastsRun: boolean = false
+  /** It is an input, whose position the driver saves. */
+  keptByDriver: boolean = false
   /** A segment is closed at this size, which bounds the work and the memory of writing or restoring one. */
   segmentBytes: number = Infinity
   /** A state calls this when too many of its segments wait to be taken. */

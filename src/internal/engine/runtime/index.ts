@@ -3,7 +3,7 @@ export { containerTypes } from "./assemble.ts"
 export { catchUp, spend } from "./catchUp.ts"
 export type { Answer, AnswerTo, Control, Holding, Question, Rest, SinkPart, Terminal } from "./control.ts"
 export { Core } from "./core.ts"
-export { hold, obstacle, proceed, settle } from "./cut.ts"
+export { awaitEnd, hold, obstacle, proceed, settle } from "./cut.ts"
 export type {
   Declaration,
   Declared,

@@ -54,6 +54,7 @@ export class Instance implements Host {
   closed: boolean = false
   /** It does not end when it has drained, but calls `onDrained` and goes on answering questions. */
   lingers: boolean = false
+  suspendsAtEnd: boolean = false
   /** Called after each step, if the run has a budget for its state. */
   checkBudget: (() => void) | undefined = undefined
   onDrained: () => void = () => {}

@@ -61,6 +61,15 @@ export class OperatorContext implements Context<unknown> {
     return this.slot.allowance
   }
 
+  get suspendsAtEnd(): boolean {
+    return this.slot.host.suspendsAtEnd
+  }
+
+  reachedEnd(): void {
+    this.slot.reachedEnd = true
+    this.slot.host.schedule()
+  }
+
   readonly activate = (): void => this.slot.activate()
 
   activateAfter(delay: Duration.Input): void {

@@ -14,6 +14,8 @@ export interface Host {
   readonly received: ArrayLike<number>
   /** Whether capabilities can still be had for the asking. */
   readonly building: boolean
+  /** The run stops at a checkpoint once its sources have sent what there is. */
+  readonly suspendsAtEnd: boolean
   /** It has ended, so whatever a leftover handle does is ignored. */
   readonly closed: boolean
   activate(operator: number): void
@@ -52,6 +54,8 @@ export class Slot {
   allowances: number = 0
   /** Of a source. */
   brake: { sent(count: number): void } | undefined = undefined
+  /** Of a source in a run that suspends: it has sent what there is. */
+  reachedEnd: boolean = false
   stateSize: (() => number) | undefined = undefined
 
   constructor(host: Host, index: number, name: string) {

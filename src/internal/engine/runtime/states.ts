@@ -22,7 +22,7 @@ export const outlastsRun = ({ declared, inputs }: Operator): boolean => inputs.l
 
 const refusalOf = (operator: Operator): string | undefined => {
   const { node } = operator
-  if (hasState(operator) || node.body._tag !== "Operator") return undefined
+  if (hasState(operator) || operator.declared.keptByDriver || node.body._tag !== "Operator") return undefined
   if (node.stateless) {
     return holdsCapability(operator)
       ? "it is called stateless but starts with a capability, so a resumed run would repeat what it sends"

@@ -1,13 +1,13 @@
 /**
- * Checkpoints in two tables. Every change locks the lease's row for sharing and checks its epoch, and taking the lease
- * updates that row: so once it has been taken, each earlier change has either happened or never will.
+ * Checkpoints in two tables, and a log in a third. Every change locks the lease's row for sharing and checks its epoch,
+ * and taking the lease updates that row: so once it has been taken, each earlier change has either happened or never will.
  */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { CheckpointError } from "../../../DataflowError.ts"
-import type { Lease, Store } from "../../state/index.ts"
+import { concatenated, type Lease, type Log, type Store } from "../../state/index.ts"
 import { type ConnectorError, fail } from "../connector/index.ts"
 import { connect, type Database, ensure, isStorable } from "./database.ts"
 
@@ -17,6 +17,18 @@ const TABLES = `
     name text REFERENCES dataflow_leases ON DELETE CASCADE, id bigint, bytes bytea NOT NULL, PRIMARY KEY (name, id)
   );
   ALTER TABLE dataflow_checkpoints ALTER bytes SET STORAGE EXTERNAL;`
+
+/** Made by the first write, so that a role which may not create tables needs it only for a dataflow with inputs. */
+const LOG_TABLE = `
+  CREATE TABLE IF NOT EXISTS dataflow_log (
+    name text, part bigint, start bigint, bytes bytea NOT NULL, PRIMARY KEY (name, part, start),
+    FOREIGN KEY (name) REFERENCES dataflow_leases ON DELETE CASCADE
+  );
+  ALTER TABLE dataflow_log ALTER bytes SET STORAGE EXTERNAL;`
+
+/** A server may be set to answer before it has synced. */
+const SYNCED =
+  "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END"
 
 const HELD_UNTIL = "clock_timestamp() + interval '5 seconds'"
 const HEARTBEAT = "1 second"
@@ -61,13 +73,16 @@ const take = Effect.fnUntraced(function*(
   }
 })
 
-const leaseOf = ({ query, target: location }: Database, name: string, epoch: number): Lease => {
+const leaseOf = (database: Database, name: string, epoch: number): Lease => {
+  const { query, target: location } = database
   const stored = Effect.mapError(storageError(location))
   const refuse = (kind: CheckpointError["kind"], reason: string): Effect.Effect<never, CheckpointError> =>
     Effect.fail(new CheckpointError({ location, kind, reason }))
   const change = (statement: string, ...parameters: ReadonlyArray<unknown>): Effect.Effect<void, CheckpointError> =>
     Effect.flatMap(
-      stored(query(`WITH ${HOLDING}, change AS (${statement}) SELECT FROM lease`, name, epoch, ...parameters)),
+      stored(
+        query(`WITH ${HOLDING}, change AS (${statement}) SELECT ${SYNCED} FROM lease`, name, epoch, ...parameters)
+      ),
       (held) => held.length > 0 ? Effect.void : refuse("Fenced", "another run has taken over")
     )
   const read = Effect.fnUntraced(function*(id: number): Effect.fn.Return<Uint8Array, CheckpointError> {
@@ -86,8 +101,30 @@ const leaseOf = ({ query, target: location }: Database, name: string, epoch: num
     }
     return whole
   })
+  const log: Log = {
+    list: stored(Effect.gen(function*() {
+      const [{ made }] = yield* query<{ made: boolean }>("SELECT to_regclass('dataflow_log') IS NOT NULL AS made")
+      const parts = query<{ part: number }>("SELECT DISTINCT part::float8 FROM dataflow_log WHERE name = $1", name)
+      return made ? (yield* parts).map(({ part }) => part) : []
+    })),
+    read: (part) =>
+      stored(query<{ slice: Uint8Array }>(
+        `SELECT substring(bytes FROM first FOR ${SLICE_BYTES}) AS slice
+         FROM dataflow_log, generate_series(1, length(bytes), ${SLICE_BYTES}) AS first
+         WHERE name = $1 AND part = $2 ORDER BY start, first`,
+        name,
+        part
+      )).pipe(Effect.map((rows) => concatenated(rows.map(({ slice }) => slice)))),
+    append: (part, offset, bytes) =>
+      Effect.andThen(
+        offset === 0 ? stored(ensure(database, "dataflow_log", LOG_TABLE)) : Effect.void,
+        change("INSERT INTO dataflow_log SELECT name, $3, $4, $5 FROM lease", part, offset, bytes)
+      ),
+    remove: (part) => change("DELETE FROM dataflow_log WHERE name IN (SELECT name FROM lease) AND part = $3", part)
+  }
   return {
     epoch,
+    log,
     list: Effect.map(
       stored(query<{ id: number }>("SELECT id::float8 FROM dataflow_checkpoints WHERE name = $1", name)),
       (rows) => rows.map(({ id }) => id)

@@ -13,7 +13,7 @@ const checkpointName = /^(?:checkpoint|segment)-(\d{1,15})$/
 const leaseName = /^lease-(\d{1,15})$/
 const claimName = /^claim-[0-9a-f-]{36}$/
 
-const numbered = async (path: string, pattern: RegExp): Promise<Array<number>> =>
+export const numbered = async (path: string, pattern: RegExp): Promise<Array<number>> =>
   (await readdir(path)).flatMap((name) => pattern.exec(name)?.slice(1).map(Number) ?? [])
 
 const lastEpoch = async (path: string): Promise<number> => Math.max(0, ...await numbered(path, leaseName))
@@ -21,7 +21,7 @@ const lastEpoch = async (path: string): Promise<number> => Math.max(0, ...await 
 const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true, maxRetries: 5 })
 
 /** Makes renames in a directory durable. Windows cannot open one, and does not need to. */
-const syncDirectory = async (path: string): Promise<void> => {
+export const syncDirectory = async (path: string): Promise<void> => {
   if (process.platform === "win32") return
   const handle = await open(path, "r")
   await handle.sync().finally(() => handle.close())
@@ -29,8 +29,8 @@ const syncDirectory = async (path: string): Promise<void> => {
 
 export class Tenancy {
   readonly epoch: number
-  private readonly path: string
-  private readonly folder: string
+  readonly path: string
+  readonly folder: string
 
   constructor(path: string, epoch: number) {
     this.path = path
@@ -62,9 +62,13 @@ export class Tenancy {
     await syncDirectory(this.path)
   }
 
-  async remove(id: number): Promise<void> {
+  remove(id: number): Promise<void> {
+    return this.prune(this.file(id))
+  }
+
+  async prune(file: string): Promise<void> {
     const pruned = join(this.folder, "pruned")
-    await rename(this.file(id), pruned).catch(async (error: unknown) => {
+    await rename(file, pruned).catch(async (error: unknown) => {
       if (codeOf(error) !== "ENOENT" || await this.isLost()) throw error
     })
     await remove(pruned)
