@@ -1,10 +1,12 @@
-import { Effect } from "effect"
+import { Effect, type Scope } from "effect"
+import { Worker } from "effect-dataflow"
 import * as CheckpointSql from "effect-dataflow/CheckpointSql"
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { type AddressInfo, createServer } from "node:net"
 import { expect, it, onTestFinished } from "vitest"
 import { sqlStore } from "../../src/internal/io/sql/store.ts"
+import { fixtureHistory, open } from "../driver/board.ts"
 import { freePort } from "../support/ports.ts"
 import { postgresAt } from "./entry.ts"
 import { host } from "./servers.ts"
@@ -73,4 +75,49 @@ it("fails when the server is not there, or says nothing", async () => {
     reason: expect.stringMatching(/cannot be reached/)
   })
   expect((await failure((mute.address() as AddressInfo).port)).reason).toBe("the server did not answer within 500ms")
+})
+
+it("keeps a log of entries of any size, makes its table only when written to, and fences it", async () => {
+  const { query, run } = await makeDatabase()
+  const { acquire } = sqlStore("job", { takeOver: true })
+  const entries = [1, 20_000_001, 3].map((size) => randomBytes(size))
+  await run(Effect.scoped(Effect.gen(function*() {
+    const old = (yield* acquire).log!
+    expect(yield* old.list).toEqual([])
+    expect(yield* Effect.promise(() => query("SELECT to_regclass('dataflow_log') IS NULL AS absent"))).toEqual([{
+      absent: true
+    }])
+    for (const part of [1, 2]) yield* old.append(part, 0, entries[0])
+    yield* old.append(2, 1, entries[1])
+    yield* old.append(2, 20_000_002, entries[2])
+    yield* old.remove(1)
+    const log = (yield* acquire).log!
+    for (const change of [old.append(3, 0, entries[0]), old.remove(2)]) {
+      expect((yield* Effect.flip(change)).kind).toBe("Fenced")
+    }
+    expect(yield* log.list).toEqual([2])
+    expect(Buffer.concat(entries).equals(yield* log.read(2))).toBe(true)
+  })))
+})
+
+it("serves a dataflow with inputs, from its checkpoint and its log", async () => {
+  const { query, run } = await makeDatabase()
+  const life = <A, E>(program: Effect.Effect<A, E, Scope.Scope>, workers: number) =>
+    run(
+      Effect.provide(Effect.scoped(program), [
+        CheckpointSql.layer("board", { keep: 1, stopTimeout: 0 }),
+        Worker.layerFibers(workers)
+      ])
+    )
+  await life(fixtureHistory, 1)
+  expect(await query("SELECT DISTINCT part::integer FROM dataflow_log")).toEqual([{ part: 3 }])
+  await life(
+    Effect.gen(function*() {
+      const app = yield* open()
+      expect(yield* app.add("zoë", 3, "in the log")).toEqual({ time: 2, repeated: true })
+      expect(yield* app.add("bo", 1)).toEqual({ time: 40, repeated: false })
+      expect(yield* app.totals).toEqual({ ada: 300, bo: 13, zoë: 3 })
+    }),
+    3
+  )
 })
