@@ -28,7 +28,7 @@ const names = scenarioNames.filter((name) => name === (options.scenario ?? name)
 if (names.length === 0) refuse(`There is no scenario "${options.scenario}"`)
 
 const scenarios = await Promise.all(names.map(async (name) => ({ name, scenario: await load(name), passed: 0 })))
-const rota = scenarios.flatMap((entry) => Array.from({ length: entry.scenario.weight ?? 1 }, () => entry))
+const rota = scenarios.flatMap((entry) => Array.from({ length: Math.ceil(entry.scenario.weight ?? 1) }, () => entry))
 const started = performance.now()
 for (let seed = from; seed < from + seeds; seed++) {
   const entry = rota[seed % rota.length]
