@@ -5,6 +5,7 @@ import { measure } from "./measure.ts"
 
 const names = [
   ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
+  "calendar",
   ...["churn", "backpressure", "responsive", "files", "weblog", "flights", "startup", "schemas", "growth", "checkpoint"]
 ]
 

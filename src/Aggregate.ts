@@ -13,6 +13,7 @@ import { hasProperty } from "effect/Predicate"
 import * as Schema from "effect/Schema"
 import type { Contravariant, Covariant } from "effect/Types"
 import { all as allPlans } from "./internal/operators/aggregate/all.ts"
+import { approxDistinct as approxDistinctPlan } from "./internal/operators/aggregate/approxDistinct.ts"
 import {
   type AnyKey,
   columnOf,
@@ -21,9 +22,12 @@ import {
   rankOf,
   wholeRecord
 } from "./internal/operators/aggregate/column.ts"
+import { type Measure, measureOf } from "./internal/operators/aggregate/measure.ts"
 import { type Operand, operandOf } from "./internal/operators/aggregate/operand.ts"
 import * as plans from "./internal/operators/aggregate/plans.ts"
+import { quantile as quantilePlan } from "./internal/operators/aggregate/quantile.ts"
 import type { Plan, Records } from "./internal/operators/aggregate/types.ts"
+import { variance as variancePlan } from "./internal/operators/aggregate/variance.ts"
 import { describeValue, refuse, within } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
 
@@ -119,6 +123,12 @@ export const countDistinct = <A>(
   value: NoInfer<(keyof A & string) | ReadonlyArray<keyof A & string>> | ((record: A) => unknown)
 ): Aggregate<A, number> & WhenEmpty<number> => reading("countDistinct", plans.countDistinct)(value)
 
+/**
+ * About how many different values there are, with a standard error of 1.2%, in at most 8 KiB for each group. Up to 512
+ * values, it is exact unless two of their 32-bit hashes collide.
+ */
+export const approxDistinct: typeof countDistinct = reading("approxDistinct", approxDistinctPlan)
+
 type Addable = number | bigint | BigDecimal | Duration
 
 type Quantity<V, Else> = [V] extends [never] ? Else
@@ -149,6 +159,60 @@ export const mean: {
   <A, V extends OrAbsent<Addable>>(value: (record: A) => V): Aggregate<A, Mean<V>>
   <A, const Name extends FieldOf<A, Addable>>(field: Name): Aggregate<A, Mean<A[Name]>>
 } = reading("mean", (value, records) => plans.total(value, records, true))
+
+/** `detail` is whatever else decides the result. A state of durations means something else than one of numbers. */
+const measuring = (
+  name: string,
+  value: AnyKey,
+  detail: string,
+  planner: (measure: Measure, records: Records<unknown>) => plans.AnyPlan
+): Aggregate<unknown, never> =>
+  define((records) => {
+    const measure = measureOf(operandOf(columnOf(value, records)), name)
+    const unit = measure.kind === "duration" ? " as a duration" : ""
+    return meaning(`${name}(${describeKey(value)}${unit}${detail})`, planner(measure, records))
+  })
+
+/**
+ * Within 1% of the least value that a share `q` of the values is not above: 0.5 is the median, and 0.99 the 99th
+ * percentile. Integers up to 128 are exact. A group keeps at most 64 counts for each doubling that its values span.
+ * Invertible.
+ */
+export const quantile: {
+  <A, V extends OrAbsent<Addable>>(value: (record: A) => V, q: number): Aggregate<A, Mean<V>>
+  <A, const Name extends FieldOf<A, Addable>>(field: Name, q: number): Aggregate<A, Mean<A[Name]>>
+} = (value: AnyKey, q: number) =>
+  measuring("quantile", value, `, ${q}`, (measure, records) => quantilePlan(measure, q, records))
+
+/** What `variance` and `stddev` take their values for. */
+export interface SpreadOptions {
+  /** The whole population, so that `n` divides. By default they are a sample, as in SQL: `n - 1` does, and one is `null`. */
+  readonly population?: boolean | undefined
+}
+
+const spread = (name: string, root: boolean) => (value: AnyKey, options?: SpreadOptions): Aggregate<unknown, never> => {
+  const population = options?.population === true
+  const detail = population ? ", of a population" : ""
+  return measuring(name, value, detail, (measure) => variancePlan(measure, { root, population }))
+}
+
+/** The number nearest to the exact variance of numbers, bigints or `BigDecimal`s. Invertible. */
+export const variance: {
+  <A>(value: (record: A) => OrAbsent<Exclude<Addable, Duration>>, options?: SpreadOptions): Aggregate<A, number | null>
+  <A, const Name extends FieldOf<A, Exclude<Addable, Duration>>>(
+    field: Name,
+    options?: SpreadOptions
+  ): Aggregate<A, number | null>
+} = spread("variance", false)
+
+/** The standard deviation of values `V`. */
+export type Deviation<V> = (0 extends 1 & V ? number : Quantity<Exclude<Present<V>, BigDecimal>, number>) | null
+
+/** The square root of `variance`, or for `Duration`s a `Duration`, to the nanosecond. Invertible. */
+export const stddev: {
+  <A, V extends OrAbsent<Addable>>(value: (record: A) => V, options?: SpreadOptions): Aggregate<A, Deviation<V>>
+  <A, const Name extends FieldOf<A, Addable>>(field: Name, options?: SpreadOptions): Aggregate<A, Deviation<A[Name]>>
+} = spread("stddev", true)
 
 /** The least value by `Value.order`. A type that has no known order is a `GraphError`. */
 export const min: {

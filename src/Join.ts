@@ -1,5 +1,5 @@
 /**
- * Joins of two streams by key and event time. No result depends on the order in which records arrived, and a record is
+ * Joins of two streams by key, and all but `all` by event time too. No result depends on the order in which records arrived, and a record is
  * kept only while the frontiers allow it a match. As in SQL, a key that is `null`, `undefined` or `Option.none`
  * matches nothing.
  */
@@ -13,6 +13,8 @@ import { asOfJoin } from "./internal/operators/join/asOf.ts"
 import { duringJoin } from "./internal/operators/join/during.ts"
 import { intervalJoin } from "./internal/operators/join/interval.ts"
 import { type AnyOptions, describeJoin } from "./internal/operators/join/joining.ts"
+import { both } from "./internal/operators/join/sides.ts"
+import { wholeJoin } from "./internal/operators/join/whole.ts"
 import { windowJoin } from "./internal/operators/join/window.ts"
 import {
   durationOf,
@@ -26,7 +28,8 @@ import {
   reachOf,
   type Time,
   type TimedStream,
-  type TimeField
+  type TimeField,
+  timestamp
 } from "./internal/operators/record/index.ts"
 import type { CommonFields, Known } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
@@ -49,7 +52,7 @@ export interface Options<A, B> extends Named {
   } | undefined
 }
 
-/** How the records of `window`, `interval` and `asOf` meet across workers. The results are the same either way. */
+/** How the records of `all`, `window`, `interval` and `asOf` meet across workers. The results are the same either way. */
 export interface BroadcastOptions {
   /**
    * A small side, which then goes to every worker while the other stays where it is. With `"none"` both go by key. By
@@ -70,6 +73,32 @@ export interface PairingJoin<O, Kinds extends Kind, F> {
     options: Options<NoInfer<A>, NoInfer<B>> & BroadcastOptions & O & { readonly kind?: K }
   ): Stream<Simplify<F & Pair<A, B, K>>, E | E2, R | R2>
 }
+
+/** What `all` is told. */
+export interface AllOptions<A, B, K> extends Omit<Options<A, B>, "time">, BroadcastOptions {
+  readonly kind?: K
+}
+
+/**
+ * Pairs all the records of two finite streams that have equal keys, whatever their times, as a join in SQL does. Pairs come
+ * once either input has ended, and only that one is held from then on. They have no event time.
+ */
+export const all: {
+  <A, B, E2, R2, K extends Kind = "inner">(
+    right: Stream<B, E2, R2>,
+    options: AllOptions<NoInfer<A>, NoInfer<B>, K>
+  ): <E, R>(left: Stream<A, E, R>) => Stream<Simplify<Pair<A, B, K>>, E | E2, R | R2>
+  <A, E, R, B, E2, R2, K extends Kind = "inner">(
+    left: Stream<A, E, R>,
+    right: Stream<B, E2, R2>,
+    options: AllOptions<NoInfer<A>, NoInfer<B>, K>
+  ): Stream<Simplify<Pair<A, B, K>>, E | E2, R | R2>
+} = dual(3, (left: TimedStream, right: TimedStream, options: AnyOptions): TimedStream => {
+  const streams = { left, right }
+  // It reads no times, so any that a side is sure to have will do.
+  const time = both((side) => streams[side].eventTime ?? timestamp)
+  return describeJoin({ name: "join of all", ...symmetric }, streams, { ...options, time }, wholeJoin)
+})
 
 /** The windows of `Window.tumbling`, or with a `slide` those of `Window.sliding`. */
 export interface WindowOptions extends OffsetOptions {

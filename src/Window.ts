@@ -2,6 +2,7 @@
  * Aggregates over stretches of event time, or runs of records. A window gives one row for each key that it has records
  * of, once the frontier reaches its end, and no row depends on the order in which records arrived.
  */
+import type * as DateTime from "effect/DateTime"
 import type * as Duration from "effect/Duration"
 import { dual } from "effect/Function"
 import * as Schema from "effect/Schema"
@@ -19,7 +20,9 @@ import {
   type Time,
   timestamp
 } from "./internal/operators/record/index.ts"
+import { Calendar, type CalendarUnit } from "./internal/operators/window/calendar.ts"
 import { counted } from "./internal/operators/window/counts.ts"
+import { Offsets } from "./internal/operators/window/offsets.ts"
 import { Panes } from "./internal/operators/window/panes.ts"
 import { Sessions } from "./internal/operators/window/sessions.ts"
 import { type Described, windowed, type Windowing } from "./internal/operators/window/stages.ts"
@@ -27,7 +30,7 @@ import { Whole } from "./internal/operators/window/whole.ts"
 import type * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 
-export { type Instant, type OffsetOptions, type Time, timestamp }
+export { type CalendarUnit, type Instant, type OffsetOptions, type Time, timestamp }
 
 /** What every window is told. Without a key, each has one row. */
 export interface Options<A, K, G> extends AggregateOptions<A, K, G> {
@@ -57,10 +60,10 @@ export type Row<A, K, G, I = undefined> = Simplify<
   & Aggregate.Results<G>
 >
 
-/** The signature of `tumbling`, `sliding` and `session`, whose own options are `O`. */
-export interface TimeWindow<O> {
+/** The signature of the windows in time, whose own options are `O` and whose length is a `D`. */
+export interface TimeWindow<O, D = Duration.Input> {
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>, I extends Duration.Input | undefined = undefined>(
-    duration: Duration.Input,
+    duration: D,
     options: Options<NoInfer<A>, K, G> & EarlyOptions<I> & O
   ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G, I>, E, R>
   <
@@ -72,7 +75,7 @@ export interface TimeWindow<O> {
     I extends Duration.Input | undefined = undefined
   >(
     self: Stream<A, E, R>,
-    duration: Duration.Input,
+    duration: D,
     options: Options<NoInfer<A>, K, G> & EarlyOptions<I> & O
   ): Stream<Row<A, K, G, I>, E, R>
 }
@@ -146,6 +149,33 @@ export const sliding: TimeWindow<SlidingOptions> = dual(
   3,
   (self: AnyStream, size: Duration.Input, options: AnyOptions & SlidingOptions): AnyStream =>
     describe("sliding window", self, options, (common) => windowed(self, aligned(common, size, options.slide, options)))
+)
+
+/** Whose calendar it is. */
+export interface CalendarOptions {
+  /** A name such as `"Europe/Berlin"`, an offset such as `"+05:30"`, or Effect's zone. UTC by default. */
+  readonly timeZone?: string | DateTime.TimeZone | undefined
+  /** From 0 for Sunday to 6 for Saturday. Monday by default. */
+  readonly weekStartsOn?: 0 | 1 | 2 | 3 | 4 | 5 | 6 | undefined
+}
+
+/**
+ * Windows `[start, end)` for each hour, day, week, month, quarter or year on the clocks of a time zone, so a day may have
+ * 23 hours or 25. A row's timestamp and event time are its `start`.
+ */
+export const calendar: TimeWindow<CalendarOptions, CalendarUnit> = dual(
+  3,
+  (self: AnyStream, unit: CalendarUnit, options: AnyOptions & CalendarOptions): AnyStream =>
+    describe("calendar window", self, options, (common) => {
+      const { timeZone = "UTC", weekStartsOn = 1 } = options
+      const grid = new Calendar(unit, new Offsets(timeZone), weekStartsOn)
+      return windowed(self, {
+        ...common,
+        eventTime: "start",
+        extent: grid.extent,
+        store: (parts) => new Panes(grid, parts)
+      })
+    })
 )
 
 /** Each key's bursts of records less than a gap apart. A row's event time is its `end`, a gap after its last record. */

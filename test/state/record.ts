@@ -1,6 +1,6 @@
 /**
- * `npx tsx test/state/record.ts NAME...` stores a checkpoint of each of those programs in `stored.ts`, or with `kinds` of
- * the one in `kinds.ts`. It is for new programs: one that is stored stands for what users have on their disks.
+ * `npx tsx test/state/record.ts NAME...` stores a checkpoint of each of those programs in `stored.ts`, or of the one in
+ * `kinds.ts` or `statistics.ts`. It is for new programs: one that is stored stands for what users have on their disks.
  */
 import { Effect } from "effect"
 import { Checkpoint, Stream } from "effect-dataflow"
@@ -9,6 +9,7 @@ import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { contents } from "../driver/support.ts"
 import * as kinds from "./kinds.ts"
+import * as statistics from "./statistics.ts"
 import { folders, inputs, listSink, programs } from "./stored.ts"
 
 /** What the store holds once a run has been at rest in the middle of its input for a while. */
@@ -34,8 +35,11 @@ for (const name of process.argv.slice(2)) {
     for (const [id, bytes] of await record(stream, { every: "4 seconds", segmentBytes: 4096 })) {
       store(kinds.stored.folder, String(id), bytes)
     }
+  } else if (name === "statistics") {
+    const [[, bytes]] = await record(statistics.program(statistics.middle), { segmentBytes: 2 ** 28 })
+    store(join(folders[2], ".."), "statistics-v2", bytes)
   } else if (Object.hasOwn(programs, name)) {
     const [[, bytes]] = await record(programs[name](inputs(true)), { segmentBytes: 2 ** 28 })
     store(folders[2], name, bytes)
-  } else throw new Error(`${name} is not one of kinds, ${Object.keys(programs).join(", ")}`)
+  } else throw new Error(`${name} is not one of kinds, statistics, ${Object.keys(programs).join(", ")}`)
 }

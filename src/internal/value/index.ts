@@ -23,6 +23,7 @@ export { type Hasher, hashInt32, hashNumber, keyGroupOf, keyGroups, spell, worke
 export { hasherOf } from "./hasher.ts"
 export { KeyIndex } from "./keyIndex.ts"
 export { keysMeet, type Meeting } from "./meet.ts"
+export { hashesAlike } from "./opaque.ts"
 export {
   type Comparer,
   equalData,

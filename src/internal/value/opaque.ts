@@ -8,7 +8,7 @@ import * as Schema from "effect/Schema"
 import { annotationOf, builtIn, cached, schemaOf } from "./ast.ts"
 import type { Ordering } from "./dataOrder.ts"
 import { isPlain } from "./parts.ts"
-import type { Opaque } from "./shapeTypes.ts"
+import type { Opaque, Shape } from "./shapeTypes.ts"
 
 export const orderAnnotation = "effect-dataflow/Order"
 export const hashAnnotation = "effect-dataflow/Hash"
@@ -19,6 +19,11 @@ export interface OwnRules {
   readonly hash: (value: unknown) => number | undefined
   readonly order: ((a: unknown, b: unknown) => Ordering) | undefined
 }
+
+const constantHash = (): number => 0
+
+/** Whether it is a type with an equality of its own and no hash. */
+export const hashesAlike = (shape: Shape): boolean => shape._tag === "Opaque" && ownRulesOf(shape).hash === constantHash
 
 export const ownRulesOf: (shape: Opaque) => OwnRules = cached(({ data, node }: Opaque): OwnRules => {
   const order = annotationOf(node, orderAnnotation) as OwnRules["order"]
@@ -32,7 +37,7 @@ export const ownRulesOf: (shape: Opaque) => OwnRules = cached(({ data, node }: O
     if (toEquivalence !== undefined) {
       const equals = toEquivalence(node.typeParameters.map((parameter) => Schema.toEquivalence(schemaOf(parameter))))
       // Nothing says what such an equality looks at, so only a constant is sure to agree with it.
-      return { equals, hash: hash ?? (() => 0), order }
+      return { equals, hash: hash ?? constantHash, order }
     }
     // `Equal` would hold apart parameters that are equal here, such as one instant in two zones.
     if (node.typeParameters.length === 0 || isPlain(data)) {

@@ -115,6 +115,14 @@ const ticked = (events: ReadonlyArray<Event>, expireAfter: number) => {
 }
 
 export const cases: Record<string, (random: Random, batches: number) => Case> = {
+  all(random, batches) {
+    const { inputs, left, matches, options: { on }, right } = sides(random, batches)
+    const kind = random.pick(kinds)
+    const broadcast = broadcastOf(random, kind)
+    const stream = Join.all(left.stream, right.stream, { on, kind, broadcast })
+    return { description: { ...inputs, kind, broadcast }, stream, expected: pairs(left.all, right.all, kind, matches) }
+  },
+
   window(random, batches) {
     const { inputs, left, matches, options, right } = sides(random, batches)
     const shape = { kind: random.pick(kinds), size: 1 + random.below(7), offset: random.below(5) - 2 }

@@ -64,6 +64,12 @@ export const isNullable = ({ column, mayBeAbsent }: Operand): boolean =>
   mayBeAbsent
   || membersOf(version1Of(shapeOf(column.schema))).some((member) => member._tag === "Opaque" || isNullish(member))
 
+/** Takes a function's values out of their `Option`s, which a collection could not store without a Schema. */
+export const withoutOptions = (column: Column<unknown>): Column<unknown> =>
+  column.field === undefined && shapeOf(column.schema)._tag === "Data"
+    ? { ...column, get: (record) => unwrap(column.get(record)) }
+    : column
+
 /** An order of its values, from a fold such as `orderOf`. */
 export const orderBy = ({ column }: Operand, fold: (shape: Shape) => Comparer, descending: boolean): Comparer => {
   const order = fold(shapeOf(column.schema))

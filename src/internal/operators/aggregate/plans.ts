@@ -28,7 +28,7 @@ export const folding = <S, B, P>(
 
 const nullable = (schema: AnySchema): AnySchema => schema === Value.Data ? schema : Schema.NullOr(schema)
 
-const orNull = (schema: AnySchema, mayBeNull: boolean, { mayBeEmpty }: Records<unknown>): AnySchema =>
+export const orNull = (schema: AnySchema, mayBeNull: boolean, { mayBeEmpty }: Records<unknown>): AnySchema =>
   mayBeNull || mayBeEmpty === true ? nullable(schema) : schema
 
 export const count = (value?: Operand): AnyPlan => ({
@@ -48,7 +48,7 @@ const isInteger = (kind: Shape): boolean =>
 const isBigInt = (kind: Shape): boolean =>
   kind._tag === "BigInt" || (kind._tag === "Constant" && typeof kind.value === "bigint")
 
-const isUnknown = ({ _tag }: Shape): boolean => _tag === "Data" || _tag === "Opaque"
+export const isUnknown = ({ _tag }: Shape): boolean => _tag === "Data" || _tag === "Opaque"
 
 /** A plan of sums or of means, whose Schema has no `null` yet. */
 const adding = ({ column, kinds, mayBeAbsent, name }: Operand, mean: boolean): AnyPlan => {

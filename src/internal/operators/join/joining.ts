@@ -114,7 +114,7 @@ export const holdingOf = (joining: Joining, side: Side, meaning: Holding["meanin
   replicated: joining.broadcast === side
 })
 
-const contractOf = ({ broadcast, inputs }: Joining, side: Side): Exchange.Contract<unknown> =>
+export const contractOf = ({ broadcast, inputs }: Joining, side: Side): Exchange.Contract<unknown> =>
   broadcast === undefined
     ? Exchange.byKey(inputs[side].key)
     : broadcast === side

@@ -36,6 +36,15 @@ export class Grid {
     return this.lastWindow(Math.floor(time) - this.size) + this.slide
   }
 
+  windowEnd(start: number): number {
+    return start + this.size
+  }
+
+  /** Where windows do not overlap, each is one pane. Any other pane lies between two of them. */
+  isWindow(paneStart: number): boolean {
+    return this.lastWindow(paneStart) === paneStart
+  }
+
   paneStart(time: number): number {
     const start = this.lastWindow(time)
     return time >= start + this.cut ? start + this.cut : start

@@ -134,7 +134,7 @@ export class Panes implements Store, Source {
     if (sweep !== undefined) return yield* sweep.run(ahead, frontier, results.final)
     while (ahead.size > 0 && ahead.first().end <= frontier) {
       const pane = ahead.shift()
-      if (this.isWindow(pane)) yield* this.emit(pane.start, pane.ids(), true, results.final(pane.start))
+      if (this.grid.isWindow(pane.start)) yield* this.emit(pane.start, pane.ids(), true, results.final(pane.start))
       pane.drop()
     }
   }
@@ -149,7 +149,7 @@ export class Panes implements Store, Source {
       if (byPane.get(label)?.push(id) === undefined) byPane.set(label, [id])
     }
     for (const [start, ids] of [...byPane].sort(([a], [b]) => a - b)) {
-      if (this.isWindow({ start })) yield* this.emit(start, ids, false, results.early(start))
+      if (this.grid.isWindow(start)) yield* this.emit(start, ids, false, results.early(start))
     }
   }
 
@@ -175,13 +175,8 @@ export class Panes implements Store, Source {
     session: Operator.Session<unknown, unknown>
   ): Operator.Work {
     const { accumulators, parts: { grouping: { row }, slicer }, table } = this
-    const header = { start, end: start + this.grid.size, final }
+    const header = { start, end: this.grid.windowEnd(start), final }
     return slicer.each(ids, (id) => session.give(row(table.keyAt(id), accumulators, id, header)))
-  }
-
-  /** Where windows do not overlap, each is one pane. Any other pane lies between two of them. */
-  private isWindow({ start }: { readonly start: number }): boolean {
-    return this.grid.lastWindow(start) === start
   }
 
   private owns(id: number): boolean {
