@@ -45,12 +45,12 @@ export class LogFiles {
       this.size = 0
     }
     const [file, end] = [this.file!, offset + bytes.length]
-    // Writing to the cache takes less time than handing the bytes to another thread would.
-    writeAll(file, bytes, offset)
     if (end > this.size) {
       this.size = Math.ceil(end / step) * step
       writeAll(file, new Uint8Array(this.size - end), end)
     }
+    // Writing to the cache takes less time than handing the bytes to another thread would.
+    writeAll(file, bytes, offset)
     await file.datasync()
     if (offset > 0) return void statSync(folder)
     await rename(draft, this.pathOf(part))
