@@ -4,7 +4,7 @@ import * as Deferred from "effect/Deferred"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import { formatTime } from "../engine/progress/index.ts"
+import { causesOf, formatTime } from "../engine/progress/index.ts"
 import type { Holding } from "../engine/runtime/index.ts"
 import type { Execution } from "./execution.ts"
 
@@ -90,7 +90,9 @@ export const explain = (execution: Execution, names: ReadonlyArray<string>): Eff
     return endsOf(execution, names).filter(({ location }) => !tracker.frontier(location).isEmpty).map(
       ({ location, name }) => {
         const frontier = tracker.frontier(location).elements.map(formatTime)
-        const holders = tracker.causes(location).flatMap((cause) => holdersAt(cause.location, formatTime(cause.time)))
+        const holders = causesOf(plan.topology, tracker, location).flatMap((cause) =>
+          holdersAt(cause.location, formatTime(cause.time))
+        )
         const lines = [
           `"${name}" is at ${frontier.join(" and ")}, because`,
           ...holders.map((holder) => `  ${describe(holder)}`)

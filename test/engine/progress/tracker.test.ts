@@ -1,8 +1,9 @@
 import { Timestamp } from "effect-dataflow"
 import { expect, it } from "vitest"
 import { findStuckCycle } from "../../../src/internal/engine/progress/cycles.ts"
+import { ForwardTracker } from "../../../src/internal/engine/progress/forwardTracker.ts"
 import type { Arc, Level, Topology } from "../../../src/internal/engine/progress/topology.ts"
-import { Tracker } from "../../../src/internal/engine/progress/tracker.ts"
+import { trackerOf } from "../../../src/internal/engine/progress/tracker.ts"
 import { type Random, random } from "../../support/random.ts"
 import { flatten } from "./graph.ts"
 
@@ -33,13 +34,29 @@ const generate = ({ below, list, pick }: Random): Topology => {
   return { levels, arcs }
 }
 
+const plain: Level = { ...root, timestamp: Timestamp.number }
+
+/** Numbered times and no loop. Some arcs delay, and some let nothing late through. */
+const generateForward = ({ below, list }: Random): Topology => {
+  const levels = Array.from({ length: 2 + below(40) }, () => plain)
+  const arcs = list(60, () => [below(levels.length), below(levels.length)]).flatMap(([from, to]): Array<Arc> => {
+    const [step, last] = [below(3), 2 + below(9)]
+    const summary = (time: unknown) => (time as number) > last ? undefined : time as number + step
+    return from < to ? [{ from, to, summary: step === 0 ? undefined : summary }] : []
+  })
+  return { levels, arcs }
+}
+
 /** Every time that can be had at each location, leaving out those after one that is already there. */
 const bruteForce = ({ arcs, levels }: Topology, held: Array<[number, Array<number>]>) => {
   const reached = levels.map((): Array<Array<number>> => [])
   const visit = (location: number, time: Array<number>) => {
     if (reached[location].some((other) => before(other, time))) return
     reached[location] = [...reached[location].filter((other) => !before(time, other)), time]
-    for (const arc of arcs) if (arc.from === location) visit(arc.to, flatten(arc.summary!(nest(time))))
+    for (const { from, summary, to } of arcs) {
+      const result = from !== location ? undefined : summary === undefined ? nest(time) : summary(nest(time))
+      if (result !== undefined) visit(to, flatten(result))
+    }
   }
   for (const [location, time] of held) visit(location, time)
   return reached.map((times) => times.map(String).sort())
@@ -58,13 +75,15 @@ it("agrees with brute force on cycles and frontiers, across nested scopes and ne
   const seen = { stuck: 0, tracked: 0 }
   for (let seed = 0; seed < 1500; seed++) {
     const rng = random(seed)
-    const topology = generate(rng)
-    const stuck = hasStuckCycle(topology)
+    const isForward = seed % 10 === 0
+    const topology = isForward ? generateForward(rng) : generate(rng)
+    const stuck = !isForward && hasStuckCycle(topology)
     expect(findStuckCycle(topology) !== undefined, `seed ${seed}`).toBe(stuck)
     seen[stuck ? "stuck" : "tracked"]++
     if (stuck) continue
 
-    const tracker = new Tracker(topology)
+    const tracker = trackerOf(topology)
+    expect(tracker instanceof ForwardTracker).toBe(isForward)
     const counts = new Map<string, number>()
     let last = bruteForce(topology, [])
     for (let step = 0; step < 12; step++) {

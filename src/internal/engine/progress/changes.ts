@@ -29,17 +29,15 @@ export class ChangeBatch {
 
   drain(): Array<Update> {
     const updates: Array<Update> = []
-    this.drainInto({ update: (location, time, delta) => updates.push({ location, time, delta }) })
-    return updates
-  }
-
-  drainInto(target: Pick<ChangeBatch, "update">): void {
     for (let location = this.touched.pop(); location !== undefined; location = this.touched.pop()) {
       const changes = this.changes[location]
       for (let index = 0, block = changes.block(0); block !== undefined; block = changes.block(++index)) {
-        for (let i = block.start; i < block.end; i++) target.update(location, block.times[i], block.counts[i])
+        for (let i = block.start; i < block.end; i++) {
+          updates.push({ location, time: block.times[i], delta: block.counts[i] })
+        }
       }
       changes.clear()
     }
+    return updates
   }
 }

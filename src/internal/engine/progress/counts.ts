@@ -39,6 +39,14 @@ export class Counts<T> {
     return at < 0 ? 0 : block.counts[at]
   }
 
+  /** The earliest time whose count is above zero. */
+  firstPositive(): T | undefined {
+    for (let index = 0, block = this.block(0); block !== undefined; block = this.block(++index)) {
+      for (let i = block.start; i < block.end; i++) if (block.counts[i] > 0) return block.times[i]
+    }
+    return undefined
+  }
+
   /** Adds `delta`, and returns the new count. */
   update(time: T, delta: number): number {
     if (this.later === undefined && this.end - this.start < blockSize) return this.add(time, delta)

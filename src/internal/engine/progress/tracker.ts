@@ -14,6 +14,8 @@
 import type { Frontier } from "../../../Frontier.ts"
 import { advancingArcs } from "./cycles.ts"
 import { formatTime } from "./format.ts"
+import { ForwardTracker } from "./forwardTracker.ts"
+import type { Pointstamp, Reachability } from "./reachability.ts"
 import { Sweep } from "./sweep.ts"
 import { type FrontierListener, Tally } from "./tally.ts"
 import type { Arc, Level, Topology } from "./topology.ts"
@@ -27,12 +29,6 @@ export class SummaryError extends Error {
     super(`its summary must advance time, but turned ${formatTime(before)} into ${formatTime(after)}`)
     this.location = location
   }
-}
-
-/** A time with a count at a location. */
-export interface Pointstamp {
-  readonly location: number
-  readonly time: unknown
 }
 
 interface Step {
@@ -57,8 +53,11 @@ const outer = (time: unknown, scopes: number): unknown =>
 
 const outerLevel = (level: Level, scopes: number): Level => scopes === 0 ? level : outerLevel(level.parent!, scopes - 1)
 
-export class Tracker {
-  private readonly topology: Topology
+/** The topology must have no stuck cycle. */
+export const trackerOf = (topology: Topology): Reachability =>
+  ForwardTracker.suits(topology) ? new ForwardTracker(topology) : new Tracker(topology)
+
+export class Tracker implements Reachability {
   private readonly locations: ReadonlyArray<Location>
   private readonly updated: Array<Location> = []
   private readonly moved: Array<Location> = []
@@ -71,9 +70,7 @@ export class Tracker {
   /** The location being refreshed, for the two listeners. */
   private at: Location
 
-  /** The topology must have no stuck cycle. */
   constructor(topology: Topology) {
-    this.topology = topology
     this.locations = topology.levels.map((level, index) => ({
       index,
       pointstamps: new Tally(level.timestamp),
@@ -96,12 +93,10 @@ export class Tracker {
     }
   }
 
-  /** No time is held anywhere, as of the last `propagate`. */
   get isDrained(): boolean {
     return this.outstanding === 0
   }
 
-  /** A live view, which changes only in `propagate`. */
   frontier(location: number): Frontier<unknown> {
     return this.locations[location].implications
   }
@@ -114,7 +109,6 @@ export class Tracker {
     this.updated.push(target)
   }
 
-  /** Applies the updates, and reports each location whose frontier may have moved. */
   propagate(onMoved: (location: number) => void): void {
     for (let location = this.updated.pop(); location !== undefined; location = this.updated.pop()) {
       location.updated = false
@@ -128,31 +122,14 @@ export class Tracker {
     }
   }
 
-  /** Every nonzero count. */
   *counts(): Iterable<Pointstamp & { readonly count: number }> {
     for (const { index, pointstamps } of this.locations) {
       for (const [time, count] of pointstamps.counts.entries()) yield { location: index, time, count }
     }
   }
 
-  /** The pointstamps that a location's frontier comes from. */
-  causes(location: number): Array<Pointstamp> {
-    const arcsInto: Array<Array<Arc>> = this.locations.map(() => [])
-    for (const arc of this.topology.arcs) arcsInto[arc.to].push(arc)
-    const seen = this.locations.map(() => new Set<unknown>())
-    const trail: Array<Pointstamp> = this.frontier(location).elements.map((time) => ({ location, time }))
-    for (const { location, time } of trail) {
-      const { timestamp } = this.topology.levels[location]
-      for (const { from, summary } of arcsInto[location]) {
-        for (const earlier of this.frontier(from).elements) {
-          const result = summary === undefined ? earlier : summary(earlier)
-          if (result === undefined || timestamp.compare(result, time) !== 0 || seen[from].has(earlier)) continue
-          seen[from].add(earlier)
-          trail.push({ location: from, time: earlier })
-        }
-      }
-    }
-    return trail.filter(({ location, time }) => this.locations[location].pointstamps.counts.get(time) > 0)
+  countAt(location: number, time: unknown): number {
+    return this.locations[location].pointstamps.counts.get(time)
   }
 
   private sweepAll(): void {

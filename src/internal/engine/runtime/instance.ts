@@ -10,7 +10,7 @@ import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import { OperatorError } from "../../../DataflowError.ts"
 import type { Plan } from "../graph/index.ts"
-import { ChangeBatch, formatTime, SummaryError, Sweep, Tracker } from "../progress/index.ts"
+import { ChangeBatch, formatTime, type Reachability, SummaryError, Sweep, trackerOf } from "../progress/index.ts"
 import { assemble, type Containers } from "./assemble.ts"
 import type { Brake } from "./brake.ts"
 import { RouteError } from "./channel.ts"
@@ -43,8 +43,8 @@ export class Instance implements Host {
   readonly peers: number
   readonly batchSize: number
   readonly pacing: Pacing
-  readonly changes: ChangeBatch
-  readonly tracker: Tracker
+  readonly changes: Host["changes"]
+  readonly tracker: Reachability
   readonly operators: ReadonlyArray<Operator>
   /** By channel. */
   readonly inputs: ReadonlyArray<InputPort>
@@ -64,6 +64,8 @@ export class Instance implements Host {
   readonly sent: Float64Array
   readonly received: Float64Array
   private readonly core: WorkerCore
+  /** A lone worker has nobody to tell, so its changes go straight to the tracker. */
+  private readonly untold: ChangeBatch | undefined
   private readonly onEnd: (exit: Exit.Exit<void, unknown>) => void
   /** A batch goes through a whole pipeline, warm in the cache, before progress is next worked out. */
   private readonly activations: Sweep
@@ -74,8 +76,6 @@ export class Instance implements Host {
   private awaited: Array<{ readonly holds: () => boolean; readonly look: () => void }> = []
   /** It is in the worker's queue, or in `step`, or not yet started. */
   private scheduled: boolean = true
-  /** The tracker has updates to propagate. */
-  private updated: boolean = false
   /** Who is to blame for a throw. */
   private running: Slot
 
@@ -91,8 +91,9 @@ export class Instance implements Host {
     this.sent = new Float64Array(core.peers)
     this.received = new Float64Array(core.peers)
     this.batchSize = containers.options.batchSize
-    this.changes = new ChangeBatch(plan.topology.levels)
-    this.tracker = new Tracker(plan.topology)
+    this.tracker = trackerOf(plan.topology)
+    this.untold = core.peers > 1 ? new ChangeBatch(plan.topology.levels) : undefined
+    this.changes = this.untold ?? this.tracker
     this.activations = new Sweep(plan.operators.length)
     const assembly = assemble(plan, this, containers, (location) => this.tracker.frontier(location))
     this.operators = assembly.operators
@@ -103,11 +104,10 @@ export class Instance implements Host {
     const inputAt = plan.topology.levels.map((): InputPort | undefined => undefined)
     for (const input of this.inputs) inputAt[input.channel.edge.location] = input
     this.inputAt = inputAt
-    for (const { location, timestamp } of this.operators.flatMap((operator) => operator.outputs)) {
-      this.tracker.update(location, timestamp.minimum, this.peers)
-      this.changes.update(location, timestamp.minimum, -1)
-    }
+    const outputs = this.operators.flatMap((operator) => operator.outputs)
+    for (const { location, timestamp } of outputs) this.tracker.update(location, timestamp.minimum, this.peers)
     this.guard(() => this.tracker.propagate(this.onMoved))
+    for (const { location, timestamp } of outputs) this.changes.update(location, timestamp.minimum, -1)
   }
 
   /** Nothing is left to do until something arrives or is activated from outside. */
@@ -158,7 +158,6 @@ export class Instance implements Host {
         return (this.operators[traffic.source].slot.brake as Brake).receive(sender, traffic.amount)
       case "Progress":
         for (const { delta, location, time } of traffic.updates) this.tracker.update(location, time, delta)
-        this.updated = true
         return this.schedule()
     }
   }
@@ -293,18 +292,12 @@ export class Instance implements Host {
 
   private exchangeProgress(): void {
     this.flush()
-    if (this.peers === 1 && !this.changes.isEmpty) {
-      this.changes.drainInto(this.tracker)
-      this.updated = true
-    }
-    const updates = this.changes.isEmpty ? undefined : this.changes.drain()
+    const updates = this.untold?.isEmpty === false ? this.untold.drain() : undefined
     if (updates !== undefined && updates.length > 0) {
       const progress: Traffic = { _tag: "Progress", updates }
       for (let peer = 0; peer < this.peers; peer++) if (peer !== this.worker) this.send(peer, progress)
       this.receive(this.worker, progress)
     }
-    if (!this.updated) return
-    this.updated = false
     this.tracker.propagate(this.onMoved)
   }
 

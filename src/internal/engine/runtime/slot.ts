@@ -9,7 +9,7 @@ export interface Host {
   readonly peers: number
   readonly batchSize: number
   readonly pacing: Pacing
-  readonly changes: ChangeBatch
+  readonly changes: Pick<ChangeBatch, "update">
   /** Batches of records and of progress, by the other worker that sent them. */
   readonly received: ArrayLike<number>
   /** Whether capabilities can still be had for the asking. */
