@@ -17,7 +17,6 @@ import {
   drive,
   type Emit,
   eventTimes,
-  exchange,
   expectedTime,
   fewRows,
   formerRecords,
@@ -25,7 +24,6 @@ import {
   isTime,
   millisOf,
   readerOf,
-  select,
   type Selected,
   type TimedBatch,
   type TimedStream,
@@ -35,7 +33,7 @@ import {
 } from "../record/index.ts"
 import { type RightBatch, RightRecords } from "./duringRight.ts"
 import { aligner, holdingOf, type Joining } from "./joining.ts"
-import { narrowed } from "./narrow.ts"
+import { routedSelection } from "./routedSelection.ts"
 import type { Both } from "./sides.ts"
 import { type Matches, Spans } from "./spans.ts"
 
@@ -227,14 +225,14 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
   const keys = { select: key, numeric: mayBeNumber && "usually" } as const
   // These values may be stored, by their Schemas.
   const values = aggregates.selectors.map((selector) => ({ ...selector, packed: false }))
-  const selectors = [...values, keys, ...clock.selectors]
+  const selected = routedSelection(streams.right, [...values, keys, ...clock.selectors], values.length)
   const align = aligner(joining)
   return Operator.binary(
     streams.left,
-    select(exchange(narrowed(streams.right, selectors.map(({ select }) => select), name), key), selectors),
+    selected.stream,
     {
       name,
-      contracts: { left: Exchange.byKey(inputs.left.key) },
+      contracts: { left: Exchange.byKey(inputs.left.key), right: selected.contract },
       output: asRows({ schema: aggregates.rowSchema, eventTime: "end" })
     },
     ({ context, left, output, right }) => {

@@ -38,6 +38,7 @@ export {
   pin,
   reformat,
   select,
+  selectInto,
   unpin,
   withSchema
 } from "./record.ts"

@@ -102,7 +102,11 @@ export const unpin = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<A, E, R, T> 
 export const select = <E, R, T>(
   self: Stream<unknown, E, R, T>,
   selectors: ReadonlyArray<Selector>
+): Stream<ReadonlyArray<unknown>, E, R, T, Vectors> => selectInto(self, selectors, vectors(selectors))
+
+export const selectInto = <E, R, T>(
+  self: Stream<unknown, E, R, T>,
+  selectors: ReadonlyArray<Selector>,
+  container: Pinned<ReadonlyArray<unknown>, Vectors>
 ): Stream<ReadonlyArray<unknown>, E, R, T, Vectors> =>
-  stepped(self, "select", [{ _tag: "Select", selectors }], {
-    container: vectors(selectors) as Pinned<unknown, unknown>
-  })
+  stepped(self, "select", [{ _tag: "Select", selectors }], { container: container as Pinned<unknown, unknown> })

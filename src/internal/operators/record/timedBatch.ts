@@ -136,28 +136,23 @@ const keysReader = (input: TimedInput): OfRecords<ArrayLike<unknown>> => {
   return (columnKind(input, key) === "Number" ? millisOfField : valuesOfField)(schema, key)
 }
 
-const timesReader = ({ schema, timeField, timeOf }: TimedInput): OfRecords<Float64Array> | undefined => {
-  if (timeOf === undefined) return undefined
-  const checked: OfRecords<Float64Array> = (records) =>
-    new Float64Array(records.map((record) => eventTimeOf(timeOf(record))))
-  if (timeField === undefined) return checked
-  const read = millisOfField(schema, timeField)
-  return (records) => {
-    const times = read(records)
-    // Reading them again one by one gives an error that shows the value.
-    return times.includes(NaN) ? checked(records) : times
-  }
-}
-
 const rowReader = (input: TimedInput): Reader => {
-  const [keysOf, timesOf] = [keysReader(input), timesReader(input)]
-  return ({ records, time }) =>
-    batchOfRecords(
-      records.slice(),
-      keysOf(records),
-      timesOf?.(records) ?? new Float64Array(records.length).fill(time),
-      time
-    )
+  const { schema, timeField, timeOf } = input
+  const keysOf = keysReader(input)
+  const checked: OfRecords<Float64Array> | undefined = timeOf &&
+    ((records) => new Float64Array(records.map((record) => eventTimeOf(timeOf(record)))))
+  const timesOf = timeField === undefined ? checked : millisOfField(schema, timeField)
+  return ({ records, time }) => {
+    const keys = keysOf(records)
+    const times = timesOf?.(records) ?? new Float64Array(records.length).fill(time)
+    try {
+      return batchOfRecords(records.slice(), keys, times, time)
+    } catch (error) {
+      // Reading them again one by one gives an error that shows the value.
+      checked?.(records)
+      throw error
+    }
+  }
 }
 
 /** The kind of a field that has a column of its own. */
