@@ -4,9 +4,10 @@ import { encodedShapeOf } from "../../value/index.ts"
 import { converterOf, jsonParserOf } from "./convert.ts"
 import { expected, FileError, Problem } from "./errors.ts"
 import { columnsOfSchema } from "./fields.ts"
+import { folderValues } from "./folders.ts"
 import { quickJson } from "./jsonQuick.ts"
 import { type Split, splitArray, splitLines } from "./jsonSplit.ts"
-import { isObject, isPlainObject, parseJson } from "./jsonValue.ts"
+import { assign, isObject, isPlainObject, parseJson } from "./jsonValue.ts"
 import { KeyFinder, separateKeys } from "./names.ts"
 import { type Rows, rowsOf, sampleOf } from "./rows.ts"
 import { andThen } from "./scalars.ts"
@@ -29,6 +30,18 @@ const structReader = (rows: Rows<unknown>, finder: KeyFinder): Convert => {
   }
 }
 
+/** Adds to an object the fields that it lacks and its file's folders have. */
+const completer = (names: Array<string>, given: ReadonlyArray<unknown>, siblings: Array<string>): Convert => {
+  const finder = new KeyFinder(names, siblings)
+  return (raw) => {
+    if (!isObject(raw)) return raw
+    given.forEach((value, i) =>
+      value === undefined || finder.find(raw, i) !== undefined || assign(raw, names[i], value)
+    )
+    return raw
+  }
+}
+
 /** The two readers of one Schema's JSON. */
 export interface JsonReaders<A> {
   /** Reads any text. */
@@ -48,7 +61,9 @@ export const jsonReaders = <A>(
   const names = columnsOfSchema(ast)?.map(({ name }) => name) ?? []
   const siblings = separateKeys(names, objects)
   if (shape._tag !== "Struct" || names.length === 0) {
-    const read = andThen(converterOf(shape, { spelling, siblings }), decoderOf(ast))
+    const given = folderValues(columnsOfSchema(ast) ?? [], spelling.folders)
+    const convert = andThen(converterOf(shape, { spelling, siblings }), decoderOf(ast))
+    const read = given.length === 0 ? convert : andThen(completer(names, given, siblings), convert)
     return { general: andThen(parse, read) as JsonReaders<A>["general"], quick: () => undefined }
   }
   const rows = rowsOf<A>(ast, spelling, "")

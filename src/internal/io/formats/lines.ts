@@ -1,6 +1,7 @@
 /** Decodes lines of text, such as those of a log, by the named groups of a pattern. */
 import type * as SchemaAST from "effect/SchemaAST"
 import { Problem } from "./errors.ts"
+import { besidesFolders } from "./folders.ts"
 import { splitLines } from "./jsonSplit.ts"
 import { matchColumns } from "./names.ts"
 import { columnsOf, rowsOf, sampleOf } from "./rows.ts"
@@ -30,7 +31,7 @@ export const linesFormat = <A>(ast: SchemaAST.AST, options: LineDecodeOptions): 
   open(head, end, { path }) {
     // A global or sticky pattern would start each line where its last match ended.
     const pattern = new RegExp(options.pattern.source, options.pattern.flags.replace(/[gy]/g, ""))
-    const columns = columnsOf(ast, path)
+    const columns = besidesFolders(columnsOf(ast, path), path)
     const groups = groupsOf(pattern)
     const names = matchColumns(columns, groups, path, "the pattern").map((group): string | undefined => groups[group])
     const sample = sampleOf(columns, head, firstMatches(pattern, head, end === "final"), (match, i) => match[names[i]!])

@@ -7,6 +7,7 @@ import { encodedShapeOf } from "../../value/index.ts"
 import { rowMapping } from "./blocks.ts"
 import { readingDialect } from "./columnDialect.ts"
 import { print, Problem } from "./errors.ts"
+import { besidesFolders } from "./folders.ts"
 import {
   type FieldsRead,
   type RowReader,
@@ -69,7 +70,7 @@ export class PageDecoder<A> {
 
   constructor(schema: Schema.Codec<A, unknown>, spelling: Spelling, path: string, fieldsRead?: FieldsRead) {
     const rows = rowsOf<A>(schema.ast, spelling, path)
-    this.fields = rows.fields
+    this.fields = besidesFolders(rows.fields, path)
     this.path = path
     this.fieldsRead = fieldsRead
     this.layout = layoutOfSchema(schema)

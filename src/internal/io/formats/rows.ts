@@ -15,6 +15,7 @@ import { ABSENT } from "./absence.ts"
 import { converterOf, type Place } from "./convert.ts"
 import { FileError, Problem } from "./errors.ts"
 import { columnsOfSchema, contentsOf, readsDates, readsNumbers, type Scalar, scalarOf, spelledBy } from "./fields.ts"
+import { folderValues } from "./folders.ts"
 import { assign } from "./jsonValue.ts"
 import { andThen } from "./scalars.ts"
 import type { Sample, Spelling } from "./spelling.ts"
@@ -88,6 +89,15 @@ const fieldOf = (field: ShapeField, place: Place, stage: Stage): Field => {
   return { ...base, read }
 }
 
+/** A field that has the text of a folder's name wherever the file has nothing for it. */
+const withFolder = (field: Field, text: string | null, spelling: Spelling, stage: Stage): Field => {
+  // The file's own decimal mark says nothing of its folders.
+  const place: Place = { spelling: { ...spelling, decimal: "." }, untyped: "cell" }
+  const read = fieldOf(field, place, stage).read(text)
+  const value = read instanceof Problem ? new Problem(`${read.reason}, in the name of a folder`, read.path) : read
+  return { ...field, read: (raw) => raw === undefined ? value : field.read(raw) }
+}
+
 type Build = (values: ReadonlyArray<unknown>) => Record<string, unknown>
 
 const builderOf = (fields: ReadonlyArray<Field>): Build => {
@@ -125,7 +135,12 @@ export const rowsOf = <A>(ast: SchemaAST.AST, spelling: Spelling, path: string, 
   // Only the member of a union that a row belongs to knows what its cells mean.
   const stage = fieldwise ? "decoded" : shape._tag === "Union" ? "raw" : "encoded"
   const place: Place = { spelling, untyped: untyped ? "cell" : undefined }
-  const fields = columnsOf(ast, path).map((field) => fieldOf(field, place, stage))
+  const columns = columnsOf(ast, path)
+  const given = folderValues(columns, spelling.folders)
+  const fields = columns.map((column, i) => {
+    const [field, text] = [fieldOf(column, place, stage), given[i]]
+    return text === undefined ? field : withFolder(field, text, spelling, stage)
+  })
   const build = builderOf(fields)
   const decoded = shapeOfAst(ast)
   const finish: Convert | undefined = stage === "raw"

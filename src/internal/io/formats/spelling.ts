@@ -6,11 +6,15 @@
  */
 import { dateOrdersOf, type DateSpelling } from "./dates.ts"
 import { checkChoice, FileError, show } from "./errors.ts"
+import { type Folders, foldersOf } from "./folders.ts"
 import { decimalMarksOf, type NumberSpelling } from "./numbers.ts"
 import { zoneNamed } from "./zones.ts"
 
 /** How one file spells its values. */
-export interface Spelling extends NumberSpelling, DateSpelling {}
+export interface Spelling extends NumberSpelling, DateSpelling {
+  /** The values that its path spells. */
+  readonly folders?: Folders
+}
 
 /** How numbers and dates are spelled, where a file holds them as text. */
 export interface SpellingOptions {
@@ -98,7 +102,8 @@ export const spellingOf = (
     dateOrder: order?.binding === true ? order.value : dateOrder,
     likelyOrder: order?.value,
     numericDates,
-    zone
+    zone,
+    folders: foldersOf(path)
   }
 }
 

@@ -1,6 +1,7 @@
 /** Decodes CSV by a Schema: usual rows by a generated reader, and the rest one by one. */
 import type * as SchemaAST from "effect/SchemaAST"
 import { Problem } from "../errors.ts"
+import { besidesFolders } from "../folders.ts"
 import { matchColumns } from "../names.ts"
 import { columnsOf, type Rows, rowsOf, sampleOf } from "../rows.ts"
 import { spellingOf } from "../spelling.ts"
@@ -107,7 +108,7 @@ export const csvFormat = <A>(ast: SchemaAST.AST, options: CsvDecodeOptions): Tex
   lines: true,
   open(head, end, progress) {
     const { path } = progress
-    const fields = columnsOf(ast, path)
+    const fields = besidesFolders(columnsOf(ast, path), path)
     // Bad options are refused before a bad file is.
     spellingOf(options, path)
     const header = findHeader(head, end, fields, options, path)
