@@ -32,7 +32,8 @@ export const source = <A>(
     failure: "not valid Arrow",
     schema,
     position: ArrowPosition,
-    read: (path, from, signal, fieldsRead) => readArrow(path, schema, options, { from, fieldsRead }, signal)
+    unit: "element",
+    read: (path, reading) => readArrow(path, schema, options, reading)
   })
 
 /** Writes a column for each field of `schema`. */

@@ -1,6 +1,6 @@
 /** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
 import * as Effect from "effect/Effect"
-import type * as Schema from "effect/Schema"
+import * as Schema from "effect/Schema"
 import { type ColumnOptions, FileError, type SpellingOptions } from "../internal/io/formats/index.ts"
 import { readingFields } from "../internal/io/source/index.ts"
 import type * as Sink from "../Sink.ts"
@@ -9,12 +9,13 @@ import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parq
 import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
 import { unlessDoomed } from "./internal/files/replace.ts"
 import { checkCount, fileSink, type FileSinkOptions } from "./internal/files/sink.ts"
+import { fileSource, hasChanged, readOnce, type WatchOptions } from "./internal/files/source.ts"
 import { errorOf, streamOf } from "./internal/files/system.ts"
 
 export { FileError }
 
 /** How to read Parquet files. The spellings apply to columns of text. */
-export interface SourceOptions extends SpellingOptions {
+export interface SourceOptions extends SpellingOptions, WatchOptions {
   /**
    * The files follow each other in time, so each row group is a partition and all workers share every file. Otherwise
    * each file is one, and all are read at once. By default true for one path that is not a pattern.
@@ -39,20 +40,40 @@ export const source = <A>(
   schema: Schema.Codec<A, unknown>,
   options: SourceOptions = {}
 ): Source.Source<A, FileError> => {
+  const position = Schema.Struct({ ...ParquetPosition.fields, stamp: Schema.optionalKey(Schema.String) })
+  if (options.watch === true) {
+    const { sequential, settle } = options
+    return fileSource(
+      paths,
+      { watch: true, sequential, settle },
+      {
+        failure: NOT_PARQUET,
+        schema,
+        position,
+        unit: "file",
+        read: (path, reading) => readParquet(path, undefined, schema, options, reading)
+      }
+    )
+  }
   const sequential = options.sequential ?? (listOf(paths).length === 1 && !isPattern(listOf(paths)[0]))
   const partitionsOf = (path: string): Effect.Effect<Array<string>, FileError> =>
     Effect.map(rowGroups(path, schema), (groups) => sequential ? groups.map((_, group) => `${path}#${group}`) : [path])
+  const pathOf = (partition: string): string => sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
   return Source.make({
     name: listOf(paths).join(", "),
     schema,
-    position: ParquetPosition,
+    position,
     sequential,
-    partitions: expand(paths).pipe(Effect.flatMap(Effect.forEach(partitionsOf)), Effect.map((lists) => lists.flat())),
+    partitions: expand(paths).pipe(
+      Effect.flatMap((files) => Effect.forEach(files, partitionsOf, { concurrency: 8 })),
+      Effect.map((lists) => lists.flat())
+    ),
+    hasMore: (partition, position) => hasChanged(pathOf(partition), position),
     read: readingFields((partition, reading) => {
-      const path = sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
+      const path = pathOf(partition)
       const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
-      const chunks = streamOf(() => readParquet(path, group, schema, options, reading), errorOf(path, NOT_PARQUET))
-      return unlessDoomed(path, chunks)
+      const chunks = () => readOnce(path, reading, readParquet(path, group, schema, options, reading))
+      return unlessDoomed(path, streamOf(chunks, errorOf(path, NOT_PARQUET)))
     })
   })
 }

@@ -1,6 +1,6 @@
-import { Effect, Fiber, Queue, Schema, Stream } from "effect"
+import { Effect, Queue, Schema, Stream } from "effect"
 import * as Files from "effect-dataflow/node/Files"
-import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs"
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
 import { csvFormat } from "../../../src/internal/io/formats/csv/decode.ts"
@@ -170,15 +170,15 @@ describe("resuming", () => {
 describe("following", () => {
   const following = <B>(
     at: string,
-    use: (next: Effect.Effect<unknown>, reader: Fiber.Fiber<void, Files.FileError>) => Effect.Effect<B, unknown>
+    use: (next: Effect.Effect<unknown>) => Effect.Effect<B, unknown>
   ) =>
     Effect.runPromise(Effect.gen(function*() {
       const queue = yield* Queue.unbounded<unknown>()
       const chunks = Files.csv(at, A, { follow: true }).read(at, { from: undefined })
-      const reader = yield* Effect.forkChild(
+      yield* Effect.forkChild(
         Stream.runForEach(chunks, (chunk) => Queue.offerAll(queue, recordsOf(chunk)))
       )
-      return yield* use(Queue.take(queue), reader)
+      return yield* use(Queue.take(queue))
     }))
 
   it.concurrent("gives whole lines as they come, until it is interrupted", async ({ expect }) => {
@@ -193,18 +193,5 @@ describe("following", () => {
   it.concurrent("ends with the error of a gzipped file", async ({ expect }) => {
     const source = Files.csv(file(gzipSync("b,c\n1,2\n")), A, { follow: true })
     expect(await failure(read(source))).toMatch(/^MissingColumn/)
-  })
-
-  it.concurrent.for<[string, (at: string) => void]>([
-    ["shortened", (at) => writeFileSync(at, "a\n")],
-    ["changed", (at) => writeFileSync(at, "a\n2\n3\n", { flag: "r+" })],
-    ["replaced", (at) => renameSync(file("a\n1\n2\n"), at)]
-  ])("refuses a file that is %s", async ([how, change], { expect }) => {
-    const at = file("a\n1\n")
-    const ended = following(
-      at,
-      (next, reader) => next.pipe(Effect.map(() => change(at)), Effect.andThen(Fiber.join(reader)))
-    )
-    expect(await failure(ended)).toContain(how)
   })
 })

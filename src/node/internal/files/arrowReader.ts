@@ -12,14 +12,19 @@ import {
   spellingOf,
   type SpellingOptions
 } from "../../../internal/io/formats/index.ts"
-import type { ReadOptions } from "../../../internal/io/source/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
 import { type Codec, decompressorOf } from "./codecs.ts"
+import type { Reading } from "./reader.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"
 
 /** `row` rows are read. The checksum covers every message up to the one that holds the last of them. */
-export const ArrowPosition = Schema.Struct({ version: Schema.Literal(1), row: Schema.Int, checksum: Schema.Int })
+export const ArrowPosition = Schema.Struct({
+  version: Schema.Literal(1),
+  row: Schema.Int,
+  checksum: Schema.Int,
+  stamp: Schema.optionalKey(Schema.String)
+})
 export type ArrowPosition = typeof ArrowPosition.Type
 
 const MAX_METADATA_BYTES = 1 << 26
@@ -78,8 +83,8 @@ async function* streamMessages(bytes: Bytes, path: string): Bytes {
   }
 }
 
-async function* messagesOf(path: string, follow: boolean, signal: AbortSignal): Bytes {
-  if (!follow && await isRegular(path)) {
+async function* messagesOf(path: string, signal: AbortSignal): Bytes {
+  if (await isRegular(path)) {
     const handle = await open(path)
     try {
       const { size } = await handle.stat()
@@ -98,7 +103,7 @@ async function* messagesOf(path: string, follow: boolean, signal: AbortSignal): 
       await handle.close()
     }
   }
-  yield* streamMessages(bytesOf(path, follow, signal), path)
+  yield* streamMessages(bytesOf(path, signal), path)
 }
 
 const CODECS: ReadonlyArray<Codec> = ["LZ4_FRAME", "ZSTD"]
@@ -149,14 +154,14 @@ async function* tablesOf(messages: Bytes): AsyncGenerator<{ readonly table: Arro
 export async function* readArrow<A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
-  options: SpellingOptions & { readonly follow?: boolean | undefined },
-  { fieldsRead, from }: ReadOptions<ArrowPosition>,
-  signal: AbortSignal
+  options: SpellingOptions,
+  { feed, fieldsRead, from, signal }: Reading<ArrowPosition>
 ): AsyncGenerator<Chunk<A, ArrowPosition>> {
   const decoder = new PageDecoder(schema, spellingOf(options, path), path, fieldsRead)
   const resumed = from?.row ?? 0
   let first = 0
-  for await (const { checksum, table } of tablesOf(messagesOf(path, options.follow === true, signal))) {
+  const messages = feed === undefined ? messagesOf(path, signal) : streamMessages(feed.bytes, path)
+  for await (const { checksum, table } of tablesOf(messages)) {
     const { children, numRows, schema: { fields } } = table
     const columns = matchColumns(decoder.fields, fields.map((field) => field.name), path)
     if (first < resumed && resumed <= first + numRows && checksum !== from?.checksum) throw changed(path)

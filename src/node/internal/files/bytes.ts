@@ -1,9 +1,7 @@
 /** The bytes of a file, a pipe or standard input, decompressed. */
-import { constants, createReadStream, openSync } from "node:fs"
-import { type FileHandle, open, stat } from "node:fs/promises"
-import { Socket } from "node:net"
-import { addAbortSignal, type Readable } from "node:stream"
-import { setTimeout as sleep } from "node:timers/promises"
+import { constants, createReadStream, openSync, statSync } from "node:fs"
+import { open } from "node:fs/promises"
+import type { Readable } from "node:stream"
 import { isMainThread } from "node:worker_threads"
 import { createGunzip } from "node:zlib"
 import { concat } from "../../../internal/io/formats/index.ts"
@@ -11,57 +9,44 @@ import { changed, STANDARD } from "./system.ts"
 
 export type Bytes = AsyncGenerator<Uint8Array, void>
 
-const READ_BYTES = 1 << 17
-const POLL_MILLIS = 100
-/** How much of what was last read must still be there when a followed file grows. */
-const OVERLAP_BYTES = 64
+export const READ_BYTES = 1 << 17
 
-/** Waits until a followed file has grown. One that is cut, rewritten or replaced instead is refused. */
-const growth = async (
-  path: string,
-  handle: FileHandle,
-  offset: number,
-  last: Uint8Array,
-  signal: AbortSignal
-): Promise<void> => {
-  for (;;) {
-    await sleep(POLL_MILLIS, undefined, { signal })
-    const [held, named] = await Promise.all([handle.stat(), stat(path).catch(() => undefined)])
-    if (held.size < offset) throw changed(path, "has been shortened")
-    const { buffer } = await handle.read(Buffer.alloc(last.length), 0, last.length, offset - last.length)
-    if (!buffer.equals(last)) throw changed(path)
-    if (held.size > offset) return
-    if (named?.ino !== held.ino) throw changed(path, "has been moved or replaced")
-  }
-}
-
-async function* fileBytes(path: string, follow: boolean, signal: AbortSignal, reuses: boolean): Bytes {
+/** The next read is under way while a chunk is used. A file of less than a chunk takes one read, and no more memory. */
+async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
   const handle = await open(path)
+  const buffers: Array<Buffer> = []
+  const readFrom = (offset: number, turn: number): Promise<Uint8Array> => {
+    const length = turn === 0 ? Math.min(size + 1, READ_BYTES) : READ_BYTES
+    const kept = reuses && buffers[turn & 1]?.length === length
+    const buffer = buffers[turn & 1] = kept ? buffers[turn & 1] : Buffer.allocUnsafeSlow(length)
+    const reading = handle.read(buffer, 0, length, offset).then(({ bytesRead }) => plain(buffer.subarray(0, bytesRead)))
+    // Its failure is met when it is awaited, if it ever is.
+    reading.catch(() => {})
+    return reading
+  }
   try {
-    let last: Uint8Array = new Uint8Array(0)
-    const only = reuses ? Buffer.allocUnsafeSlow(READ_BYTES) : undefined
-    for (let offset = 0;;) {
-      const buffer = only ?? Buffer.allocUnsafeSlow(READ_BYTES)
-      const { bytesRead } = await handle.read(buffer, 0, READ_BYTES, offset)
-      if (bytesRead > 0) {
-        offset += bytesRead
-        last = new Uint8Array(buffer.subarray(Math.max(0, bytesRead - OVERLAP_BYTES), bytesRead))
-        yield new Uint8Array(buffer.buffer, 0, bytesRead)
-      } else if (follow) await growth(path, handle, offset, last, signal)
-      else if ((await handle.stat()).size < offset) throw changed(path, "has been shortened")
-      else return
+    let offset = 0
+    for (let turn = 0, bytes = await readFrom(0, 0); bytes.length > 0;) {
+      if (turn === 0 && bytes.length === size && size < READ_BYTES) return yield bytes
+      const next = readFrom(offset += bytes.length, ++turn)
+      yield bytes
+      bytes = await next
     }
+    // A file of the kernel's has content and no size.
+    const now = (await handle.stat()).size
+    if (now < offset && size > 0) throw changed(path, "has been shortened")
   } finally {
     await handle.close()
   }
 }
 
-async function* rawBytes(path: string, follow: boolean, signal: AbortSignal, reuses: boolean): Bytes {
+async function* rawBytes(path: string, signal: AbortSignal, reuses: boolean): Bytes {
+  const entry = path === STANDARD ? undefined : statSync(path)
+  if (entry?.isFile()) return yield* fileBytes(path, entry.size, reuses)
+  const [{ Socket }, { addAbortSignal }] = await Promise.all([import("node:net"), import("node:stream")])
   let stream: Readable
-  if (path === STANDARD) stream = isMainThread ? process.stdin : createReadStream("", { fd: 0, autoClose: false })
+  if (entry === undefined) stream = isMainThread ? process.stdin : createReadStream("", { fd: 0, autoClose: false })
   else {
-    const entry = await stat(path)
-    if (entry.isFile()) return yield* fileBytes(path, follow, signal, reuses)
     // A blocking read of a pipe could not be interrupted.
     stream = entry.isFIFO()
       ? new Socket({ fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK), writable: false })
@@ -92,37 +77,44 @@ export async function* sniffing(bytes: Bytes, choose: (start: Uint8Array, all: B
   }
 }
 
-/** It reads ahead, so it calls `stop` when it is done, to end a read that is waiting. */
-async function* gunzipped(bytes: Bytes, stop: () => void): Bytes {
-  const gunzip = createGunzip({ chunkSize: READ_BYTES })
-  const feed = async (): Promise<void> => {
-    for await (const chunk of bytes) {
-      await new Promise((resolve) => gunzip.write(chunk, resolve))
-      if (gunzip.destroyed) return
-    }
-    gunzip.end()
+/** It gives all that a chunk holds before it asks for the next, and passes an empty chunk on. */
+export async function* gunzipped(bytes: Bytes): Bytes {
+  let wake = (): void => {}
+  let isBusy = false
+  const rest = (): void => {
+    isBusy = false
+    wake()
   }
-  feed().catch((error: Error) => gunzip.destroy(error))
+  const gunzip = createGunzip({ chunkSize: READ_BYTES }).on("readable", () => wake()).on("close", rest).on(
+    "error",
+    rest
+  )
+  async function* output(start: () => void): Bytes {
+    isBusy = !gunzip.destroyed
+    for (start();;) {
+      if (gunzip.errored !== null) throw gunzip.errored
+      const chunk: Buffer | null = gunzip.read()
+      if (chunk !== null) yield plain(chunk)
+      else if (isBusy) await new Promise<void>((resolve) => wake = resolve)
+      else return
+    }
+  }
   try {
-    for await (const chunk of gunzip) yield plain(chunk)
+    for await (const chunk of bytes) {
+      if (chunk.length === 0) yield chunk
+      else yield* output(() => gunzip.write(chunk, rest))
+    }
+    yield* output(() => gunzip.end())
   } finally {
-    stop()
+    gunzip.destroy()
   }
 }
 
 export const isGzipped = (start: Uint8Array): boolean => start[0] === 0x1f && start[1] === 0x8b
 
-/**
- * The bytes at `path`. Gzip is known by its content. With `follow` they never end, and with `reuses` a chunk may be
- * overwritten once the next is asked for.
- */
-export const bytesOf = (path: string, follow: boolean, signal: AbortSignal, reuses: boolean = false): Bytes => {
-  const done = new AbortController()
-  return sniffing(
-    rawBytes(path, follow, AbortSignal.any([signal, done.signal]), reuses),
-    (start, all) => isGzipped(start) ? gunzipped(all, () => done.abort()) : all
-  )
-}
+/** The bytes at `path`. Gzip is known by its content. With `reuses` a chunk may be overwritten once the next is asked for. */
+export const bytesOf = (path: string, signal: AbortSignal, reuses: boolean = false): Bytes =>
+  sniffing(rawBytes(path, signal, reuses), (start, all) => isGzipped(start) ? gunzipped(all) : all)
 
 /** Whether `path` is a file on disk, and no pipe or device. */
-export const isRegular = async (path: string): Promise<boolean> => path !== STANDARD && (await stat(path)).isFile()
+export const isRegular = async (path: string): Promise<boolean> => path !== STANDARD && statSync(path).isFile()

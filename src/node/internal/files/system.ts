@@ -2,6 +2,7 @@
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
 import * as EffectStream from "effect/Stream"
+import type { Stats } from "node:fs"
 import type { FileHandle } from "node:fs/promises"
 import { crc32 } from "node:zlib"
 import { revivable } from "../../../internal/engine/runtime/index.ts"
@@ -18,7 +19,7 @@ export const nameOf = (path: string): string => path === STANDARD ? "standard in
 const SYSTEM_REASONS: Record<string, string> = {
   EACCES: "permission denied",
   EISDIR: "a directory, not a file",
-  EMFILE: "too many files are open; set the sequential option to read them in turn",
+  EMFILE: "the process has too many files open",
   ENOSPC: "no space left on the device",
   EPIPE: "the reader has closed the pipe"
 }
@@ -42,6 +43,25 @@ export const errorOf = (path: string, failure: string) => (cause: unknown): File
 /** The error for a file that is not the one that a position or a checkpoint was taken in. */
 export const changed = (path: string, how: string = "has changed"): FileError =>
   new FileError({ path, kind: "Changed", reason: `the file ${how} since the run last used it` })
+
+/** Changes whenever a file is written. */
+export const stampOf = ({ mtimeMs, size }: Stats): string => [size, mtimeMs].join(":")
+
+const SLICE_MILLIS = 4
+
+/**
+ * Runs a short blocking step for each item, and lets other work in between. A `stat` costs several times as much when it
+ * goes through the thread pool.
+ */
+export const inSlices = async <A>(items: Iterable<A>, step: (item: A) => void): Promise<void> => {
+  let until = performance.now() + SLICE_MILLIS
+  for (const item of items) {
+    step(item)
+    if (performance.now() < until) continue
+    await new Promise((resolve) => setImmediate(resolve))
+    until = performance.now() + SLICE_MILLIS
+  }
+}
 
 /** Extends a running checksum. zlib would restart it on an empty array. */
 export const checksumAfter = (checksum: number, bytes: Uint8Array): number =>

@@ -26,12 +26,21 @@ export const TextPosition = Schema.Struct({
   line: Schema.Int,
   state: Schema.Int,
   head: Schema.Int,
-  checksum: Schema.Int
+  checksum: Schema.Int,
+  stamp: Schema.optionalKey(Schema.String)
 })
 export type TextPosition = typeof TextPosition.Type
 
-/** How long the head of a pipe or a followed file is waited for, from its first bytes, before it is taken as it is. */
+/** How long the head of a pipe is waited for, from its first bytes, before it is taken as it is. */
 const IDLE_MILLIS = 250
+
+/** What to expect of bytes that are not all there yet. */
+export interface Pace {
+  /** They may keep a reader waiting, without a word. */
+  readonly live: boolean
+  /** Whether the chunks so far are all that there is for now. */
+  readonly isDry?: (() => boolean) | undefined
+}
 
 /** Bytes that have been read and not yet decoded. */
 class Input {
@@ -84,14 +93,15 @@ const start = async <A>(
   input: Input,
   format: TextFormat<A>,
   progress: Progress<A>,
-  live: boolean
+  { isDry, live }: Pace
 ): Promise<Opened<A>> => {
   for (;;) {
     await input.pull()
     const deadline = performance.now() + IDLE_MILLIS
-    let idle = false
+    let idle = !input.ended && isDry?.() === true
     while (!idle && !input.ended && input.held.length <= HEAD_BYTES) {
-      idle = !await input.pull(live ? Math.max(1, deadline - performance.now()) : undefined)
+      idle = !await input.pull(live ? Math.max(1, deadline - performance.now()) : undefined) ||
+        (!input.ended && isDry?.() === true)
     }
     const head = input.held.subarray(0, HEAD_BYTES)
     if (idle && head.length === 0) continue
@@ -135,19 +145,19 @@ const resume = async <A>(
   return { decode, head: from.head }
 }
 
-/** The records of some UTF-8. `live` bytes may keep a reader waiting. */
+/** The records of some UTF-8. */
 export async function* readText<A>(
   bytes: Bytes,
   format: TextFormat<A>,
   path: string,
-  options: ReadOptions & { readonly live: boolean },
+  options: ReadOptions & Pace,
   from: TextPosition | undefined
 ): AsyncGenerator<Chunk<A, TextPosition>> {
   const input = new Input(bytes)
   const progress = new Progress<A>(path, options)
   try {
     const { decode, head } = await (from === undefined
-      ? start(input, format, progress, options.live)
+      ? start(input, format, progress, options)
       : resume(input, format, progress, from, options.live))
     for (let offset = from?.offset ?? 0, checksum = from?.checksum ?? 0;; await input.pull()) {
       let fault: { readonly error: unknown } | undefined

@@ -6,8 +6,9 @@ import { shareable } from "../../../internal/io/source/index.ts"
 import type { Chunk, Source } from "../../../Source.ts"
 import { bytesOf, isRegular } from "./bytes.ts"
 import type { Paths } from "./paths.ts"
+import type { Reading } from "./reader.ts"
 import { unlessDoomed } from "./replace.ts"
-import { fileSource, type FileSourceOptions } from "./source.ts"
+import { fileSource, type FileSourceOptions, readOnce } from "./source.ts"
 import { errorOf, nameOf, streamOf } from "./system.ts"
 import { BLOCKING, type Blocking, TextBlocks } from "./textBlocks.ts"
 import { readText, TextPosition } from "./textReader.ts"
@@ -23,27 +24,25 @@ export const textSource = <A>(
   format: TextFormat<A>,
   blocking: Blocking = BLOCKING
 ): Source<A, FileError> => {
-  const follow = options.follow === true
   const failure = `cannot be read as ${format.name}`
   let reading = 0
   const sharers = (): number => Math.max(1, reading)
   async function* read(
     path: string,
-    from: TextPosition | undefined,
-    signal: AbortSignal,
-    fieldsRead: ReadonlySet<string> | undefined
+    { feed, fieldsRead, from, signal }: Reading<TextPosition>
   ): AsyncGenerator<Chunk<A, TextPosition>> {
-    const bytes = utf8Of(bytesOf(path, follow, signal, true), options.encoding, nameOf(path))
-    const live = follow || !await isRegular(path)
+    const bytes = utf8Of(feed?.bytes ?? bytesOf(path, signal, true), options.encoding, nameOf(path))
+    const pace = { live: feed === undefined && !await isRegular(path), isDry: feed?.isDry }
     reading++
     try {
-      yield* readText(bytes, format, nameOf(path), { ...options, fieldsRead, sharers, live }, from)
+      yield* readText(bytes, format, nameOf(path), { ...options, ...pace, fieldsRead, sharers }, from)
     } finally {
       reading--
     }
   }
-  const source = fileSource(paths, options, { failure, schema, position: TextPosition, read })
-  if (follow || !format.lines || options.split === false) return source
+  const unit = format.lines ? "line" : "element"
+  const source = fileSource(paths, options, { failure, schema, position: TextPosition, unit, read })
+  if (source.together === true || !format.lines || options.split === false) return source
   return shareable(source, (path, { fieldsRead, peers }) =>
     Effect.acquireRelease(
       Effect.sync(() => new TextBlocks(path, format, { ...options, ...blocking, fieldsRead, peers })),
@@ -54,7 +53,10 @@ export const textSource = <A>(
         return stretch === undefined
           ? unlessDoomed(
             path,
-            streamOf((signal) => blocks.start(read(path, from, signal, fieldsRead)), errorOf(path, failure))
+            streamOf(
+              (signal) => blocks.start(readOnce(path, {}, read(path, { from, signal, fieldsRead }))),
+              errorOf(path, failure)
+            )
           )
           : streamOf(() => blocks.read(from!, stretch), errorOf(path, failure))
       }
