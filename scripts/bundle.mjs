@@ -39,12 +39,14 @@ const pureDefinitions = {
   }
 }
 
-export const bundle = async (dir) => {
+/** `internals` are further modules that can be imported from `dir`, by their paths under src/ without the extension. */
+export const bundle = async (dir, internals = []) => {
   const index = readFileSync(join(src, "index.ts"), "utf8")
   const core = new Set([...index.matchAll(/"\.\/(.*)"/g)].map(([, name]) => join(src, name)))
   await build({
     input: {
       ...Object.fromEntries([...modulesIn(""), ...modulesIn("node/")]),
+      ...Object.fromEntries(internals.map((name) => [name, join(src, `${name}.ts`)])),
       // These are started by their URLs, from the chunk of their folder.
       "internal/child": join(network, "child.ts"),
       "internal/relay": join(network, "relay.ts")

@@ -1,7 +1,7 @@
 import { Schema } from "effect"
 import { Container } from "effect-dataflow"
+import { canGenerate } from "effect-dataflow/internal/value/codegen"
 import { throws } from "node:assert"
-import { canGenerate } from "../../src/internal/value/codegen.ts"
 import { kernelAgrees, lawsHold, routersAgree } from "./properties.ts"
 import { fieldsAgree, givesBack } from "./shapes.ts"
 

@@ -79,7 +79,7 @@ it("runs the examples", async () => {
   // The released programs must not find the files that their successors wrote.
   const steps = [...current.map(step), ...changed.length > 0 ? [`process.chdir("released")`] : [], ...changed.map(step)]
   writeFileSync(driver, steps.join("\n"))
-  const env = { ...process.env, TSX_TSCONFIG_PATH: tsconfig, NO_COLOR: "1" }
+  const env = { ...process.env, NO_COLOR: "1" }
   const { stdout } = await run(process.execPath, ["--import", "tsx", driver], { cwd: folder, env })
   const printed = stdout.split(`${separator}\n`)
   expect(printed.length).toBe(examples.length + 1)

@@ -1,8 +1,8 @@
 import { Cause, Clock, Duration, Effect, Layer, Logger, Schema } from "effect"
 import { Checkpoint, DataflowError, Sink, Stream } from "effect-dataflow"
+import { decode, type Manifest } from "effect-dataflow/internal/state/manifest"
+import { isSegment } from "effect-dataflow/internal/state/numbers"
 import * as Testing from "effect-dataflow/Testing"
-import { decode, type Manifest } from "../../src/internal/state/manifest.ts"
-import { isSegment } from "../../src/internal/state/numbers.ts"
 import { containers } from "../support/deployments.ts"
 import type { Random } from "../support/random.ts"
 
