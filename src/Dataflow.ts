@@ -16,8 +16,10 @@ import type { ErrorOf, ServicesOf, Stream, SuccessOf } from "./internal/engine/g
 export {
   type Dataflow,
   type Description,
+  type EventTimeInput,
   type Input,
   input,
+  type InputOptions,
   type Inputs,
   make,
   type Sinks,

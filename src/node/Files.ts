@@ -50,6 +50,12 @@ export interface CsvSinkOptions extends SinkOptions, CsvEncodeOptions {}
 /** A date in the file, and milliseconds since the epoch in the record. It costs less than a `Date` object. */
 export const EpochMillis: Schema.Number = Fields.EpochMillis
 
+/**
+ * A date in the file, and microseconds since the epoch in the record. As a field that holds event time, it orders records
+ * to the microsecond. The times of windows, joins and timers are still milliseconds, with a fraction.
+ */
+export const EpochMicros: Schema.Number = Fields.EpochMicros
+
 /** Reads CSV, finding each field of `schema` by the name of its column. */
 export const csv = <A>(
   paths: Paths,

@@ -5,7 +5,7 @@ import { type ColumnOptions, FileError, type SpellingOptions } from "../internal
 import { readingFields } from "../internal/io/source/index.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
-import { ParquetPosition, readParquet, rowGroupsOf } from "./internal/files/parquetReader.ts"
+import { ParquetPosition, readParquet, rowGroupsOf, statisticsOf } from "./internal/files/parquetReader.ts"
 import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
 import { unlessDoomed } from "./internal/files/replace.ts"
 import { checkCount, fileSink, type FileSinkOptions } from "./internal/files/sink.ts"
@@ -59,7 +59,8 @@ export const source = <A>(
   const partitionsOf = (path: string): Effect.Effect<Array<string>, FileError> =>
     Effect.map(rowGroups(path, schema), (groups) => sequential ? groups.map((_, group) => `${path}#${group}`) : [path])
   const pathOf = (partition: string): string => sequential ? partition.slice(0, partition.lastIndexOf("#")) : partition
-  return Source.make({
+  const statistics = statisticsOf(schema)
+  const files: Source.Source<A, FileError, never, typeof position.Type> = Source.make({
     name: listOf(paths).join(", "),
     schema,
     position,
@@ -69,6 +70,13 @@ export const source = <A>(
       Effect.map((lists) => lists.flat())
     ),
     hasMore: (partition, position) => hasChanged(pathOf(partition), position),
+    earliest(partition, eventTime) {
+      // A source that wraps `read` may have changed the names and the times.
+      if (this.read !== files.read) return Effect.undefined
+      const path = pathOf(partition)
+      const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
+      return Effect.tryPromise({ try: () => statistics(path, eventTime, group), catch: errorOf(path, NOT_PARQUET) })
+    },
     read: readingFields((partition, reading) => {
       const path = pathOf(partition)
       const group = sequential ? Number(partition.slice(path.length + 1)) : undefined
@@ -76,6 +84,7 @@ export const source = <A>(
       return unlessDoomed(path, streamOf(chunks, errorOf(path, NOT_PARQUET)))
     })
   })
+  return files
 }
 
 /** The number of rows in the files, from their footers alone. */

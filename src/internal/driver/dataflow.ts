@@ -2,8 +2,10 @@
 import { type Pipeable, pipeArguments } from "effect/Pipeable"
 import * as Record from "effect/Record"
 import type { Sink } from "../../Sink.ts"
+import type { RowError } from "../../Source.ts"
 import { type AnyStream, isStream, type JobCall, portOf, returnedBy, type Stream } from "../engine/graph/index.ts"
 import type { OperatorContext, Terminal } from "../engine/runtime/index.ts"
+import { type EventTimeOptions, withEventTime } from "../io/source/index.ts"
 import { source, type SourceOptions } from "../operators/record/index.ts"
 import { outputEnd, probeEnd, sinkEnd } from "./ends.ts"
 import type { Execution, Runnable } from "./execution.ts"
@@ -43,25 +45,42 @@ export interface Dataflow<
 /** Anything that can be run. */
 export type Description = AnyStream | Dataflow<Inputs, Streams, Streams, Streams>
 
+/** An input whose records' event times move it on, with the streams of those that are not on time. */
+export interface EventTimeInput<out A, out C = unknown> extends Input<A, number, C> {
+  /** Records that came after its watermark. If nothing reads them, they are warned about. */
+  readonly late: Stream<A>
+  /** Records without a valid event time. If nothing reads them, the first fails the run. */
+  readonly rejected: Stream<RowError>
+}
+
+/** What an input holds, and where it starts. */
+export interface InputOptions<A, T = number, C = unknown> extends SourceOptions<A, T, C> {
+  /** The time that it starts at, if not the initial one. */
+  readonly start?: NoInfer<T> | undefined
+}
+
 /** An input. Its records enter on worker 0, from where an exchange can spread them. */
-export const input = <A, T = number, C = unknown>(
-  options: SourceOptions<A, T, C> & {
-    /** The time that it starts at, if not the initial one. */
-    readonly start?: NoInfer<T> | undefined
-  } = {}
-): Input<A, T, C> => {
-  const { container, name = "input", schema, start, timestamp } = options
-  const stream: AnyStream = source(
+export const input: {
+  /** Its watermark is the latest event time that it has had, less `disorder`, or the time that it is advanced to. */
+  <A, C = unknown>(
+    options: InputOptions<A, number, C> & EventTimeOptions<NoInfer<A>> & { readonly eventTime: string }
+  ): EventTimeInput<A, C>
+  <A, T = number, C = unknown>(options?: InputOptions<A, T, C>): Input<A, T, C>
+} = (options: InputOptions<unknown, unknown> & EventTimeOptions<never> = {}): never => {
+  const { container, disorder, eventTime, name = "input", schema, timestamp } = options
+  const timesItself = eventTime !== undefined || disorder !== undefined
+  const { start = timesItself ? Number.MIN_SAFE_INTEGER : undefined } = options
+  const sent: AnyStream = source(
     { name, timestamp, output: { schema, container } },
     ({ context, output }) => {
       const declared = (context as unknown as OperatorContext).declaring()
       declared.keptByDriver = true
-      return context.worker === 0
-        ? context.local(stream, () => new Inlet(context, output as never, start)).run
-        : () => {}
+      if (context.worker > 0) return () => {}
+      return context.local(stream, () => Object.assign(new Inlet(context, output as never, start), { timesItself })).run
     }
   )
-  return Object.assign(stream, { [InputTypeId]: InputTypeId }) as Input<A, T, C>
+  const stream: AnyStream = timesItself ? withEventTime(sent as Stream<never>, name, options as never) : sent
+  return Object.assign(stream, { [InputTypeId]: InputTypeId }) as never
 }
 
 /** Names what a dataflow is fed by, what is read from it, what is only watched, and what it writes to. */

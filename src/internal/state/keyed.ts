@@ -31,7 +31,7 @@ export abstract class KeyedEntries<K, V> extends Tracked implements Entries<K, V
       identity: options,
       kind,
       parts,
-      placement: placement === "anywhere" ? placement : "key",
+      placement: placement === "anywhere" || placement === "everywhere" ? placement : "key",
       replicated: options.replicated,
       hash: placement === "first" ? () => 0 : (entry) => hash(entry[before.length])
     }, owner)

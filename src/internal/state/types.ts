@@ -81,8 +81,11 @@ export interface TableOptions<K, V> extends Identity, Replication {
   readonly key: Schema.Schema<K>
   /** Without it the table works, but a checkpointed run refuses the operator. */
   readonly value: Schema.Schema<V> | undefined
-  /** By default a key is restored by the worker that `Exchange.byKey` gives it to. `{ key }` takes a part of it. */
-  readonly placement?: "key" | Exclude<Placement<K>, "everywhere"> | undefined
+  /**
+   * By default a key is restored by the worker that `Exchange.byKey` gives it to. `{ key }` takes a part of it. With
+   * `"everywhere"`, each worker restores all workers' entries, and must remove those that another keeps.
+   */
+  readonly placement?: "key" | Placement<K> | undefined
   /** The value of a new key. Without it, `set` a new key's value before the logic returns. */
   readonly initial?: ((key: K) => V) | undefined
   /** Holds the values, in place of the table's own columns. Add to one only after `add` or `change` of its id. */

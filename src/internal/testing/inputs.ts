@@ -46,16 +46,20 @@ export const timedInput = <A>(
 }
 
 /** Each record at its own event time. One that has no valid time is left out, as a source would reject it. */
-export const byEventTime = <A>(input: TimedInput<A>, field: keyof A): TimedInput<A> =>
-  input.flatMap(({ records }) => records.map((record) => ({ time: millisOf(record[field]), records: [record] })))
+export const byEventTime = <A>(input: TimedInput<A>, timeOf: (record: A) => unknown): TimedInput<A> =>
+  input.flatMap(({ records }) => records.map((record) => ({ time: millisOf(timeOf(record)), records: [record] })))
     .filter(({ time }) => isTime(time))
 
 /**
  * The same batches, each at the least event time that it holds. With `nearlySorted`, the records are first dealt out
  * again, earlier ones to the batches of earlier times, so that event time advances while the input is played.
  */
-export const stamped = <A>(input: TimedInput<A>, field: keyof A, nearlySorted: boolean): TimedInput<A> => {
-  const batches = input.map((batch) => byEventTime([batch], field))
+export const stamped = <A>(
+  input: TimedInput<A>,
+  timeOf: (record: A) => unknown,
+  nearlySorted: boolean
+): TimedInput<A> => {
+  const batches = input.map((batch) => byEventTime([batch], timeOf))
   if (nearlySorted) {
     const sorted = batches.flat().sort((a, b) => a.time - b.time)
     for (const at of [...input.keys()].sort((a, b) => input[a].time - input[b].time)) {

@@ -11,6 +11,8 @@ import { layerArray, layerColumnar } from "../container/index.ts"
 import { type Epoch, runCollectEpochs } from "../driver/index.ts"
 import type { Stream } from "../engine/graph/index.ts"
 import { formatTime } from "../engine/progress/index.ts"
+import { millisGetter } from "../operators/record/index.ts"
+import { getterOf } from "../value/index.ts"
 import { between, byEventTime, fromTimedInput, stamped, type TimedInput, timedInput } from "./inputs.ts"
 import { type Breach, check, type CheckOptions, type LawError } from "./laws.ts"
 import { simulate, type SimulatorOptions } from "./simulator.ts"
@@ -93,11 +95,12 @@ const checkDataflow = <A, B, E, R>(
       batchSize: Arbitrary.map(between(0, batchSizes.length - 1), (index) => batchSizes[index]),
       seed: between(0, 2 ** 31 - 1)
     })
+    const timeOf = eventTime === undefined ? undefined : millisGetter(schema, eventTime, getterOf(eventTime))
     const breach = (reason: string): Effect.Effect<never, Breach> => Effect.fail({ law, reason })
     return check(cases, options, ({ container, input, ...deployment }) =>
       Effect.gen(function*() {
-        const expected = [...yield* expect(merge(eventTime === undefined ? input : byEventTime(input, eventTime)))]
-        const played = eventTime === undefined ? input : stamped(input, eventTime, deployment.seed % 2 === 0)
+        const expected = [...yield* expect(merge(timeOf === undefined ? input : byEventTime(input, timeOf)))]
+        const played = timeOf === undefined ? input : stamped(input, timeOf, deployment.seed % 2 === 0)
         const stream = dataflow(fromTimedInput(played, { schema, eventTime }))
         const found = yield* run(stream, { ...deployment, maxSteps, container: containers[container] })
         return difference(stream.schema, expected, found, eventTime === undefined)

@@ -68,6 +68,8 @@ export interface Bulk {
   readonly scale?: number
   /** `undefined` if some integer has more than 53 bits, or some instant is past what a `Date` holds. */
   numbers(): Float64Array | undefined
+  /** Instants as their microsecond, where that is quick and each fits 53 bits. */
+  micros?(): Float64Array | undefined
 }
 
 /** Some consecutive rows of one column. */
@@ -194,7 +196,13 @@ export const instantCells = (counts: BigInt64Array | Int32Array, unitNanos: numb
   }
   const at = (index: number): Instant =>
     millis < 1 ? instantOf(BigInt(counts[index]) * unit, zone) : new Instant(Number(counts[index]) * millis, 0, zone)
-  return { length: counts.length, at, bulk: { kind: "Instant", numbers } }
+  const micros = (): Float64Array | undefined => {
+    if (counts instanceof Int32Array) return undefined
+    if (unitNanos <= 1000) return unitNanos === 1000 ? safeIntegers(counts, 1) : floorDivide(counts, 1000 / unitNanos)
+    const values = numbers()?.map((time) => time * 1000)
+    return values?.every(Number.isSafeInteger) ? values : undefined
+  }
+  return { length: counts.length, at, bulk: { kind: "Instant", numbers, micros } }
 }
 
 export const DAY_NANOS: number = 86_400e9

@@ -92,6 +92,7 @@ const stringsOf = cached((cells: Cells) => {
 
 /** The cells as the numbers of a column of this kind, if each is just that. */
 const numbersOf = (kind: string, { bulk }: Cells, millis: Millis): Float64Array | undefined => {
+  if (millis === "micros") return kind === "Number" ? bulk?.micros?.() : undefined
   const isNumber = (kind === "Number" || kind === "Int") && millis !== "only"
   const takes: Record<Bulk["kind"], boolean> = {
     Float: isNumber,
@@ -113,8 +114,8 @@ const takeNumbers = (numbers: Float64Array, { base, indices, length, valid }: Se
   return values
 }
 
-/** Whether a number is taken in bulk from instants, as their whole milliseconds. */
-export type Millis = "never" | "also" | "only"
+/** Whether a number is taken in bulk from instants, as their whole milliseconds, or only as microseconds. */
+export type Millis = "never" | "also" | "only" | "micros"
 
 export interface ReaderOptions {
   /** The value of a cell, `LEFT_OUT` or `REFUSED`. */

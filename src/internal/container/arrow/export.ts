@@ -28,6 +28,8 @@ const typeOf = (type: ColumnType): Flechette.DataType => {
       return Flechette.binary()
     case "Timestamp":
       return Flechette.timestamp(Flechette.TimeUnit.MILLISECOND, "UTC")
+    case "Micros":
+      return Flechette.timestamp(Flechette.TimeUnit.MICROSECOND, "UTC")
     case "Decimal":
       return Flechette.decimal(PRECISION, type.scale, 128)
     case "List":

@@ -1,8 +1,8 @@
 /** The column types that Arrow and Parquet share, and what ties a shape to one. */
 import type { Shape } from "../../value/index.ts"
 
-/** An `Integer` has 64 bits, and a `Timestamp` counts milliseconds in UTC. */
-export type ScalarKind = "Float" | "Integer" | "Boolean" | "Text" | "Json" | "Binary" | "Timestamp"
+/** An `Integer` has 64 bits, a `Timestamp` counts milliseconds in UTC, and `Micros` is one of microseconds. */
+export type ScalarKind = "Float" | "Integer" | "Boolean" | "Text" | "Json" | "Binary" | "Timestamp" | "Micros"
 
 export type ColumnType =
   & {
@@ -35,7 +35,7 @@ export interface Mapping {
   /** Null stands for `Option.none`, and so must not stand for anything else too. */
   readonly holdsNone?: boolean
   /**
-   * What flechette's and hyparquet's writers take: a bigint for an integer or an unscaled decimal, a number for a
+   * What flechette's and hyparquet's writers take: a bigint for an integer, microseconds or an unscaled decimal, a number for a
    * timestamp, and pairs for a map. Throws `ValueError`.
    */
   readonly toCell: (value: unknown) => unknown

@@ -17,11 +17,11 @@ import {
   Span,
   untyped
 } from "../../container/arrow/index.ts"
-import { printDecimal, refuse, type Shape, within } from "../../value/index.ts"
+import { misfit, printDecimal, refuse, type Shape, within } from "../../value/index.ts"
 import { converterOf } from "./convert.ts"
 import type { Store } from "./encoding.ts"
 import { Problem } from "./errors.ts"
-import { isMillis, scalarOf, valuesOf } from "./fields.ts"
+import { isMicros, isMillis, scalarOf, valuesOf } from "./fields.ts"
 import { toJsonText } from "./jsonPrint.ts"
 import { Numeral, parseExactly, settled } from "./jsonValue.ts"
 import type { Spelling } from "./spelling.ts"
@@ -76,6 +76,16 @@ const jsonMapping = (shape: Shape, nullable: boolean, printer: (shape: Shape) =>
 /** It is read as a `Date`, since a bare number in a date's field could count anything. */
 const millisMapping = instantMapping<unknown>(Number, (millis) => new Date(millis))
 
+/** It is read as the cell itself, which has all the precision. */
+const microsMapping: Mapping = {
+  type: { kind: "Micros", nullable: false },
+  toCell: (value) => {
+    if (Number.isSafeInteger(value)) return BigInt(value as number)
+    throw misfit("whole microseconds", value)
+  },
+  fromCell: (cell) => cell instanceof Instant ? cell : MISFIT
+}
+
 const VERSION_1_SCALARS: ReadonlyArray<unknown> = ["Number", "Int", "BigInt", "Boolean", "String", "Date", "Millis"]
 
 /** Whether version 0.1 gave a shape a column type. It wrote all others as JSON. */
@@ -89,7 +99,9 @@ const hadColumnType = (shape: Shape): boolean => {
 /** `finish` has the last word on each mapping. */
 const dialectOf = ({ bytes, decimalScale }: ColumnOptions, finish: Dialect["adjust"]): Dialect => {
   const adjust = (shape: Shape, usual: Mapping): Mapping => {
-    if (usual !== bytesMapping || bytes === "binary") return finish(shape, isMillis(shape) ? millisMapping : usual)
+    if (usual !== bytesMapping || bytes === "binary") {
+      return finish(shape, isMillis(shape) ? millisMapping : isMicros(shape) ? microsMapping : usual)
+    }
     const { toCell, type } = jsonMapping(shape, false, toJsonText)
     return finish(shape, { type: { ...type, spells: "Bytes" }, toCell, fromCell: usual.fromCell })
   }

@@ -7,13 +7,15 @@ import { DAY, type Zone, zoneNamed } from "./zones.ts"
 
 export type DateOrder = "DMY" | "MDY" | "YMD"
 
+export const NUMERIC_DATES = ["seconds", "milliseconds", "microseconds", "nanoseconds", "spreadsheet"] as const
+
 /** How a file spells dates. */
 export interface DateSpelling {
   /** The order of every date that does not start with its year. */
   readonly dateOrder: DateOrder | undefined
   /** Without `dateOrder`, the order of the dates that can be read in several ways. */
   readonly likelyOrder?: DateOrder | undefined
-  readonly numericDates: "seconds" | "milliseconds" | "spreadsheet" | undefined
+  readonly numericDates: (typeof NUMERIC_DATES)[number] | undefined
   /** Of times that name none. `undefined` is UTC. */
   readonly zone: Zone | undefined
 }
@@ -107,17 +109,67 @@ const fromWall = (wall: number, original: unknown, zone: Zone | undefined): numb
     : instant
 }
 
+/** A count as a file has it. As text it may have more digits than a number holds. */
+export type Count = number | bigint | string
+
+/** Rounds down, and is exact for whole numbers of any size. */
+const divided = (count: Count, divisor: number): number => {
+  const value = Number(count)
+  if (Math.abs(value) <= 2 ** 52 || !/^-?\d{1,30}$/.test(String(count))) return Math.floor(value / divisor)
+  const [whole, by] = [BigInt(count), BigInt(divisor)]
+  return Number(whole / by - (whole % by < 0n ? 1n : 0n))
+}
+
 /** Reads a number as a date. Without the option, only one that could be nothing but milliseconds (1973 to 5138). */
-export const dateOfNumber = (value: number, spelling: DateSpelling): number | Problem => {
+export const dateOfNumber = (count: Count, spelling: DateSpelling): number | Problem => {
+  const value = Number(count)
   const unit = spelling.numericDates ?? (value >= 1e11 && value < 1e14 ? "milliseconds" : undefined)
   if (unit === undefined) {
-    return new Problem(
-      `${value} is a date of unknown unit; set the numericDates option to "seconds", "milliseconds" or "spreadsheet"`
-    )
+    const units = `${NUMERIC_DATES.slice(0, -1).map(show).join(", ")} or "spreadsheet"`
+    return new Problem(`${value} is a date of unknown unit; set the numericDates option to ${units}`)
   }
   // A spreadsheet counts days from 1899-12-30, on the wall clock.
   if (unit === "spreadsheet") return fromWall(Math.round((value - 25_569) * DAY), value, spelling.zone)
-  return fromWall(unit === "seconds" ? Math.round(value * 1000) : Math.floor(value), value, undefined)
+  if (unit === "seconds") return fromWall(Math.round(value * 1000), value, undefined)
+  return fromWall(divided(count, unit === "milliseconds" ? 1 : unit === "microseconds" ? 1e3 : 1e6), value, undefined)
+}
+
+/** Refuses a time that a number cannot hold to the microsecond. */
+export const checkedMicros = (micros: number, original: unknown): number | Problem =>
+  Number.isSafeInteger(micros) ? micros + 0 : expected("a date from 1685 to 2254, to be held in microseconds", original)
+
+/** The same as microseconds. Without the option it also takes what could be nothing but those. */
+export const microsOfNumber = (count: Count, spelling: DateSpelling): number | Problem => {
+  const value = Number(count)
+  const unit = spelling.numericDates ?? (value >= 1e14 && value < 1e17 ? "microseconds" : undefined)
+  if (unit === "microseconds" || unit === "nanoseconds") {
+    return checkedMicros(divided(count, unit === "microseconds" ? 1 : 1e3), value)
+  }
+  const millis = dateOfNumber(count, spelling)
+  if (millis instanceof Problem) return millis
+  return checkedMicros(
+    unit === "spreadsheet" ? millis * 1e3 : Math.round(value * (unit === "seconds" ? 1e6 : 1e3)),
+    value
+  )
+}
+
+const isCount = (text: string, { numericDates }: DateSpelling): boolean =>
+  text.length <= 100 && /^-?\d+(?:\.\d+)?$/.test(text) &&
+  (numericDates !== undefined || !/^(?:19|2\d)\d{6}$/.test(text))
+
+/** Reads a date as microseconds since the epoch. */
+export const parseMicros = (text: string, spelling: DateSpelling): number | Problem => {
+  if (isCount(text, spelling)) return microsOfNumber(text, spelling)
+  const millis = parseDate(text, spelling)
+  if (millis instanceof Problem) return millis
+  const digits = /:\d\d[.,]\d{3}(\d{1,3})/.exec(narrow(text))?.[1] ?? ""
+  return checkedMicros(millis * 1000 + Number(digits.padEnd(3, "0")), text)
+}
+
+/** With six digits after the point. It must be a safe integer. */
+export const printMicros = (micros: number): string => {
+  const rest = (micros % 1000 + 1000) % 1000
+  return `${new Date((micros - rest) / 1000).toISOString().slice(0, -1)}${String(rest).padStart(3, "0")}Z`
 }
 
 /** A zone's name after a time, as RFC 9557 has it: `2001-01-31T13:05+01:00[Europe/Berlin]`. */
@@ -145,9 +197,7 @@ export const parseDate = (text: string, spelling: DateSpelling): number | Proble
   const quick = scanText(text, spelling.zone)
   if (!Number.isNaN(quick)) return quick
   if (text.length > 100) return expected("a date", text)
-  if (/^-?\d+(?:\.\d+)?$/.test(text) && (spelling.numericDates !== undefined || !/^(?:19|2\d)\d{6}$/.test(text))) {
-    return dateOfNumber(Number(text), spelling)
-  }
+  if (isCount(text, spelling)) return dateOfNumber(text, spelling)
   const bracketed = BRACKETED.exec(text)
   if (bracketed !== null) {
     const zone = zoneNamed(bracketed[2])

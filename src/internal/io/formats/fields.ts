@@ -1,9 +1,10 @@
 /** What the shape of a Schema's encoded side, which is the side that files hold, asks of a file. */
 import * as Schema from "effect/Schema"
 import type * as SchemaAST from "effect/SchemaAST"
+import { isMicros } from "../../operators/record/index.ts"
 import { encodedShapeOf, type Field, isNullish, membersOf, type Shape } from "../../value/index.ts"
 
-/** What is spelled as one word or number. `Millis` is a date held as a number. */
+/** What is spelled as one word or number. `Millis` and `Micros` are dates held as numbers. */
 export type Scalar =
   | "Number"
   | "Int"
@@ -12,9 +13,12 @@ export type Scalar =
   | "Boolean"
   | "String"
   | "Millis"
+  | "Micros"
   | "Date"
   | "DateTimeUtc"
   | "DateTimeZoned"
+
+export { EpochMicros, isMicros } from "../../operators/record/index.ts"
 
 const MILLIS = "effect-dataflow/EpochMillis"
 
@@ -42,7 +46,7 @@ const LITERALS: Readonly<Record<string, Scalar>> = {
 export const scalarOf = (shape: Shape): Scalar | undefined => {
   switch (shape._tag) {
     case "Number":
-      return isMillis(shape) ? "Millis" : shape.integer ? "Int" : "Number"
+      return isMillis(shape) ? "Millis" : isMicros(shape) ? "Micros" : shape.integer ? "Int" : "Number"
     case "BigInt":
     case "Decimal":
     case "Boolean":
@@ -85,7 +89,7 @@ const spells = (scalars: ReadonlyArray<Scalar>) => (shape: Shape): boolean =>
 
 /** Whether a field is read from the spellings of numbers; of dates; or takes any text as it is. */
 export const readsNumbers = spells(["Number", "Int", "BigInt", "Decimal"])
-export const readsDates = spells(["Millis", "Date", "DateTimeUtc", "DateTimeZoned"])
+export const readsDates = spells(["Millis", "Micros", "Date", "DateTimeUtc", "DateTimeZoned"])
 export const readsText = spells(["String"])
 
 /** The columns of a struct or class, or all those of a union of them. `undefined` for any other Schema. */

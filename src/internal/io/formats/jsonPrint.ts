@@ -15,9 +15,9 @@ import {
   type Union
 } from "../../value/index.ts"
 import { NULLS, taggedOption } from "./absence.ts"
-import { MAX_MILLIS, printZoned } from "./dates.ts"
+import { MAX_MILLIS, printMicros, printZoned } from "./dates.ts"
 import { expected, Problem } from "./errors.ts"
-import { isMillis, readsText, valuesOf } from "./fields.ts"
+import { isMicros, isMillis, readsText, valuesOf } from "./fields.ts"
 import { isPlainObject, MAX_DEPTH, parseJson } from "./jsonValue.ts"
 import { printNumber } from "./numbers.ts"
 import { encoderOf, jsonCodecOf } from "./validate.ts"
@@ -46,6 +46,9 @@ const printInstant = (millis: unknown): string | Problem =>
   Number.isInteger(millis) && Math.abs(millis as number) <= MAX_MILLIS
     ? `"${new Date(millis as number).toISOString()}"`
     : expected("whole milliseconds that a Date can hold", millis)
+
+const printPrecise: Print = (micros) =>
+  Number.isSafeInteger(micros) ? `"${printMicros(micros as number)}"` : expected("whole microseconds", micros)
 
 const printNumeric: Print = (value) => Number.isFinite(value) ? printNumber(value) : `"${printNumber(value)}"`
 
@@ -125,7 +128,9 @@ const unionPrinter = (union: Union, company: Company): Print => {
   const member = memberOf(union)
   const prints = union.members.map((shape) =>
     // As text, a date would be read as the union's text.
-    isMillis(shape) && readsText(union) ? printNumeric : toJsonText(shape, companyIn(union, company))
+    (isMillis(shape) || isMicros(shape)) && readsText(union)
+      ? printNumeric
+      : toJsonText(shape, companyIn(union, company))
   )
   return (value) => prints[member(value)](value)
 }
@@ -145,7 +150,7 @@ const declaredPrinter = (shape: Shape, { blank }: Company): Print => {
 export const toJsonText = (shape: Shape, company: Company = companyOf(false)): Print => {
   switch (shape._tag) {
     case "Number":
-      return isMillis(shape) ? printInstant : printNumeric
+      return isMillis(shape) ? printInstant : isMicros(shape) ? printPrecise : printNumeric
     case "Boolean":
     case "String":
     case "BigInt":

@@ -90,7 +90,9 @@ const emitValue = (slot: Slot, i: number, spelling: Spelling): string => {
     `if ((end = bytes[at] === ${QUOTE} ? textEnd(bytes, view, at) : valueEnd(bytes, at, 1)) < 0 || !${read}) break rows;`
   const quoted = emitScan(slot, i, "at + 1", String(mark))
   if (quoted === undefined) return `${any} at = end;`
-  const bare = slot.method !== "Time"
+  const bare = slot.method === "Micros"
+    ? "-1"
+    : slot.method !== "Time"
     ? emitScan(slot, i, "at", String(0x2e))
     : epochs
     ? `scanEpoch(bytes, at, values${i}, row)`

@@ -14,7 +14,7 @@ import { type Column, fillPositions, type Table } from "../../container/index.ts
 import { encodedShapeOf, isProduct, setField, type Shape, shapeOfAst, type Union } from "../../value/index.ts"
 import { ABSENT } from "./absence.ts"
 import { Problem } from "./errors.ts"
-import { contentsOf, isMillis } from "./fields.ts"
+import { contentsOf, isMicros, isMillis } from "./fields.ts"
 import { asksOnlyType, type Field, type Rows } from "./rows.ts"
 
 /** The same rows of each column that the Schema names. The cells of one that the file lacks are `undefined`. */
@@ -59,7 +59,8 @@ const productReader = (
         const value = readCell(own)
         return value instanceof Problem ? Read.REFUSED : value === ABSENT ? LEFT_OUT : value
       }
-      const millis = contentsOf(field.shape).some(isMillis) ? "only" : "also"
+      const contents = contentsOf(field.shape)
+      const millis = contents.some(isMicros) ? "micros" : contents.some(isMillis) ? "only" : "also"
       const reader = new Read.ColumnReader(decoded, { read, plain: asksOnlyType(field.ast, false), millis })
       return { reader, name: field.name, at: names.indexOf(field.name) }
     }

@@ -61,6 +61,8 @@ class Cursor {
 export class PageDecoder<A> {
   /** The columns that the Schema names. */
   readonly fields: ReadonlyArray<Field>
+  /** A record is nothing but its fields, each read by itself. */
+  readonly fieldwise: boolean
   private readonly path: string
   private readonly fieldsRead: FieldsRead
   private readonly layout: Layout
@@ -71,6 +73,7 @@ export class PageDecoder<A> {
   constructor(schema: Schema.Codec<A, unknown>, spelling: Spelling, path: string, fieldsRead?: FieldsRead) {
     const rows = rowsOf<A>(schema.ast, spelling, path)
     this.fields = besidesFolders(rows.fields, path)
+    this.fieldwise = rows.fieldwise
     this.path = path
     this.fieldsRead = fieldsRead
     this.layout = layoutOfSchema(schema)

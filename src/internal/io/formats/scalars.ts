@@ -1,8 +1,18 @@
 /** Turns what a file holds into one number, word or time. A conversion never guesses, and never changes an integer. */
 import * as BigDecimal from "effect/BigDecimal"
 import * as DateTime from "effect/DateTime"
+import { Instant } from "../../container/arrow/index.ts"
 import { makeUtc, makeZoned, printDecimal } from "../../value/index.ts"
-import { dateOfNumber, parseDate, printZoned, statedZone } from "./dates.ts"
+import {
+  checkedMicros,
+  type Count,
+  dateOfNumber,
+  microsOfNumber,
+  parseDate,
+  parseMicros,
+  printZoned,
+  statedZone
+} from "./dates.ts"
 import { expected, Problem, show } from "./errors.ts"
 import type { Scalar } from "./fields.ts"
 import { Numeral } from "./jsonValue.ts"
@@ -85,16 +95,34 @@ const toText: Convert = (cell) => {
   return digitsOf(raw) ?? expected(raw instanceof Date ? "a date" : "text", raw)
 }
 
-const toMillis = (spelling: Spelling): Convert => (raw) => {
+/** How one unit of time is read from each thing that a file can hold. */
+interface TimeUnit {
+  readonly ofText: (text: string, spelling: Spelling) => number | Problem
+  readonly ofCount: (count: Count, spelling: Spelling) => number | Problem
+  readonly ofValue: (raw: unknown) => number | Problem | undefined
+}
+
+const toTime = ({ ofCount, ofText, ofValue }: TimeUnit) => (spelling: Spelling): Convert => (raw) => {
   if (typeof raw === "string") {
     const text = raw.trim()
-    if (!/^\d+,\d+$/.test(text)) return parseDate(text, spelling)
+    if (!/^\d+,\d+$/.test(text)) return ofText(text, spelling)
     const count = parseNumber(text, spelling, false)
-    return count instanceof Problem ? count : dateOfNumber(count, spelling)
+    return count instanceof Problem ? count : ofCount(count, spelling)
   }
   const count = typeof raw === "number" || typeof raw === "bigint" ? raw : raw instanceof Numeral ? raw.text : undefined
-  return count === undefined ? instantOf(raw) ?? expected("a date", raw) : dateOfNumber(Number(count), spelling)
+  return count === undefined ? ofValue(raw) ?? expected("a date", raw) : ofCount(count, spelling)
 }
+
+const toMillis = toTime({ ofText: parseDate, ofCount: dateOfNumber, ofValue: instantOf })
+
+const toMicros = toTime({
+  ofText: parseMicros,
+  ofCount: microsOfNumber,
+  ofValue: (raw) => {
+    const [millis, nanos] = raw instanceof Instant ? [raw.millis, raw.nanos] : [instantOf(raw), 0]
+    return millis === undefined ? undefined : checkedMicros(millis * 1000 + Math.floor(nanos / 1000), new Date(millis))
+  }
+})
 
 /** Applies `next` to what `convert` gives, unless that is a `Problem`. */
 export const andThen = <T>(convert: Convert, next: (value: T, raw: unknown) => unknown): Convert => (raw) => {
@@ -127,6 +155,8 @@ export const toScalar = (scalar: Scalar, spelling: Spelling): Convert => {
       return toText
     case "Millis":
       return toMillis(spelling)
+    case "Micros":
+      return toMicros(spelling)
     case "Date":
       return andThen(toMillis(spelling), (millis: number) => new Date(millis))
     case "DateTimeUtc":

@@ -148,6 +148,21 @@ export class TimeScanner {
     return Number.isNaN(out[row]) ? -1 : at
   }
 
+  /** `scan` has checked the digits of the fraction, and has taken the first three. */
+  scanMicros(bytes: Uint8Array, view: DataView, at: number, out: Float64Array, row: number): number {
+    const end = this.scan(bytes, view, at, out, row)
+    let micros = out[row] * 1000
+    if (end > at + 23 && bytes[at + 19] === 0x2e) {
+      for (let i = 0, unit = 100_000; i < 6; i++, unit /= 10) {
+        const digit = bytes[at + 20 + i] - ZERO
+        if (!(digit >= 0 && digit <= 9)) break
+        if (i >= 3) micros += digit * unit
+      }
+    }
+    out[row] = micros
+    return Number.isSafeInteger(micros) ? end : -1
+  }
+
   private scanDate(bytes: Uint8Array, view: DataView, at: number): boolean {
     const separator = bytes[at + 4]
     const year = pair(bytes, at) * 100 + pair(bytes, at + 2)

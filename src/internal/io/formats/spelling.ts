@@ -4,7 +4,7 @@
  * One odd row decides nothing. It cannot prove a spelling for several others, overturn one that several others prove, or
  * give another meaning to a number that has one by itself.
  */
-import { dateOrdersOf, type DateSpelling } from "./dates.ts"
+import { dateOrdersOf, type DateSpelling, NUMERIC_DATES } from "./dates.ts"
 import { checkChoice, FileError, show } from "./errors.ts"
 import { type Folders, foldersOf } from "./folders.ts"
 import { decimalMarksOf, type NumberSpelling } from "./numbers.ts"
@@ -23,7 +23,7 @@ export interface SpellingOptions {
   /** How to read `03/04/2001`. By default, the order that the file's first rows prove. */
   readonly dateOrder?: "DMY" | "MDY" | "YMD" | undefined
   /** What a bare number counts in a date field: time since the epoch, or a spreadsheet's days. */
-  readonly numericDates?: "seconds" | "milliseconds" | "spreadsheet" | undefined
+  readonly numericDates?: "seconds" | "milliseconds" | "microseconds" | "nanoseconds" | "spreadsheet" | undefined
   /** The zone of times spelled without one, such as `Europe/Berlin` or `+02:00`. UTC by default. */
   readonly timeZone?: string | undefined
 }
@@ -90,7 +90,7 @@ export const spellingOf = (
 ): Spelling => {
   checkChoice("decimal", options.decimal, [".", ","], path)
   checkChoice("dateOrder", options.dateOrder, ["DMY", "MDY", "YMD"], path)
-  checkChoice("numericDates", options.numericDates, ["seconds", "milliseconds", "spreadsheet"], path)
+  checkChoice("numericDates", options.numericDates, NUMERIC_DATES, path)
   const zone = options.timeZone === undefined ? undefined : zoneNamed(options.timeZone)
   if (options.timeZone !== undefined && zone === undefined) {
     throw new FileError({ path, kind: "Invalid", reason: `the timeZone option ${show(options.timeZone)} is unknown` })

@@ -2,18 +2,26 @@
 import * as Schema from "effect/Schema"
 import type { Chunk } from "../../../Source.ts"
 import type { Minimal } from "../../container/index.ts"
-import type { Times } from "../../operators/record/index.ts"
+import type { ChunkTimes } from "./times.ts"
 
 /** Where a source's time comes from. */
-export type Timing =
-  | { readonly _tag: "None" }
-  | { readonly _tag: "Processing"; readonly tick: number }
-  | { readonly _tag: "Event"; readonly field: string; readonly disorder: number; readonly idle: number | undefined }
+export type Timing = { readonly _tag: "None" } | { readonly _tag: "Processing"; readonly tick: number } | EventTiming
+
+export interface EventTiming {
+  readonly _tag: "Event"
+  readonly field: string
+  readonly isMicros: boolean
+  readonly disorder: number
+  readonly idle: number | undefined
+  /** How far behind the Clock time is while all partitions are idle. */
+  readonly followClock: number | undefined
+  readonly maxAhead: number
+}
 
 /** What the watermarks of a source's states mean. They still hold with another `disorder`. */
 export const meaningOf = (timing: Timing): Record<string, string> => ({
   time: timing._tag === "Event"
-    ? `the field ${timing.field}`
+    ? `the field ${timing.field}${timing.isMicros ? " in microseconds" : ""}`
     : timing._tag === "Processing"
     ? "processing time"
     : "none"
@@ -25,6 +33,13 @@ export const Mark = Schema.Struct({
   least: Schema.Number,
   /** The greatest watermark that any has had. */
   greatest: Schema.Number,
+  /** Where the Clock puts time, if the worker has been idle for long enough to follow it. */
+  clock: Schema.Number,
+  /** The least watermark of those that have something to give, and how far other workers may go meanwhile. */
+  pace: Schema.Number,
+  reach: Schema.Number,
+  /** How many deals of partitions it has taken up. */
+  rounds: Schema.Int,
   finished: Schema.Boolean
 })
 
@@ -39,7 +54,7 @@ export interface Portion<A> {
   /** The partition's watermark before them. */
   readonly watermark: number
   /** With event time. */
-  readonly times: Times | undefined
+  readonly times: ChunkTimes | undefined
 }
 
 /** The mark holds for everything after this delivery. */

@@ -1,6 +1,6 @@
 /** Which fields of a source's records anything reads. The gate knows, and the reader tells the source. */
 import type * as Schema from "effect/Schema"
-import type { Context, Output } from "../../../Operator.ts"
+import type { Output } from "../../../Operator.ts"
 import type { ReadOptions as PublicOptions, Source } from "../../../Source.ts"
 import { fieldNode, hasColumns, layoutOfSchema } from "../../container/index.ts"
 import type { Timing } from "./delivery.ts"
@@ -35,27 +35,21 @@ export const readPartition = <A, E, R, P>(
   return source.read(partition, informed.has((source as { read: object }).read) ? options : rest)
 }
 
-type Outputs = Readonly<Record<"records" | "late" | "rejected", Pick<Output<never>, "hasReaders" | "fieldsRead">>>
+type Outputs = Readonly<
+  Record<"records" | "late" | "ahead" | "rejected", Pick<Output<never>, "hasReaders" | "fieldsRead">>
+>
 
-/** A source's two operators share its `timing`, and no other source has the same one. */
-const shared = (context: Context<number>, timing: Timing): { fields?: ReadonlySet<string> | undefined } =>
-  context.local(timing, () => ({}))
-
-/** `undefined` for all. It is known once every operator has been built, and so before a partition is opened. */
-export const fieldsRead = (context: Context<number>, timing: Timing): ReadonlySet<string> | undefined =>
-  shared(context, timing).fields
-
-export const declareFieldsRead = <A>(
+/** `undefined` for all. */
+export const fieldsReadBy = <A>(
   schema: Schema.Schema<A>,
   timing: Timing,
-  context: Context<number>,
-  { late, records, rejected }: Outputs
+  { ahead, late, records, rejected }: Outputs
 ): ReadonlySet<string> | undefined => {
-  if (records.fieldsRead === undefined || late.hasReaders) return undefined
-  if (timing._tag !== "Event") return shared(context, timing).fields = records.fieldsRead
+  if (records.fieldsRead === undefined || late.hasReaders || ahead.hasReaders) return undefined
+  if (timing._tag !== "Event") return records.fieldsRead
   const { root } = layoutOfSchema(schema)
   // A record without a valid time is rejected with all its fields, and only an instant is sure to have one.
   const isInstant = fieldNode(root, timing.field)?._tag === "Built"
   if (!hasColumns(root, timing.field) || (rejected.hasReaders && !isInstant)) return undefined
-  return shared(context, timing).fields = new Set([...records.fieldsRead, timing.field])
+  return new Set([...records.fieldsRead, timing.field])
 }

@@ -5,13 +5,19 @@ import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
-import type { Times } from "../../operators/record/index.ts"
 import { type Portion, sizeOf, weightOf } from "./delivery.ts"
-import { readPartition } from "./fieldsRead.ts"
+import { type ReadOptions, readPartition } from "./fieldsRead.ts"
 import { splitChunk } from "./splitChunk.ts"
+import type { ChunkTimes } from "./times.ts"
 
 /** How many batches a partition reads ahead. */
 const readAhead = 4
+
+/** After so many milliseconds of silence, a partition is taken to be waiting for the world, and not to be at work. */
+export const patience = 500
+
+/** One that has given so many records without saying how many are left may never end. */
+const manyRecords = 1 << 16
 
 /** What has been sent of a partition. */
 export interface Progress {
@@ -23,7 +29,18 @@ export interface Progress {
   readonly records: number
   readonly watermark: number
   readonly finished: boolean
+  /** It ended in a run that stopped at the end of what was there, so the next run reads on. */
+  readonly suspended?: boolean
 }
+
+export const unread = (partition: string): Progress => ({
+  partition,
+  position: [],
+  ahead: 0,
+  records: 0,
+  watermark: -Infinity,
+  finished: false
+})
 
 export const progressSchema = (position: Schema.Schema<unknown>) =>
   Schema.Struct({
@@ -32,13 +49,14 @@ export const progressSchema = (position: Schema.Schema<unknown>) =>
     ahead: Schema.optionalKey(Schema.Int),
     records: Schema.Int,
     watermark: Schema.Number,
-    finished: Schema.Boolean
+    finished: Schema.Boolean,
+    suspended: Schema.optionalKey(Schema.Boolean)
   })
 
 /** What is left to send of a chunk. */
 interface Waiting<A> {
   readonly chunk: Chunk<A, unknown>
-  readonly times: Times | undefined
+  readonly times: ChunkTimes | undefined
   /** How many of its records have been split off. */
   readonly sent: number
 }
@@ -47,8 +65,16 @@ export class Partition<A> {
   readonly name: string
   /** No record that is still to be taken is on time before this. */
   watermark: number = -Infinity
-  /** The Clock's time when it was opened, or last had records. */
-  heardAt: number = 0
+  /** Its first watermark since it was opened. */
+  began: number = -Infinity
+  /** What the source last said is there to be read. */
+  backlog: number | undefined = undefined
+  /** How long it has had nothing to give: since it last had, and in all. */
+  silent: number = 0
+  private waited: number = 0
+  /** It had something to give during the time that is about to be counted. */
+  private hasStirred: boolean = false
+  private recordsBefore: number = 0
   private position: ReadonlyArray<unknown> = []
   private ahead: number = 0
   private records: number = 0
@@ -60,7 +86,7 @@ export class Partition<A> {
   protected readonly context: Context<number>
   private readonly disorder: number
   private readonly schema: Schema.Schema<A>
-  private readonly timesOf: ((chunk: Chunk<A, unknown>) => Times) | undefined
+  private readonly timesOf: ((chunk: Chunk<A, unknown>) => ChunkTimes) | undefined
 
   constructor(
     name: string,
@@ -89,6 +115,26 @@ export class Partition<A> {
     return this.ended && !this.isReady
   }
 
+  /** The records that have been sent since it was opened. */
+  get gave(): number {
+    return this.records - this.recordsBefore
+  }
+
+  /** It has nothing to give, as far as anyone can tell. Chunks that hold only a position do not count. */
+  get isSilent(): boolean {
+    return this.weight === this.waiting.length && !(this.backlog !== undefined && this.backlog > 0)
+  }
+
+  /** The others do not keep in step with it. */
+  get isQuiet(): boolean {
+    return this.isSilent && (this.backlog === 0 || this.silent >= patience)
+  }
+
+  /** It may never end, so it must not keep another from being opened. */
+  get isLasting(): boolean {
+    return this.waited >= patience || (this.backlog === undefined && this.gave >= manyRecords)
+  }
+
   get progress(): Progress {
     const { ahead, isFinished: finished, name: partition, position, records, watermark } = this
     return { partition, position, ahead, records, watermark, finished }
@@ -102,20 +148,39 @@ export class Partition<A> {
     this.ended = finished
   }
 
-  /** Lets `read` begin. */
+  /** Called once its progress is restored, before it is read. */
   open(): void {
-    this.heardAt = this.context.now()
+    this.recordsBefore = this.records
+    this.began = this.watermark
     this.context.later(() => this.opened.openUnsafe())
   }
 
-  read<E, R>(
-    source: Source<A, E, R>,
-    fieldsRead: () => ReadonlySet<string> | undefined
-  ): Effect.Effect<void, E, R> {
+  read<E, R>(source: Source<A, E, R>, options: Omit<ReadOptions<unknown>, "from">): Effect.Effect<void, E, R> {
+    const backlog = (amount: number): void => {
+      const wasBehind = this.backlog !== undefined && this.backlog > 0
+      if (wasBehind || amount > 0) this.stir()
+      if (!(amount > 0) && this.backlog !== 0) this.context.activate()
+      this.backlog = amount > 0 ? amount : 0
+    }
     const chunks = EffectStream.suspend(() =>
-      readPartition(source, this.name, { from: this.position[0], fieldsRead: fieldsRead() })
+      readPartition(source, this.name, { ...options, from: this.position[0], backlog })
     )
-    return this.opened.await.pipe(Effect.andThen(this.consume(chunks)), Effect.map(() => this.end()))
+    return Effect.map(this.consume(chunks), () => this.end())
+  }
+
+  /** Notes that it has something to give. */
+  stir(): void {
+    this.silent = 0
+    this.hasStirred = true
+  }
+
+  /** Counts some time that has passed, if it was silent throughout. */
+  wait(millis: number): void {
+    if (this.isSilent && !this.hasStirred) {
+      this.silent += millis
+      this.waited += millis
+    }
+    this.hasStirred = false
   }
 
   /** The next chunk, or as much of it as the context allows. */
@@ -124,7 +189,6 @@ export class Partition<A> {
     const { chunk, times } = sizeOf(this.waiting[0].chunk) > allowance ? this.takePart(allowance) : this.takeRest()
     const portion = { chunk, times, partition: this.name, offset: this.records, watermark: this.watermark }
     this.records += sizeOf(chunk)
-    if (sizeOf(chunk) > 0) this.heardAt = this.context.now()
     if (times !== undefined) this.watermark = Math.max(this.watermark, times.greatest - this.disorder)
     if (!this.room.isOpen() && this.hasRoom) this.context.later(() => this.hasRoom && this.room.openUnsafe())
     return portion
@@ -156,8 +220,10 @@ export class Partition<A> {
   private takePart(count: number): Omit<Waiting<A>, "sent"> {
     const { chunk, sent } = this.waiting[0]
     const [first, rest] = splitChunk(this.schema, chunk, count)
-    this.waiting[0] = { chunk: rest, times: this.timesOf?.(rest), sent: sent + count }
-    this.ahead += count
+    const isPlaced = chunk.positionAt !== undefined
+    this.waiting[0] = { chunk: rest, times: this.timesOf?.(rest), sent: isPlaced ? 0 : sent + count }
+    this.ahead += isPlaced ? -sent : count
+    if (isPlaced) this.position = [first.position]
     this.weight -= count
     return { chunk: first, times: this.timesOf?.(first) }
   }
@@ -174,6 +240,8 @@ export class Partition<A> {
     const times = this.timesOf?.(chunk)
     // A partition's first record is never late, so it gives a watermark before it is taken.
     if (this.watermark === -Infinity && times !== undefined) this.watermark = times.first - this.disorder
+    if (this.began === -Infinity) this.began = this.watermark
+    if (weightOf(chunk) > 1) this.stir()
     this.waiting.push({ chunk, times, sent })
     this.weight += weightOf(chunk)
     if (!this.hasRoom) this.room.closeUnsafe()

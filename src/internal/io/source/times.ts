@@ -2,9 +2,16 @@
 import type * as Schema from "effect/Schema"
 import * as Columnar from "../../../Columnar.ts"
 import { ValueError } from "../../../DataflowError.ts"
+import type { Context } from "../../../Operator.ts"
 import type { Chunk } from "../../../Source.ts"
 import { fieldNode, type Flags, millisLeaf, type Node, type Numbers, open, type Table } from "../../container/index.ts"
-import { isTime, millisOf, millisOfField, survey, type Times } from "../../operators/record/index.ts"
+import { isTime, microsToMillis, millisOf, millisOfField, survey, type Times } from "../../operators/record/index.ts"
+import type { EventTiming } from "./delivery.ts"
+
+export interface ChunkTimes extends Times {
+  /** Some times are past this. They are too far ahead of the Clock, and count for nothing in the other fields. */
+  readonly horizon?: number
+}
 
 /** The milliseconds of a field that may lack a value, which then is NaN. */
 const optionalMillis = (node: Node | undefined, table: Table): Float64Array | undefined => {
@@ -36,24 +43,33 @@ const columnOf = (columns: Columnar.Columns<unknown>, field: string): Float64Arr
 /** Columns are read in place. */
 export const timesReader = (
   schema: Schema.Schema<unknown>,
-  field: string,
-  disorder: number
-): (chunk: Chunk<unknown, unknown>) => Times => {
+  { disorder, field, isMicros, maxAhead }: EventTiming,
+  context: Pick<Context<number>, "now">
+): (chunk: Chunk<unknown, unknown>) => ChunkTimes => {
   const ofRecords = millisOfField(schema, field)
-  return (chunk) => survey("columns" in chunk ? columnOf(chunk.columns, field) : ofRecords(chunk.records), disorder)
+  return (chunk) => {
+    const counts = "columns" in chunk ? columnOf(chunk.columns, field) : ofRecords(chunk.records)
+    const times = survey(isMicros ? microsToMillis(counts) : counts, disorder)
+    const horizon = maxAhead === Infinity ? Infinity : context.now() + maxAhead
+    if (times.greatest <= horizon) return times
+    const { values } = times
+    return { ...survey(values.filter((time) => time <= horizon), disorder), values, orderly: false, horizon }
+  }
 }
 
-export const Verdict = { onTime: 0, late: 1, invalid: 2 } as const
+export const Verdict = { onTime: 0, late: 1, invalid: 2, ahead: 3 } as const
 
 /**
  * A verdict for each record, or `undefined` if all are on time. The watermark moves with every record, so where a chunk
  * ends makes no difference.
  */
-export const judge = (times: Times, watermark: number, disorder: number): Uint16Array | undefined => {
+export const judge = (times: ChunkTimes, watermark: number, disorder: number): Uint16Array | undefined => {
   if (times.orderly && times.least >= watermark) return undefined
+  const { horizon = Infinity } = times
   let current = watermark
   return Uint16Array.from(times.values, (time) => {
     if (!isTime(time)) return Verdict.invalid
+    if (time > horizon) return Verdict.ahead
     current = Math.max(current, time - disorder)
     return time < current ? Verdict.late : Verdict.onTime
   })

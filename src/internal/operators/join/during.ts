@@ -21,6 +21,7 @@ import {
   fewRows,
   formerRecords,
   HeldRecords,
+  inMicros,
   isTime,
   millisOf,
   readerOf,
@@ -53,6 +54,8 @@ const mostVisits = 16
 interface Aggregation {
   readonly grouping: Grouping
   readonly rights: RightRecords
+  /** How many of what `until` counts make a millisecond. */
+  readonly perMilli: number
   readonly until: Aggregate.Column<unknown>
   readonly meaning: Readonly<Record<string, string>>
 }
@@ -136,12 +139,13 @@ class During {
   private open({ batch, stored }: Stored<TimedBatch>): number {
     const [{ keys, times }, { lefts, spans }, { field, get }] = [batch, this, this.aggregation.until]
     const untils = batch.numbers(field) ?? Array.from(times, (_, row) => get(batch.recordAt(row)))
+    const { perMilli } = this.aggregation
     const entries = lefts.hold(batch, stored)
     spans.reserveSpans(lefts.limit)
     for (let row = 0; row < entries.length; row++) {
       // Adding zero turns -0 into 0.
       const start = times[row] + 0
-      const end = millisOf(untils[row])
+      const end = millisOf(untils[row]) / perMilli
       const span = entries[row]
       if (!isTime(end)) throw misfit(`\`until\` to give an event time, which is ${expectedTime}`, untils[row])
       if (end <= start || isAbsent(keys[row])) lefts.remove(span)
@@ -218,7 +222,8 @@ export const duringJoin = (joining: Joining, until: AnyKey, aggregate: Aggregate
   const aggregates = grouping(undefined, aggregate, { schema: streams.right.schema, eventTime }, header)
   const rights = new RightRecords(inputs.right, aggregates.plan)
   const meaning = { until: describeKey(until) }
-  const aggregation = { grouping: aggregates, rights, until: columnOf(until, streams.left), meaning }
+  const perMilli = inMicros(streams.left.schema, until) ? 1000 : 1
+  const aggregation = { grouping: aggregates, rights, until: columnOf(until, streams.left), perMilli, meaning }
   const clock = eventTimes(inputs.right.timeField ?? inputs.right.timeOf ?? timestamp, streams.right)
   const { key, keySchema } = inputs.right
   const mayBeNumber = membersOf(shapeOf(keySchema)).some(({ _tag }) => _tag === "Number")

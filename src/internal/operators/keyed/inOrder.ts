@@ -13,6 +13,7 @@ import {
   type Holding,
   inRows,
   type KeyedRecord,
+  millisGetter,
   readerOf,
   type TimedStream,
   timeOf,
@@ -102,7 +103,7 @@ class Sequencer {
 /** Refuses a result whose event time is before its cause, as the frontier may have passed that. */
 const guard = ({ eventTime, schema }: Operator.OutputFormat<unknown>): (emit: Emit) => Emit => {
   if (eventTime === undefined) return (emit) => emit
-  const { get } = columnOf(eventTime, { schema })
+  const get = millisGetter(schema, eventTime, columnOf(eventTime, { schema }).get)
   return (emit) => (time, record) => {
     const own = eventTimeOf(get(record))
     if (own < time) throw new Error(`a result's "${eventTime}" is ${own}, which is before its cell's time, ${time}`)

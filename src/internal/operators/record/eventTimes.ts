@@ -3,6 +3,7 @@ import * as Key from "../../../Key.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
 import type { Format, Message } from "../../engine/graph/index.ts"
 import { getterOf, misfit, shapeOf } from "../../value/index.ts"
+import { inMicros, microsToMillis, millisGetter } from "./micros.ts"
 import { expectedTime, type Instant, isTime, millisOf, type TimeField } from "./millis.ts"
 
 /** As the option `time`: each record's time is its timestamp, as with processing time or an input's epochs. */
@@ -41,6 +42,16 @@ const reader = (selected: boolean) => (): (message: Selected) => Float64Array =>
   }
 }
 
+const microsReader = (): (message: Selected) => Float64Array => {
+  const read = reader(true)()
+  let buffer = new Float64Array(0)
+  return (message) => {
+    const { length } = message.container
+    if (buffer.length < length) buffer = new Float64Array(length)
+    return microsToMillis(read(message), length, buffer)
+  }
+}
+
 /** Throws if neither the option nor the stream says where event time is. */
 export const eventTimes = (
   option: AnyTime | undefined,
@@ -64,11 +75,12 @@ export const eventTimes = (
   const { _tag } = shapeOf(schema)
   // Where a value may be no time at all, it is taken as it is, so that the error can show it.
   const isInstant = time === records.eventTime || _tag === "Date" || _tag === "DateTimeUtc" || _tag === "DateTimeZoned"
+  const isMicros = inMicros(records.schema, time)
   return {
     field: typeof time === "string" ? time : undefined,
-    meaning: typeof time === "string" ? JSON.stringify(time) : "a function",
+    meaning: typeof time === "string" ? JSON.stringify(time) + (isMicros ? " in microseconds" : "") : "a function",
     selectors: [{ select: time, numeric: _tag === "Number" || (isInstant && "instant") }],
-    reader: reader(true)
+    reader: isMicros ? microsReader : reader(true)
   }
 }
 
@@ -94,9 +106,9 @@ export const checkedTime = (time: number, stamp: number): number => {
  * depend on how they were cut into batches.
  */
 export const ownTimeOf = (
-  { eventTime }: Pick<Format<unknown>, "eventTime">
+  { eventTime, schema }: Pick<Format<unknown>, "schema" | "eventTime">
 ): ((record: unknown, stamp: unknown) => number) | undefined => {
   if (eventTime === undefined) return undefined
-  const get = getterOf(eventTime)
+  const get = millisGetter(schema, eventTime, getterOf(eventTime))
   return (record, stamp) => checkedTime(millisOf(get(record)), stamp as number)
 }

@@ -16,6 +16,7 @@ import {
   streamOf
 } from "../../engine/graph/index.ts"
 import { hasField } from "../../value/index.ts"
+import { unitOf } from "./micros.ts"
 
 /** A name for errors, graphs and metrics, in place of the operator's own. */
 export interface Named {
@@ -86,9 +87,12 @@ export const reformat = <A, E, R, T, C>(
     ? self as Stream<A, E, R, T, C>
     : stepped(self, name, [], format)
 
-/** A stream's event time, unless this Schema drops its field. */
-export const eventTimeUnder = (schema: Schema.Top | undefined, { eventTime }: AnyStream): string | undefined =>
-  eventTime === undefined || schema === undefined || hasField(schema, eventTime) ? eventTime : undefined
+/** A stream's event time, unless this Schema drops its field or gives it another unit. */
+export const eventTimeUnder = (schema: Schema.Top | undefined, self: AnyStream): string | undefined => {
+  const { eventTime } = self
+  if (eventTime === undefined || (schema !== undefined && !hasField(schema, eventTime))) return undefined
+  return unitOf(schema, eventTime) === unitOf(self.schema, eventTime) ? eventTime : undefined
+}
 
 export const withSchema = <B, E, R, T>(self: Stream<B, E, R, T>, schema: Schema.Schema<B>): Stream<B, E, R, T> =>
   reformat(self, { schema, eventTime: eventTimeUnder(schema, self) }, "withSchema")

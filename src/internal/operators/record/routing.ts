@@ -21,7 +21,9 @@ export const forwarded = <A, E, R, T, C>(
   options: { readonly contract?: Exchange.Contract<never, never>; readonly ordered?: boolean } = {}
 ): Stream<A, E, R, T, C> => {
   const [first] = inputs
-  const eventTime = inputs.every((input) => input.eventTime === first.eventTime) ? first.eventTime : undefined
+  const eventTime = inputs.every((input) => eventTimeUnder(first.schema, input) === first.eventTime)
+    ? first.eventTime
+    : undefined
   const route = (options.contract ?? Exchange.pipeline) as Route
   return streamOf(makeNode({
     name,

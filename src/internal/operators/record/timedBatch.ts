@@ -10,6 +10,7 @@ import { misfit, shapeOf } from "../../value/index.ts"
 import type { OutputFormat } from "./builder.ts"
 import { type AnyTime, eventTimes, remedy } from "./eventTimes.ts"
 import { millisOfField, valuesOfField } from "./fieldLoops.ts"
+import { inMicros, microsToMillis, millisGetter } from "./micros.ts"
 import { expectedTime, isTime, millisOf } from "./millis.ts"
 import { pin } from "./record.ts"
 import { survey } from "./survey.ts"
@@ -42,7 +43,9 @@ export const timedInput = (stream: TimedStream, key: Key.Key<never>, time: AnyTi
     keyOf: get,
     timeField: field,
     timeMeaning: meaning,
-    timeOf: selectors.length === 0 ? undefined : Key.resolve(selectors[0].select as Key.Key<unknown>, stream.schema).get
+    timeOf: selectors.length === 0
+      ? undefined
+      : millisGetter(stream.schema, field, Key.resolve(selectors[0].select as Key.Key<unknown>, stream.schema).get)
   }
 }
 
@@ -141,7 +144,8 @@ const rowReader = (input: TimedInput): Reader => {
   const keysOf = keysReader(input)
   const checked: OfRecords<Float64Array> | undefined = timeOf &&
     ((records) => new Float64Array(records.map((record) => eventTimeOf(timeOf(record)))))
-  const timesOf = timeField === undefined ? checked : millisOfField(schema, timeField)
+  const read = timeField === undefined ? checked : millisOfField(schema, timeField)
+  const timesOf: typeof read = inMicros(schema, timeField) ? (records) => microsToMillis(read!(records)) : read
   return ({ records, time }) => {
     const keys = keysOf(records)
     const times = timesOf?.(records) ?? new Float64Array(records.length).fill(time)
@@ -178,11 +182,12 @@ export const readerOf = (
   if (containerType.view === undefined || keyKind === undefined || !isNumeric(columnKind(input, input.timeField))) {
     return byRow
   }
-  const keyField = String(input.key)
+  const [keyField, isMicros] = [String(input.key), inMicros(input.schema, input.timeField)]
   return (message) => {
     if (message.count < fewRows) return byRow(message)
     const columns = containerType.view!(message.container) as Fields
-    const times = Columnar.numbers(columns, input.timeField!)
+    const counts = Columnar.numbers(columns, input.timeField!)
+    const times = isMicros ? microsToMillis(counts) : counts
     const { greatest, least } = rangeOf(times, message.time)
     const table = open(columns)
     const readRow = rowReaderOf(table.layout)

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type { ColumnMetaData, Compressors, FileMetaData, SchemaTree } from "hyparquet"
 import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js"
-import { type FileHandle, open } from "node:fs/promises"
+import { type FileHandle, open, stat } from "node:fs/promises"
 import { crc32 } from "node:zlib"
 import type { Page } from "../../../internal/container/arrow/index.ts"
 import {
@@ -22,7 +22,7 @@ import {
 import type { ReadOptions } from "../../../internal/io/source/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import { decompressorOf, isCodec } from "./codecs.ts"
-import { changed, readAt, STANDARD } from "./system.ts"
+import { changed, readAt, stampOf, STANDARD } from "./system.ts"
 
 /** `row` rows are read, the last of them in row group `group`. The checksum covers the footer and that group's data. */
 export const ParquetPosition = Schema.Struct({
@@ -101,6 +101,47 @@ export const rowGroupsOf = async (path: string, schema?: Schema.Codec<unknown, u
   await file.handle.close()
   if (schema !== undefined) columnsOf(file, new PageDecoder(schema, spellingOf({}, path), path), path)
   return file.metadata.row_groups.map((group) => Number(group.num_rows))
+}
+
+/** The least time in a column's statistics, if the field holds just what the column does. */
+const leastOf = (stored: ColumnMetaData | undefined, scalar: string | undefined): number | undefined => {
+  const { min, min_value: least = min instanceof Date ? min : undefined } = stored?.statistics ?? {}
+  const isCount = (typeof least === "number" || typeof least === "bigint") && (scalar === "Number" || scalar === "Int")
+  // A finer timestamp is rounded to a Date, and not always down.
+  const time = least instanceof Date || isCount ? Number(least) - 1 : NaN
+  return Number.isFinite(time) ? time : undefined
+}
+
+/** For each row group, a time that none of its rows is before, where its statistics give one. */
+const earliestTimes = async (
+  path: string,
+  schema: Schema.Codec<unknown, unknown>,
+  field: string
+): Promise<Array<number | undefined>> => {
+  const file = await openFile(path)
+  await file.handle.close()
+  const decoder = new PageDecoder(schema, spellingOf({}, path), path)
+  const at = decoder.fields.findIndex(({ name, plain }) => name === field && plain && decoder.fieldwise)
+  const column = at < 0 ? undefined : columnsOf(file, decoder, path)[at]
+  return file.metadata.row_groups.map(({ columns }) =>
+    column === undefined || column.tree.children.length > 0
+      ? undefined
+      : leastOf(columns[column.firstLeaf]?.meta_data, decoder.fields[at].scalar)
+  )
+}
+
+/** The earliest time of a row group or of a whole file. A file's groups are asked for together, so it keeps the last. */
+export const statisticsOf = (schema: Schema.Codec<unknown, unknown>) => {
+  let last: { readonly key: string; readonly times: Promise<Array<number | undefined>> } | undefined
+  return async (path: string, field: string, group: number | undefined): Promise<number | undefined> => {
+    const key = JSON.stringify([path, field, stampOf(await stat(path))])
+    if (last?.key !== key) last = { key, times: earliestTimes(path, schema, field) }
+    const times = await last.times
+    if (group !== undefined) return times[group]
+    return times.includes(undefined)
+      ? undefined
+      : times.reduce<number>((least, time) => Math.min(least, time!), Infinity)
+  }
 }
 
 const storedBytes = (file: ParquetFile, stored: ColumnMetaData): Promise<Uint8Array> => {

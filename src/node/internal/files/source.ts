@@ -5,6 +5,7 @@ import { statSync } from "node:fs"
 import type { FileError } from "../../../internal/io/formats/index.ts"
 import { readingFields, type ReadOptions } from "../../../internal/io/source/index.ts"
 import * as Source from "../../../Source.ts"
+import { isRegular } from "./bytes.ts"
 import { liveSource } from "./live/liveSource.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
 import type { FileReader } from "./reader.ts"
@@ -76,6 +77,8 @@ export const fileSource = <A, P extends Stamped>(
     sequential: options.sequential,
     partitions: expand(paths),
     hasMore: hasChanged,
+    // A pipe would lose the record that was read to find out.
+    earliest: (path) => Effect.promise(async () => await isRegular(path).catch(() => false) ? undefined : -Infinity),
     read: readingFields<A, FileError, never, P>((path, reading) => {
       const { fieldsRead, from } = reading
       const chunks = (signal: AbortSignal) => readOnce(path, reading, reader.read(path, { from, signal, fieldsRead }))

@@ -117,6 +117,8 @@ export const emitScan = ({ method }: Slot, i: number, from: string, mark: string
       return `scanDecimal(bytes, ${from}, ${mark}, values${i}, store${i}.scales, row)`
     case "Time":
       return `times${i}.scan(bytes, view, ${from}, values${i}, row)`
+    case "Micros":
+      return `times${i}.scanMicros(bytes, view, ${from}, values${i}, row)`
     default:
       return undefined
   }

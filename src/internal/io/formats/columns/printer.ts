@@ -146,6 +146,7 @@ const usualForm = (field: Field): Form | undefined => {
   const { ast } = field.shape
   const form = formOf(field)
   const contents = contentsOf(encodedShapeOf(ast))
+  if (form?.content === "Micros") return undefined
   if (form === undefined || field.shape._tag === "Constant" || contents.length === 0) return undefined
   if ((form.optional && form.blank?._tag === "Option")) return undefined
   if (form.content !== "Time" && contents.some(spelledBy)) return undefined

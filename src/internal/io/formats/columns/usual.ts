@@ -1,9 +1,9 @@
 /** The fields that go between bytes and columns without being values on the way. */
 import { type Field, isNullish, membersOf, type Shape } from "../../../value/index.ts"
-import { isMillis, valuesOf } from "../fields.ts"
+import { isMicros, isMillis, valuesOf } from "../fields.ts"
 
 /** What a field's last columns hold. A `Word` is a boolean or a literal. */
-export type Content = "Int" | "Number" | "Decimal" | "Time" | "String" | "Word"
+export type Content = "Int" | "Number" | "Decimal" | "Time" | "Micros" | "String" | "Word"
 
 /**
  * How a field is laid out: a column of flags for each way in which it can lack a value, outermost first, and then the
@@ -22,7 +22,7 @@ export interface Form {
 const contentOf = (shape: Shape): Content | undefined => {
   switch (shape._tag) {
     case "Number":
-      return isMillis(shape) ? "Time" : shape.integer ? "Int" : "Number"
+      return isMillis(shape) ? "Time" : isMicros(shape) ? "Micros" : shape.integer ? "Int" : "Number"
     case "Date":
     case "DateTimeUtc":
       return "Time"

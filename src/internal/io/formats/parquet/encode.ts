@@ -19,6 +19,11 @@ const ELEMENTS: Record<ScalarKind, Omit<SchemaElement, "name">> = {
     type: "INT64",
     converted_type: "TIMESTAMP_MILLIS",
     logical_type: { type: "TIMESTAMP", isAdjustedToUTC: true, unit: "MILLIS" }
+  },
+  Micros: {
+    type: "INT64",
+    converted_type: "TIMESTAMP_MICROS",
+    logical_type: { type: "TIMESTAMP", isAdjustedToUTC: true, unit: "MICROS" }
   }
 }
 
