@@ -23,7 +23,7 @@ export interface Options {
    * output. `"suspend"` takes a checkpoint and returns, and the next run goes on with whatever has come since.
    */
   readonly atEnd?: "finish" | "suspend" | undefined
-  /** A checkpoint is also taken when the log of the inputs has grown by so much, which bounds a restart. 2 MiB by default. */
+  /** A checkpoint is also taken when the log of the inputs has grown by so much, which bounds a restart. 1 MiB by default. */
   readonly logBytes?: number | undefined
   /** How many to keep, for falling back on. 3 by default. */
   readonly keep?: number | undefined
@@ -58,7 +58,7 @@ export const layer = <R = never>(
     dropped = [],
     every = "10 seconds",
     keep = 3,
-    logBytes = 2 ** 21,
+    logBytes = 2 ** 20,
     segmentBytes = 2 ** 20,
     startEmpty = [],
     stopTimeout = "5 seconds",

@@ -125,11 +125,13 @@ export const writeOf = (
 ): Write => {
   const byName = new Map(targets.map((target) => [target.name, target]))
   const outlets = endsThatShow(prepared, targets).map((end) => handleOf<Outlet>(execution, end))
-  const visible = (written: Written): Effect.Effect<Written, unknown> =>
-    outlets.reduce<Effect.Effect<Written, unknown>>(
-      (rest, outlet) => Effect.andThen(outlet.awaitPast(written.time), rest),
-      Effect.succeed(written)
-    )
+  const visible = (written: Written): Effect.Effect<Written, unknown> => {
+    const { time } = written
+    const behind = outlets.find(({ times }) => times.length > 0 && (times[0] as number) <= time)
+    return behind === undefined
+      ? Effect.succeed(written)
+      : Effect.flatMap(behind.awaitPast(time), () => visible(written))
+  }
   return (records, options) =>
     Effect.suspend(() => {
       const id = options?.id

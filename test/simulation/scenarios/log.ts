@@ -3,14 +3,24 @@
  * checkpoints or trims. Of an append that had not been synced, any bytes may stay. A history checker judges the outcome.
  */
 import { Effect, Schema, Semaphore } from "effect"
-import { Aggregate, Checkpoint, Collection, Dataflow, DataflowError, Stream, View, Worker } from "effect-dataflow"
+import {
+  Aggregate,
+  Checkpoint,
+  Collection,
+  Dataflow,
+  DataflowError,
+  type Sink,
+  Stream,
+  View,
+  Worker
+} from "effect-dataflow"
 import { type Call, type History, violations } from "../../driver/history.ts"
-import { everyTurns, silently } from "../../driver/support.ts"
-import type { Random, Scenario } from "../scenario.ts"
+import { everyTurns, makeDisk, silently } from "../../driver/support.ts"
+import { multiset, type Random, type Scenario } from "../scenario.ts"
 
 const Row = Schema.Struct({ write: Schema.Int, input: Schema.String, time: Schema.Number })
 
-const describe = () => {
+const describe = (sink: Sink.Sink<Collection.Update<typeof Row.Type>, unknown>) => {
   const inputs = { a: Collection.input({ schema: Schema.Int }), b: Collection.input({ schema: Schema.Int }) }
   const stamped = (input: "a" | "b") =>
     Stream.map(
@@ -20,7 +30,11 @@ const describe = () => {
     )
   const rows = Collection.concat(stamped("a"), stamped("b"))
   const counts = Collection.aggregate(rows, { key: "input", aggregate: { count: Aggregate.count } })
-  return Dataflow.make({ inputs, outputs: { rows: Collection.consolidate(rows), counts } })
+  return Dataflow.make({
+    inputs,
+    outputs: { rows: Collection.consolidate(rows), counts },
+    sinks: { copy: Stream.writeTo(rows, sink) }
+  })
 }
 
 const crash = new DataflowError.CheckpointError({ location: "memory", kind: "Storage", reason: "the power failed" })
@@ -50,7 +64,7 @@ const crashing = (store: Checkpoint.Store, { during, hazards, leaves, seed }: Fa
     let fuse = hazards
     const hazard = (kind: Fault["during"]) =>
       Effect.suspend(() => fuse < 0 || ([kind, "anything"].includes(during) && --fuse < 0) ? crash : Effect.void)
-    const slowly = Effect.replicateEffect(Effect.yieldNow, seed % 4, { discard: true })
+    const slowly = Effect.replicateEffect(Effect.yieldNow, [0, 2, 8, 30][seed % 4], { discard: true })
     const risky = <A, E>(kind: Fault["during"], step: Effect.Effect<A, E>) =>
       slowly.pipe(Effect.andThen(hazard(kind)), Effect.andThen(step), Effect.tap(slowly), Effect.tap(hazard(kind)))
     return {
@@ -104,16 +118,17 @@ const attemptOf = (random: Random, hazards: number) => ({
 export default {
   weight: 0.4,
   generate(random) {
-    const attempts = [...random.list(5, () => attemptOf(random, random.pick([Infinity, 0, 1, 3, random.below(40)])))]
+    const attempts = random.list(5, () => attemptOf(random, random.pick([Infinity, 0, 1, 3, random.below(40)])))
     const last = attemptOf(random, Infinity)
     const actual = Effect.gen(function*() {
       const store = Checkpoint.memoryStore()
+      const disk = makeDisk<Collection.Update<typeof Row.Type>>()
       const history: History = { calls: [], readings: [] }
       let moment = 0
       let writes = 0
 
       const serve = Effect.fnUntraced(function*({ reads, writers }: typeof last) {
-        const app = yield* Dataflow.start(describe())
+        const app = yield* Dataflow.start(describe(disk.sink))
         const [rows, counts] = [yield* View.make(app.outputs.rows), yield* View.make(app.outputs.counts)]
         // Any commit takes whatever has been inserted, so a writer that inserts keeps the others out meanwhile.
         const turn = Semaphore.makeUnsafe(100)
@@ -147,13 +162,15 @@ export default {
         const read = Effect.gen(function*() {
           const [began, [frontier]] = [moment++, yield* app.outputs.rows.frontier]
           history.readings.push({ began, frontier, rows: yield* rows.records })
-          yield* Effect.replicateEffect(Effect.yieldNow, 4)
+          return frontier
         })
+        // One reader looks the moment that a time completes, and the others whenever they happen to.
+        yield* Effect.forkScoped(Effect.forever(Effect.flatMap(read, app.outputs.rows.awaitPast)))
         const retries = history.calls.filter(({ acknowledged, id }) => id !== undefined && acknowledged === undefined)
         yield* Effect.all([
           ...retries.slice(-4).map(({ id, write }) => send(write, id)),
           ...writers.map((actions) => Effect.forEach(actions, act)),
-          Effect.replicateEffect(read, reads)
+          Effect.replicateEffect(Effect.andThen(read, Effect.replicateEffect(Effect.yieldNow, 4)), reads)
         ], { concurrency: "unbounded" })
         yield* send(writes++, undefined)
         return { rows: yield* rows.records, counts: yield* counts.records }
@@ -168,7 +185,9 @@ export default {
       for (const attempt of attempts) {
         yield* Effect.catch(run(attempt), (e) => e === crash ? Effect.void : Effect.fail(e))
       }
-      const { counts, rows } = yield* run(last)
+      const { counts, rows } = yield* run({ ...last, options: { ...last.options, stopTimeout: 5000 } })
+      const [copied, kept] = [disk.published.map(([row]) => row), rows].map((some) => multiset(some).join())
+      if (copied !== kept) return [`the sink has ${copied}, and the view ${kept}`]
       const miscounted = counts.filter(({ count }) => count !== rows.length / 2)
       return [...violations(history, rows), ...miscounted.map(({ count, input }) => `${input} counts ${count}`)]
     })
