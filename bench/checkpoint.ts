@@ -1,8 +1,8 @@
 /**
- * 2M keys, of which 1% change between checkpoints. One run loads them, takes 30 such checkpoints, is stopped and restored,
- * and then takes changes as fast as it can, to another 1% of the keys in each second.
+ * 2M keys, of which 1% change between checkpoints. A job loads them, is stopped and restored, and then stays running. In
+ * each run it takes 30 such checkpoints, and then changes as fast as it can, to another 1% of the keys in each second.
  */
-import { Console, Effect, Fiber, Latch, Layer, Logger } from "effect"
+import { Console, Effect, Exit, Fiber, Layer, Logger, Scope } from "effect"
 import { Checkpoint, Stream } from "effect-dataflow"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
@@ -11,31 +11,26 @@ import { join } from "node:path"
 import { monitorEventLoopDelay } from "node:perf_hooks"
 import { Changes, makeFeed, rounds } from "./checkpoint/feed.ts"
 import { jobs, states } from "./checkpoint/jobs.ts"
-import { type Benchmark, type Contender, type Sample, scale } from "./harness.ts"
+import { type Benchmark, type Contender, scale } from "./harness.ts"
 
 type Name = keyof typeof jobs
-const names = Object.keys(jobs) as Array<Name>
-const steadySeconds = 3
+type Figures = Effect.Effect<Record<string, number>, unknown>
 
-/** Segments are numbered from here, as docs/checkpoint-format.md says. */
-const firstSegment = 1e9
+const names = Object.keys(jobs) as Array<Name>
+const keys = Math.round(2_000_000 * scale)
+const steadySeconds = 2
 
 /** A directory that counts what is written to it. */
 const metered = (directory: string) => {
-  const store = CheckpointDirectory.store(directory)
-  const [stored, meter] = [Latch.makeUnsafe(), { bytes: 0 }]
+  const [store, meter] = [CheckpointDirectory.store(directory), { bytes: 0 }]
   const acquire = Effect.map(store.acquire, (lease): Checkpoint.Lease => ({
     ...lease,
-    write: (id, bytes) =>
-      Effect.map(lease.write(id, bytes), () => {
-        meter.bytes += bytes.length
-        if (id < firstSegment) stored.openUnsafe()
-      })
+    write: (id, bytes) => Effect.map(lease.write(id, bytes), () => void (meter.bytes += bytes.length))
   }))
-  return { store: { ...store, acquire }, meter, next: Effect.andThen(stored.close, stored.await) }
+  return { store: { ...store, acquire }, meter }
 }
 
-const prepared = (name: Name, keys: number) => {
+const prepared = (name: Name) => {
   const [input, { changes, give }] = [new Changes(keys), makeFeed()]
   let sent = 0
   const stream = Stream.inspect(jobs[name](changes), (total) => void (sent += total))
@@ -47,85 +42,83 @@ const prepared = (name: Name, keys: number) => {
     }
     return (performance.now() - start) * 1e6 / (input.count - before)
   })
+  // A chunk is taken only once the one before it has been, so this waits until the job has all that it was given.
+  const settle = Effect.replicateEffect(give([]), 2)
+  const check = Effect.suspend(() =>
+    sent === input.count ? Effect.void : Effect.die(`${name} counted ${sent} of ${input.count} changes`)
+  )
   return {
     // Nothing waits for it until its input is through, so a failure must show at once.
-    start: (layer: Layer.Layer<never>) =>
-      Stream.runDrain(stream).pipe(Effect.provide(layer), Effect.tapError(Console.error), Effect.forkChild),
-    load: Effect.forEach(input.everyKey(), give, { discard: true }),
-    round: Effect.suspend(() => (input.rotate(), give(input.round()))),
+    start: Stream.runDrain(stream).pipe(Effect.tapError(Console.error), Effect.forkScoped),
+    load: Effect.andThen(Effect.forEach(input.everyKey(), give, { discard: true }), settle),
+    round: Effect.andThen(Effect.suspend(() => (input.rotate(), give(input.round()))), settle),
+    settle,
     steady,
-    give,
-    result: () => ({ missing: input.count - sent })
+    /** A window gives its totals only at the end, so the result is checked then, before any figure is shown. */
+    checkAtEnd: (fiber: Fiber.Fiber<void, unknown>) =>
+      Effect.addFinalizer(() => Effect.orDie(Effect.all([give(undefined), Fiber.join(fiber), check])))
   }
 }
 
-const checkpointed = (name: Name, keys: number, directory: string) =>
-  Effect.gen(function*() {
-    const { give, load, result, round, start, steady } = prepared(name, keys)
-    const { meter, next, store } = metered(directory)
-    const first = yield* start(Checkpoint.layer(store, { every: "50 millis", stopTimeout: 0 }))
-    yield* load
-    yield* Effect.replicateEffect(next, 3)
+const checkpointed = Effect.fnUntraced(function*(name: Name, directory: string) {
+  const { checkAtEnd, load, round, settle, start, steady } = prepared(name)
+  const { meter, store } = metered(directory)
+  const checkpointing = Effect.provide(yield* Layer.build(Checkpoint.layer(store, { every: "1 second" })))
+  const now = checkpointing(Checkpoint.now)
+  const first = yield* checkpointing(start)
+  yield* Effect.all([load, now, Fiber.interrupt(first)])
+
+  const restoring = performance.now()
+  yield* checkAtEnd(yield* checkpointing(start))
+  yield* settle
+  const restore = performance.now() - restoring
+  return Effect.gen(function*() {
+    yield* now
     const [delay, before] = [monitorEventLoopDelay({ resolution: 1 }), meter.bytes]
     delay.enable()
-    yield* Effect.replicateEffect(Effect.andThen(round, next), rounds)
+    yield* Effect.replicateEffect(Effect.andThen(round, now), rounds)
     delay.disable()
     const [bytes, stall] = [(meter.bytes - before) / rounds / 1e6, delay.max / 1e6]
-    yield* Effect.replicateEffect(next, 2)
-    yield* Fiber.interrupt(first)
-
-    const restoring = performance.now()
-    const second = yield* start(Checkpoint.layer(store, { every: "1 second" }))
-    yield* give([])
-    const restore = performance.now() - restoring
-    yield* next
-    const time = yield* steady
-    yield* Effect.andThen(give(undefined), Fiber.join(second))
-    return { result: result(), figures: { time, bytes, stall, restore } }
+    return { time: yield* steady, bytes, stall, restore }
   })
+})
 
-const unchecked = (name: Name, keys: number) =>
-  Effect.gen(function*() {
-    const { give, load, result, round, start, steady } = prepared(name, keys)
-    const fiber = yield* start(Layer.empty)
-    yield* Effect.andThen(load, Effect.replicateEffect(round, rounds))
-    const time = yield* steady
-    yield* Effect.andThen(give(undefined), Fiber.join(fiber))
-    return { result: result(), figures: { time } }
-  })
+const unchecked = Effect.fnUntraced(function*(name: Name) {
+  const { checkAtEnd, load, start, steady } = prepared(name)
+  yield* checkAtEnd(yield* start)
+  yield* load
+  return Effect.map(steady, (time) => ({ time }))
+})
 
-/** The harness's first run is its warm-up, for which a tenth of the keys will do. */
-const inDirectory = (run: (keys: number, directory: string) => Effect.Effect<Sample, unknown>): Contender => ({
-  mostRuns: 3,
+const inDirectory = (prepare: (directory: string) => Effect.Effect<Figures, unknown, Scope.Scope>): Contender => ({
   async prepare() {
-    let runs = 0
+    const [directory, scope] = [mkdtempSync(join(tmpdir(), "checkpoint-")), Scope.makeUnsafe()]
+    const figures = await Effect.runPromise(Effect.provide(Scope.provide(prepare(directory), scope), Logger.layer([])))
     return {
-      run() {
-        const keys = Math.round((runs++ === 0 ? 200_000 : 2_000_000) * scale)
-        const directory = mkdtempSync(join(tmpdir(), "checkpoint-"))
-        return Effect.runPromise(Effect.provide(run(keys, directory), Logger.layer([])))
-          .finally(() => rmSync(directory, { recursive: true }))
-      }
+      run: async () => ({ result: null, figures: await Effect.runPromise(figures) }),
+      close: () =>
+        Effect.runPromise(Scope.close(scope, Exit.void)).finally(() => rmSync(directory, { recursive: true }))
     }
   }
 })
 
 /** Only `JSON.stringify` counts as the stall, since the file could be written in the background. */
-const dumps = (keys: number, directory: string): Sample => {
+const dumps = (directory: string): Figures => {
   const [input, totals, times] = [new Changes(keys), new Int32Array(keys), new Float64Array(keys)]
   const changed = Array.from({ length: rounds }, () => () => (input.rotate(), input.round()))
   for (const records of [...input.everyKey(), ...changed.map((round) => round())]) {
     for (const { at, key } of records) [totals[key], times[key]] = [totals[key] + 1, times[key] + at]
   }
-  const figures = names.flatMap((name) => {
-    const state = states[name](totals, times)
-    const start = performance.now()
-    const text = JSON.stringify(state)
-    const stall = performance.now() - start
-    writeFileSync(join(directory, name), text)
-    return [[`${name} bytes`, text.length / 1e6], [`${name} stall`, stall]] as const
-  })
-  return { result: { missing: input.count - totals.reduce((a, b) => a + b) }, figures: Object.fromEntries(figures) }
+  const held = names.map((name) => [name, states[name](totals, times)] as const)
+  return Effect.sync(() =>
+    Object.fromEntries(held.flatMap(([name, state]) => {
+      const start = performance.now()
+      const text = JSON.stringify(state)
+      const stall = performance.now() - start
+      writeFileSync(join(directory, name), text)
+      return [[`${name} bytes`, text.length / 1e6], [`${name} stall`, stall]]
+    }))
+  )
 }
 
 export default {
@@ -137,13 +130,12 @@ export default {
     restore: "ms"
   },
   contenders: {
-    "json-dump": inDirectory((keys, directory) => Effect.sync(() => dumps(keys, directory))),
+    "json-dump": inDirectory((directory) => Effect.sync(() => dumps(directory))),
     ...Object.fromEntries(names.flatMap((name) => [
-      [name, inDirectory((keys, directory) => checkpointed(name, keys, directory))],
-      [`${name}-unchecked`, inDirectory((keys) => unchecked(name, keys))]
+      [name, inDirectory((directory) => checkpointed(name, directory))],
+      [`${name}-unchecked`, inDirectory(() => unchecked(name))]
     ]))
   },
-  expected: { missing: 0 },
   ratios(of) {
     const worst = (ratio: (name: Name) => number) => Math.min(...names.map(ratio))
     const ofDump = (figure: string) => worst((name) => of("json-dump", `${name} ${figure}`) / of(name, figure))
