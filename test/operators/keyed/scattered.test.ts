@@ -27,3 +27,20 @@ it.each([0, 1, 2, 3])("takes large batches out of order by time, with seed %i", 
   expect(taken.toSorted(([a], [b]) => a - b).map(([, at]) => at))
     .toEqual(events.map(({ at }) => at).sort((a, b) => a - b))
 })
+
+it("takes thousands of records of one time by value", async () => {
+  const rng = random(0)
+  const events = Array.from({ length: 7000 }, (_, i) => ({ at: i < 5500 ? 1 : 2, key: rng.below(4000) }))
+  const keys = Stream.fromSource(Source.fromIterable(events, { schema: Event }), { eventTime: "at" }).pipe(
+    Keyed.process({
+      key: () => 0,
+      state: Schema.Int,
+      schema: Schema.Tuple([Schema.Int, Schema.Int]),
+      initial: () => 0,
+      onRecord: (cell, { key }) => cell.emit([cell.state++, key])
+    })
+  )
+  const taken = await Effect.runPromise(Stream.runCollect(keys))
+  expect(taken.toSorted(([a], [b]) => a - b).map(([, key]) => key))
+    .toEqual(events.toSorted((a, b) => a.at - b.at || a.key - b.key).map(({ key }) => key))
+})

@@ -19,6 +19,7 @@ import {
   timeOf,
   WaitingRecords
 } from "../record/index.ts"
+import { allTied, type Order, someTied } from "./ties.ts"
 
 /** What an operator does with records and timers, once they are in order. */
 export interface KeyedLogic {
@@ -30,20 +31,6 @@ export interface KeyedLogic {
   /** Takes the earliest timer. */
   fire(): void
   apply(record: KeyedRecord): void
-}
-
-type Order = (a: KeyedRecord, b: KeyedRecord) => number
-
-/** Ties are mostly few, and `sort` has a cost of its own that is far more than theirs. */
-const sorted = (tied: Array<KeyedRecord>, order: Order): Array<KeyedRecord> => {
-  if (tied.length > 8) return tied.sort(order)
-  for (let i = 1; i < tied.length; i++) {
-    const record = tied[i]
-    let at = i
-    for (; at > 0 && order(tied[at - 1], record) > 0; at--) tied[at] = tied[at - 1]
-    tied[at] = record
-  }
-  return tied
 }
 
 class Sequencer {
@@ -63,8 +50,11 @@ class Sequencer {
   }
 
   *run(frontier: number): Operator.Work<number> {
-    const { logic, pace } = this
-    while (!this.applyBefore(frontier)) yield
+    const { logic, order, pace, waiting } = this
+    while (!this.applyBefore(frontier)) {
+      if (this.hasMoreTied) this.tied = yield* allTied(this.tied, waiting, order)
+      yield
+    }
     this.tied = []
     logic.ended = frontier === Infinity
     while (logic.isDue(frontier)) {
@@ -85,18 +75,19 @@ class Sequencer {
       else if (isTied) logic.apply(this.tied[this.applied++])
       else {
         const first = waiting.take()
-        if (waiting.earliest === time) this.takeTied(first)
-        else logic.apply(first)
+        if (waiting.earliest !== time) logic.apply(first)
+        else {
+          this.tied = someTied(first, waiting, this.order)
+          this.applied = 0
+          if (this.hasMoreTied) return false
+        }
       }
     } while (!pace.isDue())
     return false
   }
 
-  private takeTied(first: KeyedRecord): void {
-    const tied = [first]
-    while (this.waiting.earliest === first.time) tied.push(this.waiting.take())
-    this.tied = sorted(tied, this.order)
-    this.applied = 0
+  private get hasMoreTied(): boolean {
+    return this.applied < this.tied.length && this.waiting.earliest === this.tied[0].time
   }
 }
 
