@@ -17,6 +17,7 @@ import type * as Scope from "effect/Scope"
 import type * as EffectStream from "effect/Stream"
 import type { OutputHandle } from "./Dataflow.ts"
 import type { DataflowError } from "./DataflowError.ts"
+import type { AnyOutput } from "./internal/driver/view/contents.ts"
 import * as Events from "./internal/driver/view/events.ts"
 import { LiveView } from "./internal/driver/view/live.ts"
 import type { Update } from "./internal/operators/collection/index.ts"
@@ -48,6 +49,11 @@ export interface View<A, T = number, E = DataflowError, K = never> {
   readonly frontier: Effect.Effect<ReadonlyArray<T>>
   /** Waits until the view reflects every write at this time or before it. */
   awaitPast(time: T): Effect.Effect<void, E>
+  /**
+   * Waits until the view reflects every time that its inputs and sources have completed by now. After a restart, that
+   * includes every write that was acknowledged.
+   */
+  readonly caughtUp: Effect.Effect<void, E>
   /**
    * The contents so far, if there are any, and then the sorted and consolidated changes of each time that has some. It
    * ends when the collection does. A slow subscriber slows nothing else: see `Options.backlog`.
@@ -129,15 +135,21 @@ export interface EventOptions<K> {
  * Follows a dataflow's output, from its start, until the scope closes. An output can have any number of views, which
  * share one copy of its records. Nothing else may read them.
  */
-export const make = <A, T, E, const K extends Key.Key<A> = never>(
-  output: OutputHandle<Update<A>, T, E>,
-  options: Options<NoInfer<A>> & {
-    /** What `get`, `range` and `subscribe` find records by. It need not be unique. */
-    readonly key?: K | undefined
-  } = {}
-): Effect.Effect<View<A, T, E, Key.Of<A, K>>, never, Scope.Scope> =>
+export const make: {
+  <A, T, E, const K extends Key.Key<A>>(
+    output: OutputHandle<Update<A>, T, E>,
+    options: Options<NoInfer<A>> & {
+      /** What `get`, `range` and `subscribe` find records by. It need not be unique. */
+      readonly key: K
+    }
+  ): Effect.Effect<View<A, T, E, Key.Of<A, K>>, never, Scope.Scope>
+  <A, T, E>(
+    output: OutputHandle<Update<A>, T, E>,
+    options?: Options<NoInfer<A>>
+  ): Effect.Effect<View<A, T, E>, never, Scope.Scope>
+} = (output: AnyOutput, options: Options<unknown> = {}) =>
   Effect.suspend(() => {
-    const view = new LiveView(output, options as Options<unknown>)
+    const view = new LiveView(output, options)
     return Effect.as(Effect.forkScoped(view.follow, { startImmediately: true }), view as never)
   })
 

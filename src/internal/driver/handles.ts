@@ -1,11 +1,27 @@
 /** The inputs, outputs and probes that a program holds, as a participant. Views read such outputs. */
 import * as Effect from "effect/Effect"
 import { GraphError } from "../../DataflowError.ts"
-import { handleOf, type Prepared } from "./dataflow.ts"
+import { edgesAfter, portOf } from "../engine/graph/index.ts"
+import { handleOf, type Prepared, type Streams } from "./dataflow.ts"
+import type { Execution } from "./execution.ts"
 import { Inlet } from "./inlet.ts"
 import type { Outlet } from "./outlet.ts"
 import type { Participant } from "./participant.ts"
 import { keepContents } from "./view/stored.ts"
+
+/** An input is ahead of its operator by the commands that it has queued. */
+const feedersOf = (execution: Execution, inputs: Streams, outlet: Outlet): Array<unknown> => {
+  const { instances: [{ inputs: ports, tracker }], plan } = execution
+  const leadsHere = (source: number): boolean =>
+    edgesAfter(plan, source).some(({ channel }) => ports[channel] === outlet.input)
+  return plan.operators.filter(({ edges, index }) => edges.length === 0 && leadsHere(index)).flatMap((source) => {
+    // A plan has copies of the nodes that were described, which share their outputs.
+    const input = Object.values(inputs).find((stream) => portOf(stream).node.outputs === source.node.outputs)
+    return input === undefined
+      ? source.outputs.flatMap((location) => tracker.frontier(location).elements)
+      : handleOf<Inlet>(execution, input).times
+  })
+}
 
 export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Participant => ({
   refusal: () =>
@@ -29,14 +45,12 @@ export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Par
         execution.onOutcome((outcome) => handleOf<Inlet | Outlet>(execution, stream).waiters.end(outcome))
       }
       for (const stream of [outputs, probes].flatMap((streams) => Object.values(streams))) {
-        handleOf<Outlet>(execution, stream).hurry = (done) => execution.instances[0].hurry(done)
-      }
-      if (live && journal !== undefined) {
-        for (const stream of Object.values(outputs)) keepContents(handleOf<Outlet>(execution, stream))
-      }
-      // No operator of a finished run will run again.
-      for (const stream of journal?.latest?.finished ? [outputs, probes].flatMap(Object.values) : []) {
-        handleOf<Outlet>(execution, stream).times = []
+        const outlet = handleOf<Outlet>(execution, stream)
+        outlet.hurry = (done) => execution.instances[0].hurry(done)
+        outlet.feeders = () => feedersOf(execution, inputs, outlet)
+        if (live && journal !== undefined) keepContents(outlet)
+        // No operator of a finished run will run again.
+        if (journal?.latest?.finished) outlet.times = []
       }
       return {}
     })

@@ -58,6 +58,8 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   readonly schema: Schema.Schema<unknown> | undefined
   /** Does the dataflow's pending work on the caller's fiber. It is set once the dataflow has started. */
   hurry: (done: () => boolean) => void = () => {}
+  /** The frontiers of the inputs and sources that lead here, together. It is set once the dataflow has started. */
+  feeders: () => ReadonlyArray<unknown> = () => []
   gathering: Gathering | undefined = undefined
   /** The run takes checkpoints. It is set once the dataflow has started. */
   checkpointed: boolean = false
@@ -116,6 +118,12 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     this.arrived = []
     this.input.resume()
     return arrived
+  }
+
+  /** Waits until every time that the feeders have passed by now is complete here too. */
+  awaitFeeders(): Effect.Effect<void, unknown> {
+    const [{ timestamp }, feeders] = [this.context, this.feeders()]
+    return this.waiters.until(() => this.times.every((time) => !hasPassed(timestamp, feeders, time)))
   }
 
   /** Keeps no more records for readers, and gives those that none has taken. */

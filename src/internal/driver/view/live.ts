@@ -85,6 +85,11 @@ export class LiveView implements View<unknown, unknown, unknown, unknown> {
   readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> =>
     Effect.suspend(() => this.refusal === tooLate ? tooLate : this.output.awaitPast(time))
 
+  /** A handle of the program's own has nothing before it to wait for. */
+  readonly caughtUp: Effect.Effect<void, unknown> = Effect.suspend(() =>
+    this.refusal ?? (this.output instanceof Outlet ? this.output.awaitFeeders() : Effect.void)
+  )
+
   readonly changes: EffectStream.Stream<Changes, unknown> = EffectStream.unwrap(
     Effect.acquireRelease(
       this.read(() => this.subscribers.backlog(this.backlog)),
