@@ -17,6 +17,11 @@ export interface Writer<A, E, S> {
   readonly prepare: Effect.Effect<S, E>
   /** Publishes what was prepared. Recovery repeats the call, so a second one must change nothing. */
   commit(state: S): Effect.Effect<void, E>
+  /**
+   * Comes just before the `prepare` of a run that stops on purpose and will be resumed later. It is the time to complete
+   * what would otherwise stay unpublished until then.
+   */
+  readonly stop?: Effect.Effect<void, E> | undefined
   /** Completes the output. Recovery may repeat this too. */
   readonly finish: Effect.Effect<void, E>
 }

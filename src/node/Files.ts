@@ -20,6 +20,7 @@ import {
 } from "../internal/io/formats/index.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
+import { folderSink, type RollOptions } from "./internal/files/folder.ts"
 import type { Paths } from "./internal/files/paths.ts"
 import { fileSink, type FileSinkOptions as SinkOptions, isGzip } from "./internal/files/sink.ts"
 import type { FileSourceOptions } from "./internal/files/source.ts"
@@ -111,3 +112,28 @@ export const jsonSink = <A>(
   { atomic }: SinkOptions = {}
 ): Sink.Sink<A, FileError> =>
   fileSink(path, jsonEncoding(schema), { atomic, compresses: isGzip(path), completeAtEnd: true })
+
+/** How to write a folder of text files. */
+export interface FolderOptions extends RollOptions {
+  /** Compresses each file, and adds `.gz` to its name. */
+  readonly gzip?: boolean | undefined
+}
+
+/**
+ * Writes a folder of files named `part-WORKER-NUMBER.csv`, each with a header, which appear once they are complete. Under
+ * `Stream.writeTo` every worker writes its own. The folder must have no such files from another run.
+ */
+export const csvFolderSink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: FolderOptions & Omit<CsvSinkOptions, "atomic"> = {}
+): Sink.Sink<A, FileError> =>
+  folderSink({ ...options, path, extension: options.gzip ? "csv.gz" : "csv", encoding: csvEncoding(schema, options) })
+
+/** As `csvFolderSink`, with one JSON value on each line of files named `part-WORKER-NUMBER.ndjson`. */
+export const ndjsonFolderSink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: FolderOptions = {}
+): Sink.Sink<A, FileError> =>
+  folderSink({ ...options, path, extension: options.gzip ? "ndjson.gz" : "ndjson", encoding: ndjsonEncoding(schema) })

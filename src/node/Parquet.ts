@@ -5,10 +5,11 @@ import { type ColumnOptions, FileError, type SpellingOptions } from "../internal
 import { readingFields } from "../internal/io/source/index.ts"
 import type * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
+import { folderSink as sinkOfFolder, type RollOptions } from "./internal/files/folder.ts"
 import { ParquetPosition, readParquet, rowGroupsOf, statisticsOf } from "./internal/files/parquetReader.ts"
 import { expand, isPattern, listOf, type Paths } from "./internal/files/paths.ts"
 import { unlessDoomed } from "./internal/files/replace.ts"
-import { checkCount, fileSink, type FileSinkOptions } from "./internal/files/sink.ts"
+import { checkCount, fileSink, type FileSinkOptions, type MakeEncoder } from "./internal/files/sink.ts"
 import { fileSource, hasChanged, readOnce, type WatchOptions } from "./internal/files/source.ts"
 import { errorOf, streamOf } from "./internal/files/system.ts"
 
@@ -28,6 +29,9 @@ export interface SinkOptions extends FileSinkOptions, ColumnOptions {
   /** The most rows in a row group. 100,000 by default. */
   readonly rowGroupRows?: number | undefined
 }
+
+/** How to write a folder of Parquet files. */
+export interface FolderOptions extends Omit<SinkOptions, "atomic">, RollOptions {}
 
 const NOT_PARQUET = "not valid Parquet"
 
@@ -94,19 +98,28 @@ export const rowCount = (paths: Paths): Effect.Effect<number, FileError> =>
     Effect.map((files) => files.flat().reduce((sum, rows) => sum + rows, 0))
   )
 
+const encodingOf =
+  <A>(schema: Schema.Codec<A, unknown>, options: SinkOptions): MakeEncoder<A> => async (path, state) => {
+    const { parquetEncoding } = await import("../internal/io/formats/parquet/encode.ts")
+    const { rowGroupRows = 100_000 } = options
+    return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path), options)(path, state)
+  }
+
 /** Writes a column for each field of `schema`, compressed with Snappy. The file can be read when the run has ended. */
 export const sink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
   options: SinkOptions = {}
-): Sink.Sink<A, FileError> => {
-  const { rowGroupRows = 100_000 } = options
-  return fileSink(
-    path,
-    async (path, state) => {
-      const { parquetEncoding } = await import("../internal/io/formats/parquet/encode.ts")
-      return parquetEncoding(schema, checkCount("rowGroupRows", rowGroupRows, path), options)(path, state)
-    },
-    { atomic: options.atomic, compresses: false, completeAtEnd: true }
-  )
-}
+): Sink.Sink<A, FileError> =>
+  fileSink(path, encodingOf(schema, options), { atomic: options.atomic, compresses: false, completeAtEnd: true })
+
+/**
+ * Writes a folder of files named `part-WORKER-NUMBER.parquet`, each of which appears once it is complete. Under
+ * `Stream.writeTo` every worker writes its own. The folder must have no such files from another run.
+ */
+export const folderSink = <A>(
+  path: string,
+  schema: Schema.Codec<A, unknown>,
+  options: FolderOptions = {}
+): Sink.Sink<A, FileError> =>
+  sinkOfFolder({ ...options, path, extension: "parquet", encoding: encodingOf(schema, options) })

@@ -1,13 +1,17 @@
 import { Effect } from "effect"
-import { Container, Stream, Worker } from "effect-dataflow"
+import { Checkpoint, Container, Stream, Worker } from "effect-dataflow"
 import * as Network from "effect-dataflow/node/Network"
 import * as Threads from "effect-dataflow/node/Threads"
+import { readdirSync, readFileSync } from "node:fs"
+import { join } from "node:path"
 import { expect, it } from "vitest"
-import { endless, faulty, inputOf, named } from "./entry.ts"
+import { scratch } from "../io/files/support.ts"
+import { endless, faulty, inputOf, named, parts } from "./entry.ts"
 import { multiset, programs } from "./programs.ts"
 import { everyTurns, makeDisk, silently, survives } from "./support.ts"
 
 const entry = new URL("./entry.ts", import.meta.url)
+const { path } = scratch()
 
 it("moves runs from threads to processes to fibers", async () => {
   const runs = [["partitions", "a loop around an aggregate"], ["array", "running totals"]].map(([source, program]) => ({
@@ -26,8 +30,15 @@ it("moves runs from threads to processes to fibers", async () => {
       Effect.flip
     ))
 
+  const folders = [path(), path()]
+  const inParts = Effect.all([
+    Stream.runDrain(parts(folders[0])),
+    Effect.provide(Stream.runDrain(parts(folders[1])), Checkpoint.layer(Checkpoint.memoryStore())),
+    Effect.flip(Stream.runDrain(parts(folders[0])))
+  ])
+
   endless.isOn = true
-  const [onThreads, errors] = await Effect.all([attempt(9), faults]).pipe(
+  const [onThreads, errors, [, , again]] = await Effect.all([attempt(9), faults, inParts]).pipe(
     Effect.provide([Threads.layer({ entry, workers: 3 }), Container.layerColumnar]),
     Effect.runPromise
   )
@@ -38,6 +49,11 @@ it("moves runs from threads to processes to fibers", async () => {
     },
     { _tag: "OperatorError", operator: "faulty", worker: 2 }
   ])
+  expect(again).toMatchObject({ _tag: "FileError", kind: "Invalid" })
+  for (const folder of folders) {
+    const files = readdirSync(folder).map((name) => readFileSync(join(folder, name), "utf8").trim().split("\n"))
+    expect([files.length, files.flat().length, new Set(files.flat()).size]).toEqual([3, 50, 50])
+  }
   const onProcesses = await Effect.runPromise(Effect.provide(attempt(8), Network.layerLocal({ entry, processes: 2 })))
   endless.isOn = false
   const onFibers = await Effect.runPromise(Effect.provide(attempt(Infinity), Worker.layerFibers(4)))

@@ -1,5 +1,6 @@
 import { Schema } from "effect"
-import { Job, Operator, type Stream, Worker } from "effect-dataflow"
+import { Job, Operator, Stream, Worker } from "effect-dataflow"
+import * as Files from "effect-dataflow/node/Files"
 import { random } from "../support/random.ts"
 import { Event, events, programs, sources } from "./programs.ts"
 
@@ -38,4 +39,13 @@ export const faulty = Job.make("faulty", {
     )
 })
 
-export default Worker.entry({ jobs: [named, faulty] })
+export const parts = Job.make("parts", {
+  args: Schema.String,
+  dataflow: (folder) =>
+    Stream.fromIterable(Array.from({ length: 50 }, (_, n) => n), { schema: Schema.Int }).pipe(
+      Stream.exchange((n) => n),
+      Stream.writeTo(Files.ndjsonFolderSink(folder, Schema.Int))
+    )
+})
+
+export default Worker.entry({ jobs: [named, parts, faulty] })

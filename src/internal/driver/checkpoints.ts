@@ -56,7 +56,7 @@ const cut = Effect.fnUntraced(function*(
   if (stillness._tag !== "Drained") requests.take()
   const stops = stillness._tag === "Held" && requests.last !== undefined
   if (stillness._tag === "Held") yield* inTurn(steps, (each) => each.cut?.(false))
-  if (stops) return { _tag: "Stopped" }
+  if (stops) return yield* Effect.as(inTurn(steps, (each) => each.stop), { _tag: "Stopped" } as const)
   yield* execution.tellAll({ _tag: "Proceed" })
   return stillness
 }, Effect.scoped)

@@ -8,7 +8,9 @@ import { BatchSize, type Columns } from "../container/index.ts"
 import type { Outlet, Received } from "./outlet.ts"
 
 /** A participant's steps, where `prepare` gives the sink's state. */
-export interface Feed extends Readonly<Record<"work" | "cut" | "commit" | "finish", Effect.Effect<void, unknown>>> {
+export interface Feed
+  extends Readonly<Record<"work" | "cut" | "stop" | "commit" | "finish", Effect.Effect<void, unknown>>>
+{
   readonly prepare: Effect.Effect<unknown, unknown>
 }
 
@@ -36,6 +38,7 @@ export const feed = Effect.fnUntraced(function*(
   let beforeCut: Array<Received> = []
   const batchSize = yield* BatchSize
   let prepared: unknown = undefined
+  let stops = false
   yield* outlet.attachSink(writer.writeColumns !== undefined)
   yield* Effect.addFinalizer(() => Effect.sync(() => outlet.done(beforeCut)))
   const writeOne = (batch: ReadonlyArray<unknown> | Columns<unknown>): Effect.Effect<void, unknown> =>
@@ -57,8 +60,10 @@ export const feed = Effect.fnUntraced(function*(
       flowing.closeUnsafe()
       beforeCut = outlet.take()
     }),
+    stop: Effect.sync(() => void (stops = true)),
     prepare: Effect.gen(function*() {
       yield* write(() => beforeCut.splice(0))
+      if (stops && writer.stop !== undefined) yield* writer.stop
       return prepared = yield* writer.prepare
     }),
     commit: Effect.gen(function*() {

@@ -51,6 +51,8 @@ export interface Steps {
    * `last` cut has finished. A cut is never taken back.
    */
   cut?(last: boolean): Effect.Effect<void, unknown>
+  /** The run stops at the cut that was just made, and a later one will resume from it. */
+  readonly stop?: Effect.Effect<void, unknown>
   /** Makes what was cut durable while records flow again, and gives its entries in the manifest. Workers stay for it. */
   readonly prepare?: Effect.Effect<Partial<ManifestEntries>, unknown>
   /** The manifest is stored: publishes what was prepared, and lets go of what only earlier checkpoints needed. */

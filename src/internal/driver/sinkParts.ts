@@ -22,6 +22,7 @@ const together = (writers: ReadonlyArray<AnyWriter>): Writer<unknown, unknown, R
   return {
     write: (records) => first.write(records),
     ...first.writeColumns && { writeColumns: (columns) => first.writeColumns!(columns) },
+    stop: Effect.forEach(writers, (writer) => writer.stop ?? Effect.void, { discard: true }),
     prepare: Effect.forEach(writers, (writer) => writer.prepare),
     commit: (states) => Effect.forEach(writers, (writer, at) => writer.commit(states[at]), { discard: true }),
     finish: Effect.forEach(writers, (writer) => writer.finish, { discard: true })
@@ -81,8 +82,12 @@ export class SinkParts {
   }
 
   /** Only a `prepare` under checkpoints has anything to tell. */
-  step(step: Exclude<keyof Feed, "work">): Effect.Effect<ReadonlyArray<SinkPart>, unknown> {
-    const { context: { peers, worker }, sink } = this
+  step(step: Exclude<keyof Feed, "work"> | "lastCut"): Effect.Effect<ReadonlyArray<SinkPart>, unknown> {
+    const { context: { peers, worker }, outlet, sink } = this
+    // Worker 0 may know of the end before this one does, whose last times would then still count as incomplete.
+    if (step === "lastCut") {
+      return Effect.andThen(outlet.waiters.until(() => outlet.times.length === 0), this.step("cut"))
+    }
     return Effect.map(
       Effect.provideContext(this.feed![step], this.services),
       (states) =>

@@ -122,10 +122,12 @@ const gathered = (end: SinkEnd, output: AnyStream, checkpointed: boolean): Parti
 }
 
 const stepsOfParts = (execution: Execution, { name, sink }: SinkEnd): Steps => {
-  const ask = (step: "prepare" | "commit" | "finish") =>
+  const ask = (step: "lastCut" | "prepare" | "commit" | "finish") =>
     execution.askAll(() => ({ _tag: "SinkStep", sink: name, step }))
   return {
-    cut: () => execution.tellAll({ _tag: "SinkStep", sink: name, step: "cut" }),
+    cut: (last) =>
+      last ? Effect.asVoid(ask("lastCut")) : execution.tellAll({ _tag: "SinkStep", sink: name, step: "cut" }),
+    stop: execution.tellAll({ _tag: "SinkStep", sink: name, step: "stop" }),
     prepare: Effect.map(ask("prepare"), (answers) => ({
       sinks: answers.flat().sort((a, b) => a.part - b.part)
         .map(({ state }) => ({ node: name, name: sink.name, shape: storedShapeOf(sink.state), bytes: state }))

@@ -93,7 +93,7 @@ const Question = Schema.Union([
   }),
   Schema.TaggedStruct("SinkStep", {
     sink: Schema.String,
-    step: Schema.Literals(["cut", "prepare", "commit", "finish"])
+    step: Schema.Literals(["cut", "lastCut", "stop", "prepare", "commit", "finish"])
   })
 ])
 export type Question = typeof Question.Type

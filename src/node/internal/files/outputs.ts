@@ -90,7 +90,11 @@ const segmentsOf = async (directory: string, length: number): Promise<Array<numb
 }
 
 /** The bytes of `extent`, from a file and its segments. It only reads, so that a wrong file can be put right. */
-export async function* committedBlocks(path: string, directory: string, extent: Extent): AsyncGenerator<Uint8Array> {
+export async function* committedBlocks(
+  path: string,
+  directory: string | undefined,
+  extent: Extent
+): AsyncGenerator<Uint8Array> {
   let [length, checksum] = [0, 0]
   async function* read(name: string, offset: number, end: number): AsyncGenerator<Uint8Array> {
     for await (const block of blocksOf(name, length - offset, end - offset)) {
@@ -107,16 +111,16 @@ export async function* committedBlocks(path: string, directory: string, extent: 
     }
     if (length < end) throw changed(path, "has been shortened or removed")
   }
-  for (const offset of await segmentsOf(directory, extent.length)) {
+  for (const offset of directory === undefined ? [] : await segmentsOf(directory, extent.length)) {
     yield* readFile(offset)
-    yield* read(join(directory, String(offset)), offset, extent.length)
+    yield* read(join(directory!, String(offset)), offset, extent.length)
   }
   yield* readFile(extent.length)
   if (checksum !== extent.checksum) throw changed(path)
 }
 
 /** Refuses a file that its segments would not make into `extent`. */
-export const verify = async (path: string, directory: string, extent: Extent): Promise<void> => {
+export const verify = async (path: string, directory: string | undefined, extent: Extent): Promise<void> => {
   for await (const _ of committedBlocks(path, directory, extent));
 }
 

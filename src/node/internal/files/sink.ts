@@ -11,19 +11,19 @@ import { directOutput, type Extent, type Output, stagedOutput } from "./outputs.
 import { checksumAfter, errorOf, STANDARD } from "./system.ts"
 
 /** The bytes that a checkpoint covers, and what their format needs in order to add more. */
-const FileState = Schema.Struct({
+export const FileState = Schema.Struct({
   version: Schema.Literal(1),
   length: Schema.Int,
   checksum: Schema.Int,
   encoder: Schema.String
 })
-type FileState = typeof FileState.Type
+export type FileState = typeof FileState.Type
 
 /** Gzip is written as a series of members, which read as one. This much text makes a member that compresses well. */
 const MEMBER_BYTES = 1 << 18
 
 /** Takes an encoder's bytes to an output, counting them. */
-class FileWriter<A> {
+export class FileWriter<A> {
   private readonly encoder: Encoder<A>
   private readonly output: Output
   private readonly compresses: boolean
@@ -37,6 +37,11 @@ class FileWriter<A> {
     this.compresses = compresses
     this.extent = from ?? { length: 0, checksum: 0 }
     this.held = from === undefined ? [encoder.header] : []
+  }
+
+  /** The bytes that have gone to the output. */
+  get length(): number {
+    return this.extent.length
   }
 
   async write(made: Uint8Array | Iterable<Uint8Array>): Promise<void> {
@@ -107,14 +112,19 @@ const outputOf = async (path: string, from: Extent | undefined, writing: Writing
   return replacing ?? (from === undefined ? directOutput(path) : stagedOutput(path, from))
 }
 
+/** An `Encoding` that may first have to load its library. */
+export type MakeEncoder<A> = (...args: Parameters<Encoding<A>>) => Encoder<A> | Promise<Encoder<A>>
+
+/** A step runs to its end, so that the file is never closed under it. */
+export const stepOn = (path: string) => <T>(run: () => Promise<T>): Effect.Effect<T, FileError> =>
+  Effect.uninterruptible(Effect.tryPromise({ try: run, catch: errorOf(path, "cannot be written") }))
+
 export const fileSink = <A>(
   path: string,
-  encoding: (...args: Parameters<Encoding<A>>) => Encoder<A> | Promise<Encoder<A>>,
+  encoding: MakeEncoder<A>,
   writing: Writing
 ): Sink.Sink<A, FileError> => {
-  // A step runs to its end, so that the file is never closed under it.
-  const step = <T>(run: () => Promise<T>): Effect.Effect<T, FileError> =>
-    Effect.uninterruptible(Effect.tryPromise({ try: run, catch: errorOf(path, "cannot be written") }))
+  const step = stepOn(path)
   return Sink.make<A, FileState, FileError>({
     name: path === STANDARD ? "standard output" : path,
     state: path === STANDARD ? undefined : FileState,
