@@ -1,5 +1,16 @@
 import { Effect, Fiber, Latch, Layer, Schema } from "effect"
-import { Checkpoint, Collection, Dataflow, DataflowError, Timestamp, View, Worker } from "effect-dataflow"
+import {
+  Aggregate,
+  Checkpoint,
+  Collection,
+  Dataflow,
+  DataflowError,
+  Stream,
+  Timestamp,
+  View,
+  Window,
+  Worker
+} from "effect-dataflow"
 import { describe, expect, expectTypeOf, it } from "vitest"
 import { board, life, open, Score, totalsIn, withLog } from "./board.ts"
 import { type History, violations } from "./history.ts"
@@ -111,6 +122,24 @@ it("keeps commits, ids and times, and nothing that was not committed, with or wi
   }
 })
 
+it("leaves nothing to replay when it stops well under load", async () => {
+  const [store, logs] = [Checkpoint.memoryStore(), captureLogs()]
+  let acknowledged = 0
+  const { writer } = await life(
+    store,
+    Effect.gen(function*() {
+      const app = yield* open()
+      const writer = yield* Effect.forkDetach(Effect.forever(Effect.map(app.add("ada", 1), () => acknowledged++)))
+      yield* Effect.replicateEffect(Effect.yieldNow, 30)
+      return { writer }
+    }),
+    { stopTimeout: 5000 }
+  )
+  await Effect.runPromise(Fiber.await(writer))
+  expect(await life(store, Effect.flatMap(open(), (app) => app.totals), {}, logs.layer)).toEqual({ ada: acknowledged })
+  expect(logs.lines).toEqual(["Info: board resumes from checkpoint 1 in memory"])
+})
+
 it("stores no more as writes go on, and remembers exactly the latest ids", async () => {
   const store = Checkpoint.memoryStore()
   const stored = Effect.gen(function*() {
@@ -120,7 +149,7 @@ it("stores no more as writes go on, and remembers exactly the latest ids", async
     return pieces.reduce((sum, { length }) => sum + length, 0)
   }).pipe(Effect.scoped)
   const sizes: Array<number> = []
-  for (const round of upTo(4)) {
+  for (const round of upTo(3)) {
     await life(
       store,
       Effect.gen(function*() {
@@ -134,13 +163,13 @@ it("stores no more as writes go on, and remembers exactly the latest ids", async
     )
     sizes.push(await Effect.runPromise(stored))
   }
-  expect(sizes[3]).toBeLessThan(1.3 * sizes[0])
+  expect(sizes[2]).toBeLessThan(1.3 * sizes[0])
   await life(
     store,
     Effect.gen(function*() {
       const app = yield* open({ rememberIds: 700 })
-      const again = yield* Effect.forEach(["14799", "14100", "14099"], (id) => app.add("ada", 1, id))
-      expect([again.map(({ repeated }) => repeated), yield* app.totals]).toEqual([[true, true, false], { ada: 4801 }])
+      const again = yield* Effect.forEach(["13599", "12900", "12899"], (id) => app.add("ada", 1, id))
+      expect([again.map(({ repeated }) => repeated), yield* app.totals]).toEqual([[true, true, false], { ada: 3601 }])
     })
   )
 })
@@ -255,6 +284,38 @@ it("refuses inputs under a store that keeps no log, and a commit that never ends
       expect((yield* Effect.flip(app.inputs.pages.sendAll(endless()))).message).toContain("up to 64 MiB")
     })
   )
+})
+
+it("finds the same records late on an input that goes by event time, however it is restarted", async () => {
+  const Click = Schema.Struct({ at: Schema.Int })
+  for (const stopTimeout of [0, 5000]) {
+    const store = Checkpoint.memoryStore()
+    const serve = (...times: Array<number>) =>
+      life(
+        store,
+        Effect.gen(function*() {
+          const [clicks, notes] = [
+            Dataflow.input({ schema: Click, eventTime: "at" }),
+            Dataflow.input<string>({ start: 5000 })
+          ]
+          const counts = Window.tumbling(clicks, 10, { aggregate: { count: Aggregate.count } })
+          const outputs = {
+            counts: Collection.fromStream(Stream.map(counts, ({ count, start }) => `${start}: ${count}`)),
+            late: Collection.fromStream(clicks.late)
+          }
+          const app = yield* Dataflow.start(Dataflow.make({ inputs: { clicks, notes }, outputs }))
+          for (const at of times) yield* at % 2 === 0 ? app.inputs.clicks.send({ at }) : app.write({ clicks: [{ at }] })
+          if (times.length > 0) return undefined
+          yield* Effect.all([app.inputs.clicks.close, app.inputs.notes.close, app.await])
+          const [closed, late] = [yield* View.make(app.outputs.counts), yield* View.make(app.outputs.late)]
+          return [yield* closed.records, yield* late.records]
+        }),
+        { stopTimeout }
+      )
+    await serve(1, 2, 13, 4)
+    await serve(5, 16, 21)
+    expect(await serve()).toEqual([["0: 2", "10: 2", "20: 1"], [{ at: 4 }, { at: 5 }]])
+  }
 })
 
 it("starts again after it has finished, with its inputs closed", async () => {

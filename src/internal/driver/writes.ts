@@ -56,7 +56,7 @@ export interface Writer {
   write(changes: Changes, id: string | undefined): Effect.Effect<Written, unknown>
 }
 
-/** The latest time that a counted input is at. If none is open, the written inputs say. */
+/** The latest time that a counted input is at. If none is open, the first that is written to says. */
 export const timeOfWrite = (
   targets: ReadonlyArray<Target>,
   changes: Changes,
@@ -64,9 +64,12 @@ export const timeOfWrite = (
 ): number => {
   let time = -Infinity
   for (const target of targets) if (target.counted) time = Math.max(time, timesOf(target)[0] as number ?? time)
-  for (const [target] of changes) time = Math.max(time, timesOf(target)[0] as number ?? time)
-  return time
+  return time > -Infinity ? time : timesOf(changes[0][0])[0] as number ?? time
 }
+
+/** An input that goes by event time takes a write's records where it is, since they bring their own times. */
+export const timeIn = ({ counted }: Target, times: ReadonlyArray<unknown>, ofWrite: number): unknown =>
+  counted ? ofWrite : times[0]
 
 /** Without a log. Nothing comes between its steps, so each write is whole and has a time of its own. */
 export const directWriter = (targets: ReadonlyArray<Target>, { rememberIds }: WriteSettings): Writer => {
@@ -77,8 +80,9 @@ export const directWriter = (targets: ReadonlyArray<Target>, { rememberIds }: Wr
       if (before !== undefined) return Effect.succeed({ time: before, repeated: true })
       const time = timeOfWrite(targets, changes, ({ inlet }) => inlet.times)
       const checked: Array<Array<unknown>> = []
-      for (const [{ inlet, name, schema }, records] of changes) {
-        const refusal = inlet.refusal(time)
+      for (const [target, records] of changes) {
+        const { inlet, name, schema } = target
+        const refusal = inlet.refusal(timeIn(target, inlet.times, time))
         if (refusal !== undefined) return refusal
         try {
           const conform = schema === undefined ? (record: unknown) => record : recordConformerOf(layoutOfSchema(schema))
@@ -88,7 +92,7 @@ export const directWriter = (targets: ReadonlyArray<Target>, { rememberIds }: Wr
         }
       }
       if (id !== undefined) ids.add(id, time)
-      changes.forEach(([{ inlet }], at) => inlet.put(checked[at], time))
+      changes.forEach(([target], at) => target.inlet.put(checked[at], timeIn(target, target.inlet.times, time)))
       for (const { counted, inlet } of targets) if (counted && inlet.times.length > 0) inlet.advance([time + 1])
       const room = Effect.forEach(targets, ({ inlet }) => inlet.room(), { discard: true })
       return Effect.as(room, { time, repeated: false })

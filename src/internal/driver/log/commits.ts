@@ -13,7 +13,7 @@ import { antichain } from "../../../Frontier.ts"
 import * as Wire from "../../../Wire.ts"
 import type { Ids } from "../ids.ts"
 import { rejected, type Target } from "../targets.ts"
-import { type Changes, timeOfWrite, type Writer, type Written } from "../writes.ts"
+import { type Changes, timeIn, timeOfWrite, type Writer, type Written } from "../writes.ts"
 import { type Encoder, mostBytes, tooLarge } from "./operations.ts"
 
 export interface Group {
@@ -85,7 +85,8 @@ export class Commits implements Writer {
     const time = timeOfWrite(targets, changes, this.timesOf)
     const writer = encoder.write(id, time, changes.length)
     for (const [target, records] of changes) {
-      const refusal = target.inlet.refusal(time, this.times[target.index])
+      const times = this.times[target.index]
+      const refusal = target.inlet.refusal(timeIn(target, times, time), times)
       if (refusal !== undefined) return refusal
       try {
         encoder.add(writer, target, records)

@@ -18,7 +18,7 @@ import { Ids } from "../ids.ts"
 import { type Journal, type ManifestEntries, messageOf } from "../journal.ts"
 import type { Run, Steps } from "../participant.ts"
 import type { Target } from "../targets.ts"
-import type { WriteSettings } from "../writes.ts"
+import { timeIn, type WriteSettings } from "../writes.ts"
 import { Commits } from "./commits.ts"
 import { Decoder, Encoder, type Operation } from "./operations.ts"
 import type { Parts } from "./parts.ts"
@@ -27,7 +27,7 @@ import { type Mark, SavedIds, savedMark } from "./saved.ts"
 /** How many operations are handed to the inputs between two waits for room. */
 const operationsAtOnce = 256
 
-type Write = Extract<Operation, { readonly _tag: "Write" }>
+type Write = Exclude<Operation, { readonly _tag: "Advance" }>
 
 export class InputLog implements Steps {
   readonly commits: Commits
@@ -71,7 +71,7 @@ export class InputLog implements Steps {
 
   /** Takes up the checkpoint's ids and frontiers. No operator has run yet. */
   readonly restore: Effect.Effect<void, unknown> = Effect.gen({ self: this }, function*() {
-    yield* this.savedIds.restore
+    yield* this.savedIds.restore()
     yield* this.feed(this.mark.inputs, undefined)
     this.commits.begin()
     this.run.execution.onOutcome((outcome) => this.commits.end(outcome))
@@ -112,7 +112,9 @@ export class InputLog implements Steps {
   })
 
   readonly pause: Steps["pause"] = Effect.gen({ self: this }, function*() {
-    yield* Effect.acquireRelease(this.unpaused.close, () => this.unpaused.open)
+    // Nothing is logged after the checkpoint that a run stops at, so the next has nothing to replay.
+    const resume = Effect.suspend(() => this.run.requests.last === undefined ? this.unpaused.open : Effect.void)
+    yield* Effect.acquireRelease(this.unpaused.close, () => resume)
     yield* this.idle.await
     for (const { inlet } of this.targets) yield* inlet.emptied
   })
@@ -129,7 +131,7 @@ export class InputLog implements Steps {
   }
 
   readonly prepare: Effect.Effect<Partial<ManifestEntries>, unknown> = Effect.suspend(() =>
-    Effect.map(this.savedIds.save, (ids) => ({ states: [savedMark(this.mark), ids] }))
+    Effect.map(this.savedIds.save(), (ids) => ({ states: [savedMark(this.mark), ids] }))
   )
 
   /** Older checkpoints are there to fall back on, which takes the log since then. */
@@ -187,14 +189,16 @@ export class InputLog implements Steps {
       return undefined
     }
     if (skip !== undefined && this.skips(operation, skip)) return undefined
-    const { id, inputs, time } = operation
-    for (const { records, target: { inlet, name, timestamp } } of inputs) {
+    const { _tag, id, inputs } = operation
+    for (const { records, target } of inputs) {
+      const { inlet, name, timestamp } = target
+      const time = _tag === "Send" ? operation.time : timeIn(target, inlet.times, operation.time as number)
       if (hasPassed(timestamp, inlet.times, time)) {
         return this.mismatch(`it has records at time ${formatTime(time)}, and the input "${name}" starts after that`)
       }
       inlet.put(records, time)
     }
-    if (id !== undefined) this.ids.add(id, time as number)
+    if (id !== undefined) this.ids.add(id, operation.time as number)
     return undefined
   }
 

@@ -18,7 +18,7 @@ export interface InputRecords {
 
 export type Operation =
   | {
-    readonly _tag: "Write"
+    readonly _tag: "Write" | "Send"
     readonly id: string | undefined
     readonly time: unknown
     readonly inputs: Array<InputRecords>
@@ -159,7 +159,7 @@ export class Decoder {
     }
     const input = this.logged[reader.u32()]
     if (tag === Tag.send) {
-      return { _tag: "Write", id: undefined, time: input.time(reader), inputs: this.records(reader, input, []) }
+      return { _tag: "Send", id: undefined, time: input.time(reader), inputs: this.records(reader, input, []) }
     }
     if (tag !== Tag.advance) throw reader.error(`there is no operation ${tag}`)
     const [frontier, { target, time }] = [new Wire.Reader(reader.bytes(reader.u32())), input]

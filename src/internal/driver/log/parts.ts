@@ -43,6 +43,7 @@ export class Parts {
 
   /** Gives `f` every entry from where it was opened. It comes before anything else. */
   replay(f: (entry: Entry) => Effect.Effect<void, unknown>): Effect.Effect<void, unknown> {
+    const read = (part: number): Effect.Effect<ReadonlyArray<Entry>, CheckpointError> => this.read(part)
     return Effect.gen({ self: this }, function*() {
       let entries: ReadonlyArray<Entry> = []
       const giveUpTo = (end: number): Effect.Effect<void, unknown> =>
@@ -51,7 +52,7 @@ export class Parts {
           return this.damaged(`entry ${entry.number} of the log comes where entry ${this.entry - 1} should`)
         }, { discard: true })
       for (const part of this.stored.filter((part) => part >= this.part)) {
-        const next = yield* this.read(part)
+        const next = yield* read(part)
         this.part = part + 1
         if (next.length === 0) continue
         yield* giveUpTo(next[0].number)

@@ -77,14 +77,19 @@ export class SavedIds {
     this.journal = journal
   }
 
-  readonly restore: Effect.Effect<void, CheckpointError> = Effect.gen({ self: this }, function*() {
+  restore(): Effect.Effect<void, CheckpointError> {
     const { ids, journal } = this
-    for (const reference of segmentsOf(journal.latest, "ids")) {
-      const reader = new Wire.Reader(yield* journal.readSegment(reference))
-      while (reader.remaining > 0) ids.add(reader.string(), reader.f64())
-      if (reference.id !== 0) this.stored.push({ reference, end: ids.added })
-    }
-  })
+    return Effect.forEach(
+      segmentsOf(journal.latest, "ids"),
+      (reference) =>
+        Effect.map(journal.readSegment(reference), (bytes) => {
+          const reader = new Wire.Reader(bytes)
+          while (reader.remaining > 0) ids.add(reader.string(), reader.f64())
+          if (reference.id !== 0) this.stored.push({ reference, end: ids.added })
+        }),
+      { discard: true }
+    )
+  }
 
   cut(): void {
     const { ids } = this
@@ -103,16 +108,20 @@ export class SavedIds {
     })
   }
 
-  readonly save: Effect.Effect<SavedState, CheckpointError> = Effect.gen({ self: this }, function*() {
-    const inline: Array<SegmentReference> = []
-    for (const { bytes, count, end } of this.unstored.splice(0)) {
-      const reference = segment(count < fewestInSegment ? 0 : this.journal.nextSegment(), count, bytes.written())
-      if (reference.id === 0) inline.push(reference)
-      else {
-        yield* this.journal.writeSegment(reference.id, bytes.written())
-        this.stored.push({ reference, end })
+  save(): Effect.Effect<SavedState, CheckpointError> {
+    const { journal, stored } = this
+    const pieces = this.unstored.splice(0)
+    return Effect.gen(function*() {
+      const inline: Array<SegmentReference> = []
+      for (const { bytes, count, end } of pieces) {
+        const reference = segment(count < fewestInSegment ? 0 : journal.nextSegment(), count, bytes.written())
+        if (reference.id === 0) inline.push(reference)
+        else {
+          yield* journal.writeSegment(reference.id, bytes.written())
+          stored.push({ reference, end })
+        }
       }
-    }
-    return stateOf("ids", [...this.stored.map(({ reference }) => reference), ...inline])
-  })
+      return stateOf("ids", [...stored.map(({ reference }) => reference), ...inline])
+    })
+  }
 }
