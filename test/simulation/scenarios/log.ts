@@ -116,7 +116,7 @@ const attemptOf = (random: Random, hazards: number) => ({
 })
 
 export default {
-  weight: 0.4,
+  weight: 0.25,
   generate(random) {
     const attempts = random.list(5, () => attemptOf(random, random.pick([Infinity, 0, 1, 3, random.below(40)])))
     const last = attemptOf(random, Infinity)

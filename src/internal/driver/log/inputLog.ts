@@ -79,9 +79,7 @@ export class InputLog implements Steps {
 
   readonly replay: Effect.Effect<boolean, unknown> = Effect.gen({ self: this }, function*() {
     const { run: { execution, journal, settings }, targets } = this
-    let entries = 0
     yield* this.parts.replay(({ body }) => {
-      entries++
       this.bytesSinceMark += body.length
       return this.feed(body, settings.skip)
     })
@@ -93,14 +91,15 @@ export class InputLog implements Steps {
       if (!known.includes(target) && latest > (target.inlet.times[0] as number)) target.inlet.advance([latest])
     }
     this.commits.begin()
-    if (entries > 0) {
-      yield* Effect.logInfo(`${execution.name} replays ${entries} entries of its log in ${journal.location}`)
+    const replayed = this.bytesSinceMark > 0
+    if (replayed) {
+      yield* Effect.logInfo(`${execution.name} replays its log in ${journal.location}, ${this.bytesSinceMark} bytes`)
     }
     if (this.skipped > 0) {
       yield* Effect.logWarning(`${execution.name} leaves out ${this.skipped} of the logged writes, as \`skip\` says`)
     }
     this.limitReplay()
-    return entries > 0
+    return replayed
   })
 
   readonly work: Effect.Effect<void, unknown> = Effect.suspend(() => {
