@@ -126,6 +126,29 @@ it("prints columns as it prints records", () => {
   }
 })
 
+it("spells every number as `String` does", () => {
+  const { below, pick } = random(2)
+  const bits = new DataView(new ArrayBuffer(8))
+  const nudged = (value: number) => {
+    bits.setFloat64(0, value)
+    bits.setBigUint64(0, bits.getBigUint64(0) + BigInt(below(5) - 2))
+    return bits.getFloat64(0)
+  }
+  const kinds = [
+    () => below(20_000) / 100 + below(20_000) / 100,
+    () => (below(2 ** 26) * 2 ** 27 + below(2 ** 27)) * 2 ** -below(75),
+    () => nudged(Number(`${1 + below(10 ** below(10))}e${below(32) - 16}`)),
+    () => nudged(2 ** (below(80) - 24)),
+    () => (1 + below(2 ** 30)) * 2 ** (below(50) - 30)
+  ]
+  const encoder = ndjsonEncoding(Schema.Struct({ n: Schema.Number }))("f", undefined)
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 10); seed++) {
+    const records = Array.from({ length: 2000 }, () => ({ n: pick([1, -1]) * pick(kinds)() }))
+    const lines = Buffer.concat([...encoder.write(records) as Iterable<Uint8Array>]).toString().split("\n")
+    expect(records.filter(({ n }, i) => lines[i] !== `{"n":${n}}`)).toEqual([])
+  }
+})
+
 it("writes a batch in pieces of bounded size", async () => {
   const Row = Schema.Struct({ text: Schema.String })
   const records = Array.from({ length: 40 }, () => ({ text: "x".repeat(100_000) }))

@@ -15,6 +15,7 @@ const LINES: Dialect = {
   none: "null",
   quote: `"`,
   mark: 0x2e,
+  doubtsThousandths: false,
   safety: Uint8Array.from({ length: 0x80 }, (_, code) => code < 0x20 || code === 0x22 || code === 0x5c ? 0 : 2),
   text: (value) => JSON.stringify(value),
   number: printNumber

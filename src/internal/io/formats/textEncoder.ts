@@ -19,11 +19,11 @@ export const textEncoder = <A>(
   const out = new TextBuffer()
   const printer = dialect && ColumnPrinter.make(schema.ast, dialect)
   const fill = (from: number, length: number, isBound: boolean, recordAt: (row: number) => A): number => {
-    let row = from
-    for (; row < length && out.length < PIECE_BYTES; row++) {
-      if (!isBound || !printer!.print(out, row)) out.text(line(recordAt(row)))
+    for (let row = from;; row++) {
+      if (isBound) row = printer!.print(out, row, length, PIECE_BYTES)
+      if (row === length || out.length >= PIECE_BYTES) return row
+      out.text(line(recordAt(row)))
     }
-    return row
   }
   function* pieces(length: number, isBound: boolean, recordAt: (row: number) => A): Iterable<Uint8Array> {
     for (let row = 0; row < length; yield out.take()) row = fill(row, length, isBound, recordAt)

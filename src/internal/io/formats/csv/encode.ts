@@ -61,11 +61,14 @@ class Cells {
     return NEEDS_QUOTES.test(safe) ? quote(safe) : this.bare(safe)
   }
 
+  /** Unless commas separate the cells, a reader could take a point before three digits for one between thousands. */
+  get doubtsThousandths(): boolean {
+    return this.options.decimal === undefined && this.delimiter !== ","
+  }
+
   readonly number = (value: unknown): string => {
     const digits = typeof value === "string" ? value : printNumber(value)
-    // Unless commas separate the cells, a reader could take this point for one between thousands.
-    const mistakable = this.options.decimal === undefined && this.delimiter !== "," &&
-      /^-?[1-9]\d{0,2}\.\d{3}$/.test(digits)
+    const mistakable = this.doubtsThousandths && /^-?[1-9]\d{0,2}\.\d{3}$/.test(digits)
     return this.digits(mistakable ? `${digits}0` : digits)
   }
 
@@ -145,7 +148,10 @@ const rowOf = (
   }
 }
 
-const dialectOf = ({ delimiter, number, text }: Cells, { decimal = "." }: CsvEncodeOptions): Dialect | undefined =>
+const dialectOf = (
+  { delimiter, doubtsThousandths, number, text }: Cells,
+  { decimal = "." }: CsvEncodeOptions
+): Dialect | undefined =>
   decimal === delimiter || "+-.:".includes(delimiter) ? undefined : {
     open: "",
     separator: delimiter,
@@ -154,6 +160,7 @@ const dialectOf = ({ delimiter, number, text }: Cells, { decimal = "." }: CsvEnc
     none: "",
     quote: "",
     mark: decimal.charCodeAt(0),
+    doubtsThousandths,
     safety: Uint8Array.from({ length: 0x80 }, (_, code) => {
       const letter = String.fromCharCode(code)
       return text(`a${letter}a`) !== `a${letter}a` ? 0 : text(letter) === letter && letter !== "'" ? 2 : 1
