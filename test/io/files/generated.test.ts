@@ -58,6 +58,18 @@ describe.each(["csv", "ndjson"] as const)("%s", (name) => {
     }
   })
 
+  it("reads a time in the minute of the one before as the general reader does, whichever byte differs", () => {
+    const format = formats[name](Schema.Struct({ at: Files.EpochMillis, n: Schema.Int }).ast, {})
+    const lines = ["2024-02-29T23:59:41.987Z", "2024-02-29T23:59:07Z"].flatMap((time) =>
+      Array.from(time, (_, i) => Array.from("/0569:?Z.+ é", (other) => time.slice(0, i) + other + time.slice(i + 1)))
+        .flat().flatMap((changed) => [time, changed])
+    ).map((at) => name === "csv" ? `${at},1234` : JSON.stringify({ at, n: 1234 }))
+    const bytes = new TextEncoder().encode(`${name === "csv" ? "at,n\n" : ""}${lines.join("\n")}\n`)
+    const { seen } = outcome(format, bytes, [], {})
+    expect(seen).toHaveLength(lines.length)
+    expect(seen).toEqual(outcome(format, bytes, [], { generalOnly: true }).seen)
+  })
+
   const Hit = Schema.Struct({
     at: Schema.DateTimeUtc,
     userName: Schema.String,

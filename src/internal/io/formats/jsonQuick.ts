@@ -19,6 +19,7 @@ import type { Spelling } from "./spelling.ts"
 import { type Progress, type Quick, QUOTE } from "./text.ts"
 import { decodeUtf8At } from "./utf8.ts"
 import type { Convert } from "./validate.ts"
+import { emitBelow, emitEqual, emitFirstByte, HIGH_BITS } from "./words.ts"
 
 /** What the general reader of a struct is made of. */
 export interface General<A> {
@@ -34,6 +35,10 @@ export interface General<A> {
 
 /** The most keys of no field that are remembered. */
 const MOST_KEYS = 1 << 12
+
+/** The keys of no field that generated code looks for, which it does one after another. */
+const MOST_OTHERS = 12
+const LONGEST_OTHER = 64
 
 /** Passes the members that generated code does not know. */
 class MemberCursor {
@@ -82,12 +87,29 @@ const emitKey = (key: string): { readonly test: string; readonly length: number 
   return { test: [`at + ${length} < limit`, ...tests].join(" && "), length }
 }
 
+/** Source for `plainEnd`, which gives the end of the string at `at` if that is ASCII without escapes, and otherwise -1. */
+const PLAIN_END = `const plainEnd = (bytes, view, at, limit) => {
+  for (at++; at + 4 <= limit; at = at + 4 | 0) {
+    const word = view.getInt32(at, true);
+    const stops = (${emitBelow("word", 0x20)} | ${emitEqual("word", QUOTE)} | ${
+      emitEqual("word", 0x5c)
+    } | word) & ${HIGH_BITS};
+    if (stops === 0) continue;
+    at = at + ${emitFirstByte("stops")} | 0;
+    return bytes[at] === ${QUOTE} ? at + 1 : -1;
+  }
+  return -1;
+};`
+
+/** Source that finds the `end` of the value at `at`, and says whether it has one. */
+const FIND_END = `((bytes[at] === ${QUOTE} && (end = plainEnd(bytes, view, at, limit)) >= 0) ||
+  (end = bytes[at] === ${QUOTE} ? textEnd(bytes, view, at) : valueEnd(bytes, at, 1)) >= 0)`
+
 /** Source that reads the value at `at` into a slot, and leaves `at` at its end. */
 const emitValue = (slot: Slot, i: number, spelling: Spelling): string => {
   const { epochs, mark } = constantsOf(spelling)
   const read = emitRead(slot, i, `bytes[at] === ${QUOTE}`)
-  const any =
-    `if ((end = bytes[at] === ${QUOTE} ? textEnd(bytes, view, at) : valueEnd(bytes, at, 1)) < 0 || !${read}) break rows;`
+  const any = `if (!${FIND_END} || !${read}) break rows;`
   const quoted = emitScan(slot, i, "at + 1", String(mark))
   if (quoted === undefined) return `${any} at = end;`
   const bare = slot.method === "Micros"
@@ -105,15 +127,27 @@ const emitValue = (slot: Slot, i: number, spelling: Spelling): string => {
     at = end;`
 }
 
-const emitObject = (slots: ReadonlyArray<Slot>, keys: ReadonlyArray<string>, spelling: Spelling): string => {
-  const members = slots.map((slot, i) => {
-    const { length, test } = emitKey(keys[i])
-    return `if (${test}) {
-      if ((at = colonEnd(bytes, at + ${length})) < 0) break rows;
-      ${emitValue(slot, i, spelling)}
-      seen${i} = true;
-    } else`
-  })
+/** Source for the case of one key, in a chain of them. */
+const emitMember = (key: string, value: string): string => {
+  const { length, test } = emitKey(key)
+  return `if (${test}) {
+    at += ${length};
+    if (bytes[at] === 0x3a && bytes[at + 1] > 0x20) at++; else if ((at = colonEnd(bytes, at)) < 0) break rows;
+    ${value}
+  } else`
+}
+
+/** `others` are keys of no field, which are expected too. */
+const emitObject = (
+  slots: ReadonlyArray<Slot>,
+  keys: ReadonlyArray<string>,
+  others: ReadonlyArray<string>,
+  spelling: Spelling
+): string => {
+  const members = [
+    ...slots.map((slot, i) => emitMember(keys[i], `${emitValue(slot, i, spelling)} seen${i} = true;`)),
+    ...others.map((key) => emitMember(key, `if (!${FIND_END}) break rows; at = end;`))
+  ]
   return `const { colonEnd, isPadded, skipSpace, textEnd, valueEnd } = cursor;
     let ${slots.map((_, i) => `seen${i} = false`).join(", ")};
     if (bytes[at] !== 0x7b) break;
@@ -135,12 +169,17 @@ export const quickJson = <A>(general: General<A>, progress: Progress<A>): Quick 
   const keys = names.map((name, i) =>
     Object.hasOwn(first, name) ? name : Object.keys(first).find((key) => only(key) === i) ?? name
   )
-  const cursor = new MemberCursor((key) => names.includes(key) || finder.resembled(key).length > 0)
+  const matters = (key: string): boolean => names.includes(key) || finder.resembled(key).length > 0
+  const others = Object.keys(first).filter((key) => key.length <= LONGEST_OTHER && !matters(key)).slice(0, MOST_OTHERS)
   const collector = new ColumnCollector(ast, rows, (i) => parserOf(rows.fields[i], parse), progress.options)
   return quickReader(
     collector,
     rows,
-    { cursor, source: emitObject(collector.slots, keys, spelling) },
+    {
+      cursor: new MemberCursor(matters),
+      helpers: PLAIN_END,
+      source: emitObject(collector.slots, keys, others, spelling)
+    },
     spelling,
     progress
   )

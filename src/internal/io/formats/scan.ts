@@ -109,6 +109,8 @@ export class TimeScanner {
   private month: number = 0
   private day: number = -1
   private midnight: number = NaN
+  /** The first sixteen bytes of the last time in UTC, as two floats, and the instant at which that minute starts. */
+  private readonly minute: Float64Array = new Float64Array(3).fill(NaN)
 
   constructor(zone: Zone | undefined) {
     this.zone = zone
@@ -116,6 +118,31 @@ export class TimeScanner {
 
   /** `view` is of the same bytes. */
   scan(bytes: Uint8Array, view: DataView, at: number, out: Float64Array, row: number): number {
+    const { minute } = this
+    if (
+      at + 24 <= bytes.length && view.getFloat64(at + 8, true) === minute[1] && view.getFloat64(at, true) === minute[0]
+    ) {
+      // With `:00.000Z` taken away, each digit is its value, and the rest are zeros. Adding 6 to a
+      // digit, or 10 to the tens of seconds, carries into its high half unless it is in range.
+      const seconds = view.getInt32(at + 16, true) ^ 0x2e30303a
+      const millis = view.getInt32(at + 20, true) ^ 0x5a303030
+      if (((seconds | seconds + 0x00060a00) & 0x00f0f000 | seconds & 0x000000ff) === 0) {
+        const whole = (seconds >> 8 & 15) * 10_000 + (seconds >> 16 & 15) * 1000
+        if (seconds >> 24 === 0 && ((millis | millis + 0x060606) & ~0x0f0f0f) === 0) {
+          out[row] = minute[2] + (whole + (millis & 15) * 100 + (millis >> 8 & 15) * 10 + (millis >> 16))
+          return at + 24
+        }
+        if (bytes[at + 19] === 0x5a) {
+          out[row] = minute[2] + whole
+          return at + 20
+        }
+      }
+    }
+    return this.scanWhole(bytes, view, at, out, row)
+  }
+
+  private scanWhole(bytes: Uint8Array, view: DataView, at: number, out: Float64Array, row: number): number {
+    const start = at
     if (at + 10 > bytes.length) return -1
     const known = view.getUint16(at + 8, true) === this.day && view.getInt32(at + 4, true) === this.month &&
       view.getInt32(at, true) === this.year
@@ -141,7 +168,12 @@ export class TimeScanner {
       if (hour > 23 || minute > 59 || second > 59) return -1
       wall += ((hour * 60 + minute) * 60 + second) * 1000 + millis
       out[row] = wall
-      if (bytes[at] === 0x5a) return at + 1
+      if (bytes[at] === 0x5a) {
+        this.minute[0] = view.getFloat64(start, true)
+        this.minute[1] = view.getFloat64(start + 8, true)
+        this.minute[2] = wall - (second * 1000 + millis)
+        return at + 1
+      }
       if (bytes[at] === 0x2b || bytes[at] === MINUS) return scanOffset(bytes, at, out, row)
     }
     out[row] = this.zone === undefined ? wall : this.zone.instant(wall)

@@ -14,3 +14,10 @@ export const bytesEqual = (word: number, byte: number): number => bytesBelow(wor
 
 /** The position of the first byte that has a bit set. */
 export const firstByte = (bits: number): number => 31 - Math.clz32(bits & (0 - bits | 0)) >> 3
+
+/** Source for the same three, with their constants worked out. `word` and `bits` are names. */
+export const emitBelow = (word: string, bound: number): string => `(${word} - ${bound * LOW_BITS} | 0) & ~${word}`
+
+export const emitEqual = (word: string, byte: number): string => emitBelow(`(${word} ^ ${byte * LOW_BITS})`, 1)
+
+export const emitFirstByte = (bits: string): string => `(31 - Math.clz32(${bits} & (0 - ${bits} | 0)) >> 3)`

@@ -152,6 +152,8 @@ export interface RowSource {
    * add to `cursor.breaks` the line ends inside the row. A line feed before `limit` stops any loop over one line.
    */
   readonly source: string
+  /** Declares the functions that `source` calls. */
+  readonly helpers: string
   readonly cursor: { breaks: number }
 }
 
@@ -161,7 +163,7 @@ type Loop = (bytes: Uint8Array, view: DataView, limit: number, scope: object) =>
 export const quickReader = <A>(
   collector: ColumnCollector<A>,
   rows: Rows<A>,
-  { cursor, source }: RowSource,
+  { cursor, helpers, source }: RowSource,
   spelling: Spelling,
   progress: Progress<A>
 ): Quick => {
@@ -170,7 +172,7 @@ export const quickReader = <A>(
     `const store${i} = collector.slots[${i}].store;` +
     (emitScan(slot, i, "", "") === undefined ? "" : `const values${i} = store${i}.values, times${i} = times[${i}];`)
   )
-  const loop = generateOnce<Loop>(`return function readRows(bytes, view, limit, scope) {
+  const loop = generateOnce<Loop>(`${helpers} return function readRows(bytes, view, limit, scope) {
     const { collector, cursor, fields, progress, times, isUtf8, scanDecimal, scanEpoch, scanInteger, scanNumber } = scope;
     const lines = collector.lines, longest = progress.limit;
     ${locals.join("\n")}

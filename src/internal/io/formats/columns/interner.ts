@@ -20,10 +20,14 @@ export const GROUP = 128
  */
 const group = new Int32Array(4 * GROUP)
 
-/** Up to four bytes as a word. */
+/** For each length of a short run, which bits of three words are its own. */
+const MASKS = Int32Array.from({ length: 3 * (SHORT + 1) }, (_, i) => {
+  const bytes = Math.floor(i / 3) - 4 * (i % 3)
+  return bytes >= 4 ? -1 : (1 << 8 * Math.max(0, bytes)) - 1
+})
+
+/** Up to four bytes as a word, without reading past them. */
 const wordAt = (view: DataView, at: number, end: number): number => {
-  if (at >= end) return 0
-  if (at + 4 <= view.byteLength) return view.getInt32(at, true) & (end - at >= 4 ? -1 : (1 << 8 * (end - at)) - 1)
   let word = 0
   for (let last = Math.min(end, at + 4); last > at;) word = word << 8 | view.getUint8(--last)
   return word
@@ -37,15 +41,23 @@ const mix = (hash: number, word: number): number => {
 const hashOf = (first: number, second: number, third: number): number =>
   mix(mix(mix(mix(SEED, first), second), third), 0)
 
-/** Makes the bytes from `start` to `end` the run at `index` of the group, which all maps share. */
-export const stage = (index: number, view: DataView, start: number, end: number): void => {
+/**
+ * Makes the bytes from `start` to `end` the run at `index` of the group, which all maps share. The view has at least
+ * `size` bytes: Node 20 makes a call of asking it.
+ */
+export const stage = (index: number, view: DataView, size: number, start: number, end: number): void => {
+  const length = end - start
   let first = SEED
-  let second = end - start
+  let second = length
   let third = -1
-  if (end - start <= SHORT) {
+  if (length <= SHORT && start + 12 <= size) {
+    first = view.getInt32(start, true) & MASKS[3 * length]
+    second = view.getInt32(start + 4, true) & MASKS[3 * length + 1]
+    third = view.getInt32(start + 8, true) & MASKS[3 * length + 2] | length << 24
+  } else if (length <= SHORT) {
     first = wordAt(view, start, end)
     second = wordAt(view, start + 4, end)
-    third = wordAt(view, start + 8, end) | end - start << 24
+    third = wordAt(view, start + 8, end) | length << 24
   } else {
     for (let at = start; at < end - 4; at += 4) first = mix(first, view.getInt32(at, true))
     first = mix(first, view.getInt32(end - 4, true))
@@ -91,13 +103,13 @@ export class Interner {
 
   /** The code of the bytes from `start` to `end`, or -1. It uses the group's first place. */
   find(view: DataView, start: number, end: number): number {
-    stage(0, view, start, end)
+    stage(0, view, view.byteLength, start, end)
     return this.findStaged(0, view, start, end)
   }
 
   /** Adds a run that it lacks. It uses the group's first place. */
   add(view: DataView, start: number, end: number, code: number): void {
-    stage(0, view, start, end)
+    stage(0, view, end, start, end)
     place(this.slots, end - start <= SHORT ? code + 1 : this.addEntry(view, start, end, code), group, 1)
     if (8 * ++this.size <= this.slots.length) return
     const { slots } = this

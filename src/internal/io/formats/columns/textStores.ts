@@ -44,39 +44,38 @@ export class TextStore extends FormStore {
 
   /** Stores the cells that were deferred in the rows from `from` to `to`. */
   settle(bytes: Uint8Array, view: DataView, from: number, to: number): void {
-    const { ends, starts } = this
-    for (; from < to; from += GROUP) {
-      const count = Math.min(GROUP, to - from)
-      for (let i = 0; i < count; i++) if (ends[from + i] > 0) stage(i, view, starts[from + i], ends[from + i])
-      this.interner.preload(count)
-      for (let i = 0, row = from; i < count; i++, row++) {
-        if (ends[row] > 0) {
-          this.store(
-            this.interner.findStaged(i, view, starts[row], ends[row]),
-            bytes,
-            view,
-            starts[row],
-            ends[row],
-            row
-          )
-        }
-      }
-    }
+    for (; from < to; from += GROUP) this.settleGroup(bytes, view, from, Math.min(GROUP, to - from))
   }
 
   /** As `read`. `view` is of the same bytes. */
   intern(bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
     this.ends[row] = 0
-    return this.store(this.interner.find(view, start, end), bytes, view, start, end, row)
+    const code = this.interner.find(view, start, end)
+    if (code < 0) return this.learn(bytes, view, start, end, row)
+    this.codes[row] = code
+    this.levels[row] = this.form.depth
+    return true
   }
 
-  /** Stores a cell by its code, or if that is -1 reads it. */
-  private store(code: number, bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
-    if (code >= 0) {
-      this.codes[row] = code
-      this.levels[row] = this.form.depth
-      return true
+  private settleGroup(bytes: Uint8Array, view: DataView, from: number, count: number): void {
+    const { codes, ends, form: { depth }, interner, levels, starts } = this
+    for (let i = 0, row = from; i < count; i++, row++) {
+      if (ends[row] > 0) stage(i, view, bytes.length, starts[row], ends[row])
     }
+    interner.preload(count)
+    for (let i = 0, row = from; i < count; i++, row++) {
+      if (ends[row] === 0) continue
+      const code = interner.findStaged(i, view, starts[row], ends[row])
+      if (code < 0) this.learn(bytes, view, starts[row], ends[row], row)
+      else {
+        codes[row] = code
+        levels[row] = depth
+      }
+    }
+  }
+
+  /** Stores a cell that has no code yet. */
+  private learn(bytes: Uint8Array, view: DataView, start: number, end: number, row: number): boolean {
     if (!this.read(bytes, start, end, row)) return false
     // What an empty cell means may depend on its row.
     if (this.codes[row] > 0 && this.paused <= 0 && end - start <= LONGEST) {

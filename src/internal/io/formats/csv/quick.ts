@@ -14,7 +14,7 @@ import type { Parse } from "../columns/stores.ts"
 import type { Rows } from "../rows.ts"
 import type { Spelling } from "../spelling.ts"
 import { CR, endsLine, LF, type Progress, type Quick, QUOTE } from "../text.ts"
-import { bytesBelow, bytesEqual, firstByte, HIGH_BITS } from "../words.ts"
+import { bytesBelow, bytesEqual, emitBelow, emitEqual, emitFirstByte, firstByte, HIGH_BITS } from "../words.ts"
 import type { CellReader } from "./cells.ts"
 import type { Header } from "./header.ts"
 import { Bare, Escaped, Scanner } from "./scanner.ts"
@@ -31,6 +31,27 @@ const skipText = (view: DataView, at: number, limit: number, stop: number): numb
   }
   return at
 }
+
+/**
+ * Source for `plainEnd`, which gives the end of the usual cell: ASCII with no padding, no quote at its start and no
+ * control character. It gives -1 for any other. The delimiter is a constant in it, which halves its work.
+ */
+const emitPlainEnd = (delimiter: number): string => `const plainEnd = (bytes, view, at, limit) => {
+    if (bytes[at] <= ${QUOTE}) return -1;
+    for (; at + 4 <= limit; at = at + 4 | 0) {
+      const word = view.getInt32(at, true);
+      const stops = (${emitBelow("word", CR + 1)} | ${emitEqual("word", delimiter)} | word) & ${HIGH_BITS};
+      if (stops === 0) continue;
+      at = at + ${emitFirstByte("stops")} | 0;
+      const byte = bytes[at];
+      return (byte === ${delimiter} || byte === ${LF} || byte === ${CR}) && bytes[at - 1] > ${SPACE} ? at : -1;
+    }
+    return -1;
+  };`
+
+/** Source that finds the `end` of the cell at `at`, and says whether it has one. */
+const FIND_END =
+  "((isPlain = (end = plainEnd(bytes, view, at, limit)) >= 0) || (end = cursor.cellEnd(bytes, view, at, limit)) >= 0)"
 
 /** Finds cells as the `Scanner` does, one at a time. */
 class CellCursor {
@@ -55,15 +76,6 @@ class CellCursor {
     }
     at = skipText(view, at, limit, delimiter)
     for (let byte = bytes[at]; byte !== delimiter && (byte > CR || (byte !== LF && byte !== CR));) byte = bytes[++at]
-    return at
-  }
-
-  /** Passes `count` cells, and the delimiter after each. Gives -1 if there are not so many. */
-  skip(bytes: Uint8Array, view: DataView, at: number, limit: number, count: number): number {
-    for (; count > 0; count--, at++) {
-      at = this.cellEnd(bytes, view, at, limit)
-      if (at < 0 || bytes[at] !== this.delimiter) return -1
-    }
     return at
   }
 
@@ -107,12 +119,9 @@ class CellCursor {
 /** Source that reads the cell at `at` into a slot, and leaves `at` at its end. `ends` tests the byte at `end`. */
 const emitCell = (slot: Slot, i: number, ends: string, delimiter: number, spelling: Spelling): string => {
   const { epochs, mark } = constantsOf(spelling)
-  const read = emitRead(
-    slot,
-    i,
-    `end - at > 2 && bytes[at] > ${SPACE} && bytes[end - 1] > ${SPACE} && isUtf8(bytes, at, end)`
-  )
-  const any = `if ((end = cursor.cellEnd(bytes, view, at, limit)) < 0 || !(${ends}) || !${read}) break;`
+  const isTrimmed = `bytes[at] > ${SPACE} && bytes[end - 1] > ${SPACE}`
+  const read = emitRead(slot, i, `end - at > 2 && (isPlain || ${isTrimmed} && isUtf8(bytes, at, end))`)
+  const any = `if (!${FIND_END} || !(${ends}) || !${read}) break;`
   const scan = emitScan(slot, i, "at + quoted", mark === delimiter ? `quoted === 1 ? ${mark} : -1` : String(mark))
   if (scan === undefined) return `${any} at = end;`
   return `{
@@ -133,10 +142,11 @@ const emitRow = (
   const last = columns.length - 1
   const lines = [
     `if ((bytes[at] <= ${SPACE} || bytes[at] === ${delimiter}) && cursor.mayBeBlank(bytes, at)) break;`,
-    "cursor.start = at;"
+    "let isPlain = false; cursor.start = at;"
   ]
   const skip = (count: number): void => {
-    if (count > 0) lines.push(`if ((at = cursor.skip(bytes, view, at, limit, ${count})) < 0) break;`)
+    const one = `if (!${FIND_END} || bytes[end] !== ${delimiter}) break rows; at = end + 1;`
+    if (count > 0) lines.push(count === 1 ? one : `for (let left = ${count}; left > 0; left--) { ${one} }`)
   }
   let next = 0
   for (const [i, { column }] of [...readers.entries()].sort(([, a], [, b]) => a.column - b.column)) {
@@ -150,7 +160,7 @@ const emitRow = (
     next = column + 1
   }
   skip(last - next)
-  if (next <= last) lines.push("if ((at = cursor.cellEnd(bytes, view, at, limit)) < 0) break;")
+  if (next <= last) lines.push(`if (!${FIND_END}) break; at = end;`)
   return lines.join("\n")
 }
 
@@ -170,5 +180,5 @@ export const quickCsv = <A>(
   const cursor = new CellCursor(header.delimiter)
   const collector = new ColumnCollector(ast, rows, (i) => cursor.parserOf(readers[i]), progress.options)
   const source = emitRow(collector.slots, readers, header, spelling)
-  return quickReader(collector, rows, { cursor, source }, spelling, progress)
+  return quickReader(collector, rows, { cursor, helpers: emitPlainEnd(header.delimiter), source }, spelling, progress)
 }
