@@ -1,4 +1,5 @@
 /** Dictionary coding of strings, batch after batch. */
+import type { Coded } from "./table.ts"
 
 /** Below this, looking strings up costs more than sharing them saves. */
 const fewestRows = 16
@@ -51,6 +52,23 @@ export class Dictionary {
     this.index = undefined
     this.entries = []
   }
+}
+
+/** A smaller dictionary stays in the processor's cache. */
+const leastToPreload = 1 << 14
+
+/** What `preloadEntries` has read, which is kept only so that the reading is not optimized away. */
+const preloaded = new Int32Array(1)
+
+/**
+ * Brings the entries of some rows into the processor's cache. A loop that builds records loads each entry, even one that
+ * nothing reads, and is too long for those loads to wait for memory together, as they do here.
+ */
+export const preloadEntries = ({ codes, dictionary }: Coded, from: number, to: number): void => {
+  if (dictionary.length < leastToPreload) return
+  let absent = 0
+  for (let row = from; row < to; row++) absent |= +(dictionary[codes[row]] === undefined)
+  preloaded[0] = absent
 }
 
 const snapshots = new WeakMap<ReadonlyArray<unknown>, ReadonlyArray<unknown>>()

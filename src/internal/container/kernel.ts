@@ -4,6 +4,7 @@ import { Lease } from "./allocator.ts"
 import { takesBothForms, Unchecked } from "./asGiven.ts"
 import { Batcher } from "./batcher.ts"
 import { ColumnsBuilder } from "./columnar.ts"
+import { preloadEntries } from "./dictionary.ts"
 import { loopOf, type Sieve, sieveOf } from "./emitLoop.ts"
 import { type Layout, sameLayout } from "./layout.ts"
 import { type Selection, selectionOf } from "./selection.ts"
@@ -36,6 +37,8 @@ export const compileKernel = <A, C, B, D>(
 const leastWork = 2048
 /** A call also ends once it has filled a container, unless it has done less than this. */
 const leastProgress = 256
+/** How many batches' worth of rows a call may filter to fill one. */
+const mostPasses = 8
 
 interface Compiled {
   readonly layout: Layout | undefined
@@ -44,10 +47,16 @@ interface Compiled {
   readonly loop: Loop
 }
 
+const preload = ({ columns }: ColumnBatch, from: number, to: number): void => {
+  for (const column of columns) if (column._tag === "Coded") preloadEntries(column, from, to)
+}
+
 class FusedKernel implements Kernel {
   private readonly from: Minimal<unknown, unknown>
   private readonly steps: ReadonlyArray<Step>
   private readonly expands: boolean
+  /** Its loop builds each record of its input once. */
+  private readonly preloads: boolean
   /** The filters that its steps start with. */
   private readonly leading: ReadonlyArray<Step>
   private selecting: { readonly layout: Layout; readonly selection: Selection | undefined } | undefined = undefined
@@ -64,6 +73,7 @@ class FusedKernel implements Kernel {
     this.from = from
     this.steps = steps
     this.expands = steps.some((step) => step._tag === "FlatMap")
+    this.preloads = !this.expands && steps.some((step) => "f" in step)
     const others = steps.findIndex((step) => step._tag !== "Filter")
     this.leading = others < 0 ? steps : steps.slice(0, others)
   }
@@ -128,6 +138,7 @@ class FusedKernel implements Kernel {
       )
       if (builder instanceof ColumnsBuilder) builder.writer.reserve(before + work)
       else if (builder instanceof VectorsBuilder) builder.reserve(before + work)
+      if (this.preloads && this.layout !== undefined) preload(source as ColumnBatch, cursor.index, cursor.index + work)
       const finished = loop(source, count, cursor, builder, work)
       const filled = builder.length >= builder.batchSize
       builder.settle()
@@ -153,9 +164,8 @@ class FusedKernel implements Kernel {
   /** The vectors may be the input's own memory, so they hold a reference to it. */
   private select(input: unknown, source: ColumnBatch, selection: Selection, builder: VectorsBuilder): boolean {
     const { cursor, from } = this
-    const [start, end] = [cursor.index, Math.min(source.length, cursor.index + builder.batchSize)]
-    builder.allocator.withIndices(end - start, (rows) => {
-      const count = this.sieveFor(source.layout)(source, start, end, rows)
+    builder.allocator.withIndices(Math.min(builder.batchSize, source.length - cursor.index), (rows) => {
+      const count = this.choose(source, builder.batchSize, rows)
       if (count === 0) return
       builder.pushBatch(() => {
         from.retain?.(input)
@@ -163,8 +173,21 @@ class FusedKernel implements Kernel {
         return Lease.use(builder.allocator, pick, () => from.release?.(input))
       })
     })
-    cursor.index = end
-    return end === source.length
+    return cursor.index === source.length
+  }
+
+  /** Lists up to `most` rows that pass the filters. Where few do it reads on, since each batch has a cost downstream. */
+  private choose(source: ColumnBatch, most: number, rows: Uint32Array): number {
+    const { cursor } = this
+    const sieve = this.sieveFor(source.layout)
+    let count = 0
+    for (let pass = 0; pass < mostPasses && count <= most * 3 / 4 && cursor.index < source.length; pass++) {
+      const [from, to] = [cursor.index, Math.min(source.length, cursor.index + most - count)]
+      if (this.leading.length > 0) preload(source, from, to)
+      count += sieve(source, from, to, count === 0 ? rows : rows.subarray(count))
+      cursor.index = to
+    }
+    return count
   }
 
   private sieveFor(layout: Layout): Sieve {
@@ -180,11 +203,9 @@ class FusedKernel implements Kernel {
   /** Filters from columns to columns only choose rows, so strings keep their codes and no record is written. */
   private sift(source: ColumnBatch, builder: ColumnsBuilder<never, unknown>): boolean {
     const { cursor } = this
-    const choose = this.sieveFor(source.layout)
-    const [from, to] = [cursor.index, Math.min(source.length, cursor.index + builder.batchSize)]
-    builder.pushRows(source, to - from, (rows) => choose(source, from, to, rows))
-    cursor.index = to
-    return to === source.length
+    const most = Math.min(builder.batchSize, source.length - cursor.index)
+    builder.pushRows(source, most, (rows) => this.choose(source, builder.batchSize, rows))
+    return cursor.index === source.length
   }
 
   private loopFor(builder: Builder<never, unknown>): Loop {
