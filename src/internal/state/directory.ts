@@ -12,6 +12,8 @@ import { withRoom } from "./ids.ts"
 const leastToKeep = 1024
 /** Codes are remembered once there has been a row for every so many of them, which pays for the memory. */
 const codesPerRow = 16
+/** Fewer ids than this stay in the cache. */
+const leastToPreload = 1 << 15
 
 /** What is known of one dictionary. */
 interface Codes {
@@ -24,6 +26,32 @@ const noPositions = new Int32Array(0)
 
 /** The rows of a batch whose codes are not known yet. */
 let unknown: Int32Array = noPositions
+
+/** Writes the position of each code, or -1, and says whether all have one. So short a loop overlaps its cache misses. */
+const lookUp = (known: Int32Array, codes: ArrayLike<number>, length: number, out: Int32Array): boolean => {
+  let signs = 0
+  for (let row = 0; row < length; row++) signs |= out[row] = known[codes[row]] - 1
+  return signs >= 0
+}
+
+const listNegative = (values: Int32Array, length: number, rows: Int32Array): number => {
+  let count = 0
+  for (let row = 0; row < length; row++) {
+    rows[count] = row
+    count += values[row] >>> 31
+  }
+  return count
+}
+
+/** What `preload` has read, which is kept only so that the reading is not optimized away. */
+const preloaded = new Int32Array(1)
+
+/** Brings the ids at some positions into the processor's cache, so that they wait for memory together. */
+const preload = (ids: Int32Array, positions: Int32Array, length: number): void => {
+  let bits = 0
+  for (let i = 0; i < length; i++) bits |= ids[positions[i]]
+  preloaded[0] = bits
+}
 
 export class Directory<K> {
   readonly keys: KeyIndex<K>
@@ -53,6 +81,7 @@ export class Directory<K> {
    */
   wakeAll(out: Int32Array, length: number, begin: (position: number) => number): number {
     const ids = this.ids = withRoom(this.ids, this.keys.limit)
+    if (ids.length >= leastToPreload) preload(ids, out, length)
     let woken = 0
     for (let i = 0; i < length; i++) {
       const position = out[i]
@@ -67,14 +96,10 @@ export class Directory<K> {
   /** Writes the position of each key to `out`, as `KeyIndex.internAll` does. */
   internCoded({ codes, dictionary }: Coded<K>, length: number, out: Int32Array): void {
     const known = this.positionsOf(dictionary, length)
+    if (known.length === 0) out.fill(-1, 0, length)
+    else if (lookUp(known, codes, length, out)) return
     const rows = unknown = withRoom(unknown, length + 1)
-    let count = 0
-    for (let row = 0; row < length; row++) {
-      const position = out[row] = codes[row] < known.length ? known[codes[row]] - 1 : -1
-      rows[count] = row
-      count += position >>> 31
-    }
-    if (count === 0) return
+    const count = listNegative(out, length, rows)
     const [keys, positions] = [new Array<K>(count), new Int32Array(count)]
     for (let at = 0; at < count; at++) keys[at] = dictionary[codes[rows[at]]]
     this.keys.internAll(keys, count, positions)

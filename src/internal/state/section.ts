@@ -100,8 +100,10 @@ export class TableSection<L, K> implements Section<L, K> {
   drop(): void {
     if (this.dropped) return
     const { directory, holder, size, table } = this
-    if (directory !== undefined) table.vacateAll(directory.list(size))
-    else if (size > 0) table.remove(this.onlyId)
+    if (directory !== undefined) {
+      table.vacateAll(directory.list(size))
+      table.size -= size
+    } else if (size > 0) table.remove(this.onlyId)
     if (holder !== undefined) table.retire(holder, size)
     this.dropped = true
     this.size = 0

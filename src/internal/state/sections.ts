@@ -1,4 +1,5 @@
 /** A value for each label and key. All sections share one range of ids. */
+import { arrayOfLength } from "../container/index.ts"
 import {
   canonicalOf,
   type Equals,
@@ -25,9 +26,18 @@ const failNoKey = (id: number): never => {
   throw new RangeError(`no key has the id ${id}`)
 }
 
+/** It reads the start of each key, in a loop so short that they all wait for memory together. */
+const countStrings = (keys: ReadonlyArray<unknown>): number => {
+  let count = 0
+  for (let at = 0; at < keys.length; at++) count += +(typeof keys[at] === "string")
+  return count
+}
+
 export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTable<L, K, V>, Home<L, K> {
   size: number = 0
   limit: number = 0
+  /** What `keysAt` has read, which is kept only so that the reading is not optimized away. */
+  preloaded: number = 0
   readonly equals: Equals
   readonly lesser: ReturnType<typeof lesserKeyOf>
   private readonly keyShape: Shape
@@ -39,6 +49,8 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   private readonly holders: Registry<Holder<L, K>> = new Registry()
   /** By id, two integers: one more than its holder's index, or 0 if it is free, and its position there. */
   private places: Int32Array = new Int32Array(0)
+  /** By id, one more than its key's group, once that has been asked for. A key mostly keeps its id in later sections. */
+  private groups: Int32Array = new Int32Array(0)
   private readonly free: Array<number> = []
   private readonly spare: Array<Holder<L, K>> = []
 
@@ -65,6 +77,19 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
     return directory === undefined ? section!.onlyKey as K : directory.keys.keyAt(this.places[2 * id + 1])
   }
 
+  keysAt(ids: ArrayLike<number>): Array<K> {
+    const keys = arrayOfLength<K>(ids.length)
+    for (let at = 0; at < ids.length; at++) keys[at] = this.keyAt(ids[at])
+    this.preloaded = countStrings(keys)
+    return keys
+  }
+
+  override keyGroupAt(id: number): number {
+    if (!this.has(id)) failNoKey(id)
+    if (id >= this.groups.length) this.groups = withRoom(this.groups, this.limit)
+    return (this.groups[id] ||= super.keyGroupAt(id) + 1) - 1
+  }
+
   sectionAt(id: number): TableSection<L, K> {
     return this.holderOf(id).section!
   }
@@ -89,6 +114,12 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
     section.removeAt(this.places[2 * id + 1])
   }
 
+  removeAll(ids: Int32Array): void {
+    for (let at = 0; at < ids.length; at++) this.holderOf(ids[at])
+    this.vacateAll(ids)
+    for (let at = 0; at < ids.length; at++) this.sectionAt(ids[at]).removeAt(this.places[2 * ids[at] + 1])
+  }
+
   accept(key: K): K {
     this.hashKey(key)
     return this.canonical(key) as K
@@ -104,6 +135,7 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   place(id: number, holder: Holder<L, K>, position: number): void {
     this.places[2 * id] = holder.index + 1
     this.places[2 * id + 1] = position
+    if (id < this.groups.length) this.groups[id] = 0
   }
 
   readonly release = (id: number): void => {
@@ -112,8 +144,10 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   }
 
   vacateAll(ids: Int32Array): void {
-    for (let at = 0; at < ids.length; at++) this.vacate(ids[at])
-    this.size -= ids.length
+    const { log, options: { accumulators } } = this
+    if (accumulators?.resetAll === undefined) return ids.forEach((id) => this.vacate(id))
+    if (log !== undefined) { for (let at = 0; at < ids.length; at++) log.remove(ids[at]) }
+    accumulators.resetAll(ids)
   }
 
   holder(withDirectory: boolean): Holder<L, K> {

@@ -72,6 +72,8 @@ export interface Accumulators<V> {
   partial(id: number): V
   mergePartial(id: number, value: V): void
   reset(id: number): void
+  /** `reset` of each. */
+  resetAll?(ids: Int32Array): void
   /** An estimate of one value's memory, for where `partial` would take long. */
   bytesAt?(id: number): number
 }
@@ -154,6 +156,10 @@ export interface SectionedTable<L, K, V> extends Entries<K, V> {
   section(label: L): Section<L, K>
   findSection(label: L): Section<L, K> | undefined
   sectionAt(id: number): Section<L, K>
+  /** `keyAt` of each, in a new array. On a large table it is several times faster. */
+  keysAt(ids: ArrayLike<number>): Array<K>
+  /** `remove` of each. */
+  removeAll(ids: Int32Array): void
   /** In no fixed order, in a new array. */
   sections(): Array<Section<L, K>>
 }

@@ -87,6 +87,13 @@ class AllTable implements Table<Fields, Fields> {
     for (const table of this.tables) table.reset(group)
   }
 
+  resetAll(groups: Int32Array): void {
+    for (const table of this.tables) {
+      if (table.resetAll !== undefined) table.resetAll(groups)
+      else for (let i = 0; i < groups.length; i++) table.reset(groups[i])
+    }
+  }
+
   clear(): void {
     for (const table of this.tables) table.clear()
   }

@@ -1,8 +1,13 @@
+/** Fewer cells than this stay in the processor's cache. */
+const leastToPreload = 1 << 15
+
 /** A fixed number of floats for each group, side by side, which start at zero. */
 export class Cells {
   declare protected cells: Float64Array
-  declare private readonly width: number
+  declare readonly width: number
   private reserved: number = 0
+  /** What `preload` has read, which is kept only so that the reading is not optimized away. */
+  preloaded: number = 0
 
   constructor(width: number) {
     this.width = width
@@ -26,18 +31,46 @@ export class Cells {
     return true
   }
 
-  saveCells(group: number, out: Array<number>): void {
-    for (let i = 0; i < this.width; i++) out.push(this.cells[group * this.width + i])
+  /** Whether that is sure to hold of every group. A table that overrides one of the two must override both. */
+  get isAllFlat(): boolean {
+    return true
   }
 
-  /** Overwrites a flat group with what `saveCells` wrote, and gives the position after that. */
-  loadCells(group: number, saved: ReadonlyArray<number>, from: number): number {
-    for (let i = 0; i < this.width; i++) this.cells[group * this.width + i] = saved[from + i]
-    return from + this.width
+  /** Brings some groups into the processor's cache, in a loop so short that they all wait for memory together. */
+  preload(groups: Int32Array, length: number): void {
+    const { cells, width } = this
+    if (this.reserved < leastToPreload) return
+    let sum = 0
+    for (let i = 0; i < length; i++) sum += cells[groups[i] * width]
+    this.preloaded = sum | 0
+  }
+
+  /** Copies the cells of each group to `out`, the first's at `at` and each next one's `stride` further on. */
+  saveCells(groups: Int32Array, out: Float64Array, at: number, stride: number): void {
+    const { cells, width } = this
+    for (let cell = 0; cell < width; cell++) {
+      for (let i = 0; i < groups.length; i++) out[at + i * stride + cell] = cells[groups[i] * width + cell]
+    }
+  }
+
+  /** Overwrites the first groups, which are flat, with what `saveCells` wrote. */
+  loadCells(length: number, saved: Float64Array, at: number, stride: number): void {
+    const { cells, width } = this
+    for (let cell = 0; cell < width; cell++) {
+      for (let i = 0; i < length; i++) cells[i * width + cell] = saved[at + i * stride + cell]
+    }
   }
 
   reset(group: number): void {
     for (let i = 0; i < this.width; i++) this.cells[group * this.width + i] = 0
+  }
+
+  resetAll(groups: Int32Array): void {
+    const { cells, width } = this
+    if (!this.isAllFlat) return groups.forEach((group) => this.reset(group))
+    for (let i = 0; i < groups.length; i++) {
+      for (let cell = 0, at = groups[i] * width; cell < width; cell++) cells[at + cell] = 0
+    }
   }
 
   clear(): void {

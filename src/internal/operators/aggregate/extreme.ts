@@ -52,6 +52,7 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
   private addFloats(groups: Int32Array, values: Float64Array, length: number): void {
     const { cells } = this
     const sign = this.greatest ? 1 : -1
+    this.preload(groups, length)
     for (let i = 0; i < length; i++) {
       const at = 2 * groups[i]
       if (!(sign * values[i] <= sign * cells[at]) || cells[at + 1] === 0) this.offer(groups[i], values[i])

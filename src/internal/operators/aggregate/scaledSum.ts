@@ -91,6 +91,10 @@ abstract class ScaledSumTable<B> extends Cells implements Table<B | null, Partia
     return false
   }
 
+  override get isAllFlat(): boolean {
+    return false
+  }
+
   override reset(group: number): void {
     super.reset(group)
     if (this.rests.size > 0) this.rests.delete(group)

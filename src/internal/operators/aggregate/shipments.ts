@@ -13,11 +13,25 @@ export interface States {
   /** In place of `keys` when all are strings, which travel faster as such than as data of no known type. */
   readonly texts: ReadonlyArray<string>
   /** In a window, the stretch of time that each is for, as far as the window needs it. */
-  readonly starts: ReadonlyArray<number>
-  readonly ends: ReadonlyArray<number>
+  readonly starts: Float64Array
+  readonly ends: Float64Array
   readonly states: ReadonlyArray<unknown>
   /** In place of `states` when those are only floats: all of the first group's, then the next's. */
-  readonly cells: ReadonlyArray<number>
+  readonly cells: Float64Array
+}
+
+/** The part of them that travels by its Schema. The floats follow it as they are. */
+type Described = Omit<States, "starts" | "ends" | "cells">
+
+const writeFloats = (writer: Wire.Writer, floats: Float64Array): void => {
+  writer.u32(floats.length)
+  writer.bytes(floats)
+}
+
+const readFloats = (reader: Wire.Reader): Float64Array => {
+  const floats = new Float64Array(reader.count(8))
+  new Uint8Array(floats.buffer).set(reader.bytes(floats.byteLength))
+  return floats
 }
 
 /** Records that were not combined, in one pooled buffer: a column of floats for each value, and then the keys. */
@@ -60,7 +74,7 @@ export interface Shipments extends Container.Minimal<States, Shipment> {
   rows(owner: number, length: number, spelled: boolean): Rows
 }
 
-const shipments = (schema: Schema.Schema<States>, width: number, options: Container.Options): Shipments => {
+const shipments = (schema: Schema.Schema<Described>, width: number, options: Container.Options): Shipments => {
   const array = Container.array(schema, options)
   const rows: Shipments["rows"] = (owner, length, spelled) => new Rows(options.allocator, owner, length, width, spelled)
   return {
@@ -72,7 +86,11 @@ const shipments = (schema: Schema.Schema<States>, width: number, options: Contai
       writer.u8(
         shipment instanceof Rows ? shipment.keys instanceof Int32Array ? Form.spellings : Form.numbers : Form.states
       )
-      if (!(shipment instanceof Rows)) return array.encode([shipment], writer)
+      if (!(shipment instanceof Rows)) {
+        const { cells, ends, starts, ...described } = shipment
+        array.encode([described], writer)
+        return [starts, ends, cells].forEach((floats) => writeFloats(writer, floats))
+      }
       writer.u32(shipment.owner)
       writer.u32(shipment.length)
       writer.bytes(shipment.cells)
@@ -81,10 +99,12 @@ const shipments = (schema: Schema.Schema<States>, width: number, options: Contai
       const form = reader.u8()
       if (form === Form.states) {
         const decoded = array.decode(reader)
-        const [states] = array.read(decoded)
+        const [described] = array.read(decoded)
         array.release(decoded)
-        if (states === undefined) throw reader.error("a shipment is empty")
-        return states
+        if (described === undefined) throw reader.error("a shipment is empty")
+        const { keys, owner, states, texts } = described
+        const [starts, ends, cells] = [readFloats(reader), readFloats(reader), readFloats(reader)]
+        return { owner, keys, texts, starts, ends, states, cells }
       }
       if (form !== Form.numbers && form !== Form.spellings) {
         throw reader.error(`a shipment has the unknown form ${form}`)
@@ -110,12 +130,12 @@ export const shipmentFormat = (
     owner: Schema.Int,
     keys: Schema.Array(key),
     texts: Schema.Array(Schema.String),
-    starts: Schema.Array(Schema.Number),
-    ends: Schema.Array(Schema.Number),
-    states: Schema.Array(partial),
-    cells: Schema.Array(Schema.Number)
+    states: Schema.Array(partial)
   })
-  return { schema, container: (_, options) => shipments(schema, width, options) }
+  return {
+    schema: schema as Schema.Schema<Described> as Schema.Schema<States>,
+    container: (_, options) => shipments(schema, width, options)
+  }
 }
 
 /** A shipment is already sorted by owner, so routing it costs nothing for each key. */

@@ -18,6 +18,15 @@ export class Slicer {
     this.stride = context.batchSize
   }
 
+  /** Visits a batch's worth of ids at a time. */
+  *slices(ids: Int32Array, visit: (slice: Int32Array) => void): Operator.Work {
+    for (let from = 0; from < ids.length; from += this.stride) {
+      const slice = ids.length <= this.stride ? ids : ids.subarray(from, from + this.stride)
+      visit(slice)
+      if (this.pace.isDue(slice.length + perCall)) yield
+    }
+  }
+
   /** The items must not change until it ends. */
   *each<A>(items: ArrayLike<A>, visit: (item: A) => void): Operator.Work {
     for (let from = 0; from < items.length; from += this.stride) {

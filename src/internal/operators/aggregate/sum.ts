@@ -61,7 +61,14 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
   }
 
   merge(group: number, source: SumTable, sourceGroup: number): void {
-    this.mergePartial(group, source.partial(sourceGroup))
+    const { cells } = source
+    const at = 3 * sourceGroup
+    if (cells[at + 2] === 0 || !source.isFlat(sourceGroup)) return this.mergePartial(group, source.partial(sourceGroup))
+    // The source may be this very group.
+    const low = cells[at + 1]
+    this.addFloat(group, cells[at])
+    if (low !== 0) this.addFloat(group, low)
+    this.cells[3 * group + 2] += cells[at + 2]
   }
 
   partial(group: number): PartialSum {
@@ -94,6 +101,10 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
     return this.restIfAny(group) === undefined
   }
 
+  override get isAllFlat(): boolean {
+    return this.rests.size === 0
+  }
+
   override reset(group: number): void {
     super.reset(group)
     if (this.rests.size > 0) this.rests.delete(group)
@@ -106,6 +117,7 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
 
   private addFloats(groups: Int32Array, values: Float64Array, length: number): void {
     const { cells, packed } = this
+    this.preload(groups, length)
     for (let i = 0; i < length; i++) {
       if (packed && values[i] !== values[i]) continue
       this.addFloat(groups[i], values[i])

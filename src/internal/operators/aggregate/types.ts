@@ -65,6 +65,8 @@ export interface Table<B, P = unknown> {
   bytesAt?(group: number): number
   /** Empties one group. */
   reset(group: number): void
+  /** `reset` of each. */
+  resetAll?(groups: Int32Array): void
   /** Empties every group and keeps the memory. Groups must be reserved again. */
   clear(): void
 }

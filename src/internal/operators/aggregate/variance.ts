@@ -75,8 +75,7 @@ class VarianceTable extends Cells implements Table<unknown, PartialVariance> {
   }
 
   partial(group: number): PartialVariance {
-    const cells: Array<number> = []
-    this.saveCells(group, cells)
+    const cells = Array.from(this.cells.subarray(WIDTH * group, WIDTH * (group + 1)))
     if (cells[COUNT] === 0 && cells[NOT_FINITE] === 0) {
       // Values that were all taken away again leave the state of an empty group, however their parts were spread.
       const { squares, sum } = this.moments(group)
@@ -105,6 +104,10 @@ class VarianceTable extends Cells implements Table<unknown, PartialVariance> {
 
   override isFlat(group: number): boolean {
     return this.rests.size === 0 || !this.rests.has(group)
+  }
+
+  override get isAllFlat(): boolean {
+    return this.rests.size === 0
   }
 
   override bytesAt(group?: number): number {

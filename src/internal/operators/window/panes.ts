@@ -4,6 +4,7 @@ import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
+import { groupRows } from "../../container/index.ts"
 import { withRoom } from "../../state/index.ts"
 import {
   addKeys,
@@ -36,6 +37,7 @@ export class Panes implements Store, Source {
   private readonly sweep: Sweep | undefined
   private readonly unpacker: Unpacker
   private ids: Int32Array = new Int32Array(0)
+  private owners: Uint16Array = new Uint16Array(0)
 
   constructor(grid: Grid, parts: Parts) {
     const { context, grouping, meaning } = parts
@@ -115,17 +117,12 @@ export class Panes implements Store, Source {
   }
 
   *ship(before: number, packer: Packer): Operator.Work {
-    const { parts: { context: { peers, worker }, slicer }, table, unshipped } = this
+    const { parts: { slicer }, unshipped } = this
     while (unshipped.earliest < before) {
       const pane = unshipped.shift()
       pane.isUnshipped = false
       pane.only = -1
-      yield* slicer.each(pane.ids(), (id) => {
-        const owner = ownerOf(table, id, peers)
-        if (owner === worker) return
-        packer.add(owner, table.keyAt(id), id, pane.start)
-        table.remove(id)
-      })
+      yield* slicer.slices(pane.ids(), (ids) => this.shipForeign(ids, pane.start, packer))
     }
   }
 
@@ -149,7 +146,7 @@ export class Panes implements Store, Source {
       if (byPane.get(label)?.push(id) === undefined) byPane.set(label, [id])
     }
     for (const [start, ids] of [...byPane].sort(([a], [b]) => a - b)) {
-      if (this.grid.isWindow(start)) yield* this.emit(start, ids, false, results.early(start))
+      if (this.grid.isWindow(start)) yield* this.emit(start, Int32Array.from(ids), false, results.early(start))
     }
   }
 
@@ -170,13 +167,33 @@ export class Panes implements Store, Source {
 
   private emit(
     start: number,
-    ids: ArrayLike<number>,
+    ids: Int32Array,
     final: boolean,
     session: Operator.Session<unknown, unknown>
   ): Operator.Work {
     const { accumulators, parts: { grouping: { row }, slicer }, table } = this
     const header = { start, end: this.grid.windowEnd(start), final }
-    return slicer.each(ids, (id) => session.give(row(table.keyAt(id), accumulators, id, header)))
+    return slicer.slices(ids, (slice) => {
+      const rows = table.keysAt(slice)
+      for (let at = 0; at < rows.length; at++) rows[at] = row(rows[at], accumulators, slice[at], header)
+      session.giveAll(rows)
+    })
+  }
+
+  private shipForeign(ids: Int32Array, start: number, packer: Packer): void {
+    const { parts: { context: { peers, worker } }, table } = this
+    const owners = this.owners = ids.length <= this.owners.length ? this.owners : new Uint16Array(2 * ids.length)
+    for (let at = 0; at < ids.length; at++) owners[at] = ownerOf(table, ids[at], peers)
+    const { rows, starts } = groupRows(owners, ids.length, peers)
+    // Sending may group other rows in the same memory.
+    const byOwner = new Int32Array(ids.length)
+    for (let at = 0; at < ids.length; at++) byOwner[at] = ids[rows[at]]
+    for (let owner = 0; owner < peers; owner++) {
+      if (owner === worker || starts[owner] === starts[owner + 1]) continue
+      const foreign = byOwner.subarray(starts[owner], starts[owner + 1])
+      packer.addAll(owner, table.keysAt(foreign), foreign, start)
+      table.removeAll(foreign)
+    }
   }
 
   private owns(id: number): boolean {
