@@ -1,6 +1,5 @@
 /** The command line of `npm start`. */
 import { Container, Dataflow, Stream } from "effect-dataflow"
-import * as Arrow from "effect-dataflow/Arrow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import * as Threads from "effect-dataflow/node/Threads"
@@ -20,9 +19,17 @@ import { fileURLToPath } from "node:url"
 import { printLines, runCommand } from "../cli.ts"
 import { heading, lateWarning, progressBar, summary, tableRow } from "./display.ts"
 import { Format, formatOf } from "./formats.ts"
-import { type Args, entry, job, logging, Rank, ranksJob } from "./job.ts"
+import { type Args, job, logging, Rank, ranksJob } from "./job.ts"
 
-const containers = { array: Container.layerArray, columnar: Container.layerColumnar, arrow: Arrow.layer }
+/** What few runs use is loaded only by those. */
+const containers = {
+  array: Container.layerArray,
+  columnar: Container.layerColumnar,
+  arrow: Layer.unwrap(Effect.promise(async () => (await import("effect-dataflow/Arrow")).layer))
+}
+
+/** Whether this runs as TypeScript or compiled. */
+const entry = import.meta.url.replace(/command(?=\.[jt]s$)/, "entry")
 
 const flags = {
   file: Argument.String("file").pipe(
@@ -133,7 +140,6 @@ const threadsFor = async (file: string, processes: number): Promise<number> => {
   return Math.max(1, Math.floor(Math.min(availableParallelism(), bytes / BYTES_FOR_A_THREAD) / processes))
 }
 
-/** What few runs use is loaded only by those. */
 const deployment = (file: string, processes: number, workers: number | undefined) =>
   Layer.unwrap(Effect.promise(async () => {
     const threads = workers ?? await threadsFor(file, processes)

@@ -1,6 +1,5 @@
-/** For each day, the three airports with the most delayed departures. Every thread starts from this module. */
-import { Aggregate, Dataflow, Job, Operator, Stream, Window, Worker } from "effect-dataflow"
-import * as Arrow from "effect-dataflow/Arrow"
+/** For each day, the three airports with the most delayed departures. */
+import { Aggregate, Dataflow, Job, Operator, Stream, Window } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Effect from "effect/Effect"
 import * as Logger from "effect/Logger"
@@ -77,8 +76,3 @@ export const ranksJob = Job.make("ranks", { args: Args, dataflow: (args) => rank
 
 /** Notes and warnings go to standard error, a line each. */
 export const logging = Logger.layer([Logger.make(({ message }) => console.error(String(message)))])
-
-/** This module, whether it runs as TypeScript or compiled. */
-export const entry = new URL(import.meta.url)
-
-export default Worker.entry({ jobs: [job, ranksJob], containers: [Arrow.layer], layer: logging })

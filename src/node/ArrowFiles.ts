@@ -1,10 +1,9 @@
 /** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
 import type * as Schema from "effect/Schema"
-import { arrowEncoding } from "../internal/io/formats/arrow/index.ts"
 import { checkChoice, type ColumnOptions, FileError, type SpellingOptions } from "../internal/io/formats/index.ts"
 import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
-import { ArrowPosition, readArrow } from "./internal/files/arrowReader.ts"
+import { ArrowPosition } from "./internal/files/arrowPosition.ts"
 import type { Paths } from "./internal/files/paths.ts"
 import { checkCount, fileSink, type FileSinkOptions, isGzip } from "./internal/files/sink.ts"
 import { fileSource, type FileSourceOptions } from "./internal/files/source.ts"
@@ -33,7 +32,10 @@ export const source = <A>(
     schema,
     position: ArrowPosition,
     unit: "element",
-    read: (path, reading) => readArrow(path, schema, options, reading)
+    async *read(path, reading) {
+      const { readArrow } = await import("./internal/files/arrowReader.ts")
+      yield* readArrow(path, schema, options, reading)
+    }
   })
 
 /** Writes a column for each field of `schema`. */
@@ -45,8 +47,9 @@ export const sink = <A>(
   const { batchRows = 65_536, format = "file" } = options
   return fileSink(
     path,
-    (path, state) => {
+    async (path, state) => {
       checkChoice("format", format, ["file", "stream"], path)
+      const { arrowEncoding } = await import("../internal/io/formats/arrow/encode.ts")
       return arrowEncoding(schema, format, checkCount("batchRows", batchRows, path), options)(path, state)
     },
     { atomic: options.atomic, compresses: isGzip(path), completeAtEnd: format === "file" }

@@ -1,6 +1,6 @@
 /** Reads Arrow IPC a record batch at a time: a file by its footer, and a stream in order. */
 import * as Arrow from "@uwdata/flechette"
-import * as Schema from "effect/Schema"
+import type * as Schema from "effect/Schema"
 import { open } from "node:fs/promises"
 import { pageOf } from "../../../internal/container/arrow/index.ts"
 import { Frames, verify } from "../../../internal/io/formats/arrow/index.ts"
@@ -13,19 +13,11 @@ import {
   type SpellingOptions
 } from "../../../internal/io/formats/index.ts"
 import type { Chunk } from "../../../Source.ts"
+import type { ArrowPosition } from "./arrowPosition.ts"
 import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
 import { type Codec, decompressorOf } from "./codecs.ts"
 import type { Reading } from "./reader.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"
-
-/** `row` rows are read. The checksum covers every message up to the one that holds the last of them. */
-export const ArrowPosition = Schema.Struct({
-  version: Schema.Literal(1),
-  row: Schema.Int,
-  checksum: Schema.Int,
-  stamp: Schema.optionalKey(Schema.String)
-})
-export type ArrowPosition = typeof ArrowPosition.Type
 
 const MAX_METADATA_BYTES = 1 << 26
 const MAX_BATCH_BYTES = 2 ** 31

@@ -1,4 +1,3 @@
 /** Arrow's IPC format. */
-export { arrowEncoding } from "./encode.ts"
 export * as Frames from "./frames.ts"
 export { verify } from "./verify.ts"
