@@ -20,7 +20,7 @@ import {
   truncate
 } from "node:fs/promises"
 import { basename, dirname, join, resolve } from "node:path"
-import { committedBlocks, type Extent, nothing, type Output, sync, syncDirectory, verify } from "./outputs.ts"
+import { appendTo, committedBlocks, type Extent, nothing, type Output, sync, syncDirectory, verify } from "./outputs.ts"
 import { doom } from "./replace.ts"
 import { codeOf } from "./system.ts"
 
@@ -99,7 +99,7 @@ export const atomicOutput = async (path: string, extent: Extent | undefined): Pr
   return {
     append: (bytes) => {
       release()
-      return handle.writeFile(bytes)
+      return appendTo(handle, bytes)
     },
     seal: () => draft.seal(),
     publish: nothing,

@@ -10,13 +10,21 @@ import { changed, STANDARD } from "./system.ts"
 export type Bytes = AsyncGenerator<Uint8Array, void>
 
 export const READ_BYTES = 1 << 17
+/** Each chunk has a fixed cost, so a long file is read in larger ones, unless many files are open. */
+const LONG_READ_BYTES = 1 << 19
+const LONG_AFTER_BYTES = 1 << 21
+const MOST_LONG_READERS = 4
+
+/** How many files are being read on this thread. */
+let readers = 0
 
 /** The next read is under way while a chunk is used. A file of less than a chunk takes one read, and no more memory. */
 async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
   const handle = await open(path)
   const buffers: Array<Buffer> = []
   const readFrom = (offset: number, turn: number): Promise<Uint8Array> => {
-    const length = turn === 0 ? Math.min(size + 1, READ_BYTES) : READ_BYTES
+    const isLong = offset >= LONG_AFTER_BYTES && readers <= MOST_LONG_READERS
+    const length = turn === 0 ? Math.min(size + 1, READ_BYTES) : isLong ? LONG_READ_BYTES : READ_BYTES
     const kept = reuses && buffers[turn & 1]?.length === length
     const buffer = buffers[turn & 1] = kept ? buffers[turn & 1] : Buffer.allocUnsafeSlow(length)
     const reading = handle.read(buffer, 0, length, offset).then(({ bytesRead }) => plain(buffer.subarray(0, bytesRead)))
@@ -24,6 +32,7 @@ async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
     reading.catch(() => {})
     return reading
   }
+  readers++
   try {
     let offset = 0
     for (let turn = 0, bytes = await readFrom(0, 0); bytes.length > 0;) {
@@ -36,6 +45,7 @@ async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
     const now = (await handle.stat()).size
     if (now < offset && size > 0) throw changed(path, "has been shortened")
   } finally {
+    readers--
     await handle.close()
   }
 }

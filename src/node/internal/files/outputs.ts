@@ -1,5 +1,5 @@
 /** Where a sink's bytes go: straight to their file, or held beside it until a checkpoint commits them. */
-import { constants } from "node:fs"
+import { constants, writeFileSync } from "node:fs"
 import { type FileHandle, mkdir, open, readdir, rm } from "node:fs/promises"
 import { dirname, join } from "node:path"
 import { type OldContent, oldContentOf } from "./replace.ts"
@@ -35,6 +35,12 @@ export const syncDirectory = async (path: string): Promise<void> => {
   await sync(handle).finally(() => handle.close())
 }
 
+/**
+ * Adds to a regular file. That is a copy into the kernel's cache, which takes less than waking another thread to make it,
+ * and a dataflow that its sink holds back would stand idle meanwhile.
+ */
+export const appendTo = async (handle: FileHandle, bytes: Uint8Array): Promise<void> => writeFileSync(handle.fd, bytes)
+
 const standardOutput = (): Output => {
   // A failed write reaches its callback, and also the stream's listeners, of which there must be one.
   const ignore = (): void => {}
@@ -55,8 +61,9 @@ export const directOutput = async (path: string): Promise<Output> => {
   await mkdir(dirname(path), { recursive: true })
   const handle = await open(path, constants.O_WRONLY | constants.O_CREAT)
   const old = await oldContentOf(handle)
+  const isRegular = (await handle.stat()).isFile()
   return {
-    append: (bytes) => old.discard().then(() => handle.writeFile(bytes)),
+    append: (bytes) => old.discard().then(() => isRegular ? appendTo(handle, bytes) : handle.writeFile(bytes)),
     seal: nothing,
     publish: nothing,
     finish: () => old.discard().then(() => sync(handle)),
@@ -148,7 +155,7 @@ class StagedOutput implements Output {
       await mkdir(this.directory, { recursive: true })
       this.segment = await open(join(this.directory, String(this.length)), "w")
     }
-    await this.segment.writeFile(bytes)
+    await appendTo(this.segment, bytes)
     this.length += bytes.length
   }
 

@@ -67,6 +67,9 @@ export const inSlices = async <A>(items: Iterable<A>, step: (item: A) => void): 
 export const checksumAfter = (checksum: number, bytes: Uint8Array): number =>
   bytes.length === 0 ? checksum : crc32(bytes, checksum)
 
+/** Without a reason, each abort would make an error with a stack, and there is one for each block of a split file. */
+const stopped = new Error("reading was stopped")
+
 /** A generator as a Stream. It must stop waiting once `signal` aborts, and has cleaned up when the Stream ends. */
 export const streamOf = <A>(
   generate: (signal: AbortSignal) => AsyncGenerator<A>,
@@ -78,7 +81,7 @@ export const streamOf = <A>(
   })
   const running = Effect.acquireRelease(start, ({ controller, generator }) =>
     Effect.promise(() => {
-      controller.abort()
+      controller.abort(stopped)
       return generator.return(undefined)
     }))
   return EffectStream.unwrap(Effect.map(running, ({ generator }) =>

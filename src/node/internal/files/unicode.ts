@@ -18,7 +18,9 @@ const NOT_TEXT: ReadonlyArray<readonly [magic: string, reason: string]> = [
   ["\xd0\xcf\x11\xe0", "a workbook; save it as CSV"],
   ["PAR1\x15", "a Parquet file; read it with Parquet.source"],
   ["ARROW1\0", "an Arrow file; read it with ArrowFiles.source"],
-  ["\x28\xb5\x2f\xfd", "compressed with Zstandard; only gzip is read"]
+  ["\x28\xb5\x2f\xfd", "compressed with Zstandard; only gzip is read"],
+  ["\xfd7zXZ", "compressed with xz; only gzip is read"],
+  ["BZh91AY", "compressed with bzip2; only gzip is read"]
 ]
 
 /** Without a mark, wide encodings show in where the zero bytes of their first characters fall. */
