@@ -7,8 +7,11 @@ const { default: benchmark } = await import(`./${name}.ts`) as { default: Benchm
 const prepared = await benchmark.contenders[contender].prepare()
 // One short run is not enough for V8 to optimize what is called only once for each batch.
 const warm = performance.now() + 3000
-do await prepared.run()
-while (performance.now() < warm)
+if (prepared.warmUp !== undefined) await prepared.warmUp()
+else {
+  do await prepared.run()
+  while (performance.now() < warm)
+}
 process.send!("ready")
 for await (const [order] of on(process, "message")) {
   if (order === "stop") break

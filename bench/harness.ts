@@ -19,7 +19,12 @@ export interface Contender {
   /** For one so slow that five timed runs would take too long. */
   readonly mostRuns?: number
   /** Untimed: makes the input and shows the operators some unrelated closures. */
-  prepare(): Promise<{ run(): Promise<Sample>; close?(): Promise<void> }>
+  prepare(): Promise<{
+    run(): Promise<Sample>
+    /** In place of three seconds of `run`, which do nothing for a program that is launched each time. */
+    warmUp?(): Promise<void>
+    close?(): Promise<void>
+  }>
 }
 
 export interface Benchmark {
