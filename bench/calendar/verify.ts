@@ -1,4 +1,4 @@
-/** `tsx bench/calendar/verify.ts` compares ten years of calendar windows, in a dozen zones, with DuckDB's `date_trunc`. */
+/** `tsx bench/calendar/verify.ts [UNIT]` compares ten years of calendar windows, in a dozen zones, with DuckDB's `date_trunc`. */
 import { DuckDBInstance } from "@duckdb/node-api"
 import { Effect, Schema } from "effect"
 import { Aggregate, Container, Source, Stream, Window } from "effect-dataflow"
@@ -17,7 +17,14 @@ const zones = [
   "Pacific/Apia", // it skipped 30 December 2011
   "Asia/Pyongyang" // it moved by half an hour, and back, at midnight
 ]
-const units = ["hour", "day", "week", "month", "quarter", "year"] as const
+const units = (["hour", "day", "week", "month", "quarter", "year"] as const)
+  .filter((unit) => unit === (process.argv[2] ?? unit))
+
+/** DuckDB takes an hour that the clocks repeat for one of 120 minutes. So hours are cut at each instant's own offset. */
+const labelOf = (unit: string): string =>
+  unit === "hour"
+    ? "millis - epoch_ms(instant::TIMESTAMP) + epoch_ms(date_trunc('hour', instant::TIMESTAMP))"
+    : `epoch_ms(date_trunc('${unit}', instant))`
 
 // Every boundary in these zones is at a quarter of an hour. The events are each of those, and the millisecond before it.
 const [from, step] = [Date.UTC(2011, 0), 900_000]
@@ -36,7 +43,7 @@ for (const timeZone of zones) {
   let [windows, elsewhere] = [0, 0]
   for (const unit of units) {
     const reader = await connection.runAndReadAll(`
-      SELECT epoch_ms(date_trunc('${unit}', instant))::DOUBLE AS start, min(millis)::DOUBLE AS first,
+      SELECT (${labelOf(unit)})::DOUBLE AS start, min(millis)::DOUBLE AS first,
         max(millis)::DOUBLE AS last, count(*)::DOUBLE AS count
       FROM events GROUP BY 1 ORDER BY first`)
     const expected = reader.getRowObjectsJS() as Array<Record<"start" | "first" | "last" | "count", number>>
