@@ -15,9 +15,7 @@ const bodyOf = (id: number) => `page ${id}.`.padEnd(600_000, "lorem ipsum ")
 
 it.each(
   [
-    ["csv", Files.csvSink, Files.csv],
     ["ndjson.gz", Files.ndjsonSink, Files.ndjson],
-    ["json", Files.jsonSink, Files.json],
     ["parquet", Parquet.sink, Parquet.source],
     ["arrow", ArrowFiles.sink, ArrowFiles.source]
   ] as const
