@@ -10,9 +10,9 @@ import { type ConnectorError, fail, parser } from "../internal/io/connector/inde
 import { readingFields } from "../internal/io/source/index.ts"
 import * as Sink from "../Sink.ts"
 import * as Source from "../Source.ts"
-import { errorOf, isSubject, open } from "./internal/nats/client.ts"
+import { errorOf, isSubject, open, overlap } from "./internal/nats/client.ts"
 import { openWriter, State } from "./internal/nats/sink.ts"
-import { overlap, Position, read } from "./internal/nats/source.ts"
+import { Position, read } from "./internal/nats/source.ts"
 
 export { ConnectorError } from "../internal/io/connector/index.ts"
 
@@ -75,10 +75,10 @@ export const source = <A>(
     schema,
     position: Position,
     partitions: named.pipe(Effect.andThen(checkFilters(name, subjects)), Effect.as(subjects)),
-    read: readingFields<A, ConnectorError, Connection, Position>((filter, { fieldsRead, from }) =>
+    read: readingFields<A, ConnectorError, Connection, Position>((filter, { fieldsRead, from, stopsAtEnd = false }) =>
       EffectStream.unwrap(Effect.gen(function*() {
         const client = yield* open(name, yield* Connection, timeout)
-        return read({ client, stream, filter, follow, parse: parser(schema, { fieldsRead }) }, from)
+        return read({ client, stream, filter, follow, stopsAtEnd, parse: parser(schema, { fieldsRead }) }, from)
       }))
     )
   })

@@ -11,8 +11,7 @@ import {
 import { errors, type NatsConnection } from "@nats-io/transport-node"
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Schedule from "effect/Schedule"
-import { ConnectorError, inTime, timeoutOf } from "../../../internal/io/connector/index.ts"
+import { ConnectorError, patiently, timeoutOf } from "../../../internal/io/connector/index.ts"
 import { reasonOf } from "../../../internal/io/formats/index.ts"
 
 /** A request that was lost in a reconnection is sent again after this long, or a quarter of the timeout. */
@@ -49,6 +48,26 @@ export const isSubject = (subject: string, wildcards: boolean): boolean =>
       : /^[^\s\p{Cc}\p{Surrogate}]+$/u.test(token)
   )
 
+/** Whether some subject matches both. */
+export const overlap = (a: string, b: string): boolean => {
+  const [left, right] = [a.split("."), b.split(".")]
+  for (let i = 0; i < Math.min(left.length, right.length); i++) {
+    if (left[i] === ">" || right[i] === ">") return true
+    if (left[i] !== right[i] && left[i] !== "*" && right[i] !== "*") return false
+  }
+  return left.length === right.length
+}
+
+/** Whether a filter matches every subject that another does. */
+export const covers = (filter: string, other: string): boolean => {
+  const [outer, inner] = [filter.split("."), other.split(".")]
+  for (let i = 0; i < Math.min(outer.length, inner.length); i++) {
+    if (outer[i] === ">") return true
+    if (inner[i] === ">" || (outer[i] !== inner[i] && outer[i] !== "*")) return false
+  }
+  return outer.length === inner.length
+}
+
 export class Client {
   /** What errors name. */
   readonly target: string
@@ -72,19 +91,7 @@ export class Client {
 
   /** Repeats a step while the server is away, so that one which restarts in time goes unnoticed. */
   patiently<A>(step: Effect.Effect<A, ConnectorError>): Effect.Effect<A, ConnectorError> {
-    return Effect.suspend(() => {
-      let last: ConnectorError | undefined = undefined
-      const isAway = (error: ConnectorError): boolean =>
-        (last = error).kind === "Unreachable" && !this.connection.isClosed()
-      return Effect.retry(step, { while: isAway, schedule: Schedule.spaced("100 millis") }).pipe(
-        inTime(this.target, this.timeout),
-        Effect.mapError((error) =>
-          last === undefined || error === last
-            ? error
-            : new ConnectorError({ target: this.target, kind: error.kind, reason: `${error.reason} (${last.reason})` })
-        )
-      )
-    })
+    return patiently(this.target, this.timeout, () => !this.connection.isClosed())(step)
   }
 
   ask<A>(request: () => Promise<A>): Effect.Effect<A, ConnectorError> {

@@ -1,7 +1,7 @@
 /** What a checkpointed sink must remember for longer than its stream may keep messages. */
-import { JetStreamApiCodes } from "@nats-io/jetstream"
+import { DiscardPolicy, JetStreamApiCodes, type StreamConfig } from "@nats-io/jetstream"
 import * as Effect from "effect/Effect"
-import { type ConnectorError, fenced } from "../../../internal/io/connector/index.ts"
+import { type ConnectorError, fail, fenced } from "../../../internal/io/connector/index.ts"
 import { type Client, codeOf } from "./client.ts"
 
 const STREAM = "DATAFLOW_SINKS"
@@ -13,20 +13,26 @@ export interface Entry {
   readonly batches: number
 }
 
-export const ensureLedger = (client: Client, replicas: number): Effect.Effect<unknown, ConnectorError> =>
-  Effect.catchIf(
-    client.info(STREAM),
-    ({ kind }) => kind === "NotFound",
-    () =>
-      client.ask(() =>
-        client.manager.streams.add({
-          name: STREAM,
-          subjects: [`${PREFIX}.*`],
-          max_msgs_per_subject: 1,
-          num_replicas: replicas
-        })
-      )
+const MAX_BYTES_REQUIRED = 10113
+/** Room for some 30,000 runs. The server sets it aside, so it is asked for only where an account demands a limit. */
+const MAX_BYTES = 1 << 22
+
+export const ensureLedger = (client: Client, replicas: number): Effect.Effect<unknown, ConnectorError> => {
+  const config = { name: STREAM, subjects: [`${PREFIX}.*`], max_msgs_per_subject: 1, num_replicas: replicas }
+  const add = (limits: Partial<StreamConfig>): Effect.Effect<unknown, ConnectorError> =>
+    client.ask(() => client.manager.streams.add({ ...config, ...limits }))
+  return client.info(STREAM).pipe(
+    Effect.catchIf(({ kind }) => kind === "NotFound", () => add({})),
+    // When it is full it must refuse a new run, and not forget an old one.
+    Effect.catchIf(
+      ({ cause }) => codeOf(cause) === MAX_BYTES_REQUIRED,
+      () => add({ max_bytes: MAX_BYTES, discard: DiscardPolicy.New })
+    ),
+    Effect.catch(({ kind, reason }) =>
+      fail(client.target, kind, `the sink's own stream ${STREAM} cannot be made: ${reason}`)
+    )
   )
+}
 
 /** One run's entry, which only its latest attempt can change. */
 export class Ledger {

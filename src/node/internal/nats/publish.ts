@@ -37,8 +37,16 @@ const HEADER = "Dataflow-Message"
 const WRONG_LAST_MESSAGE_ID = 10070
 /** Room for the headers, besides the stream's name. */
 export const HEADER_BYTES = 320
-export const WINDOW = 256
+const WINDOW = 256
+/** All of a window's requests must be answered within the time for one. */
+const WINDOW_CHARACTERS = 1 << 22
 const MAX_FRUITLESS = 100
+
+/** The messages that are sent together. */
+export const windowAt = (messages: ReadonlyArray<string>, from: number, most: number = WINDOW): Array<string> => {
+  let room = WINDOW_CHARACTERS
+  return messages.slice(from, from + most).filter((text, i) => (room -= text.length) >= 0 || i === 0)
+}
 
 const countIn = ({ id }: Batch, message: StoredMsg): number => {
   const [batch, index] = (message.header?.get(HEADER) ?? "").split(" ")
@@ -73,7 +81,7 @@ const sendWindow = async (
 ): Promise<Progress & { readonly failure?: unknown }> => {
   const window = uniqueId()
   const results = await Promise.allSettled(
-    messages.slice(published, published + size).map((text, i) => {
+    windowAt(messages, published, size).map((text, i) => {
       const marks = headers()
       marks.set(HEADER, `${id} ${published + i}`)
       const link = i === 0 ? { lastSubjectSequence: tail } : { lastMsgID: `${window} ${i - 1}` }
@@ -115,6 +123,12 @@ export const publish = Effect.fnUntraced(function*(
     progress = "failure" in sent ? yield* Effect.tap(progressOf(destination, batch, sent), checkFence) : sent
     fruitless = progress.published > before.published ? 0 : fruitless + 1
     if (error !== undefined && fruitless > 2) return yield* error
-    if (fruitless > MAX_FRUITLESS) return yield* fail(target, "Refused", "other publishers keep getting there first")
+    if (fruitless > MAX_FRUITLESS) {
+      return yield* fail(
+        target,
+        "Refused",
+        "other publishers keep getting there first, or the server maps the subject to another"
+      )
+    }
   }
 })

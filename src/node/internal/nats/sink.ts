@@ -3,16 +3,15 @@
  * the checkpoint as one batch, and are published by the commit. Every attempt at a batch thus sends the very same ones.
  */
 import type { StreamConfig } from "@nats-io/jetstream"
-import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { type ConnectorError, fail, printer, uniqueId } from "../../../internal/io/connector/index.ts"
 import { Problem, toJsonText } from "../../../internal/io/formats/index.ts"
 import { encodedShapeOf } from "../../../internal/value/index.ts"
 import type { OpenOptions, Writer } from "../../../Sink.ts"
-import type { Client } from "./client.ts"
+import { type Client, covers } from "./client.ts"
 import { ensureLedger, Ledger } from "./ledger.ts"
-import { Batch, type Destination, HEADER_BYTES, progressOf, publish, WINDOW } from "./publish.ts"
+import { Batch, type Destination, HEADER_BYTES, progressOf, publish, windowAt } from "./publish.ts"
 
 export const State = Schema.Struct({ version: Schema.Literal(1), run: Schema.String, number: Schema.Int, batch: Batch })
 export type State = typeof State.Type
@@ -35,11 +34,13 @@ const printerFor = (client: Client, config: StreamConfig, schema: Schema.Codec<u
 }
 
 const directWriter = ({ client, subject }: Destination, print: Print): Writer<unknown, ConnectorError, State> => {
-  const send = (texts: ReadonlyArray<string>): Effect.Effect<unknown, ConnectorError> =>
-    client.once(() => Promise.all(texts.map((text) => client.jetstream.publish(subject, text))))
+  const send = async (texts: ReadonlyArray<string>): Promise<void> => {
+    for (let sent = 0; sent < texts.length;) {
+      sent += (await Promise.all(windowAt(texts, sent).map((text) => client.jetstream.publish(subject, text)))).length
+    }
+  }
   return {
-    write: (records) =>
-      Effect.flatMap(print(records), (texts) => Effect.forEach(Arr.chunksOf(texts, WINDOW), send, { discard: true })),
+    write: (records) => Effect.flatMap(print(records), (texts) => client.once(() => send(texts))),
     prepare: Effect.succeed({ version: 1, run: "", number: 0, batch: EMPTY }),
     commit: () => Effect.void,
     finish: Effect.void
@@ -108,9 +109,17 @@ export const openWriter = Effect.fnUntraced(function*(
   const { config } = yield* client.info(stream)
   const destination = { client, stream, subject }
   const print = printerFor(client, config, schema)
+  if (config.no_ack) {
+    return yield* fail(client.target, "Invalid", `${stream} has no_ack set, so it does not say what it has stored`)
+  }
   if (!options.checkpointed) return directWriter(destination, print)
   if (config.retention !== "limits") {
     const reason = `the retention of ${stream} is "${config.retention}", so it cannot say what has been published`
+    return yield* fail(client.target, "Invalid", reason)
+  }
+  if (config.subject_transform !== undefined && covers(config.subject_transform.src || ">", subject)) {
+    const reason = `${stream} stores it under another subject, so it cannot say what has been published; `
+      + "publish to a subject that its subject_transform leaves alone"
     return yield* fail(client.target, "Invalid", reason)
   }
   yield* ensureLedger(client, config.num_replicas)

@@ -2,16 +2,16 @@
  * Reads the messages of a stream that match one filter. The position is ours alone: consumers are short-lived, take no
  * acknowledgements, and are replaced from the position whenever one misbehaves or a delivery goes missing.
  */
-import { AckPolicy, type Consumer, DeliverPolicy, type JsMsg } from "@nats-io/jetstream"
+import { AckPolicy, DeliverPolicy, type StreamConfig } from "@nats-io/jetstream"
 import { nanos } from "@nats-io/transport-node"
 import * as Effect from "effect/Effect"
-import * as Queue from "effect/Queue"
 import * as Schema from "effect/Schema"
 import * as Stream from "effect/Stream"
 import { type ConnectorError, fail, type Parser } from "../../../internal/io/connector/index.ts"
-import { Problem } from "../../../internal/io/formats/index.ts"
-import type { Chunk, RowError } from "../../../Source.ts"
+import type { Chunk } from "../../../Source.ts"
 import type { Client } from "./client.ts"
+import { Losses, type Lost } from "./losses.ts"
+import { type Delivery, pull } from "./pull.ts"
 
 export const Position = Schema.Struct({
   version: Schema.Literal(1),
@@ -29,37 +29,15 @@ export interface Reading<A> {
   readonly stream: string
   readonly filter: string
   readonly follow: boolean
+  /** Though it follows, this run is to end with what is there. */
+  readonly stopsAtEnd: boolean
   readonly parse: Parser<A>
 }
 
-const PULL = { max_messages: 1024, expires: 1_000 }
-const PAUSE_MILLIS = 100
+const BATCH = 1024
 const ABANDONED_MILLIS = 60_000
 /** So many consumers in a row that deliver nothing, though there are messages, are a fault of the server's setup. */
 const MAX_BARREN = 5
-
-/** Whether some subject matches both. */
-export const overlap = (a: string, b: string): boolean => {
-  const [left, right] = [a.split("."), b.split(".")]
-  for (let i = 0; i < Math.min(left.length, right.length); i++) {
-    if (left[i] === ">" || right[i] === ">") return true
-    if (left[i] !== right[i] && left[i] !== "*" && right[i] !== "*") return false
-  }
-  return left.length === right.length
-}
-
-const startOf = Effect.fnUntraced(function*(
-  { client, filter, follow, stream }: Reading<unknown>,
-  from: Position | undefined
-): Effect.fn.Return<Position, ConnectorError> {
-  const { config, state } = yield* client.info(stream)
-  if (config.retention !== "limits") {
-    return yield* fail(client.target, "Invalid", `its retention is "${config.retention}", so it cannot be read again`)
-  }
-  const end = follow ? null : from?.end ?? (yield* client.last(stream, filter))?.seq ?? 0
-  if (from === undefined) return { version: 1, sequence: Math.max(0, state.first_seq - 1), witness: null, end }
-  return { ...from, end }
-})
 
 /** A stream that was deleted and made again has the same name and the same sequence numbers. */
 const checkSame = Effect.fnUntraced(function*(
@@ -74,52 +52,57 @@ const checkSame = Effect.fnUntraced(function*(
   }
 })
 
-/** The messages of one request, as they come. However it ends, the reader finds out what is left by asking. */
-const pull = (consumer: Consumer, onFailure: () => void): Stream.Stream<JsMsg> =>
-  Stream.callback((queue) =>
-    Effect.gen(function*() {
-      const messages = yield* Effect.acquireRelease(
-        Effect.tryPromise(() => consumer.fetch(PULL)),
-        (messages) => Effect.sync(() => messages.stop())
-      )
-      yield* Effect.tryPromise(async () => {
-        for await (const message of messages) Queue.offerUnsafe(queue, message)
-      }).pipe(Effect.timeout(3 * PULL.expires))
-    }).pipe(Effect.catch(() => Effect.delay(Effect.sync(onFailure), PAUSE_MILLIS)), Effect.andThen(Queue.end(queue)))
-  )
-
 interface Subscription {
   readonly name: string
-  readonly handle: Consumer
+  readonly batch: number
   delivered: number
+  /** How many more it had, as of the last delivery. */
+  pending: number
 }
 
 class Reader<A> {
   private readonly reading: Reading<A>
+  private readonly losses: Losses
+  /** How long a consumer outlives its reader, in nanoseconds. */
+  private readonly lifetime: number
+  /** Where this run stops. */
+  private readonly end: number
   private position: Position
   private consumer: Subscription | undefined = undefined
   private barren: number = 0
+  /** Why the last request failed, if it did. */
+  private failure: string | undefined = undefined
 
-  constructor(reading: Reading<A>, position: Position) {
+  constructor(reading: Reading<A>, config: StreamConfig, losses: Losses, position: Position, end: number) {
     this.reading = reading
+    this.losses = losses
+    this.lifetime = Math.min(nanos(ABANDONED_MILLIS), config.consumer_limits?.inactive_threshold || Infinity)
+    this.end = end
     this.position = position
   }
 
   get isDone(): boolean {
-    return this.position.end !== null && this.position.sequence >= this.position.end
+    return this.position.sequence >= this.end
   }
 
   /** One request's worth. */
   round(): Stream.Stream<Chunk<A, Position>, ConnectorError> {
     return Stream.unwrap(Effect.map(this.connect(), (consumer) => {
+      const { client, stream } = this.reading
       const before = consumer.delivered
-      const inOrder = (message: JsMsg): boolean => {
-        const isNext = message.info.deliverySequence === consumer.delivered + 1
-        if (isNext) consumer.delivered++
+      const inOrder = ({ delivery, pending }: Delivery): boolean => {
+        const isNext = delivery === consumer.delivered + 1
+        if (isNext) Object.assign(consumer, { delivered: delivery, pending })
         else this.discard()
         return isNext
       }
-      return pull(consumer.handle, () => this.discard()).pipe(
+      const request = { stream, consumer: consumer.name, batch: consumer.batch, waits: this.end === Infinity }
+      const onFailure = (reason: string): void => {
+        this.failure = reason
+        this.discard()
+      }
+      this.failure = undefined
+      return pull(client.connection, request, onFailure).pipe(
         Stream.takeWhile(inOrder),
         Stream.chunks,
         Stream.mapEffect((messages) => this.take(messages)),
@@ -144,7 +127,7 @@ class Reader<A> {
         ack_policy: AckPolicy.None,
         deliver_policy: DeliverPolicy.StartSequence,
         opt_start_seq: this.position.sequence + 1,
-        inactive_threshold: nanos(ABANDONED_MILLIS),
+        inactive_threshold: this.lifetime,
         mem_storage: true,
         num_replicas: 1,
         ...filter !== ">" && { filter_subject: filter }
@@ -152,28 +135,27 @@ class Reader<A> {
     )
     return Effect.map(
       Effect.andThen(checkSame(this.reading, this.position), added),
-      (info) =>
-        this.consumer = { name: info.name, handle: client.jetstream.consumers.getConsumerFromInfo(info), delivered: 0 }
+      ({ config, name }) =>
+        this.consumer = { name, batch: Math.min(BATCH, config.max_batch || Infinity), delivered: 0, pending: 0 }
     )
   }
 
-  private take(delivered: ReadonlyArray<JsMsg>): Effect.Effect<Chunk<A, Position>, ConnectorError> {
-    const { end, sequence } = this.position
-    const messages = delivered.filter(({ seq }) => seq > sequence && seq <= (end ?? Infinity))
+  private take(delivered: ReadonlyArray<Delivery>): Effect.Effect<Chunk<A, Position>, ConnectorError> {
+    const messages = delivered.filter(({ seq }) => seq > this.position.sequence && seq <= this.end)
     const { rejected, ...content } = this.reading.parse(messages)
     const last = messages.at(-1)
-    if (last !== undefined) this.position = { ...this.position, witness: [last.seq, last.time.getTime()] }
+    if (last !== undefined) this.position = { ...this.position, witness: [last.seq, last.time] }
     return Effect.map(
-      this.advance(delivered[delivered.length - 1].seq, messages.length),
-      (lost) => ({ ...content, rejected: [...lost, ...rejected], position: this.position })
+      this.advance(delivered[delivered.length - 1].seq, messages.map(({ seq }) => seq)),
+      (lost) => ({ ...content, ...lost, rejected: [...lost.rejected, ...rejected], position: this.position })
     )
   }
 
-  /** After a request that was not filled: there is nothing more for now, or the consumer is not working. */
+  /** After a request that has left nothing pending: there is nothing more for now, or the consumer is not working. */
   private settle(delivered: number): Effect.Effect<Array<Chunk<A, Position>>, ConnectorError> {
     const { client, filter, stream } = this.reading
     if (delivered > 0) this.barren = 0
-    if (delivered === PULL.max_messages || this.isDone) return Effect.succeed([])
+    if ((delivered > 0 && (this.consumer?.pending ?? 0) > 0) || this.isDone) return Effect.succeed([])
     return Effect.flatMap(
       // In this order: whatever the first answer counts, the second finds if it matches.
       Effect.all([client.info(stream), client.after(stream, filter, this.position.sequence)]),
@@ -193,7 +175,7 @@ class Reader<A> {
 
   private skipTo(sequence: number): Effect.Effect<Array<Chunk<A, Position>>, ConnectorError> {
     if (sequence <= this.position.sequence) return Effect.succeed([])
-    return Effect.map(this.advance(sequence, 0), (rejected) => [{ records: [], rejected, position: this.position }])
+    return Effect.map(this.advance(sequence, []), (lost) => [{ records: [], ...lost, position: this.position }])
   }
 
   /** Replaces a consumer that had messages to deliver and delivered none. */
@@ -201,22 +183,20 @@ class Reader<A> {
     this.barren = isBarren ? this.barren + 1 : 0
     if (isBarren) this.discard()
     return this.barren > MAX_BARREN
-      ? fail(this.reading.client.target, "Refused", "its consumers deliver nothing")
+      ? fail(
+        this.reading.client.target,
+        "Refused",
+        `its consumers deliver nothing${this.failure ? ` (${this.failure})` : ""}`
+      )
       : Effect.void
   }
 
-  /** Moves on, having read `count` messages. Those passed over may have been removed by the stream's limits. */
-  private advance(to: number, count: number): Effect.Effect<Array<RowError>, ConnectorError> {
-    const { client, stream } = this.reading
-    const { end, sequence: from } = this.position
-    const sequence = Math.max(from, Math.min(to, end ?? Infinity))
+  /** Moves on, having read the messages of these numbers. */
+  private advance(to: number, read: ReadonlyArray<number>): Effect.Effect<Lost, ConnectorError> {
+    const from = this.position.sequence
+    const sequence = Math.max(from, Math.min(to, this.end))
     this.position = { ...this.position, sequence }
-    if (sequence - from === count) return Effect.succeed([])
-    return Effect.map(client.info(stream), ({ state }) => {
-      if (state.first_seq <= from + 1) return []
-      const reason = `messages up to ${Math.min(state.first_seq - 1, sequence)} were removed before they were all read`
-      return [new Problem(reason).at(stream, from + 1, "")]
-    })
+    return this.losses.between(from, sequence, read)
   }
 }
 
@@ -225,13 +205,23 @@ export const read = <A>(
   from: Position | undefined
 ): Stream.Stream<Chunk<A, Position>, ConnectorError> =>
   Stream.unwrap(Effect.gen(function*() {
-    const position = yield* startOf(reading, from)
-    const reader = new Reader(reading, position)
+    const { client, filter, follow, stopsAtEnd, stream } = reading
+    const { config, state } = yield* client.info(stream)
+    if (config.retention !== "limits") {
+      return yield* fail(client.target, "Invalid", `its retention is "${config.retention}", so it cannot be read again`)
+    }
+    // The stream's last number, since a server finds no last message where that one has been removed.
+    const end = follow ? null : from?.end ?? state.last_seq
+    const position: Position = { version: 1, sequence: Math.max(0, state.first_seq - 1), witness: null, ...from, end }
+    const losses = new Losses(client, config, filter, from === undefined ? state.last_seq : 0)
+    const reader = new Reader(reading, config, losses, position, end ?? (stopsAtEnd ? state.last_seq : Infinity))
     yield* Effect.addFinalizer(() => Effect.sync(() => reader.discard()))
+    if (from !== undefined && follow) yield* checkSame(reading, from)
+    const missed = from === undefined || reader.isDone ? [] : yield* losses.whileAway(from.sequence, state)
     const rounds = Stream.fromEffectRepeat(Effect.sync(() => reader.isDone)).pipe(
       Stream.takeWhile((done) => !done),
       Stream.flatMap(() => reader.round())
     )
     // The first chunk is there to fix the end.
-    return Stream.concat(Stream.succeed<Chunk<A, Position>>({ records: [], position }), rounds)
+    return Stream.concat(Stream.succeed<Chunk<A, Position>>({ records: [], missed, position }), rounds)
   }))
