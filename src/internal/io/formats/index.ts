@@ -1,6 +1,6 @@
 /** Records to and from text and pages of columns. */
 export type { ColumnOptions } from "./columnDialect.ts"
-export type { Encoder, Encoding, Store } from "./encoding.ts"
+export { type Encoder, type Encoding, type Store, wellFormed } from "./encoding.ts"
 export { checkChoice, expected, FileError, Problem, reasonOf, show } from "./errors.ts"
 export * as Fields from "./fields.ts"
 export { columnsOfSchema } from "./fields.ts"
@@ -25,4 +25,4 @@ export {
   type TextFormat
 } from "./text.ts"
 export { concat, decodeUtf8, invalidText, lenient } from "./utf8.ts"
-export { encoderOf } from "./validate.ts"
+export { decoderOf, encoderOf } from "./validate.ts"
