@@ -118,7 +118,7 @@ describe.each(Object.entries(distributions))("%s values", (_, draw) => {
 })
 
 it("estimates distinct values with a standard error under 2%, and no bias, in bounded state", () => {
-  const kinds: Array<[Schema.Schema<any>, (i: number) => unknown]> = [
+  const kinds: Array<[Schema.Schema<unknown>, (i: number) => unknown]> = [
     [Schema.Int, (i) => i],
     [Schema.String, (i) => `user${i}`],
     [Schema.BigInt, BigInt],
@@ -277,15 +277,15 @@ it("has the types of its results", () => {
 it("refuses what has no such answer", () => {
   class Name {}
   const NameSchema = Schema.instanceOf(Name, { toEquivalence: () => () => true })
-  const refusals: Array<[Schema.Schema<any>, Aggregate.Aggregate<any, unknown>, string]> = [
-    [Schema.Int, Aggregate.quantile<any, "x">("x", 99), "q must be from 0 to 1"],
-    [Schema.Int, Aggregate.quantile<any, "x">("x", NaN), "q must be from 0 to 1"],
-    [Schema.Date, Aggregate.quantile<any, "x">("x", 1), `have a quantile, but the field "x" is`],
-    [Schema.Duration, Aggregate.variance<any, "x">("x"), "would be a duration squared"],
-    [Schema.Unknown, Aggregate.stddev<any, "x">("x"), "a Duration needs a Schema"],
-    [NameSchema, Aggregate.approxDistinct<any>("x"), "give it Value.withHash"]
+  const refusals: Array<[Schema.Schema<unknown>, Aggregate.Aggregate<never, unknown>, string]> = [
+    [Schema.Int, Aggregate.quantile<typeof X.Type, "x">("x", 99), "q must be from 0 to 1"],
+    [Schema.Int, Aggregate.quantile<typeof X.Type, "x">("x", NaN), "q must be from 0 to 1"],
+    [Schema.Date, Aggregate.quantile<typeof X.Type, "x">("x", 1), `have a quantile, but the field "x" is`],
+    [Schema.Duration, Aggregate.variance<typeof X.Type, "x">("x"), "would be a duration squared"],
+    [Schema.Unknown, Aggregate.stddev<typeof X.Type, "x">("x"), "a Duration needs a Schema"],
+    [NameSchema, Aggregate.approxDistinct<typeof X.Type>("x"), "give it Value.withHash"]
   ]
   for (const [schema, aggregate, message] of refusals) {
-    expect(() => of(schema, aggregate, [Duration.zero])).toThrow(message)
+    expect(() => of(schema, aggregate as Aggregate.Aggregate<unknown, unknown>, [Duration.zero])).toThrow(message)
   }
 })

@@ -4,6 +4,7 @@
  *
  * Buckets are integers in the order of their values. Checkpoints have them, so they must never change.
  */
+import { withRoom } from "../../state/index.ts"
 
 const bits = new DataView(new ArrayBuffer(8))
 
@@ -27,12 +28,24 @@ const rareBucketOf = (value: number): number => {
   return value < 0 ? -bucket : bucket
 }
 
-export const bucketOf = (value: number): number => {
-  const word = upperWordOf(value)
+/** From a number's upper 32 bits, or 0 if those are not enough. */
+const usualBucketOf = (word: number): number => {
   const size = word & 0x7fffffff
-  if (size < 0x00100000 || size >= 0x7fefe000) return rareBucketOf(value)
+  if (size < 0x00100000 || size >= 0x7fefe000) return 0
   const bucket = room + (size + 0x2000 >> 14)
   return word < 0 ? -bucket : bucket
+}
+
+export const bucketOf = (value: number): number => usualBucketOf(upperWordOf(value)) || rareBucketOf(value)
+
+let scratch: Int32Array = new Int32Array(0)
+
+/** The buckets of the first values of a column, until the next call. */
+export const bucketsOf = (values: Float64Array, length: number): Int32Array => {
+  const buckets = scratch = withRoom(scratch, length)
+  const words = new Int32Array(values.buffer, values.byteOffset, 2 * length)
+  for (let i = 0; i < length; i++) buckets[i] = usualBucketOf(words[2 * i + 1]) || rareBucketOf(values[i])
+  return buckets
 }
 
 const middleOf = (bucket: number): number => {

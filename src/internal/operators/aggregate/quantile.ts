@@ -2,7 +2,8 @@
 import * as BigDecimal from "effect/BigDecimal"
 import * as Schema from "effect/Schema"
 import { describeValue, normalDecimal, printDecimal, refuse } from "../../value/index.ts"
-import { bucketOf, valueOf } from "./buckets.ts"
+import { bucketOf, bucketsOf, valueOf } from "./buckets.ts"
+import { Histogram } from "./histogram.ts"
 import { type Amount, durationOfNanos, type Measure } from "./measure.ts"
 import { type AnyPlan, orNull } from "./plans.ts"
 import type { Batch, Records, Table } from "./types.ts"
@@ -10,70 +11,6 @@ import type { Batch, Records, Table } from "./types.ts"
 /** The buckets whose counts are not zero, in order. */
 const PartialQuantile = Schema.Struct({ buckets: Schema.Array(Schema.Int), counts: Schema.Array(Schema.Int) })
 type PartialQuantile = typeof PartialQuantile.Type
-
-/** Not a bucket. */
-const vacant = 1 << 20
-
-const emptySlots = (slots: number): Array<number> => {
-  const pairs: Array<number> = []
-  for (let i = 0; i < slots; i++) pairs.push(vacant, 0)
-  return pairs
-}
-
-let sorting = new Int32Array(64)
-
-/** A hash table of counts by bucket, since a group may have one value, or values of every size. */
-class Histogram {
-  /** A bucket, and then its count. At most half of the slots are used. */
-  pairs: Array<number> = [vacant, 0, vacant, 0]
-  private shift: number = 31
-  private used: number = 0
-
-  add(bucket: number, count: number): void {
-    const { pairs } = this
-    const at = this.slotOf(bucket)
-    if (pairs[at] === bucket) pairs[at + 1] += count
-    else this.insert(at, bucket, count)
-  }
-
-  addAll({ pairs }: Histogram): void {
-    for (let at = 0; at < pairs.length; at += 2) if (pairs[at + 1] !== 0) this.add(pairs[at], pairs[at + 1])
-  }
-
-  countOf(bucket: number): number {
-    return this.pairs[this.slotOf(bucket) + 1]
-  }
-
-  /** Those whose counts are not zero, in order. It lasts until the next call, of any histogram. */
-  buckets(): Int32Array {
-    const { pairs, used } = this
-    if (sorting.length < used) sorting = new Int32Array(2 * used)
-    let length = 0
-    for (let at = 0; at < pairs.length; at += 2) if (pairs[at + 1] !== 0) sorting[length++] = pairs[at]
-    return sorting.subarray(0, length).sort()
-  }
-
-  private slotOf(bucket: number): number {
-    const { pairs } = this
-    let at = Math.imul(bucket, 0x9e3779b1) >>> this.shift << 1
-    while (pairs[at] !== bucket && pairs[at] !== vacant) at = at + 2 & pairs.length - 1
-    return at
-  }
-
-  private insert(at: number, bucket: number, count: number): void {
-    const old = this.pairs
-    old[at] = bucket
-    old[at + 1] = count
-    if (4 * ++this.used <= old.length) return
-    // Buckets that have been emptied are left behind, so the table follows the values that are there now.
-    let live = 0
-    for (let i = 1; i < old.length; i += 2) if (old[i] !== 0) live++
-    this.shift = Math.clz32(3 * live)
-    this.pairs = emptySlots(1 << 32 - this.shift)
-    this.used = 0
-    for (let i = 0; i < old.length; i += 2) if (old[i + 1] !== 0) this.add(old[i], old[i + 1])
-  }
-}
 
 /** The least rank whose share of `count` is at least `q`. The product alone can round up: 0.07 × 100 is above 7. */
 const rankOf = (q: number, count: number): number => {
@@ -131,13 +68,18 @@ class QuantileTable implements Table<unknown, PartialQuantile> {
 
   merge(group: number, source: QuantileTable, sourceGroup: number): void {
     const other = source.histograms[sourceGroup]
-    if (other !== undefined) this.histogram(group).addAll(other)
+    if (other === undefined) return
+    const histogram = this.histogram(group)
+    other.find((bucket, count) => histogram.add(bucket, count))
   }
 
   partial(group: number): PartialQuantile {
-    const histogram = this.histograms[group]
-    const buckets = Array.from(histogram?.buckets() ?? [])
-    return { buckets, counts: buckets.map((bucket) => histogram!.countOf(bucket)) }
+    const [buckets, counts]: Array<Array<number>> = [[], []]
+    this.histograms[group]?.find((bucket, count) => {
+      buckets.push(bucket)
+      counts.push(count)
+    })
+    return { buckets, counts }
   }
 
   mergePartial(group: number, { buckets, counts }: PartialQuantile): void {
@@ -146,21 +88,21 @@ class QuantileTable implements Table<unknown, PartialQuantile> {
 
   result(group: number): unknown {
     const histogram = this.histograms[group]
-    if (histogram === undefined) return null
-    let count = 0
-    for (let at = 1; at < histogram.pairs.length; at += 2) count += histogram.pairs[at]
-    if (count <= 0) return null
-    const buckets = histogram.buckets()
-    let at = 0
-    for (let left = rankOf(this.q, count); (left -= histogram.countOf(buckets[at])) > 0;) at++
-    const [bucket, { kind }] = [buckets[at], this.measure]
+    const total = histogram?.total() ?? 0
+    if (total <= 0) return null
+    const rank = rankOf(this.q, total)
+    let seen = 0
+    const bucket = histogram!.find((_, count) => {
+      seen += count
+      return seen >= rank
+    })!
+    const { kind } = this.measure
     if (kind === "duration") return durationOfNanos(nanosOfBucket(bucket))
     return kind === "number" ? valueOf(bucket) : normalDecimal(BigDecimal.fromStringUnsafe(String(valueOf(bucket))))
   }
 
   bytesAt(group: number): number {
-    const histogram = this.histograms[group]
-    return histogram === undefined ? 8 : 104 + 8 * histogram.pairs.length
+    return this.histograms[group]?.bytes ?? 8
   }
 
   reset(group: number): void {
@@ -176,12 +118,15 @@ class QuantileTable implements Table<unknown, PartialQuantile> {
   }
 
   private addFloats(groups: Int32Array, values: Float64Array, length: number): void {
-    for (let i = 0; i < length; i++) this.histogram(groups[i]).add(bucketOf(values[i]), 1)
+    const { histograms } = this
+    const buckets = bucketsOf(values, length)
+    for (let i = 0; i < length; i++) (histograms[groups[i]] ?? this.histogram(groups[i])).add(buckets[i], 1)
   }
 
   private addFloatsTo(group: number, values: Float64Array, length: number): void {
     const histogram = this.histogram(group)
-    for (let i = 0; i < length; i++) histogram.add(bucketOf(values[i]), 1)
+    const buckets = bucketsOf(values, length)
+    for (let i = 0; i < length; i++) histogram.add(buckets[i], 1)
   }
 
   private addValue(group: number, value: unknown, weight: number): void {
