@@ -28,7 +28,11 @@ export const startMock = async (brokers: number) => {
     })
   })
   const exited = once(mock, "exit")
-  return { brokers: addresses.split(","), stop: async () => void (mock.kill("SIGKILL"), await exited) }
+  const stop = async () => {
+    mock.kill("SIGKILL")
+    await exited
+  }
+  return { brokers: addresses.split(","), stop }
 }
 
 /** A message as `kcat -J` shows it. */
@@ -78,7 +82,9 @@ export const clientOf = (cluster: { readonly brokers: ReadonlyArray<string> }) =
 /** One cluster for a file's tests. */
 export const useCluster = () => {
   const cluster = { brokers: process.env.KAFKA_BROKERS?.split(",") ?? [], stop: async () => {} }
-  beforeAll(async () => void (isReal || Object.assign(cluster, await startMock(3))))
+  beforeAll(async () => {
+    if (!isReal) Object.assign(cluster, await startMock(3))
+  })
   afterAll(() => cluster.stop())
   return clientOf(cluster)
 }

@@ -54,7 +54,7 @@ it("groups by what the clocks show, wherever they change", async () => {
         )
       const labels = times.map(label)
       const where = `${unit}s in ${timeZone}`
-      expect(rows.flatMap(({ n, start }) => Array(n).fill(label(start))).sort(), where).toEqual(labels.sort())
+      expect(rows.flatMap(({ n, start }) => Array<string>(n).fill(label(start))).sort(), where).toEqual(labels.sort())
       expect(rows.length, where).toBe(new Set(labels).size)
       for (const { end, start } of rows) {
         expect([start - 1, end - 1, end].map((time) => label(time) === label(start)), where).toEqual([

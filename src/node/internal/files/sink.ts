@@ -105,7 +105,7 @@ export interface Writing extends FileSinkOptions {
 const outputOf = async (path: string, from: Extent | undefined, writing: Writing): Promise<Output> => {
   const { atomic = writing.compresses || writing.completeAtEnd } = writing
   if (typeof atomic !== "boolean") {
-    throw new FileError({ path, kind: "Invalid", reason: `the atomic option must be true or false, not ${atomic}` })
+    throw new FileError({ path, kind: "Invalid", reason: "the atomic option must be true or false" })
   }
   if (path === STANDARD) return directOutput(path)
   const replacing = atomic ? await atomicOutput(path, from) : undefined

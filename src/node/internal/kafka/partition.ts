@@ -112,7 +112,8 @@ class Reader<A> {
     })
   }
 
-  private checkEnd(): Effect.Effect<void, ConnectorError> {
+  /** Fails if the log is shorter than the position. */
+  checkEnd(): Effect.Effect<void, ConnectorError> {
     const { position: { offset }, reading: { client: { target } } } = this
     return Effect.flatMap(this.offsetAt(LATEST, READ_UNCOMMITTED), (latest) =>
       latest >= offset

@@ -30,10 +30,10 @@ export class Losses {
   private readonly horizon: number
 
   constructor(client: Client, config: StreamConfig, filter: string, horizon: number) {
-    const { mirror, name, sources = [], subject_transform, subjects = [] } = config
+    const { mirror, sources = [], subject_transform, subjects = [] }: Partial<StreamConfig> = config
     const isPlain = mirror === undefined && sources.length === 0 && subject_transform === undefined
     this.client = client
-    this.stream = name
+    this.stream = config.name
     this.filter = filter
     this.readsAll = filter === ">" || (isPlain && subjects.every((subject) => covers(filter, subject)))
     this.horizon = horizon
@@ -62,8 +62,10 @@ export class Losses {
   }
 
   /** Under a filter, gaps inside the stream look like other subjects' messages. So a reader that resumes asks for them. */
-  whileAway(sequence: number, { last_seq, num_deleted = 0 }: StreamState): Effect.Effect<Array<Gap>, ConnectorError> {
+  whileAway(sequence: number, state: StreamState): Effect.Effect<Array<Gap>, ConnectorError> {
     const { client, filter, stream } = this
+    // The server leaves out what is zero.
+    const { last_seq = 0, num_deleted = 0 }: Partial<StreamState> = state
     if (this.readsAll || num_deleted === 0 || last_seq <= sequence) return Effect.succeed([])
     const gap = (count: string): Gap => ({
       source: stream,
