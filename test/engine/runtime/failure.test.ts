@@ -1,4 +1,4 @@
-import { Data, Effect, Schema } from "effect"
+import { Data, Effect, Logger, Schema } from "effect"
 import { Dataflow, Loop, Operator, Stream, Timestamp } from "effect-dataflow"
 import { describe, expect, it } from "vitest"
 import { everywhere } from "../../support/deployments.ts"
@@ -217,6 +217,6 @@ describe("a failure ends the run with its cause", () => {
           expect(yield* Effect.flip(waiting)).toMatchObject({ cause: boom })
         }
         expect(released).toBe(workers)
-      })
+      }).pipe(Effect.provide(Logger.layer([])))
     ))
 })
