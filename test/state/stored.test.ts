@@ -14,6 +14,7 @@ import { basename, join } from "node:path"
 import { expect, it, onTestFinished } from "vitest"
 import { decode } from "../../src/internal/state/manifest.ts"
 import { describeShape, shapeOf } from "../../src/internal/value/shape.ts"
+import { storedReaderOf } from "../../src/internal/value/stored.ts"
 import { contents, silently } from "../driver/support.ts"
 import { containers } from "../support/deployments.ts"
 import { folder, folders, inputs, listSink, middle, programs } from "./stored.ts"
@@ -66,7 +67,7 @@ it.each(names)("checkpoints %s from version 1 as version 2, and resumes from tha
   expect(outputs).toEqual([outputs[0], outputs[0]])
 })
 
-it("describes each position and sink state as version 1 did", () => {
+it("describes each position and sink state as version 1 did, but for a file's stamp, and reads those", () => {
   const Row = Schema.Struct({ a: Schema.Int })
   const schemas = {
     "Files.csv": Files.csv("a", Row).position,
@@ -83,6 +84,17 @@ it("describes each position and sink state as version 1 did", () => {
     "Nats.sink": Nats.sink("a", Row).state,
     "Postgres.sink": Postgres.sink("a", Row).state
   }
-  const shapes = Object.entries(schemas).map(([name, schema]) => [name, describeShape(shapeOf(schema))])
-  expect(Object.fromEntries(shapes)).toEqual(JSON.parse(readFileSync(join(folder, "../shapes-v1.json"), "utf8")))
+  const stored = JSON.parse(readFileSync(join(folder, "../shapes-v1.json"), "utf8"))
+  const shapes = Object.entries(schemas)
+    .map(([name, schema]) => [name, describeShape(shapeOf(schema)).replace(", stamp?: string", "")])
+  expect(Object.fromEntries(shapes)).toEqual(stored)
+  const followed = {
+    "Files.csv": Files.csv("a", Row, { follow: true }).position,
+    "ArrowFiles.source": ArrowFiles.source("a", Row, { follow: true }).position,
+    "Source.merge":
+      Source.merge([Source.fromIterable([], { schema: Row }), Files.csv("a", Row, { follow: true })]).position
+  }
+  for (const [name, schema] of [...Object.entries(schemas), ...Object.entries(followed)]) {
+    expect(storedReaderOf({ version: 1, shape: stored[name] }, schema), name).toMatchObject({ drops: false })
+  }
 })

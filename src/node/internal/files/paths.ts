@@ -16,7 +16,7 @@ export const listOf = (paths: Paths): ReadonlyArray<string> => typeof paths === 
 export const isPattern = (path: string): boolean => /[*?[{]/.test(path)
 
 /** Orders `part-2` before `part-10`, in every locale. */
-const naturally = (paths: ReadonlyArray<string>): Array<string> =>
+export const naturally = (paths: ReadonlyArray<string>): Array<string> =>
   paths.map((path) => `${path.replace(/\d+/g, (digits) => digits.padStart(20, "0"))}\0${path}`).sort()
     .map((key) => key.slice(key.indexOf("\0") + 1))
 

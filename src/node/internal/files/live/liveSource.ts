@@ -141,6 +141,7 @@ export const liveSource = <A, P>(
         if (run !== undefined) sessions.set(run, session)
         yield* changesOf(session.tracker, signal)
       }, failed),
+    ...options.follow !== true && { earliest: () => Effect.undefined },
     hasMore: (partition, _, { run }) =>
       Effect.sync(() => (run && sessions.get(run))?.tracker.logs.get(partition)?.state === "asked"),
     read: readingFields<A, FileError, never, Saved<P>>((partition, reading) =>

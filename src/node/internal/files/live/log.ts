@@ -18,6 +18,8 @@ export class Log<P> {
   files: Array<TrackedFile<P>> = []
   /** What has yet to be reported. */
   gaps: Array<Gap> = []
+  /** What the last read reported up to its first record. If the next starts at the same place, nothing has heard it. */
+  lastRead: { readonly from: unknown; readonly gaps: Array<Gap> } | undefined = undefined
   /** Its position has changed in a way that no record shows. */
   isDirty: boolean = false
   /** `asked`: the run has been told to read it. */

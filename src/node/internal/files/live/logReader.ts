@@ -62,8 +62,7 @@ export class LogReader<A, P> {
   private readonly reader: FileReader<A, P>
   private readonly reading: LogReading<P>
   private readonly visits: Map<TrackedFile<P>, Visit<A, P>> = new Map()
-  /** Those that the first chunk reported. */
-  private firstGaps: Log<P>["gaps"] | undefined = undefined
+  private hasGivenRecords: boolean = false
 
   constructor(log: Log<P>, tracker: Tracker<P>, budget: Budget, reader: FileReader<A, P>, reading: LogReading<P>) {
     this.log = log
@@ -74,11 +73,13 @@ export class LogReader<A, P> {
   }
 
   async *read(): AsyncGenerator<LogChunk<A, P>> {
-    const { log, reading: { backlog, signal, stopsAtEnd }, tracker } = this
+    const { log, reading: { backlog, from, signal, stopsAtEnd }, tracker } = this
     const wake = (): void => log.wake?.()
     signal.addEventListener("abort", wake)
     log.state = "read"
     this.rewind()
+    if (log.lastRead !== undefined && log.lastRead.from === from) log.gaps.unshift(...log.lastRead.gaps)
+    log.lastRead = { from, gaps: [] }
     let isComplete = false
     try {
       while (!isComplete) {
@@ -96,10 +97,7 @@ export class LogReader<A, P> {
       signal.removeEventListener("abort", wake)
       for (const file of this.visits.keys()) await this.leave(file)
       // The run may only have wanted a look at the first record, and will then read it all again.
-      if (!isComplete) {
-        this.rewind()
-        log.gaps.unshift(...this.firstGaps ?? [])
-      }
+      if (!isComplete) this.rewind()
       log.state = "unread"
     }
   }
@@ -140,7 +138,7 @@ export class LogReader<A, P> {
   private news(): Pick<LogChunk<A, P>, "position" | "missed"> {
     const { log } = this
     const missed = log.gaps.splice(0)
-    this.firstGaps ??= missed
+    if (!this.hasGivenRecords) log.lastRead?.gaps.push(...missed)
     log.isDirty = false
     return { position: log.position, missed }
   }
@@ -157,6 +155,7 @@ export class LogReader<A, P> {
       file.ahead -= given
       if (whole === chunks.at(-1)) this.conclude(file, step)
       const news = this.news()
+      this.hasGivenRecords ||= sizeOf(chunk) > 0
       const positionAt = (count: number): LogPosition<P> => ({
         version: 2,
         files: news.position.files.map((saved) =>

@@ -5,13 +5,13 @@
  * every tracked file, and only what is left over can be new: that is why a rotated file is not read twice.
  */
 import { FileError, LF } from "../../../../internal/io/formats/index.ts"
-import { candidatesOf } from "../paths.ts"
+import { candidatesOf, naturally } from "../paths.ts"
 import { inSlices } from "../system.ts"
 import { entriesAt, type Entry, relativesOf, surroundingsOf } from "./entries.ts"
 import { byAge, locate, Originals, Strays } from "./locate.ts"
 import { Log, type Rules } from "./log.ts"
 import { isPacked, rotationOf } from "./names.ts"
-import { look, lookIfAllowed, type Sight } from "./print.ts"
+import { continues, look, lookIfAllowed, type Sight } from "./print.ts"
 import { type LogPosition, TrackedFile } from "./trackedFile.ts"
 
 const POLL_MILLIS = 100
@@ -73,7 +73,7 @@ export class Tracker<P> {
     this.started = this.poll()
   }
 
-  logOf(name: string): Log<P> {
+  private logOf(name: string): Log<P> {
     if (!this.logs.has(name)) this.logs.set(name, new Log(name, this.rules))
     return this.logs.get(name)!
   }
@@ -131,13 +131,12 @@ export class Tracker<P> {
   private async list(missing: ReadonlyArray<TrackedFile<P>>): Promise<Listing> {
     const { follow, watch } = this.rules
     const names = Array.from(this.logs.keys())
-    const matched = new Set(watch || this.isFirst ? await candidatesOf(this.paths) : [])
-    if (follow && !watch) { for (const name of names) matched.add(name) }
+    const matched = new Set([...watch || this.isFirst ? await candidatesOf(this.paths) : [], ...watch ? [] : names])
     const wanted = follow ? new Set([...matched, ...relativesOf([...matched, ...names])]) : matched
+    const files = Array.from(this.logs.values()).flatMap(({ files }) => files)
     const entries = await entriesAt([
       ...wanted,
-      ...Array.from(this.logs.values(), ({ files }) => files.flatMap(({ fate, path }) => fate === "gone" ? [] : path))
-        .flat(),
+      ...files.flatMap(({ fate, path }) => fate === "gone" ? [] : path),
       ...relativesOf(missing.map(({ path }) => path)),
       ...surroundingsOf(missing.flatMap(({ isDone, path }) => isDone ? [] : path))
     ])
@@ -166,10 +165,7 @@ export class Tracker<P> {
   private relocate({ file, isTruncated, log }: Missing<P>, copy: Sight): void {
     const unread = file.size - file.hole - Math.max(file.length, copy.size - copy.hole)
     if (isTruncated && !copy.isGzip && unread > 0 && !file.isDone) {
-      log.report(
-        file,
-        `at least ${unread} bytes were written after the file was copied, and went when it was truncated`
-      )
+      log.report(file, `at least ${unread} bytes were written between the copying of the file and its truncation`)
     }
     if ((isTruncated || (!copy.isGzip && copy.size < file.length)) && file.fate === "kept") file.fate = "copied"
     file.settleIn(copy)
@@ -200,9 +196,9 @@ export class Tracker<P> {
       const owner = this.ownerOf(entry.path, listing)
       if (owner === undefined || adopted.has(entry.id)) return
       const { isIgnored, name } = owner
-      const sight = isIgnored || (!this.isFirst && this.isYoung(entry)) ? lookIfAllowed(entry.path) : look(entry.path)
-      if (sight?.id !== entry.id) return
-      if (!this.isNew(sight, name, originals)) return
+      const mustOpen = listing.matched.has(entry.path) && (this.isFirst || !this.isYoung(entry))
+      const sight = mustOpen ? look(entry.path) : lookIfAllowed(entry.path)
+      if (sight?.id !== entry.id || !this.isNew(sight, name, originals) || this.revives(sight, name)) return
       const file = new TrackedFile<P>(++this.serial, entry.path)
       file.settleIn(sight)
       if (isIgnored) file.fate = "ignored"
@@ -210,8 +206,20 @@ export class Tracker<P> {
       adopted.set(entry.id, { entry, name, file })
     })
     const all = Array.from(adopted.values())
-    for (const { name } of all) this.logOf(name)
+    for (const name of naturally(all.map(({ name }) => name))) this.logOf(name)
     for (const { file, name } of all.sort((a, b) => byAge(a.entry, b.entry))) this.logOf(name).add(file)
+  }
+
+  /** Takes a rotated file for one that was given up too soon, because it was renamed during both listings. */
+  private revives(sight: Sight, name: string): boolean {
+    const log = sight.path === name ? undefined : this.logs.get(name)
+    const file = log?.files.find(({ fate, print }) =>
+      fate === "gone" && print.lines.length > 1 && continues(sight.start, print)
+    )
+    if (log === undefined || file === undefined) return false
+    file.fate = "kept"
+    this.relocate({ log, file, isTruncated: file.id === "" }, sight)
+    return true
   }
 
   private isYoung({ changedAt }: Entry): boolean {
