@@ -6,7 +6,19 @@ import { measure } from "./measure.ts"
 const names = [
   ...["rows", "exchange", "scale", "barrier", "idle", "wordcount", "bfs", "join", "reach", "nexmark", "network"],
   "calendar",
-  ...["churn", "backpressure", "responsive", "files", "weblog", "flights", "startup", "schemas", "growth", "checkpoint"]
+  ...[
+    "churn",
+    "backpressure",
+    "responsive",
+    "files",
+    "folder",
+    "weblog",
+    "flights",
+    "startup",
+    "schemas",
+    "growth",
+    "checkpoint"
+  ]
 ]
 
 const { positionals, values: flags } = parseArgs({
