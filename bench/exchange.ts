@@ -3,7 +3,7 @@ import * as Threads from "effect-dataflow/node/Threads"
 import { array, columnar } from "./exchange/entry.ts"
 import { entry, ours } from "./exchange/ours.ts"
 import { postMessage } from "./exchange/postMessage.ts"
-import { type Benchmark, scale } from "./harness.ts"
+import { type Benchmark, scale, warmedFor } from "./harness.ts"
 
 const rows = Math.round(10_000_000 * scale)
 const threads = Threads.layer({ workers: 2, entry })
@@ -11,9 +11,9 @@ const threads = Threads.layer({ workers: 2, entry })
 export default {
   units: { time: "ns/row" },
   contenders: {
-    columnar: ours(columnar, rows, threads),
-    array: ours(array, rows, threads),
-    "post-message": postMessage(Math.round(rows / 5))
+    columnar: warmedFor(6, ours(columnar, rows, threads)),
+    array: warmedFor(6, ours(array, rows, threads)),
+    "post-message": warmedFor(6, postMessage(Math.round(rows / 5)))
   },
   expected: { rows: 1, price: 1 },
   ratios: (of) => ({

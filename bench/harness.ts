@@ -87,6 +87,22 @@ export const launched = (module: URL, ...args: Array<string>): Contender => ({
   prepare: async () => ({ run: () => launch(module, ...args) })
 })
 
+/**
+ * Warms a contender up for so long after its first run, which loads its input. While V8 still compiles, one thread has a
+ * spare core for that and two do not. Contenders that are compared get the same.
+ */
+export const warmedFor = (seconds: number, contender: Contender): Contender => ({
+  ...contender,
+  async prepare() {
+    const prepared = await contender.prepare()
+    const warmUp = async (): Promise<void> => {
+      await prepared.run()
+      for (const end = performance.now() + 1000 * seconds; performance.now() < end;) await prepared.run()
+    }
+    return { ...prepared, warmUp }
+  }
+})
+
 /** A contender that runs under a Layer, which is built once, outside the timing. */
 export const under = <E>(
   layer: Layer.Layer<never, E>,

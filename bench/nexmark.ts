@@ -4,7 +4,7 @@ import { Container, Source, Stream } from "effect-dataflow"
 import * as Threads from "effect-dataflow/node/Threads"
 import * as Events from "../examples/nexmark/events.ts"
 import { names, type Query } from "../examples/nexmark/queries.ts"
-import { type Benchmark, type Contender, scale, timed, under } from "./harness.ts"
+import { type Benchmark, type Contender, scale, timed, under, warmedFor } from "./harness.ts"
 import { warmEffectStream, warmOurs } from "./keyed/shared.ts"
 import { type Batch, byHand } from "./nexmark/byHand.ts"
 import { digests } from "./nexmark/digests.ts"
@@ -108,13 +108,13 @@ const duckdb: Contender = {
 export default {
   units: Object.fromEntries(chosen.map((query) => [query, "ns/event"])),
   contenders: {
-    "1-worker": fromColumns(events, 1),
-    "effect-stream": effectStream,
-    "objects-array": fromObjects(Container.layerArray),
-    "objects-columnar": fromObjects(Container.layerColumnar),
-    duckdb,
-    "1-thread": fromColumns(moreEvents, 1),
-    "2-threads": fromColumns(moreEvents, 2)
+    "1-worker": warmedFor(4, fromColumns(events, 1)),
+    "effect-stream": warmedFor(4, effectStream),
+    "objects-array": warmedFor(4, fromObjects(Container.layerArray)),
+    "objects-columnar": warmedFor(4, fromObjects(Container.layerColumnar)),
+    duckdb: { ...duckdb, mostRuns: 3 },
+    "1-thread": warmedFor(12, fromColumns(moreEvents, 1)),
+    "2-threads": warmedFor(12, fromColumns(moreEvents, 2))
   },
   ratios: (of) => {
     const speedUp = (contender: string, over: string) =>

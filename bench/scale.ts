@@ -1,10 +1,11 @@
 /** A keyed job with about a microsecond of arithmetic for each record, on one thread and on two. */
-import { type Benchmark, scale } from "./harness.ts"
+import { type Benchmark, scale, warmedFor } from "./harness.ts"
 import * as jobs from "./keyed/entry.ts"
 import { onThreads } from "./keyed/threads.ts"
 
 const records = Math.round(1_000_000 * scale)
-const on = (workers: number) => onThreads(workers, records, () => jobs.scale(records), ([totals]) => totals)
+const on = (workers: number) =>
+  warmedFor(10, onThreads(workers, records, () => jobs.scale(records), ([totals]) => totals))
 
 export default {
   units: { time: "ns/record" },

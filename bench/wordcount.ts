@@ -1,6 +1,6 @@
 /** Words counted for each epoch, against Effect's `Stream` and a `Map`. */
 import { Effect, Stream as EffectStream } from "effect"
-import { type Benchmark, type Contender, scale, timed } from "./harness.ts"
+import { type Benchmark, type Contender, scale, timed, warmedFor } from "./harness.ts"
 import { wordcount, wordMaker, WORDS } from "./keyed/entry.ts"
 import { batchesOf, warmEffectStream } from "./keyed/shared.ts"
 import { onThreads } from "./keyed/threads.ts"
@@ -41,7 +41,11 @@ const effectStream: Contender = {
 
 export default {
   units: { time: "ns/word" },
-  contenders: { "1-thread": ours(1), "2-threads": ours(2), "effect-stream": effectStream },
+  contenders: {
+    "1-thread": warmedFor(10, ours(1)),
+    "2-threads": warmedFor(10, ours(2)),
+    "effect-stream": warmedFor(10, effectStream)
+  },
   expected: { rows: 2_162_092, squares: 14_992_230 },
   ratios: (of) => ({
     "1-worker/effect-stream": { value: of("effect-stream") / of("1-thread"), atLeast: 1 },
