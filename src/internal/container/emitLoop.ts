@@ -140,15 +140,25 @@ const copiesOf = ({ leaves }: Layout, steps: ReadonlyArray<Step>): number => {
 /** Lists the rows of a range that pass every filter, and counts them. */
 export type Sieve = (source: Table, from: number, to: number, rows: Uint32Array) => number
 
+let firstRows: Uint32Array | undefined = undefined
+
+/** The rows of a usual batch are copied, which is faster than counting them out. */
+const everyRow: Sieve = (_, from, to, rows) => {
+  firstRows ??= new Uint32Array(1 << 13).map((_, row) => row)
+  if (to <= firstRows.length) rows.set(firstRows.subarray(from, to))
+  else for (let row = from; row < to; row++) rows[row - from] = row
+  return to - from
+}
+
 /** For steps that are all filters. The last one's answer is counted and not branched on. */
 export const sieveOf = (layout: Layout, filters: ReadonlyArray<Step>): Sieve =>
-  remembered(layout, filters, marks.Sieve, () => {
-    const program = new Program({ site: filters[0]?.site })
+  filters.length === 0 ? everyRow : remembered(layout, filters, marks.Sieve, () => {
+    const program = new Program({ site: filters[0].site })
     program.line("let n = 0;")
     program.range("from", "to", copiesOf(layout, filters), () => {
       const record = sourceOperand(program, layout)
       const calls = filters.flatMap((step) => step._tag === "Filter" ? [emitCall(program, step.f, record)] : [])
-      program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ") || "true"}) | 0) | 0;`)
+      program.line(`rows[n] = i; n = n + (!!(${calls.join(" && ")}) | 0) | 0;`)
     })
     program.line("return n;")
     return program.compileLoop("sieve", "source, from, to, rows")

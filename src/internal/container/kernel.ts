@@ -129,19 +129,20 @@ class FusedKernel implements Kernel {
     const count = source.length
     if (!(builder instanceof Batcher) || !canGenerate) return loop(source, count, cursor, builder, leastWork)
     const budget = Math.max(builder.batchSize, leastWork)
+    // Vectors may stay open for a long batch of columns, but a call still does only a batch's work.
+    const isLong = builder instanceof VectorsBuilder && this.layout !== undefined && !this.expands
+    const room = isLong && count > builder.batchSize ? builder.longest : builder.batchSize
     for (let done = 0; done < budget;) {
       const before = builder.length
       // A flatMap's output is unknown, so its buffers grow from small.
-      const work = Math.min(
-        builder.batchSize - before,
-        this.expands ? Math.max(before, done, 64) : count - cursor.index
-      )
+      const coming = Math.min(room - before, this.expands ? Math.max(before, done, 64) : count - cursor.index)
+      const work = Math.min(coming, builder.batchSize)
       if (builder instanceof ColumnsBuilder) builder.writer.reserve(before + work)
-      else if (builder instanceof VectorsBuilder) builder.reserve(before + work)
+      else if (builder instanceof VectorsBuilder) builder.reserve(before + coming)
       if (this.preloads && this.layout !== undefined) preload(source as ColumnBatch, cursor.index, cursor.index + work)
       const finished = loop(source, count, cursor, builder, work)
-      const filled = builder.length >= builder.batchSize
-      builder.settle()
+      const filled = builder.length >= room
+      if (filled || finished) builder.settle()
       if (finished) return true
       done += work
       if (filled && this.expands && done >= leastProgress) break
@@ -164,8 +165,8 @@ class FusedKernel implements Kernel {
   /** The vectors may be the input's own memory, so they hold a reference to it. */
   private select(input: unknown, source: ColumnBatch, selection: Selection, builder: VectorsBuilder): boolean {
     const { cursor, from } = this
-    builder.allocator.withIndices(Math.min(builder.batchSize, source.length - cursor.index), (rows) => {
-      const count = this.choose(source, builder.batchSize, rows)
+    builder.allocator.withIndices(Math.min(builder.longest, source.length - cursor.index), (rows) => {
+      const count = this.choose(source, builder.longest, rows)
       if (count === 0) return
       builder.pushBatch(() => {
         from.retain?.(input)

@@ -6,7 +6,7 @@ import { mapSteadily } from "./arrays.ts"
 import { readNumbers } from "./columnCodec.ts"
 import { gatherF64, gatherValues, groupRows } from "./gather.ts"
 import type { Kind } from "./options.ts"
-import { LeasedVectors, type Selector, type Vectors, vectors } from "./vectors.ts"
+import { LeasedVectors, longVectors, type Selector, type Vectors, vectors } from "./vectors.ts"
 
 /** No selector may be `coded` or `packed`. `schemas` describe the values of each. */
 export const sendableVectors =
@@ -16,7 +16,7 @@ export const sendableVectors =
   ): Kind<ReadonlyArray<unknown>, Vectors> =>
   (schema, options) => {
     const { allocator } = options
-    const local = vectors(selectors)(schema, options)
+    const local = vectors(selectors, longVectors)(schema, options)
     const codecs = schemas.map((schema) => recordsCodec(schema, allocator))
     const made = (length: number, columnsOf: (lease: Lease) => Vectors["columns"]): Vectors =>
       Lease.use(allocator, (lease) => new LeasedVectors(length, columnsOf(lease), undefined, lease))

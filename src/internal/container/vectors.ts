@@ -70,18 +70,26 @@ export class LeasedVectors implements Vectors, Leased {
   }
 }
 
+/** How many batches' worth of one batch of columns the built-in operators take at once, which saves messages. */
+export const longVectors = 4
+
 /** The container of the tuples that these selectors give. It stays on its worker. */
-export const vectors = (selectors: ReadonlyArray<Selector>): Kind<ReadonlyArray<unknown>, Vectors> => (_, options) => ({
-  name: "vectors",
-  count,
-  read: (batch) => Array.from({ length: count(batch) }, (_, row) => batch.columns.map((column, at) => {
-    const coded = batch.coded?.[at]
-    return coded === undefined ? column[row] : coded.dictionary[coded.codes[row]]
-  })),
-  builder: () => new VectorsBuilder(selectors, options),
-  retain,
-  release
-})
+export const vectors =
+  (
+    selectors: ReadonlyArray<Selector>,
+    batchesAtOnce: number = 1
+  ): Kind<ReadonlyArray<unknown>, Vectors> =>
+  (_, options) => ({
+    name: "vectors",
+    count,
+    read: (batch) => Array.from({ length: count(batch) }, (_, row) => batch.columns.map((column, at) => {
+      const coded = batch.coded?.[at]
+      return coded === undefined ? column[row] : coded.dictionary[coded.codes[row]]
+    })),
+    builder: () => new VectorsBuilder(selectors, options, batchesAtOnce),
+    retain,
+    release
+  })
 
 const count = (batch: Vectors): number => {
   if (batch instanceof LeasedVectors) batch.lease.assertHeld()
@@ -99,14 +107,17 @@ const noNumbers: Float64Array = new Float64Array(0)
 export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
   rows: number = 0
   readonly selectors: ReadonlyArray<Selector>
+  /** The most rows that a long batch of columns may add up to before the open container is closed. */
+  readonly longest: number
   slots: Array<Float64Array | Array<unknown>>
   /** What is not a number in the columns that usually are. */
   private strays: Array<readonly [column: number, row: number, value: unknown]> = []
   private capacity: number = 0
   readonly allocator: Allocator
 
-  constructor(selectors: ReadonlyArray<Selector>, options: Options) {
+  constructor(selectors: ReadonlyArray<Selector>, options: Options, batchesAtOnce: number) {
     super(options.batchSize)
+    this.longest = batchesAtOnce * options.batchSize
     this.selectors = selectors
     this.allocator = options.allocator
     this.slots = this.emptySlots()

@@ -33,11 +33,16 @@ export class Epochs {
   }
 
   /** Adds a batch whose records have times of their own. */
-  addEach(epochAt: (row: number) => Epoch, batch: Vectors): void {
+  addEach(times: Float64Array, epochAt: (time: number) => Epoch, batch: Vectors): void {
     const { columns, length } = batch
     const keys = keysOf(this.grouping, batch)
     const ids = this.ids = withRoom(this.ids, length)
-    for (let row = 0; row < length; row++) ids[row] = epochAt(row).add(keys === undefined ? null : keys[row])
+    for (let row = 0; row < length;) {
+      const time = times[row]
+      const epoch = epochAt(time)
+      do ids[row] = epoch.add(keys === undefined ? null : keys[row])
+      while (++row < length && times[row] === time)
+    }
     this.accumulators.add(ids, columns, length)
   }
 

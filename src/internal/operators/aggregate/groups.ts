@@ -3,7 +3,7 @@ import * as Schema from "effect/Schema"
 import * as Aggregate from "../../../Aggregate.ts"
 import type { Selector, Vectors } from "../../../Vectors.ts"
 import { arrayOfLength } from "../../container/index.ts"
-import type { Entries, Section, TableOptions } from "../../state/index.ts"
+import type { Entries, Section, SectionedTable, TableOptions } from "../../state/index.ts"
 import {
   canGenerate,
   type Fields,
@@ -94,6 +94,19 @@ const rowMaker = (
     ...keyNames.map(spread ? from("key") : (name): [string, string] => [name, "key"]),
     ...resultNames.map(from("results"))
   ]))
+}
+
+/** The rows of results of some of a table's groups. */
+export const rowsOf = (
+  { row }: Grouping,
+  table: Pick<SectionedTable<unknown, unknown, unknown>, "keysAt">,
+  accumulators: Table<unknown>,
+  ids: Int32Array,
+  header?: Fields
+): Array<unknown> => {
+  const rows = table.keysAt(ids)
+  for (let at = 0; at < rows.length; at++) rows[at] = row(rows[at], accumulators, ids[at], header)
+  return rows
 }
 
 export const isKeyed = ({ plan, selectors }: Grouping): boolean => selectors.length > plan.columns.length

@@ -2,7 +2,17 @@
 export { isAbsent } from "./absence.ts"
 export { inWords } from "./all.ts"
 export { type AnyKey, columnOf, describeKey, rankOf } from "./column.ts"
-export { addKeys, type Grouping, grouping, isKeyed, keysOf, mostCombined, ownerOf, tableOptions } from "./groups.ts"
+export {
+  addKeys,
+  type Grouping,
+  grouping,
+  isKeyed,
+  keysOf,
+  mostCombined,
+  ownerOf,
+  rowsOf,
+  tableOptions
+} from "./groups.ts"
 export { assertOrdered } from "./operand.ts"
 export { keysIn, Packer, Unpacker } from "./packing.ts"
 export * as PerTime from "./perTime.ts"

@@ -11,10 +11,10 @@ import type { Vectors } from "../../../Vectors.ts"
 import * as Wire from "../../../Wire.ts"
 import type { AnyStream } from "../../engine/graph/index.ts"
 import { codecOf } from "../../value/index.ts"
-import { checkedTime, type EventTimes, eventTimes, select, type Selected } from "../record/index.ts"
+import { checkedTime, type EventTimes, eventTimes, type Selected, selectLong } from "../record/index.ts"
 import { type Epoch, Epochs } from "./epochs.ts"
 import { Forwarder, type Tally } from "./forward.ts"
-import { type Grouping, mostCombined, ownerOf } from "./groups.ts"
+import { type Grouping, mostCombined, ownerOf, rowsOf } from "./groups.ts"
 import { Packer } from "./packing.ts"
 import { acknowledger, readReceipts, receiptContract, receiptFormat } from "./receipts.ts"
 import { type Shipment, shipmentFormat, type Shipments, type States, toOwner } from "./shipments.ts"
@@ -136,7 +136,7 @@ class Combine {
     const { container, time } = message
     const times = this.timesOf?.(message as Selected)
     if (times !== undefined) {
-      epochs.addEach((row) => this.epochAt(message, checkedTime(times[row], time as number)), container)
+      epochs.addEach(times, (own) => this.epochAt(message, checkedTime(own, time as number)), container)
       return undefined
     }
     if (context.peers === 1) {
@@ -204,7 +204,7 @@ const finish = (aggregation: Aggregation, ports: FinishPorts): Operator.Logic =>
       codecOf(grouping.plan.partial).write(new Wire.Writer(), accumulators.partial(ids[0]))
       rehearsed = true
     }
-    yield* slicer.each(ids, (id) => session.give(grouping.row(table.keyAt(id), accumulators, id)))
+    yield* slicer.slices(ids, (slice) => session.giveAll(rowsOf(grouping, table, accumulators, slice)))
     epoch.drop()
   }
 
@@ -223,7 +223,7 @@ export const aggregated = (self: AnyStream, name: string, grouping: Grouping): A
   const between = Operator.make(
     {
       name: `${name} (combine)`,
-      inputs: { input: select(self, [...selectors, ...times?.selectors ?? []]) },
+      inputs: { input: selectLong(self, [...selectors, ...times?.selectors ?? []]) },
       outputs: {
         opened: openedFormat,
         shipments: shipmentFormat(keySchema, plan.partial, plan.columns.length),

@@ -30,6 +30,16 @@ const loopOf = (schema: Schema.Schema<unknown>, field: string, asMillis: boolean
   return loops.get(name) ?? loops.set(name, compile(field, asMillis)).get(name)!
 }
 
+/** Arrays that their reader has done with. A new one takes as long to clear as to fill, and hastens collections. */
+const spare: Array<Float64Array> = []
+const mostSpare = 8
+const longestSpare = 1 << 13
+
+/** Takes back what `millisOfField` gave, which must not be used again. */
+export const recycleMillis = (millis: Float64Array): void => {
+  if (spare.length < mostSpare && millis.length <= longestSpare) spare.push(millis)
+}
+
 /** A number is itself, an instant its milliseconds, and anything else `NaN`. */
 export const millisOfField = (
   schema: Schema.Schema<unknown>,
@@ -37,7 +47,8 @@ export const millisOfField = (
 ): (records: ReadonlyArray<unknown>) => Float64Array => {
   const loop = loopOf(schema, field, true)
   return (records) => {
-    const millis = new Float64Array(records.length)
+    const used = spare.pop()
+    const millis = used?.length === records.length ? used : new Float64Array(records.length)
     loop(records, millis)
     return millis
   }

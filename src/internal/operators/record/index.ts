@@ -18,7 +18,7 @@ export {
   type Time,
   timestamp
 } from "./eventTimes.ts"
-export { millisOfField } from "./fieldLoops.ts"
+export { millisOfField, recycleMillis } from "./fieldLoops.ts"
 export { advance, timeOf } from "./frontiers.ts"
 export { Grid, type OffsetOptions } from "./grid.ts"
 export { formerRecords, HeldRecords, type Holding, inPieces, placementOf, StoredBatches } from "./heldRecords.ts"
@@ -40,6 +40,7 @@ export {
   reformat,
   select,
   selectInto,
+  selectLong,
   unpin,
   withSchema
 } from "./record.ts"

@@ -1,7 +1,7 @@
 /** Operators on single records. Adjacent ones fuse into one compiled loop. */
 import type * as Schema from "effect/Schema"
 import type { Vectors } from "../../../Vectors.ts"
-import { nextSite, type Selector, type Step, vectors } from "../../container/index.ts"
+import { longVectors, nextSite, type Selector, type Step, vectors } from "../../container/index.ts"
 import {
   type AnyStream,
   type Format,
@@ -107,6 +107,10 @@ export const select = <E, R, T>(
   self: Stream<unknown, E, R, T>,
   selectors: ReadonlyArray<Selector>
 ): Stream<ReadonlyArray<unknown>, E, R, T, Vectors> => selectInto(self, selectors, vectors(selectors))
+
+/** For an operator that takes vectors of any length. */
+export const selectLong: typeof select = (self, selectors) =>
+  selectInto(self, selectors, vectors(selectors, longVectors))
 
 export const selectInto = <E, R, T>(
   self: Stream<unknown, E, R, T>,

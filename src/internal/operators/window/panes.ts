@@ -13,6 +13,7 @@ import {
   keysOf,
   ownerOf,
   type Packer,
+  rowsOf,
   type States,
   tableOptions,
   Unpacker
@@ -171,13 +172,9 @@ export class Panes implements Store, Source {
     final: boolean,
     session: Operator.Session<unknown, unknown>
   ): Operator.Work {
-    const { accumulators, parts: { grouping: { row }, slicer }, table } = this
+    const { accumulators, parts: { grouping, slicer }, table } = this
     const header = { start, end: this.grid.windowEnd(start), final }
-    return slicer.slices(ids, (slice) => {
-      const rows = table.keysAt(slice)
-      for (let at = 0; at < rows.length; at++) rows[at] = row(rows[at], accumulators, slice[at], header)
-      session.giveAll(rows)
-    })
+    return slicer.slices(ids, (slice) => session.giveAll(rowsOf(grouping, table, accumulators, slice, header)))
   }
 
   private shipForeign(ids: Int32Array, start: number, packer: Packer): void {

@@ -23,7 +23,7 @@ import {
   type States,
   toOwner
 } from "../aggregate/index.ts"
-import { advance, type EventTimes, markSmall, select, timeOf } from "../record/index.ts"
+import { advance, type EventTimes, markSmall, selectLong, timeOf } from "../record/index.ts"
 import { Changes } from "./changes.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 
@@ -176,7 +176,7 @@ export const windowed = <E, R>(self: Stream<unknown, E, R>, windowing: Windowing
   const between = Operator.make(
     {
       name: `${name} (combine)`,
-      inputs: { input: select(self, [...grouping.selectors, ...times.selectors]) },
+      inputs: { input: selectLong(self, [...grouping.selectors, ...times.selectors]) },
       outputs: { shipments: shipmentFormat(grouping.keySchema, grouping.plan.partial, 0), receipts: receiptFormat }
     },
     ({ context, inputs, outputs }) => combine(windowing, context, inputs.input, outputs)
