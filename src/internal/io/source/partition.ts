@@ -56,6 +56,7 @@ export const progressSchema = (position: Schema.Schema<unknown>) =>
 /** What is left to send of a chunk. */
 interface Waiting<A> {
   readonly chunk: Chunk<A, unknown>
+  /** Only if they gave the first watermark. Reading the rest as they are taken leaves their records in the cache. */
   readonly times: ChunkTimes | undefined
   /** How many of its records have been split off. */
   readonly sent: number
@@ -186,7 +187,8 @@ export class Partition<A> {
   /** The next chunk, or as much of it as the context allows. */
   take(): Portion<A> {
     const { allowance } = this.context
-    const { chunk, times } = sizeOf(this.waiting[0].chunk) > allowance ? this.takePart(allowance) : this.takeRest()
+    const taken = sizeOf(this.waiting[0].chunk) > allowance ? this.takePart(allowance) : this.takeRest()
+    const { chunk, times = this.timesOf?.(chunk) } = taken
     const portion = { chunk, times, partition: this.name, offset: this.records, watermark: this.watermark }
     this.records += sizeOf(chunk)
     if (times !== undefined) this.watermark = Math.max(this.watermark, times.greatest - this.disorder)
@@ -221,11 +223,11 @@ export class Partition<A> {
     const { chunk, sent } = this.waiting[0]
     const [first, rest] = splitChunk(this.schema, chunk, count)
     const isPlaced = chunk.positionAt !== undefined
-    this.waiting[0] = { chunk: rest, times: this.timesOf?.(rest), sent: isPlaced ? 0 : sent + count }
+    this.waiting[0] = { chunk: rest, times: undefined, sent: isPlaced ? 0 : sent + count }
     this.ahead += isPlaced ? -sent : count
     if (isPlaced) this.position = [first.position]
     this.weight -= count
-    return { chunk: first, times: this.timesOf?.(first) }
+    return { chunk: first, times: undefined }
   }
 
   private takeRest(): Waiting<A> {
@@ -237,9 +239,9 @@ export class Partition<A> {
   }
 
   private add(chunk: Chunk<A, unknown>, sent: number): void {
-    const times = this.timesOf?.(chunk)
+    const times = this.watermark === -Infinity ? this.timesOf?.(chunk) : undefined
     // A partition's first record is never late, so it gives a watermark before it is taken.
-    if (this.watermark === -Infinity && times !== undefined) this.watermark = times.first - this.disorder
+    if (times !== undefined) this.watermark = times.first - this.disorder
     if (this.began === -Infinity) this.began = this.watermark
     if (weightOf(chunk) > 1) this.stir()
     this.waiting.push({ chunk, times, sent })

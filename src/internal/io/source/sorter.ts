@@ -10,7 +10,7 @@ import * as Container from "../../../Container.ts"
 import type { Capability, Context, Output } from "../../../Operator.ts"
 import { type Gap, RowError } from "../../../Source.ts"
 import { admitted, layoutOfSchema, takesBothForms, Unchecked } from "../../container/index.ts"
-import { expectedTime } from "../../operators/record/index.ts"
+import { expectedTime, recycleMillis } from "../../operators/record/index.ts"
 import { describeValue } from "../../value/index.ts"
 import { meaningOf, type Portion, sizeOf, type Timing } from "./delivery.ts"
 import { fieldsReadBy } from "./fieldsRead.ts"
@@ -140,6 +140,7 @@ export class Sorter<A> {
     if (timing._tag !== "Event") return form.records(batch, held.records)
     if (this.hadEnded && portion.offset > 0 && sizeOf(chunk) > 0) throw grownTooLate(partition)
     const verdicts = judge(times!, Math.max(portion.watermark, this.time), timing.disorder)
+    if (form === this.rows) recycleMillis(times!.values)
     if (verdicts === undefined) return form.records(batch, held.records)
     const parts = form.type.partition(batch, verdicts, 4)
     const [onTime, late, invalid, ahead] = parts

@@ -65,12 +65,14 @@ export const Verdict = { onTime: 0, late: 1, invalid: 2, ahead: 3 } as const
  */
 export const judge = (times: ChunkTimes, watermark: number, disorder: number): Uint16Array | undefined => {
   if (times.orderly && times.least >= watermark) return undefined
-  const { horizon = Infinity } = times
-  let current = watermark
-  return Uint16Array.from(times.values, (time) => {
-    if (!isTime(time)) return Verdict.invalid
-    if (time > horizon) return Verdict.ahead
-    current = Math.max(current, time - disorder)
-    return time < current ? Verdict.late : Verdict.onTime
-  })
+  const { horizon = Infinity, values } = times
+  const verdicts = new Uint16Array(values.length)
+  for (let row = 0, current = watermark; row < values.length; row++) {
+    const time = values[row]
+    if (!isTime(time)) verdicts[row] = Verdict.invalid
+    else if (time > horizon) verdicts[row] = Verdict.ahead
+    else if (time < current) verdicts[row] = Verdict.late
+    else current = Math.max(current, time - disorder)
+  }
+  return verdicts
 }
