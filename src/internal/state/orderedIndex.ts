@@ -51,9 +51,14 @@ export class Tree<V> implements OrderedIndex<V> {
   private head: Leaf<V> = new Leaf([], [])
   private tail: Leaf<V> = this.head
   protected root: Node<V> = this.head
+  /**
+   * How many entries at the start of the first leaf have been shifted, but not yet taken out, which would move the rest
+   * each time. It is less than the leaf's length, and 0 where there is a watcher.
+   */
+  private shifted: number = 0
 
   get earliest(): number {
-    return this.size === 0 ? Infinity : this.head.times[0]
+    return this.size === 0 ? Infinity : this.head.times[this.shifted]
   }
 
   get latest(): number {
@@ -72,12 +77,14 @@ export class Tree<V> implements OrderedIndex<V> {
     if (!isLast && time !== time) throw new RangeError("a time in an ordered index cannot be NaN")
     const leaf = isLast ? this.tail : this.leafFor(time, upperBound)
     const { times, values } = leaf
+    if (leaf === this.head && times.length >= fanout) this.compact()
+    const first = leaf === this.head ? this.shifted : 0
     this.size++
     // Times mostly rise, so a full last leaf is left full.
     if (isLast && times.length >= fanout) return this.link(leaf, new Leaf([time], [value]))
     this.watcher?.change(leaf)
     let at = times.length
-    for (; at > 0 && times[at - 1] > time; at--) {
+    for (; at > first && times[at - 1] > time; at--) {
       times[at] = times[at - 1]
       values[at] = values[at - 1]
     }
@@ -88,16 +95,24 @@ export class Tree<V> implements OrderedIndex<V> {
 
   first(): V {
     if (this.size === 0) throw new RangeError("the ordered index is empty")
-    return this.head.values[0]
+    return this.head.values[this.shifted]
   }
 
   shift(): V {
     const value = this.first()
-    this.removeAt(this.head, 0)
+    // Anything but a number would be kept alive by its leaf.
+    if (typeof value === "number" && this.watcher === undefined && this.shifted + 1 < this.head.times.length) {
+      this.shifted++
+      this.size--
+    } else {
+      this.compact()
+      this.removeAt(this.head, 0)
+    }
     return value
   }
 
   from(time: number): Cursor<V> {
+    this.compact()
     const leaf = time <= this.earliest ? this.head : this.leafFor(time, lowerBound)
     const cursor = new TreeCursor(this, leaf, lowerBound(leaf.times, time, 0, leaf.times.length) - 1)
     cursor.next()
@@ -105,6 +120,7 @@ export class Tree<V> implements OrderedIndex<V> {
   }
 
   upTo(time: number): Cursor<V> {
+    this.compact()
     const leaf = time >= this.latest ? this.tail : this.leafFor(time, upperBound)
     const cursor = new TreeCursor(this, leaf, upperBound(leaf.times, time, 0, leaf.times.length))
     cursor.previous()
@@ -129,6 +145,14 @@ export class Tree<V> implements OrderedIndex<V> {
     else next.previous = previous
     this.detach(leaf)
     this.watcher?.remove(leaf)
+  }
+
+  /** Must come before anything counts positions in the first leaf. */
+  protected compact(): void {
+    if (this.shifted === 0) return
+    this.head.times.splice(0, this.shifted)
+    this.head.values.splice(0, this.shifted)
+    this.shifted = 0
   }
 
   private leafFor(time: number, bound: typeof lowerBound): Leaf<V> {
@@ -195,6 +219,7 @@ export class SortedValues<V> extends Tree<V> {
   }
 
   private leafBy(isBefore: (value: V) => boolean): Leaf<V> {
+    this.compact()
     let node = this.root
     while (node instanceof Branch) {
       const { children }: Branch<V> = node

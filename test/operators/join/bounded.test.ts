@@ -4,6 +4,7 @@ import { Aggregate, Join, Keyed, Source, Stream } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
 import { Spans } from "../../../src/internal/operators/join/spans.ts"
+import { WaitingRecords } from "../../../src/internal/operators/record/waitingRecords.ts"
 import { Tree } from "../../../src/internal/state/orderedIndex.ts"
 import { containers, deployment } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
@@ -53,6 +54,8 @@ const stepsOf = async (stream: Stream.Stream<unknown, unknown>) => {
     [Array.prototype, "splice", (array) => array.length],
     [Array.prototype, "shift", (array) => array.length],
     [Tree.prototype, "insert", () => 1],
+    [Tree.prototype, "shift", () => 1],
+    [WaitingRecords.prototype, "take", () => 1],
     [Object.getPrototypeOf(new Tree().from(0)), "next", () => 1],
     [Spans.prototype, "matchOne", (_, tried) => tried as number]
   ]
