@@ -30,6 +30,20 @@ export interface Hold {
   needs(): ReadonlyArray<unknown>
 }
 
+/**
+ * The first row whose key is at least this one. Keys are dense ids, so the search starts where the key would be if they
+ * were spread evenly, and gallops from there, which mostly touches one stretch of memory.
+ */
+const firstRowOf = (keys: Int32Array, length: number, key: number): number => {
+  if (length === 0 || key <= keys[0]) return 0
+  if (key > keys[length - 1]) return length
+  let low = Math.floor((key - keys[0]) / (keys[length - 1] - keys[0]) * (length - 1)) | 0
+  let high = low
+  for (let step = 1; keys[low] >= key; step *= 4) low = Math.max(0, (high = low) - step)
+  for (let step = 1; keys[high] < key; step *= 4) high = Math.min(length - 1, (low = high) + step)
+  return lowerBound(keys, key, low + 1, high)
+}
+
 /** Where one key's rows are: for each `i` below `count`, in `batches[i]` from `starts[i]` up to `ends[i]`. */
 export class KeyRows {
   count: number = 0
@@ -50,7 +64,7 @@ export class KeyRows {
 
   search(batch: UpdateBatch, key: number): void {
     const { keys, length } = batch
-    const start = lowerBound(keys, key, 0, length)
+    const start = firstRowOf(keys, length, key)
     let end = start
     while (end < length && keys[end] === key) end++
     if (end > start) this.push(batch, start, end)
