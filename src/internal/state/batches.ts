@@ -14,7 +14,7 @@ import type { Batches, BatchesOptions, HeldRows, Rows } from "./types.ts"
 
 const stretchRows = 128
 
-/** Small batches that do not give their bytes have a row sampled this often. */
+/** Of batches that do not give their bytes, a row is sampled after this many, and sooner if they are large. */
 const sampledEvery = 64
 
 /** It has its batch, or else its bytes, or else it is pinned. */
@@ -79,7 +79,7 @@ export class BatchSet<A> extends Tracked implements Batches<A> {
   private readonly stretches: Registry<Stretch<A>> = new Registry()
   /** The inherited stretches that are not pinned. */
   private readonly loose: Set<number> = new Set()
-  private added: number = 0
+  private untilSample: number = 0
   private rowBytes: number = 0
 
   constructor(options: BatchesOptions<A>, owner: Owner) {
@@ -161,7 +161,8 @@ export class BatchSet<A> extends Tracked implements Batches<A> {
 
   private hold(rows: Rows<A>): HeldBatch<A> {
     const { bytes, length } = rows
-    if (bytes === undefined && length > 0 && (this.added++ % sampledEvery === 0 || length >= stretchRows)) {
+    if (bytes === undefined && length > 0 && (this.untilSample -= length < stretchRows ? 1 : 8) <= 0) {
+      this.untilSample = sampledEvery
       this.rowBytes = Math.round(footprint(rows.rowAt(0)))
     }
     return new HeldBatch(this, rows, bytes ?? length * this.rowBytes)

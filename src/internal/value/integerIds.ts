@@ -8,6 +8,20 @@
 import { hashInt32 } from "./hash.ts"
 import { isOversized, leastSlots, Slots, slotsFor } from "./slots.ts"
 
+/** Writes ids up to the first key that is not at its home, and gives its position. It calls nothing, so it stays tight. */
+const findAtHome = (homes: Int32Array, keys: Float64Array, from: number, to: number, out: Int32Array): number => {
+  const mask = homes.length - 2 | 0
+  let i = from | 0
+  for (; i < to; i++) {
+    const key = keys[i]
+    const at = key << 1 & mask
+    const held = homes[at + 1]
+    if (homes[at] !== key || held === 0) break
+    out[i] = held - 1
+  }
+  return i
+}
+
 export class IntegerIds {
   size: number = 0
   private homes: Int32Array = new Int32Array(2 * leastSlots)
@@ -48,12 +62,10 @@ export class IntegerIds {
   }
 
   internAll(keys: Float64Array, length: number, out: Int32Array): number {
-    for (let i = 0; i < length; i++) {
+    for (let i = 0; (i = findAtHome(this.homes, keys, i, length, out)) < length; i++) {
       const key = keys[i] | 0
       if (key !== keys[i]) return i
-      const { homes } = this
-      const at = key << 1 & this.mask
-      out[i] = homes[at] === key && homes[at + 1] !== 0 ? homes[at + 1] - 1 : this.intern(key)
+      out[i] = this.intern(key)
     }
     return length
   }

@@ -64,11 +64,10 @@ export const decodeTextAt = (bytes: Uint8Array, start: number, end: number): str
     for (let i = start; i < end; i++) bits |= bytes[i]
     return bits < 0x80 ? decodeAscii(bytes, start, end) : decodeUnits(bytes, start, end)
   }
-  const range = bytes.subarray(start, end)
   try {
-    // Browsers refuse to decode shared memory.
-    return decoder.decode(range.buffer instanceof ArrayBuffer ? range : new Uint8Array(range))
+    return decoder.decode(bytes.subarray(start, end))
   } catch {
+    // It refuses lone surrogates, and in browsers shared memory too.
     return decodeUnits(bytes, start, end)
   }
 }

@@ -10,6 +10,7 @@ export class CountTable extends Cells implements Table<number, number> {
 
   add(groups: Int32Array, batch: Batch, length: number): void {
     const { cells } = this
+    this.preload(groups, length)
     if (batch.length === 0) { for (let i = 0; i < length; i++) cells[groups[i]]++ }
     else for (let i = 0; i < length; i++) if (!isAbsent(batch[0][i])) cells[groups[i]]++
   }

@@ -3,9 +3,13 @@ import { isAbsent } from "./absence.ts"
 import { Cells, notInvertible } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"
 
+const pair = new Float64Array(2)
+
 /** The least or greatest number, with `NaN` above all others. A group's cells are the number and whether it has one. */
 export class ExtremeTable extends Cells implements Table<number | null, number | null> {
   declare private readonly greatest: boolean
+  /** In the last batch. */
+  private winsOften: boolean = false
 
   constructor(greatest: boolean) {
     super(2)
@@ -50,13 +54,46 @@ export class ExtremeTable extends Cells implements Table<number | null, number |
   }
 
   private addFloats(groups: Int32Array, values: Float64Array, length: number): void {
+    this.preload(groups, length)
+    const wins = this.winsOften ? this.pickEach(groups, values, length) : this.offerWinners(groups, values, length)
+    this.winsOften = 8 * wins > length
+  }
+
+  /** Like `pickEach`, it gives about how many values won. */
+  private offerWinners(groups: Int32Array, values: Float64Array, length: number): number {
     const { cells } = this
     const sign = this.greatest ? 1 : -1
-    this.preload(groups, length)
+    let wins = 0
     for (let i = 0; i < length; i++) {
       const at = 2 * groups[i]
-      if (!(sign * values[i] <= sign * cells[at]) || cells[at + 1] === 0) this.offer(groups[i], values[i])
+      if (sign * values[i] <= sign * cells[at] && cells[at + 1] !== 0) continue
+      this.offer(groups[i], values[i])
+      wins++
     }
+    return wins
+  }
+
+  /** Whether a value wins cannot be predicted while its group is small, so the answer picks from a pair. */
+  private pickEach(groups: Int32Array, values: Float64Array, length: number): number {
+    const { cells } = this
+    const sign = this.greatest ? 1 : -1
+    let wins = 0
+    for (let i = 0; i < length; i++) {
+      const at = 2 * groups[i]
+      const value = values[i]
+      const best = cells[at]
+      if (value !== value || best !== best) {
+        this.offer(groups[i], value)
+        continue
+      }
+      const won = +(sign * value > sign * best) | +(cells[at + 1] === 0)
+      pair[0] = best
+      pair[1] = value
+      cells[at] = pair[won]
+      cells[at + 1] = 1
+      wins += won
+    }
+    return wins
   }
 
   private addFloatsTo(group: number, values: Float64Array, length: number): void {

@@ -10,7 +10,13 @@ export interface Slice {
 /** How many rows must be looked at. */
 export const lengthOf = ({ batch, rows }: Slice): number => (rows ?? batch.times).length
 
-export const keysOf = ({ batch: { keys }, rows }: Slice): ArrayLike<unknown> => rows?.map((row) => keys[row]) ?? keys
+export const keysOf = ({ batch: { keys }, rows }: Slice): ArrayLike<unknown> => {
+  if (rows === undefined) return keys
+  if (!(keys instanceof Float64Array) || rows.length < fewestSkipped) return rows.map((row) => keys[row])
+  const chosen = new Float64Array(rows.length)
+  for (let at = 0; at < rows.length; at++) chosen[at] = keys[rows[at]]
+  return chosen
+}
 
 /** The rows of each window, by its start. A batch that is not much longer than a window is not worth sorting out. */
 export const cut = (grid: Grid, { greatest, least, times }: TimedBatch): Map<number, Array<number> | undefined> => {
@@ -19,9 +25,16 @@ export const cut = (grid: Grid, { greatest, least, times }: TimedBatch): Map<num
     for (let start = grid.firstWindow(least); start <= greatest; start += grid.slide) windows.set(start, undefined)
     return windows
   }
-  for (let row = 0; row < times.length; row++) {
-    for (let start = grid.firstWindow(times[row]); start <= times[row]; start += grid.slide) {
-      if (windows.get(start)?.push(row) === undefined) windows.set(start, [row])
+  // All times of a pane are in the same windows, and a row is mostly in the pane of the one before.
+  for (let from = 0, to = 1; from < times.length; from = to++) {
+    const time = times[from]
+    const paneStart = grid.paneStart(time)
+    const paneEnd = grid.paneEnd(time)
+    while (to < times.length && times[to] >= paneStart && times[to] < paneEnd) to++
+    for (let start = grid.firstWindow(time); start <= time; start += grid.slide) {
+      let rows = windows.get(start)
+      if (rows === undefined) windows.set(start, rows = [])
+      for (let row = from; row < to; row++) rows.push(row)
     }
   }
   return windows

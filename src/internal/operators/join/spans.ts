@@ -61,6 +61,9 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
   /** The matches that are still to be added: each one's row of the batch, and its span. */
   private readonly rows: Uint32Array = new Uint32Array(gatheredAtOnce)
   private readonly groups: Int32Array = new Int32Array(gatheredAtOnce)
+  /** The rows among those last tried whose keys have had several spans. */
+  private readonly others: Uint32Array = new Uint32Array(gatheredAtOnce)
+  private otherCount: number = 0
   private readonly numbers: ReadonlyArray<Float64Array>
 
   constructor(
@@ -134,10 +137,9 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
   add({ columns, keys, times }: RightColumns, from: number, until: number): Array<number> {
     const [ids, crowded] = [this.idsOf(keys, times.length), [] as Array<number>]
     for (let row = 0; row < times.length; row += gatheredAtOnce) {
-      const others: Array<number> = []
-      const count = this.matchSoles(ids, times, row, Math.min(times.length, row + gatheredAtOnce), from, until, others)
+      const count = this.matchSoles(ids, times, row, Math.min(times.length, row + gatheredAtOnce), from, until)
       this.addGathered(columns, count)
-      if (others.length > 0) this.addToSeveral(ids, times, columns, others, crowded)
+      if (this.otherCount > 0) this.addToSeveral(ids, times, columns, crowded)
     }
     return crowded
   }
@@ -210,17 +212,17 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     first: number,
     last: number,
     from: number,
-    until: number,
-    others: Array<number>
+    until: number
   ): number {
-    const { groups, rows, soles } = this
+    const { groups, others, rows, soles } = this
     let count = 0
+    let otherCount = 0
     for (let row = first; row < last; row++) {
       const at = 3 * ids[row] + 3
       const time = times[row]
       const span = soles[at + 2] | 0
       if (time < from || time >= until) continue
-      if (span === none) others.push(row)
+      if (span === none) others[otherCount++] = row
       else {
         rows[count] = row
         groups[count] = span
@@ -228,6 +230,7 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
         count += +(time >= soles[at]) & +(time < soles[at + 1])
       }
     }
+    this.otherCount = otherCount
     return count
   }
 
@@ -235,12 +238,11 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     ids: Int32Array,
     times: Float64Array,
     columns: Aggregate.Batch,
-    others: ReadonlyArray<number>,
     crowded: Array<number>
   ): void {
     const { ends, firsts, groups, loads, next, rows, starts } = this
     let count = 0
-    for (const row of others) {
+    for (const row of this.others.subarray(0, this.otherCount)) {
       const isCrowded = loads[ids[row]] > fewSpans
       if (isCrowded) crowded.push(row)
       for (let span = isCrowded ? none : firsts[ids[row]]; span !== none; span = next[span]) {

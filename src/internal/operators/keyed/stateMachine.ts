@@ -72,7 +72,8 @@ interface Stored {
   readonly record: unknown
 }
 
-interface Waiting extends Stored {
+interface Waiting {
+  readonly record: unknown
   readonly batch: Operator.HeldRows
   readonly row: number
 }
@@ -109,7 +110,12 @@ const stepper = ({ key, meaning, options }: Machine, context: Ports["context"]) 
   }
 }
 
-type Hold = (records: ReadonlyArray<Omit<Stored, "position">>, turnAt: (time: unknown) => Turn) => void
+/** `timeAt` gives the time of the record at a position, and the same again later. */
+type Hold = (
+  records: ReadonlyArray<unknown>,
+  timeAt: (row: number) => unknown,
+  turnAt: (time: unknown) => Turn
+) => void
 
 /** Declares the records that wait, and gives the way to add to them. */
 const holder = (machine: Machine, context: Ports["context"], restoredAt: (time: unknown) => Turn): Hold => {
@@ -124,15 +130,18 @@ const holder = (machine: Machine, context: Ports["context"], restoredAt: (time: 
     placement,
     restore: (rows) => rows.forEach((row) => restored.push(row))
   })
-  const hold: Hold = (records, turnAt) => {
+  const hold: Hold = (records, timeAt, turnAt) => {
     if (records.length === 0) return
     const first = arrivals
-    const batch = batches.add({ length: records.length, rowAt: (row) => ({ ...records[row], position: first + row }) })
-    let turn: Turn | undefined
-    records.forEach(({ record, time }, row) => {
-      if (row === 0 || time !== records[row - 1].time) turn = turnAt(time)
-      turn!.records.push({ time, position: arrivals++, record, batch, row })
-    })
+    const rowAt = (row: number): Stored => ({ time: timeAt(row), position: first + row, record: records[row] })
+    const batch = batches.add({ length: records.length, rowAt })
+    arrivals += records.length
+    for (let row = 0; row < records.length;) {
+      const time = timeAt(row)
+      const waiting = turnAt(time).records
+      do waiting.push({ record: records[row], batch, row })
+      while (++row < records.length && timeAt(row) === time)
+    }
   }
   context.formerState({
     name: "waiting",
@@ -142,7 +151,10 @@ const holder = (machine: Machine, context: Ports["context"], restoredAt: (time: 
       restored = entries.map(({ record, time }, position) => ({ time: timeOf(record, time), position, record }))
     }
   })
-  context.onRestored(() => hold(restored.splice(0).sort((a, b) => a.position - b.position), restoredAt))
+  context.onRestored(() => {
+    const rows = restored.splice(0).sort((a, b) => a.position - b.position)
+    hold(rows.map(({ record }) => record), (row) => rows[row].time, restoredAt)
+  })
   return hold
 }
 
@@ -170,8 +182,9 @@ const inTimeOrder = (machine: Machine, ports: Ports): Effect.Effect<Operator.Log
     early = undefined
     if (!pending.forEach(drain)) return
     input.forEach((message) => {
-      const timed = message.records.map((record) => ({ time: timeOf(record, message.time), record }))
-      hold(timed, (time) => pending.at(message, time))
+      const records = message.records.slice()
+      const { time: timestamp } = message
+      hold(records, (row) => timeOf(records[row], timestamp), (time) => pending.at(message, time))
     })
     // Nothing can come before the frontier's own time, so its records need not wait for it to end.
     const first = pending.first()
