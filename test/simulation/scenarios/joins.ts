@@ -14,7 +14,9 @@ export default {
       (epochs) =>
         multiset(
           flatten(epochs).map(({ record, time }) =>
-            (record as Record<string, number>)[stream.eventTime!] >= time ? record : { late: record, time }
+            stream.eventTime === undefined || (record as Record<string, number>)[stream.eventTime] >= time
+              ? record
+              : { late: record, time }
           )
         )
     )
