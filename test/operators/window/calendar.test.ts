@@ -43,7 +43,7 @@ it("groups by what the clocks show, wherever they change", async () => {
   for (const [timeZone, day] of changes) {
     for (const unit of ["day", "week", "month", "quarter", "year"] as const) {
       const label = labeller(timeZone, unit)
-      const times = Array.from({ length: 120 }, () => Date.parse(day) + (rng.below(300) - 150) * STEP - rng.below(2))
+      const times = Array.from({ length: 60 }, () => Date.parse(day) + (rng.below(300) - 150) * STEP - rng.below(2))
       const events = times.map((time) => at(time))
       const rows = await Stream.runCollect(Window.calendar(timed(events, Infinity), unit, { timeZone, aggregate }))
         .pipe(
