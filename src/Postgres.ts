@@ -1,12 +1,14 @@
-/** A sink for PostgreSQL, through effect/sql. */
+/** Sinks for PostgreSQL, through effect/sql. `node/Replication` reads its tables. */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type { SqlClient } from "effect/sql/SqlClient"
 import type { ConnectorError } from "./internal/io/connector/index.ts"
-import { connect } from "./internal/io/sql/database.ts"
-import { directWriter, stagedWriter, State } from "./internal/io/sql/sink.ts"
+import { connect, nameOf, pathOf } from "./internal/io/sql/database.ts"
+import { directWriter, openStaging, stagedWriter, State } from "./internal/io/sql/sink.ts"
 import { describe } from "./internal/io/sql/table.ts"
+import { directUpserts, keyedTable, stagedUpserts } from "./internal/io/sql/upsert.ts"
+import type { Update } from "./internal/operators/collection/index.ts"
 import * as Sink from "./Sink.ts"
 
 export { ConnectorError } from "./internal/io/connector/index.ts"
@@ -28,8 +30,8 @@ export const sink = <A>(
   schema: Schema.Codec<A, unknown>,
   options: SinkOptions = {}
 ): Sink.Sink<A, ConnectorError, SqlClient> => {
-  const path = options.namespace === undefined ? [table] : [options.namespace, table]
-  const name = `table ${path.map((part) => JSON.stringify(part)).join(".")}`
+  const path = pathOf(table, options.namespace)
+  const name = nameOf(path)
   return Sink.make<A, State, ConnectorError, SqlClient>({
     name,
     state: State,
@@ -38,8 +40,43 @@ export const sink = <A>(
       const database = yield* connect(name, options.statementTimeout)
       const described = yield* describe(database, path, schema)
       return checkpointed
-        ? yield* stagedWriter(database, described, epoch ?? 0, from)
+        ? stagedWriter(yield* openStaging(database, epoch ?? 0, from), described)
         : directWriter(database, described)
+    })
+  })
+}
+
+/** Which columns tell a table's rows apart. */
+export interface UpsertOptions<A> extends SinkOptions {
+  /** The fields of the table's primary key, or of another unique index. */
+  readonly key: (keyof A & string) | ReadonlyArray<keyof A & string>
+}
+
+/**
+ * Keeps an existing table equal to a collection that has at most one record for each key. The first complete time
+ * replaces what the table held. Readers see only whole times, and under checkpoints each change is made once.
+ *
+ * @example
+ * ```ts
+ * Stream.runInto(revenue, Postgres.upsertSink("revenue", Revenue, { key: "region" }))
+ * ```
+ */
+export const upsertSink = <A>(
+  table: string,
+  schema: Schema.Codec<A, unknown>,
+  options: UpsertOptions<NoInfer<A>>
+): Sink.Sink<Update<A>, ConnectorError, SqlClient> => {
+  const path = pathOf(table, options.namespace)
+  const key: ReadonlyArray<string> = [options.key].flat()
+  return Sink.make<Update<A>, State, ConnectorError, SqlClient>({
+    name: `${nameOf(path)} by ${key.join(", ")}`,
+    state: State,
+    fences: true,
+    wholeTimes: true,
+    open: Effect.fnUntraced(function*({ checkpointed, epoch, from }) {
+      const database = yield* connect(nameOf(path), options.statementTimeout)
+      const keyed = yield* keyedTable(database, yield* describe(database, path, schema), schema, key)
+      return checkpointed ? stagedUpserts(yield* openStaging(database, epoch ?? 0, from), keyed) : directUpserts(keyed)
     })
   })
 }

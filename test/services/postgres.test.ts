@@ -102,6 +102,68 @@ it("gives Effect's own types their columns, takes none for null, and rounds noth
   }
 })
 
+it("writes a domain, an array or a composite as it does the types within, and text as the JSON that it spells", async () => {
+  const { query, run } = await makeDatabase()
+  const definitions = [
+    "CREATE DOMAIN blob AS bytea",
+    "CREATE DOMAIN blobs AS blob[]",
+    "CREATE DOMAIN cents AS numeric(9, 2)",
+    "CREATE DOMAIN document AS jsonb",
+    "CREATE TYPE part AS (raw bytea, price cents, wait interval hour to minute)",
+    `CREATE TABLE nested (
+      raw blob, raws blobs, part part, pair cents[], spelled cents, text jsonb, parsed document, word jsonb, either jsonb, maybe json
+    )`
+  ]
+  for (const definition of definitions) await query(definition)
+  const Part = Schema.Struct({ raw: Schema.Uint8Array, price: Schema.BigDecimal, wait: Schema.Duration })
+  const Nested = Schema.Struct({
+    raw: Schema.Uint8Array,
+    raws: Schema.Array(Schema.Uint8Array),
+    part: Part,
+    pair: Schema.Tuple([Schema.BigDecimal, Schema.BigDecimal]),
+    spelled: Schema.BigDecimalFromString,
+    text: Schema.String,
+    parsed: Schema.fromJsonString(Schema.Struct({ a: Schema.Int })),
+    word: Schema.String,
+    either: Schema.Union([Schema.String, Schema.Int]),
+    maybe: Schema.Option(Schema.String)
+  })
+  const [raw, price, fine] = [Uint8Array.of(1, 2, 3), BigDecimal.make(15n, 1), BigDecimal.make(1005n, 3)]
+  const part = { raw, price, wait: Duration.minutes(61) }
+  const record: typeof Nested.Type = {
+    ...{ raw, raws: [raw], part, pair: [price, price], spelled: price, text: `{"a":1}`, parsed: { a: 1 } },
+    ...{ word: `1,"raw":"\\\\x"`, either: "1", maybe: Option.some("[1]") }
+  }
+  await run(write("nested", Nested, [record]))
+  expect(await query("SELECT to_jsonb(nested) AS row FROM nested")).toEqual([{
+    row: {
+      ...{ raw: "\\x010203", raws: ["\\x010203"], part: { raw: "\\x010203", price: 1.5, wait: "01:01:00" } },
+      ...{
+        pair: [1.5, 1.5],
+        spelled: 1.5,
+        text: { a: 1 },
+        parsed: { a: 1 },
+        word: record.word,
+        either: "1",
+        maybe: [1]
+      }
+    }
+  }])
+  const inexact: Array<[string, Partial<typeof Nested.Type>]> = [
+    ["part.price", { part: { ...part, price: fine } }],
+    ["part.wait", { part: { ...part, wait: Duration.seconds(61) } }],
+    ["pair[1]", { pair: [price, fine] }],
+    ["spelled", { spelled: fine }]
+  ]
+  for (const [path, change] of inexact) {
+    const { reason } = await run(Effect.flip(write("nested", Nested, [{ ...record, ...change }]))) as { reason: string }
+    expect([reason.split(":")[0], reason]).toEqual([`cannot write ${path}`, expect.stringContaining("would round")])
+  }
+  const Wider = Schema.Struct({ part: Schema.Struct({ more: Schema.Int }) })
+  expect((await run(Effect.flip(write("nested", Wider, [{ part: { more: 1 } }])))).message)
+    .toContain(`the type part has no field "more"`)
+})
+
 it("says what is wrong, before any checkpoint includes it", async () => {
   const { query, run } = await makeDatabase()
   await query("CREATE TABLE words (word varchar(3))")

@@ -32,22 +32,33 @@ export const isName = (name: string): boolean =>
 /** A name as SQL. Unlike effect/sql's identifiers, it takes a dot as part of the name. */
 export const quote = (name: string): string => `"${name.replaceAll("\"", "\"\"")}"`
 
+/** A table's name, after that of its schema if one is given. */
+export const pathOf = (table: string, namespace: string | undefined): ReadonlyArray<string> =>
+  namespace === undefined ? [table] : [namespace, table]
+
+/** A table, as errors name it. */
+export const nameOf = (path: ReadonlyArray<string>): string =>
+  `table ${path.map((part) => JSON.stringify(part)).join(".")}`
+
 const textAt = (value: unknown, key: string): string | undefined =>
   hasProperty(value, key) && typeof value[key] === "string" ? value[key] : undefined
 
 /** By SQLSTATE: connection faults, a server that is stopping or full, and clashes that a later attempt will not have. */
 const TRANSIENT = /^(08|57P0|53300|40)/
 
-const errorOf = (target: string, error: SqlError): ConnectorError => {
-  const { _tag, cause } = error.reason
-  const code = textAt(cause, "code") ?? ""
-  const kind = _tag === "ConnectionError" || TRANSIENT.test(code)
+/** The kind of error that has this SQLSTATE. */
+export const kindOf = (code: string): ConnectorError["kind"] =>
+  TRANSIENT.test(code)
     ? "Unreachable"
     : code === "42P01" || code === "42703"
     ? "NotFound"
     : code.startsWith("22")
     ? "Invalid"
     : "Refused"
+
+const errorOf = (target: string, error: SqlError): ConnectorError => {
+  const { _tag, cause } = error.reason
+  const kind = _tag === "ConnectionError" ? "Unreachable" : kindOf(textAt(cause, "code") ?? "")
   const said = [textAt(cause, "message") || error.message, textAt(cause, "detail")].filter(Boolean).join(": ")
   const reason = kind === "Unreachable" ? `PostgreSQL cannot be reached: ${said}` : said
   return new ConnectorError({ target, kind, reason, cause: error })

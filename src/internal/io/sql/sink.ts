@@ -24,9 +24,9 @@ const TABLES = `
   );`
 
 const HOLDING = "held AS (SELECT run FROM dataflow_sinks WHERE run = $1 AND epoch = $2 FOR SHARE)"
-const CHUNK_CHARACTERS = 2 ** 20
+export const CHUNK_CHARACTERS = 2 ** 20
 
-type Step<A = void> = Effect.Effect<A, ConnectorError>
+export type Step<A = void> = Effect.Effect<A, ConnectorError>
 
 /** Gathers printed records into JSON arrays of about a chunk's size. */
 const chunker = (
@@ -52,13 +52,17 @@ const chunker = (
 }
 
 /** Without checkpoints there is nothing to wait for. */
+export const unstaged: Omit<Writer<unknown, never, State>, "write"> = {
+  prepare: Effect.succeed({ version: 1, run: "", chunks: 0 }),
+  commit: () => Effect.void,
+  finish: Effect.void
+}
+
 export const directWriter = ({ query }: Database, table: Table): Writer<unknown, ConnectorError, State> => {
   const { add, flush } = chunker(table, (json) => query(`${table.insert} FROM ${table.rows("$1")}`, json))
   return {
     write: (records) => Effect.andThen(add(records), flush),
-    prepare: Effect.succeed({ version: 1, run: "", chunks: 0 }),
-    commit: () => Effect.void,
-    finish: Effect.void
+    ...unstaged
   }
 }
 
@@ -107,12 +111,22 @@ const resume = Effect.fnUntraced(function*(
   return from
 })
 
-export const stagedWriter = Effect.fnUntraced(function*(
+/** A run's chunks, which wait for their commit. */
+export interface Staging {
+  /** Whether this run, or one that it resumes, has staged anything. */
+  readonly hasBegun: () => boolean
+  /** Adds a chunk. `parse` is a FROM item that reads it from `$4::text`, so a bad value fails before any checkpoint has it. */
+  readonly add: (json: string, parse: string) => Step
+  readonly prepare: Step<State>
+  /** `apply` is some steps of a WITH clause, which read `taken (chunk, records)`. */
+  readonly commit: (state: State, apply: string) => Step
+}
+
+export const openStaging = Effect.fnUntraced(function*(
   database: Database,
-  table: Table,
   epoch: number,
   from: State | undefined
-): Effect.fn.Return<Writer<unknown, ConnectorError, State>, ConnectorError> {
+): Effect.fn.Return<Staging, ConnectorError> {
   yield* ensure(database, "dataflow_staged", TABLES)
   const start = yield* from === undefined ? begin(database, epoch) : resume(database, epoch, from)
   const { run } = start
@@ -122,27 +136,30 @@ export const stagedWriter = Effect.fnUntraced(function*(
       database.query(`WITH ${steps} SELECT FROM held`, run, epoch, ...parameters),
       (held) => held.length > 0 ? Effect.void : fenced(database.target)
     )
-
-  // Counting the rows parses them, so a value that its column cannot hold fails before any checkpoint includes it.
-  const stage = `${HOLDING}, staged AS (
-    INSERT INTO dataflow_staged SELECT run, $3, $4::text FROM held WHERE (SELECT count(*) FROM ${
-      table.rows("$4::text")
-    }) > 0
-  )`
+  const stage = (parse: string): string => `${HOLDING}, staged AS (
+      INSERT INTO dataflow_staged SELECT run, $3, $4::text FROM held WHERE (SELECT count(*) FROM ${parse}) >= 0
+    )`
   const keep = "held AS (UPDATE dataflow_sinks SET expires = NULL WHERE run = $1 AND epoch = $2 RETURNING run)"
-  const move = `held AS (
+  const take = `held AS (
       UPDATE dataflow_sinks SET committed = greatest(committed, $3) WHERE run = $1 AND epoch = $2 RETURNING run
     ),
-    taken AS (DELETE FROM dataflow_staged WHERE run IN (SELECT run FROM held) AND chunk <= $3 RETURNING chunk, records),
-    moved AS (${table.insert} FROM (SELECT records FROM taken ORDER BY chunk) AS chunks, ${
-      table.rows("chunks.records")
-    })`
-
-  const { add, flush } = chunker(table, (json) => change(stage, ++chunks, json))
+    taken AS (DELETE FROM dataflow_staged WHERE run IN (SELECT run FROM held) AND chunk <= $3 RETURNING chunk, records)`
   return {
-    write: add,
-    prepare: flush.pipe(Effect.andThen(change(keep)), Effect.map((): State => ({ version: 1, run, chunks }))),
-    commit: (state) => change(move, state.chunks),
-    finish: Effect.void
+    hasBegun: () => chunks > 0,
+    add: (json, parse) => change(stage(parse), ++chunks, json),
+    prepare: Effect.map(change(keep), (): State => ({ version: 1, run, chunks })),
+    commit: (state, apply) => change(`${take}, ${apply}`, state.chunks)
   }
 })
+
+export const stagedWriter = (staging: Staging, table: Table): Writer<unknown, ConnectorError, State> => {
+  const rows = table.rows("chunks.records")
+  const move = `moved AS (${table.insert} FROM (SELECT records FROM taken ORDER BY chunk) AS chunks, ${rows})`
+  const { add, flush } = chunker(table, (json) => staging.add(json, table.rows("$4::text")))
+  return {
+    write: add,
+    prepare: Effect.andThen(flush, staging.prepare),
+    commit: (state) => staging.commit(state, move),
+    finish: Effect.void
+  }
+}
