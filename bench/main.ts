@@ -18,7 +18,8 @@ const names = [
     "schemas",
     "growth",
     "checkpoint"
-  ]
+  ],
+  "changes"
 ]
 
 const { positionals, values: flags } = parseArgs({

@@ -1,6 +1,7 @@
 import { Effect, Logger, ManagedRuntime } from "effect"
 import type { Checkpoint, Sink } from "effect-dataflow"
 import { SqlClient } from "effect/sql/SqlClient"
+import { buildSync } from "esbuild"
 import { spawn } from "node:child_process"
 import { randomUUID } from "node:crypto"
 import { once } from "node:events"
@@ -48,9 +49,20 @@ export const until = async (what: () => string, holds: () => boolean | Promise<b
   }
 }
 
-export const startChild = (task: Task) => {
-  const script = join(import.meta.dirname, "child.ts")
-  const child = spawn(process.execPath, ["--import", "tsx", script, JSON.stringify(task)])
+export const startChild = (task: Task) =>
+  startNode("--import", "tsx", join(import.meta.dirname, "child.ts"), JSON.stringify(task))
+
+/** A script as one file, which starts several times sooner than it does through a loader. */
+export const bundled = (script: string): string => {
+  const outfile = join(scratch(), "bundled.mjs")
+  const js = `const require = process.getBuiltinModule("node:module").createRequire(import.meta.url)`
+  const entryPoints = [join(import.meta.dirname, script)]
+  buildSync({ entryPoints, outfile, bundle: true, platform: "node", format: "esm", banner: { js }, logLevel: "error" })
+  return outfile
+}
+
+export const startNode = (...args: Array<string>) => {
+  const child = spawn(process.execPath, args)
   const self = {
     output: "",
     code: undefined as number | null | undefined,

@@ -1,5 +1,7 @@
 /** Records to and from text and pages of columns. */
+export { ABSENT } from "./absence.ts"
 export type { ColumnOptions } from "./columnDialect.ts"
+export { jsonParserOf } from "./convert.ts"
 export { type Encoder, type Encoding, type Store, wellFormed } from "./encoding.ts"
 export { checkChoice, expected, FileError, Problem, reasonOf, show } from "./errors.ts"
 export * as Fields from "./fields.ts"
@@ -10,6 +12,7 @@ export { toJsonText } from "./jsonPrint.ts"
 export { type LineDecodeOptions, linesFormat } from "./lines.ts"
 export { matchColumns } from "./names.ts"
 export { PageDecoder } from "./pages.ts"
+export { type Rows, rowsOf } from "./rows.ts"
 export { spellingOf, type SpellingOptions } from "./spelling.ts"
 export {
   type Collected,
