@@ -37,7 +37,7 @@ export class Bits {
   }
 
   add(id: number): void {
-    this.words = withRoom(this.words, (id >>> 5) + 1)
+    if (id >>> 5 >= this.words.length) this.words = withRoom(this.words, (id >>> 5) + 1)
     this.words[id >>> 5] |= 1 << id
   }
 

@@ -137,17 +137,18 @@ class During {
 
   /** Gives the number of rows. */
   private open({ batch, stored }: Stored<TimedBatch>): number {
-    const [{ keys, times }, { lefts, spans }, { field, get }] = [batch, this, this.aggregation.until]
-    const untils = batch.numbers(field) ?? Array.from(times, (_, row) => get(batch.recordAt(row)))
-    const { perMilli } = this.aggregation
+    const { keys, times } = batch
+    const { aggregation: { perMilli, until: { field, get } }, lefts, spans } = this
+    const untils = batch.numbers(field)
     const entries = lefts.hold(batch, stored)
     spans.reserveSpans(lefts.limit)
     for (let row = 0; row < entries.length; row++) {
       // Adding zero turns -0 into 0.
       const start = times[row] + 0
-      const end = millisOf(untils[row]) / perMilli
+      const until = untils === undefined ? get(batch.recordAt(row)) : untils[row]
+      const end = millisOf(until) / perMilli
       const span = entries[row]
-      if (!isTime(end)) throw misfit(`\`until\` to give an event time, which is ${expectedTime}`, untils[row])
+      if (!isTime(end)) throw misfit(`\`until\` to give an event time, which is ${expectedTime}`, until)
       if (end <= start || isAbsent(keys[row])) lefts.remove(span)
       else {
         if (!spans.open(span, keys[row], start, end)) this.starting.insert(start, span)

@@ -68,6 +68,11 @@ export const formerRecords = <F extends object>(
 export const inPieces = <A extends { readonly time: number }>(entries: ReadonlyArray<A>): Array<Array<A>> =>
   entries.length === 0 ? [] : chunksOf(entries.toSorted((a, b) => a.time - b.time), 2048)
 
+/** A record that has had its turn. */
+export interface KeyedRecord extends TimedRecord {
+  readonly key: unknown
+}
+
 interface Held {
   readonly batch: TimedBatch
   readonly stored: HeldRows
@@ -120,15 +125,17 @@ export class HeldRecords {
     return this.heldAt(entry).batch.resultAt(this.places[2 * entry + 1])
   }
 
-  remove(entry: number): void {
+  /** Removes an entry, and gives its record. */
+  take(entry: number, time: number): KeyedRecord {
     const held = this.heldAt(entry)
     const row = this.places[2 * entry + 1]
-    held.entries[row] = -1
-    if (--held.remaining === 0) this.drop(held, this.places[2 * entry])
-    else held.stored.remove(row)
-    if (held.remaining > 0 && held.remaining === held.entries.length >> 4) this.noteWaste(held, wasteOfSparse)
-    this.places[2 * entry + 1] = this.firstFree
-    this.firstFree = entry
+    const taken = { key: held.batch.keys[row], time, record: held.batch.resultAt(row) }
+    this.removeRow(held, row, entry)
+    return taken
+  }
+
+  remove(entry: number): void {
+    this.removeRow(this.heldAt(entry), this.places[2 * entry + 1], entry)
   }
 
   clear(): void {
@@ -152,6 +159,15 @@ export class HeldRecords {
     }
     const batch = batchOfTimed(this.keyOf, timed)
     this.place({ batch, stored: this.whole.add(batch), entries: new Int32Array(entries), remaining: entries.length })
+  }
+
+  private removeRow(held: Held, row: number, entry: number): void {
+    held.entries[row] = -1
+    if (--held.remaining === 0) this.drop(held, this.places[2 * entry])
+    else held.stored.remove(row)
+    if (held.remaining > 0 && held.remaining === held.entries.length >> 4) this.noteWaste(held, wasteOfSparse)
+    this.places[2 * entry + 1] = this.firstFree
+    this.firstFree = entry
   }
 
   private heldAt(entry: number): Held {

@@ -21,7 +21,15 @@ export {
 export { millisOfField, recycleMillis } from "./fieldLoops.ts"
 export { advance, timeOf } from "./frontiers.ts"
 export { Grid, type OffsetOptions } from "./grid.ts"
-export { formerRecords, HeldRecords, type Holding, inPieces, placementOf, StoredBatches } from "./heldRecords.ts"
+export {
+  formerRecords,
+  HeldRecords,
+  type Holding,
+  inPieces,
+  type KeyedRecord,
+  placementOf,
+  StoredBatches
+} from "./heldRecords.ts"
 export { fromTheStart } from "./iterator.ts"
 export { exactOnDemand } from "./lostTime.ts"
 export { EpochMicros, inMicros, isMicros, microsToMillis, millisGetter } from "./micros.ts"
@@ -68,5 +76,5 @@ export {
   type TimedRecord,
   type TimedStream
 } from "./timedBatch.ts"
-export { type KeyedRecord, WaitingRecords } from "./waitingRecords.ts"
+export { WaitingRecords } from "./waitingRecords.ts"
 export { finishes, inSlices, type Work } from "./work.ts"

@@ -4,13 +4,8 @@
  * that are out of order are piled up, and sorted into long runs once one of their records is due.
  */
 import { type Context, type OrderedIndex, withRoom } from "../../state/index.ts"
-import { HeldRecords, type Holding, type StoredBatches } from "./heldRecords.ts"
-import type { TimedBatch, TimedRecord } from "./timedBatch.ts"
-
-/** A record that has had its turn. */
-export interface KeyedRecord extends TimedRecord {
-  readonly key: unknown
-}
+import { HeldRecords, type Holding, type KeyedRecord, type StoredBatches } from "./heldRecords.ts"
+import type { TimedBatch } from "./timedBatch.ts"
 
 const none = -1
 
@@ -39,6 +34,8 @@ const nearlySorted = (entries: ReadonlyArray<number>, times: Float64Array, least
 }
 
 export class WaitingRecords {
+  /** `Infinity` if there is none. */
+  earliest: number = Infinity
   private readonly held: HeldRecords
   private readonly runs: OrderedIndex<number>
   /** By entry, its time and the next entry of its run. */
@@ -61,11 +58,6 @@ export class WaitingRecords {
     return this.held.whole
   }
 
-  /** `Infinity` if there is none. */
-  get earliest(): number {
-    return this.first === none ? this.earliestPiled : Math.min(this.earliestPiled, this.times[this.first])
-  }
-
   push(batch: TimedBatch): void {
     const { held, pile } = this
     const entries = held.hold(batch)
@@ -78,6 +70,7 @@ export class WaitingRecords {
       this.earliestPiled = Math.min(this.earliestPiled, batch.least + 0)
       if (pile.length >= mostPiled) this.sortPile()
     } else this.addRuns(entries)
+    this.earliest = Math.min(this.earliest, batch.least + 0)
     held.pack()
   }
 
@@ -85,9 +78,10 @@ export class WaitingRecords {
   take(): KeyedRecord {
     if (this.first === none || this.earliestPiled < this.times[this.first]) this.sortPile()
     const { first, held } = this
-    const taken = { key: held.keyAt(first), time: this.times[first], record: held.resultAt(first) }
-    held.remove(first)
+    const taken = held.take(first, this.times[first])
     this.goOnFrom(this.next[first])
+    const time = this.first === none ? Infinity : this.times[this.first]
+    this.earliest = time < this.earliestPiled ? time : this.earliestPiled
     return taken
   }
 
