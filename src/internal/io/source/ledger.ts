@@ -16,7 +16,7 @@ export class Ledger {
   /** The greatest watermark that any partition has had. */
   greatest: number = -Infinity
   private readonly entries: Map<string, Progress> = new Map()
-  private table: Table<string, Progress> | undefined = undefined
+  private table: Table<string, Omit<Progress, "partition">> | undefined = undefined
   /** For a source that hears of commits: the positions that have moved since the last cut. */
   private moved: Map<string, unknown> | undefined = undefined
 
@@ -51,7 +51,8 @@ export class Ledger {
   ): void {
     const common = { meaning: meaningOf(timing), placement: "everywhere" } as const
     const schema = progressSchema(position)
-    const table = this.table = context.table({ ...common, name: "positions", key: Schema.String, value: schema })
+    const { partition: key, ...fields } = schema.fields
+    const table = this.table = context.table({ ...common, name: "positions", key, value: Schema.Struct(fields) })
     const resume = (all: ReadonlyArray<Progress>): void => {
       this.isRestored = true
       for (const progress of share(all)) {
@@ -69,7 +70,7 @@ export class Ledger {
       save: () => [this.greatest],
       restore: (times) => {
         this.greatest = Math.max(...times)
-        resume(Array.from(table.ids(), (id) => table.get(id)))
+        resume(Array.from(table.ids(), (id) => ({ ...table.get(id), partition: table.keyAt(id) })))
       }
     })
     context.formerState({ ...common, name: "partitions", schema, restore: resume })

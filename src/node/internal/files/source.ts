@@ -5,7 +5,6 @@ import { statSync } from "node:fs"
 import type { FileError } from "../../../internal/io/formats/index.ts"
 import { readingFields, type ReadOptions } from "../../../internal/io/source/index.ts"
 import * as Source from "../../../Source.ts"
-import { isRegular } from "./bytes.ts"
 import { liveSource } from "./live/liveSource.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
 import type { FileReader } from "./reader.ts"
@@ -64,6 +63,19 @@ export const hasChanged = (path: string, position: Stamped | undefined): Effect.
     catch: errorOf(path, "cannot be read")
   })
 
+/** A file this small is read in no more time than its first record, so it is simply read before the others. */
+const TINY_BYTES = 2048
+
+/** Has the first record read, except from a pipe, which would lose it. A sequence keeps its order, so it needs them all. */
+const earliestOf = (path: string, { sequential }: FileSourceOptions): Effect.Effect<number | undefined, FileError> =>
+  Effect.try({
+    try: () => {
+      const stats = path === STANDARD ? undefined : statSync(path)
+      return stats?.isFile() === true && (sequential === true || stats.size > TINY_BYTES) ? undefined : -Infinity
+    },
+    catch: errorOf(path, "cannot be read")
+  })
+
 export const fileSource = <A, P extends Stamped>(
   paths: Paths,
   options: FileSourceOptions,
@@ -77,8 +89,7 @@ export const fileSource = <A, P extends Stamped>(
     sequential: options.sequential,
     partitions: expand(paths),
     hasMore: hasChanged,
-    // A pipe would lose the record that was read to find out.
-    earliest: (path) => Effect.promise(async () => await isRegular(path).catch(() => false) ? undefined : -Infinity),
+    earliest: (path) => earliestOf(path, options),
     read: readingFields<A, FileError, never, P>((path, reading) => {
       const { fieldsRead, from } = reading
       const chunks = (signal: AbortSignal) => readOnce(path, reading, reader.read(path, { from, signal, fieldsRead }))
