@@ -17,7 +17,7 @@ const perTen = <E>(events: Stream.Stream<Event, E>) =>
   Stream.map(Window.tumbling(events, 10, { aggregate: { n: Aggregate.count } }), (row) => `${row.n} from ${row.start}`)
 
 /** How many records are on time, and how many late. */
-const verdicts = <A, E>(events: Stream.SourceStream<A, E>, onTime = (_: A): unknown => {}) =>
+const verdicts = <A, E>(events: Stream.SourceStream<A, E>, onTime: (record: A) => void = () => {}) =>
   Effect.map(
     Stream.runCollect(
       Stream.concat(Stream.map(Stream.inspect(events, onTime), () => true), Stream.map(events.late, () => false))

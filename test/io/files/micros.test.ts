@@ -106,7 +106,7 @@ it("orders first, last, as-of joins and Keyed.process by the microsecond", async
     Keyed.process(changes, {
       key: "id",
       state: Schema.String,
-      output: Schema.String,
+      schema: Schema.String,
       initial: () => "",
       onRecord: (cell, { state }) => {
         cell.state += `${state} `

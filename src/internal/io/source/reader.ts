@@ -218,7 +218,9 @@ export class Reader<A> {
     const clock = this.followsClock(least) && this.silence.total - this.heardAt >= this.idleAfter
       ? context.now() - this.clockLag!
       : -Infinity
-    const { pace, reach } = this.isAligned && rounds > 0 ? this.step.position(this.lanes.heads) : unstarted
+    const { pace, reach } = this.isAligned && rounds > 0
+      ? this.step.position(this.lanes.heads, context.now())
+      : unstarted
     return { least, greatest, clock, pace, reach, rounds, finished: false }
   }
 

@@ -10,8 +10,11 @@ import type { Partition } from "./partition.ts"
 /** How many records a partition may send past the others, so that a trickle is never held up. */
 const slack = 1024
 
-/** Other workers may go as far as this one gets in so many records, which covers the time that marks take to cross. */
-const stride = 1 << 15
+/**
+ * Other workers may go as far as this one gets in a stride. It outlasts a mark's crossing and a pause to collect garbage,
+ * or else they would keep stopping for each other.
+ */
+const stride = { millis: 25, leastRecords: 1 << 15, mostRecords: 1 << 18 }
 
 /**
  * Partitions over different times could not be read in parallel at all if they kept level. So between workers, one keeps
@@ -42,6 +45,7 @@ export class Step<A> {
   /** The pace when this stride began, the records sent since, and the time that the stride before covered. */
   private origin: number = NaN
   private strode: number = 0
+  private strideBegan: number = 0
   private span: number = 0
 
   /** With `awaitsAll`, a worker that has not been heard from is taken to be behind. */
@@ -86,12 +90,17 @@ export class Step<A> {
   }
 
   /** What the other workers keep in step with. */
-  position(partitions: ReadonlyArray<Partition<A>>): Pick<Mark, "pace" | "reach"> {
+  position(partitions: ReadonlyArray<Partition<A>>, now: number): Pick<Mark, "pace" | "reach"> {
     let pace = Infinity
     for (const partition of partitions) if (!partition.isQuiet) pace = Math.min(pace, partition.watermark)
     if (!Number.isFinite(pace)) return { pace, reach: pace }
-    if (!(pace >= this.origin)) this.origin = pace
-    if (this.strode >= stride) [this.span, this.origin, this.strode] = [pace - this.origin, pace, 0]
+    if (!(pace >= this.origin)) [this.origin, this.strideBegan] = [pace, now]
+    if (this.strode >= (now - this.strideBegan < stride.millis ? stride.mostRecords : stride.leastRecords)) {
+      this.span = pace - this.origin
+      this.origin = pace
+      this.strode = 0
+      this.strideBegan = now
+    }
     return { pace, reach: pace + Math.max(this.span, pace - this.origin) }
   }
 
