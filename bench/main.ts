@@ -19,7 +19,8 @@ const names = [
     "growth",
     "checkpoint"
   ],
-  "changes"
+  "changes",
+  "serve"
 ]
 
 const { positionals, values: flags } = parseArgs({

@@ -180,7 +180,7 @@ export const killLeaderboard = async (seed: number, kills: number, report: (line
       await Promise.race([sleep(rng.below(200)), writers])
       assert.equal(child.exitCode, null, "it ended by itself")
       // One that is asked to stop takes a checkpoint, so that kills fall before, in and after those too.
-      if (rng.below(3) === 0) await Promise.all([child.kill("SIGTERM"), Promise.race([sleep(rng.below(800)), closed])])
+      if (rng.below(3) === 0 && child.kill("SIGTERM")) await Promise.race([sleep(rng.below(800)), closed])
       child.kill("SIGKILL")
       await Promise.all([closed, writers, following])
       if (rng.below(8) === 0) await killWhileStarting(data, rng, startMillis)

@@ -1,5 +1,5 @@
 import { Effect, Schema } from "effect"
-import { Checkpoint, Dataflow, Stream, Worker } from "effect-dataflow"
+import { Checkpoint, Dataflow, type Source, Stream, Worker } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import { TestClock } from "effect/testing"
@@ -14,8 +14,11 @@ const { path } = scratch()
 const Row = Schema.Struct({ n: Schema.Int, text: Schema.String })
 const row = (n: number) => ({ n, text: `row, ${n}` })
 const visible = (folder: string) => readdirSync(folder).filter((name) => !name.startsWith(".")).sort()
-const numbersIn = async (folder: string, source: (paths: Array<string>, schema: typeof Row) => any) =>
-  (await read<typeof Row.Type>(source(visible(folder).map((name) => join(folder, name)), Row))).records
+const numbersIn = async (
+  folder: string,
+  source: (paths: Array<string>, schema: typeof Row) => Source.Source<typeof Row.Type, Files.FileError>
+) =>
+  (await read(source(visible(folder).map((name) => join(folder, name)), Row))).records
     .map(({ n }) => n).sort((a, b) => a - b)
 
 const formats = {
