@@ -135,6 +135,16 @@ it("reads an Arrow file that is gzipped, and streams that are joined", async () 
   expect((await read(ArrowFiles.source(file(Buffer.concat([stream, stream])), Id))).records).toHaveLength(200)
 })
 
+it("makes rows only of the slice around a bad one", async () => {
+  const rows = Array.from({ length: 20_000 }, (_, n) => ({ n: n === 12_345 ? 0.5 : n }))
+  const at = path()
+  await write(Parquet.sink(at, Schema.Struct({ n: Schema.Number })), rows)
+  const source = Parquet.source(at, Schema.Struct({ n: Schema.Int }))
+  const chunks = await chunksOf(source, `${at}#0`)
+  expect(chunks.map((chunk) => "records" in chunk ? chunk.records.length : 0)).toEqual([0, 8191, 0])
+  expect(chunks.flatMap(recordsOf).map(({ n }) => n).join()).toBe(rows.toSpliced(12_345, 1).map(({ n }) => n).join())
+})
+
 it("checks a Parquet page's checksum", async () => {
   const bytes = readFileSync(fixture("gzip-v2.parquet"))
   bytes[60] ^= 1

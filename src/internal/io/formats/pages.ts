@@ -27,8 +27,11 @@ export type Slice<A> = ({ readonly records: ReadonlyArray<A> } | { readonly colu
   readonly locate: (index: number) => Pick<RowError, "source" | "line">
 }
 
-/** Few enough that a slice stays in the processor's cache while operators run over it. */
-const SLICE_ROWS = 8192
+/** The most rows that are decoded one by one because of a bad one among them. */
+const SHORT_SLICE = 1 << 13
+
+/** Each slice has a fixed cost, so it has as many rows as stay in the processor's cache while operators run over them. */
+const sliceRowsOf = (columns: number): number => SHORT_SLICE * (columns <= 4 ? 4 : columns <= 8 ? 2 : 1)
 
 /** Follows one column through its pages. */
 class Cursor {
@@ -99,15 +102,20 @@ export class PageDecoder<A> {
     skip: number
   ): Generator<Slice<A>> {
     const cursors = pages.map((column) => new Cursor(column ?? [constantPage(undefined, length)]))
+    let sliceRows = sliceRowsOf(cursors.length)
     for (let count = skip, done = skip; done < length; done += count) {
       const passed = count
       count = cursors.reduce(
         (most, cursor) => Math.min(most, cursor.advance(passed)),
-        Math.min(SLICE_ROWS, length - done)
+        Math.min(sliceRows, length - done)
       )
       if (count === 0) throw new Error(`a column ends after ${done} of its ${length} rows`)
       const [selections, start] = [cursors.map((cursor) => cursor.select(count)), first + done]
       const table = this.readTable?.(selections, this.fieldsRead)
+      if (table === undefined && count > SHORT_SLICE) {
+        ;[sliceRows, count] = [SHORT_SLICE, 0]
+        continue
+      }
       yield table === undefined ? this.rowByRow(selections, start, count) : {
         columns: new ColumnBatch(this.layout, table, undefined),
         end: start + count,

@@ -11,7 +11,7 @@ export type Bytes = AsyncGenerator<Uint8Array, void>
 
 export const READ_BYTES = 1 << 17
 /** Each chunk has a fixed cost, so a long file is read in larger ones, unless many files are open. */
-const LONG_READ_BYTES = 1 << 19
+const LONG_READ_BYTES = 1 << 20
 const LONG_AFTER_BYTES = 1 << 21
 const MOST_LONG_READERS = 4
 
