@@ -53,6 +53,13 @@ const preload = (ids: Int32Array, positions: Int32Array, length: number): void =
   preloaded[0] = bits
 }
 
+/** The same for keys that are on the heap. */
+export const preloadKeys = (keys: ReadonlyArray<unknown>): void => {
+  let strings = 0
+  for (let at = 0; at < keys.length; at++) strings += +(typeof keys[at] === "string")
+  preloaded[0] = strings
+}
+
 export class Directory<K> {
   readonly keys: KeyIndex<K>
   /** By position: one more than the id, negated while the key is dormant, or 0 if it has none. */
@@ -102,6 +109,7 @@ export class Directory<K> {
     const count = listNegative(out, length, rows)
     const [keys, positions] = [new Array<K>(count), new Int32Array(count)]
     for (let at = 0; at < count; at++) keys[at] = dictionary[codes[rows[at]]]
+    preloadKeys(keys)
     this.keys.internAll(keys, count, positions)
     for (let at = 0; at < count; at++) out[rows[at]] = positions[at]
     if (known.length > 0) { for (let at = 0; at < count; at++) known[codes[rows[at]]] = positions[at] + 1 }

@@ -12,7 +12,7 @@ import {
   type Shape,
   shapeOf
 } from "../value/index.ts"
-import { Directory } from "./directory.ts"
+import { Directory, preloadKeys } from "./directory.ts"
 import { Registry, withRoom } from "./ids.ts"
 import { KeyedEntries } from "./keyed.ts"
 import { Holder, type Home, TableSection } from "./section.ts"
@@ -26,18 +26,9 @@ const failNoKey = (id: number): never => {
   throw new RangeError(`no key has the id ${id}`)
 }
 
-/** It reads the start of each key, in a loop so short that they all wait for memory together. */
-const countStrings = (keys: ReadonlyArray<unknown>): number => {
-  let count = 0
-  for (let at = 0; at < keys.length; at++) count += +(typeof keys[at] === "string")
-  return count
-}
-
 export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTable<L, K, V>, Home<L, K> {
   size: number = 0
   limit: number = 0
-  /** What `keysAt` has read, which is kept only so that the reading is not optimized away. */
-  preloaded: number = 0
   readonly equals: Equals
   readonly lesser: ReturnType<typeof lesserKeyOf>
   private readonly keyShape: Shape
@@ -80,7 +71,7 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   keysAt(ids: ArrayLike<number>): Array<K> {
     const keys = arrayOfLength<K>(ids.length)
     for (let at = 0; at < ids.length; at++) keys[at] = this.keyAt(ids[at])
-    this.preloaded = countStrings(keys)
+    preloadKeys(keys)
     return keys
   }
 

@@ -58,16 +58,19 @@ describe.each(["csv", "ndjson"] as const)("%s", (name) => {
     }
   })
 
-  it("reads a time in the minute of the one before as the general reader does, whichever byte differs", () => {
+  it("reads a time the same after one in its own minute as after any other, whichever byte differs", () => {
     const format = formats[name](Schema.Struct({ at: Files.EpochMillis, n: Schema.Int }).ast, {})
-    const lines = ["2024-02-29T23:59:41.987Z", "2024-02-29T23:59:07Z"].flatMap((time) =>
+    const times = ["2024-02-29T23:59:41.987Z", "2024-02-29T23:59:07Z"].flatMap((time) =>
       Array.from(time, (_, i) => Array.from("/0569:?Z.+ é", (other) => time.slice(0, i) + other + time.slice(i + 1)))
-        .flat().flatMap((changed) => [time, changed])
-    ).map((at) => name === "csv" ? `${at},1234` : JSON.stringify({ at, n: 1234 }))
-    const bytes = new TextEncoder().encode(`${name === "csv" ? "at,n\n" : ""}${lines.join("\n")}\n`)
-    const { seen } = outcome(format, bytes, [], {})
-    expect(seen).toHaveLength(lines.length)
-    expect(seen).toEqual(outcome(format, bytes, [], { generalOnly: true }).seen)
+    ).flat()
+    const line = (at: string, n: number) => `${name === "csv" ? `${at},${n}` : JSON.stringify({ at, n })}\n`
+    const after = (before: string) => {
+      const text = (name === "csv" ? "at,n\n" : "") + times.map((at) => line(before, 7e9) + line(at, 1234)).join("")
+      return outcome(format, new TextEncoder().encode(text), [], {}).seen.filter((seen) => !seen.includes("7000000000"))
+    }
+    const seen = after("2024-02-29T23:59:00Z")
+    expect(seen).toHaveLength(times.length)
+    expect(seen).toEqual(after("1999-01-01T00:00:00Z"))
   })
 
   const Hit = Schema.Struct({

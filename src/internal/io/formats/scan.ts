@@ -122,8 +122,8 @@ export class TimeScanner {
     if (
       at + 24 <= bytes.length && view.getFloat64(at + 8, true) === minute[1] && view.getFloat64(at, true) === minute[0]
     ) {
-      // With `:00.000Z` taken away, each digit is its value, and the rest are zeros. Adding 6 to a
-      // digit, or 10 to the tens of seconds, carries into its high half unless it is in range.
+      // With `:00.000Z` taken away, each digit is its value, and the rest are zeros. Adding 6 to a digit, or 10 to the
+      // tens of seconds, carries into its high half unless it is in range.
       const seconds = view.getInt32(at + 16, true) ^ 0x2e30303a
       const millis = view.getInt32(at + 20, true) ^ 0x5a303030
       if (((seconds | seconds + 0x00060a00) & 0x00f0f000 | seconds & 0x000000ff) === 0) {
