@@ -39,6 +39,16 @@ const pureDefinitions = {
   }
 }
 
+/** One character past Latin-1 makes V8 keep a whole file in two bytes for each, which it scans more slowly. */
+const narrowText = {
+  name: "narrow-text",
+  renderChunk(code) {
+    const escape = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`
+    const escaped = new MagicString(code).replaceAll(/[\u0100-\ud7ff]/g, escape)
+    return escaped.hasChanged() ? { code: escaped.toString(), map: escaped.generateMap({ hires: "boundary" }) } : null
+  }
+}
+
 /** `internals` are further modules that can be imported from `dir`, by their paths under src/ without the extension. */
 export const bundle = async (dir, internals = []) => {
   const index = readFileSync(join(src, "index.ts"), "utf8")
@@ -54,7 +64,7 @@ export const bundle = async (dir, internals = []) => {
     external: (id) => !id.startsWith(".") && !id.startsWith(src),
     platform: "neutral",
     checks: { bundlerTimings: false },
-    plugins: [pureDefinitions],
+    plugins: [pureDefinitions, narrowText],
     output: {
       dir,
       chunkFileNames: "internal/[name].bundle.js",
