@@ -4,6 +4,8 @@ import type { Shop } from "./shop.ts"
 
 const PARSERS: Readonly<Record<number, (text: string) => unknown>> = { 23: Number }
 
+const FULL_READ = 16_384
+
 type Columns = ReadonlyArray<{ readonly name: string; readonly parse: (text: string) => unknown }>
 
 const columnsIn = (message: Buffer): Columns => {
@@ -40,6 +42,13 @@ export const decodeOnly = async ({ address, client }: Shop, onRow: (row: Record<
     const kind = chunk[0] === 0x77 ? String.fromCharCode(chunk[25]) : ""
     if (kind === "R") tables.set(chunk.readUInt32BE(26), columnsIn(chunk))
     if (kind === "I" || kind === "U" || kind === "D") onRow(rowIn(chunk, tables.get(chunk.readUInt32BE(26))!))
+  })
+  // A reader that keeps up is woken for each message, which costs it and the server more than decoding does.
+  const { stream } = walsender.connection
+  stream.on("data", ({ length }: Buffer) => {
+    if (length >= FULL_READ) return
+    stream.pause()
+    setTimeout(() => stream.resume(), 1)
   })
   walsender.query("START_REPLICATION SLOT plain LOGICAL 0/0 (proto_version '1', publication_names 'plain')").catch(
     () => {}

@@ -2,6 +2,7 @@ import { BigDecimal, DateTime, Duration, Effect, Layer, Metric, Option, Redacted
 import { Stream as EffectStream } from "effect"
 import { Aggregate, Checkpoint, Collection, Stream, Worker } from "effect-dataflow"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
+import * as Files from "effect-dataflow/node/Files"
 import * as Replication from "effect-dataflow/node/Replication"
 import * as Postgres from "effect-dataflow/Postgres"
 import { once } from "node:events"
@@ -319,6 +320,32 @@ it("refuses to resume over a gap or a changed column, and says what to do", asyn
   })
   await refuses("SELECT", /max_slot_wal_keep_size.*delete the checkpoints/)
   await refuses(`SELECT pg_drop_replication_slot('${name}')`, /the slot is gone.*delete the checkpoints/)
+})
+
+it("takes in an optional field and a table that the program has gained", async () => {
+  const { name, run, sql, warnings } = await makeSource(
+    `${ITEMS}; CREATE TABLE more (id integer PRIMARY KEY, note text);
+    INSERT INTO more VALUES (3, 'c'); ALTER TABLE items ADD at timestamptz DEFAULT '1970-01-01 00:00:01.000001Z'`
+  )
+  const store = Checkpoint.memoryStore()
+  const updatesOf = async <A>(
+    collection: Collection.Collection<A, unknown, Replication.Server>,
+    startEmpty: Array<string> = []
+  ) => {
+    const seen: Array<unknown> = []
+    const reading = Stream.runDrain(Stream.inspect(collection, (update) => void seen.push(update)))
+    await run(Effect.provide(reading, Checkpoint.layer(store, { atEnd: "suspend", startEmpty })))
+    return seen
+  }
+  const before = await updatesOf(itemsOf(name))
+  const Wider = Schema.Struct({ ...Item.fields, at: Schema.optionalKey(Files.EpochMicros) })
+  const rows: Array<object> = await sql(ALL_ITEMS)
+  expect(before).toEqual(rows.map((row) => [row, 1]))
+  expect(await updatesOf(Replication.tables(name, { items: Wider }).items))
+    .toEqual([...rows.map((row) => [row, -1]), ...rows.map((row) => [{ ...row, at: 1_000_001 }, 1])])
+  expect(warnings).toEqual([expect.stringContaining("takes a new snapshot")])
+  expect(await updatesOf(Replication.tables(name, { items: Wider, more: Item }).more, [`replication ${name}`]))
+    .toEqual([[{ id: 3, note: "c" }, 1]])
 })
 
 it("names a row that does not fit, and goes on once it is mended", async () => {

@@ -152,7 +152,7 @@ const parserOf = (type: Type, field: Shape | undefined): Parse => {
   if (name === "boolean") return (text) => text === "t"
   if (/^(smallint|integer|bigint|oid)$/.test(name)) return parseInteger
   if (name === "real" || name === "double precision") return Number
-  if (shape?._tag === "Data") return asText
+  if (shape?._tag === "Data" || (shape !== undefined && Fields.isMicros(shape))) return asText
   if (/^numeric\b/.test(name)) return parseNumeric
   if (/^(timestamp\b|date$)/.test(name)) return shape?._tag === "BigInt" ? parseMicros : parseDate
   if (/^interval\b/.test(name)) return parseInterval

@@ -31,7 +31,7 @@ const unreadLog: Metric.Gauge<number> = Metric.gauge("dataflow_slot_unread_bytes
 })
 
 const WATCH = "1 second"
-const ALTERED = "a table, its partitions or the publication has been altered"
+const ALTERED = "the tables, the columns that are read or the publication have changed"
 
 /** The operator, as its session sees it. */
 export interface Consumer {
