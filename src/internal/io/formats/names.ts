@@ -8,7 +8,17 @@ import { FileError, Problem, show } from "./errors.ts"
  * A name without its case, accents' composition, spaces and punctuation: `Flight No.` is `flight_no`. What tells fields
  * apart is kept: a leading underscore (`_id`), a mark between digits (`p9.9`), a sign (`t -1`), a raised digit (`m²`).
  */
-export const looseName = (name: string): string =>
+export const looseName = (name: string): string => {
+  if (name.length > 100) return loosened(name)
+  if (looseNames.size === 1 << 12) looseNames.clear()
+  if (!looseNames.has(name)) looseNames.set(name, loosened(name))
+  return looseNames.get(name)!
+}
+
+/** The files of a folder have the same few names, and each file asks for them several times. */
+const looseNames: Map<string, string> = new Map()
+
+const loosened = (name: string): string =>
   name.replace(/[^\p{No}]+/gu, (part) => part.normalize("NFKC")).toLowerCase().replace(/['"\u200b]/g, "").trim()
     .replace(/[\s_.-]+/g, (marks, at: number, all: string) => {
       const beforeDigit = /\d/.test(all[at + marks.length] ?? "")
@@ -93,6 +103,7 @@ export const candidatesOf = (
   columns: ReadonlyArray<string>
 ): Array<ReadonlyArray<number>> => {
   const exact = grouped(columns, (column) => column)
+  if (fields.every(({ name }) => exact.has(name))) return fields.map(({ name }) => exact.get(name)!)
   const names = new Set(fields.map(({ name }) => name))
   const claimed = new Set(fields.filter(({ name }) => !exact.has(name)).map(({ name }) => looseName(name)))
   const bare = (name: string): string => looseName(name).replace(/^_+/, "")

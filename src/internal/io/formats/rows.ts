@@ -102,7 +102,10 @@ type Build = (values: ReadonlyArray<unknown>) => Record<string, unknown>
 
 const builderOf = (fields: ReadonlyArray<Field>): Build => {
   if (canGenerate && !fields.some((field) => field.optional)) {
-    return generate<Build>([], recordMaker("values", "", fields.map(({ name }, i) => [name, `values[${i}]`])), [])
+    // A file whose rows are all usual never needs it.
+    let build: Build | undefined
+    const source = recordMaker("values", "", fields.map(({ name }, i) => [name, `values[${i}]`]))
+    return (values) => (build ??= generate<Build>([], source, []))(values)
   }
   return (values) => {
     const record: Record<string, unknown> = {}

@@ -34,6 +34,8 @@ export const concat = (parts: ReadonlyArray<Uint8Array>): Uint8Array => {
 }
 
 const SLOTS = 4096
+/** Copying these is many times faster than making them, which each file of a folder would do. */
+let emptySlots: Array<string> | undefined
 const SHORT = 24
 
 /** The text of `bytes` from `start` to `end`, or `undefined` if that is not UTF-8. */
@@ -65,7 +67,7 @@ export const isUtf8 = (bytes: Uint8Array, at: number, end: number): boolean => {
 
 /** Decodes short ASCII strings once while they keep coming, as codes and names in a column do. */
 export class StringCache {
-  private readonly slots: Array<string> = Array.from({ length: SLOTS }, () => "")
+  private readonly slots: Array<string> = (emptySlots ??= Array.from({ length: SLOTS }, () => "")).slice()
 
   /** The text of `bytes` from `start` to `end`, or `undefined` if that is not UTF-8. */
   decode(bytes: Uint8Array, start: number, end: number): string | undefined {

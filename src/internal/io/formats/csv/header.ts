@@ -89,9 +89,15 @@ export const findHeader = (
   }
   // The first wins a tie, as in a file of one column, where a decimal comma must not split a cell.
   const usual = options.decimal === "," ? [...DELIMITERS.slice(1), ","] : DELIMITERS
-  const tables = (chosen === undefined ? usual : [chosen]).map((delimiter) =>
-    rowsOf(head, end === "final", { ...start, delimiter: delimiterOf(delimiter, path) }, fields)
-  )
+  const tables: Array<Array<Row>> = []
+  for (const delimiter of (chosen === undefined ? usual : [chosen]).map((one) => delimiterOf(one, path))) {
+    // A delimiter that never occurs gives rows of one cell, which cannot beat a wider header.
+    const isBeaten = options.columns === undefined &&
+      tables.some((rows) => rows.at(-1)?.enough === true && rows.at(-1)!.named > 1)
+    if (!isBeaten || head.includes(delimiter)) {
+      tables.push(rowsOf(head, end === "final", { ...start, delimiter }, fields))
+    }
+  }
   const [best]: Array<Row | undefined> = tables.flat().sort((a, b) =>
     Number(b.enough) - Number(a.enough) || b.named - a.named || b.columns.length - a.columns.length || a.at - b.at
   )
