@@ -131,8 +131,24 @@ export const isFieldwise = (ast: SchemaAST.AST): boolean => {
     )
 }
 
+/** The last rows that were made for each Schema, since the files of a folder are mostly spelled alike. */
+const lastRows = new WeakMap<
+  SchemaAST.AST,
+  { readonly key: string; readonly zone: unknown; readonly rows: Rows<unknown> }
+>()
+
 /** The rows of a Schema that has columns. With `untyped`, every value in the file is text. */
 export const rowsOf = <A>(ast: SchemaAST.AST, spelling: Spelling, path: string, untyped: boolean = false): Rows<A> => {
+  const { zone, ...plain } = spelling
+  const key = JSON.stringify([plain, untyped])
+  let last = lastRows.get(ast)
+  if (last?.key !== key || last.zone !== zone) {
+    lastRows.set(ast, last = { key, zone, rows: makeRows(ast, spelling, path, untyped) })
+  }
+  return last.rows as Rows<A>
+}
+
+const makeRows = (ast: SchemaAST.AST, spelling: Spelling, path: string, untyped: boolean): Rows<unknown> => {
   const shape = encodedShapeOf(ast)
   const fieldwise = isFieldwise(ast)
   // Only the member of a union that a row belongs to knows what its cells mean.

@@ -1,5 +1,5 @@
 /** The bytes of a file, a pipe or standard input, decompressed. */
-import { constants, createReadStream, openSync, statSync } from "node:fs"
+import { constants, createReadStream, openSync, readFileSync, statSync } from "node:fs"
 import { open } from "node:fs/promises"
 import type { Readable } from "node:stream"
 import { isMainThread } from "node:worker_threads"
@@ -18,13 +18,13 @@ const MOST_LONG_READERS = 4
 /** How many files are being read on this thread. */
 let readers = 0
 
-/** The next read is under way while a chunk is used. A file of less than a chunk takes one read, and no more memory. */
-async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
+/** The next read is under way while a chunk is used. */
+async function* fileBytes(path: string, reuses: boolean): Bytes {
   const handle = await open(path)
   const buffers: Array<Buffer> = []
   const readFrom = (offset: number, turn: number): Promise<Uint8Array> => {
     const isLong = offset >= LONG_AFTER_BYTES && readers <= MOST_LONG_READERS
-    const length = turn === 0 ? Math.min(size + 1, READ_BYTES) : isLong ? LONG_READ_BYTES : READ_BYTES
+    const length = isLong ? LONG_READ_BYTES : READ_BYTES
     const kept = reuses && buffers[turn & 1]?.length === length
     const buffer = buffers[turn & 1] = kept ? buffers[turn & 1] : Buffer.allocUnsafeSlow(length)
     const reading = handle.read(buffer, 0, length, offset).then(({ bytesRead }) => plain(buffer.subarray(0, bytesRead)))
@@ -36,14 +36,11 @@ async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
   try {
     let offset = 0
     for (let turn = 0, bytes = await readFrom(0, 0); bytes.length > 0;) {
-      if (turn === 0 && bytes.length === size && size < READ_BYTES) return yield bytes
       const next = readFrom(offset += bytes.length, ++turn)
       yield bytes
       bytes = await next
     }
-    // A file of the kernel's has content and no size.
-    const now = (await handle.stat()).size
-    if (now < offset && size > 0) throw changed(path, "has been shortened")
+    if ((await handle.stat()).size < offset) throw changed(path, "has been shortened")
   } finally {
     readers--
     await handle.close()
@@ -52,7 +49,9 @@ async function* fileBytes(path: string, size: number, reuses: boolean): Bytes {
 
 async function* rawBytes(path: string, signal: AbortSignal, reuses: boolean): Bytes {
   const entry = path === STANDARD ? undefined : statSync(path)
-  if (entry?.isFile()) return yield* fileBytes(path, entry.size, reuses)
+  // Three trips through the thread pool would cost a short file more than decoding it does.
+  if (entry?.isFile() && entry.size < READ_BYTES) return yield plain(readFileSync(path))
+  if (entry?.isFile()) return yield* fileBytes(path, reuses)
   const [{ Socket }, { addAbortSignal }] = await Promise.all([import("node:net"), import("node:stream")])
   let stream: Readable
   if (entry === undefined) stream = isMainThread ? process.stdin : createReadStream("", { fd: 0, autoClose: false })
