@@ -35,7 +35,7 @@ it("gives each local day's percentiles once, though it is killed while the logs 
   const rows = Fs.readFileSync(`${folder}/.latency/latency.ndjson`, "utf8").trim().split("\n").map((row) =>
     JSON.parse(row)
   )
-  const lastDay = rows.map(({ day }) => String(day)).sort().at(-1)
+  const lastDay = rows.map(({ day }) => String(day)).sort().at(-1)!
   expect(rows.length).toBeGreaterThanOrEqual(5 * 4)
   expect(rows.map(({ day, route }) => `${day} ${route}`).sort())
     .toEqual([...groups.keys()].filter((key) => key.slice(0, 10) <= lastDay).sort())
