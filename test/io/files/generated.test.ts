@@ -5,6 +5,7 @@ import { describe, expect, it } from "vitest"
 import { parser } from "../../../src/internal/io/connector/json.ts"
 import { csvFormat } from "../../../src/internal/io/formats/csv/decode.ts"
 import { ndjsonFormat } from "../../../src/internal/io/formats/json.ts"
+import { TimeScanner } from "../../../src/internal/io/formats/scan.ts"
 import { Progress, type ReadOptions, type TextFormat } from "../../../src/internal/io/formats/text.ts"
 import { random } from "../../support/random.ts"
 import { exactly } from "../../support/schemas.ts"
@@ -58,21 +59,6 @@ describe.each(["csv", "ndjson"] as const)("%s", (name) => {
     }
   })
 
-  it("reads a time the same after one in its own minute as after any other, whichever byte differs", () => {
-    const format = formats[name](Schema.Struct({ at: Files.EpochMillis, n: Schema.Int }).ast, {})
-    const times = ["2024-02-29T23:59:41.987Z", "2024-02-29T23:59:07Z"].flatMap((time) =>
-      Array.from(time, (_, i) => Array.from("/0569:?Z.+ é", (other) => time.slice(0, i) + other + time.slice(i + 1)))
-    ).flat()
-    const line = (at: string, n: number) => `${name === "csv" ? `${at},${n}` : JSON.stringify({ at, n })}\n`
-    const after = (before: string) => {
-      const text = (name === "csv" ? "at,n\n" : "") + times.map((at) => line(before, 7e9) + line(at, 1234)).join("")
-      return outcome(format, new TextEncoder().encode(text), [], {}).seen.filter((seen) => !seen.includes("7000000000"))
-    }
-    const seen = after("2024-02-29T23:59:00Z")
-    expect(seen).toHaveLength(times.length)
-    expect(seen).toEqual(after("1999-01-01T00:00:00Z"))
-  })
-
   const Hit = Schema.Struct({
     at: Schema.DateTimeUtc,
     userName: Schema.String,
@@ -96,6 +82,25 @@ describe.each(["csv", "ndjson"] as const)("%s", (name) => {
     const { seen } = outcome(formats[name](Hit.ast, {}), bytes, [], { fieldsRead: new Set(["at"]) })
     expect(seen).toEqual([expect.stringContaining(`["userName",""]`), expect.stringContaining("not UTF-8")])
   })
+})
+
+it("scans a time the same after one in its own minute as by itself, whichever byte differs", () => {
+  const scan = (scanner: TimeScanner, text: string) => {
+    const [bytes, out] = [new TextEncoder().encode(`${text},1234\n`), new Float64Array(1)]
+    const end = scanner.scan(bytes, new DataView(bytes.buffer), 0, out, 0)
+    return `${text} is ${end < 0 ? "refused" : `${out[0]} up to ${end}`}`
+  }
+  for (const time of ["2024-02-29T23:59:41.987Z", "2024-02-29T23:59:07Z"]) {
+    const others = Array.from(
+      time,
+      (_, i) => Array.from("/0569:?Z.+ é", (other) => time.slice(0, i) + other + time.slice(i + 1))
+    )
+    for (const other of others.flat()) {
+      const scanner = new TimeScanner(undefined)
+      expect(scan(scanner, time)).toBe(`${time} is ${Date.parse(time)} up to ${time.length}`)
+      expect(scan(scanner, other)).toBe(scan(new TimeScanner(undefined), other))
+    }
+  }
 })
 
 it("reads messages as the general reader does", () => {
