@@ -74,11 +74,11 @@ it("runs the examples", async () => {
   // One process runs them all in turn, since starting one takes longer than most of them do.
   const separator = "\u001e"
   const driver = join(folder, "driver.mjs")
+  // Each page has a folder of its own, so that it does not find the files that another wrote.
   const step = ({ file }: { file: string }) =>
-    `await import(${JSON.stringify(file)}); console.log(${JSON.stringify(separator)})`
-  // The released programs must not find the files that their successors wrote.
-  const steps = [...current.map(step), ...changed.length > 0 ? [`process.chdir("released")`] : [], ...changed.map(step)]
-  writeFileSync(driver, steps.join("\n"))
+    `process.chdir(${JSON.stringify(dirname(file))}); await import(${JSON.stringify(file)}); ` +
+    `console.log(${JSON.stringify(separator)})`
+  writeFileSync(driver, examples.map(step).join("\n"))
   const env = { ...process.env, NO_COLOR: "1" }
   const { stdout } = await run(process.execPath, ["--import", "tsx", driver], { cwd: folder, env })
   const printed = stdout.split(`${separator}\n`)
