@@ -80,7 +80,9 @@ export class ForwardTracker implements Reachability {
       const location = locations[index]
       const { after, before } = location
       let least = location.counts.firstPositive() ?? NaN
-      if (location.holds !== (least === least)) this.holding += (location.holds = least === least) ? 1 : -1
+      const holds = least === least
+      this.holding += +holds - +location.holds
+      location.holds = holds
       for (let i = 0; i < before.length; i++) {
         const { from, summary } = before[i]
         const time = summary === undefined || from.isEmpty ? from.least : summary(from.least) ?? NaN
