@@ -104,6 +104,16 @@ describe.concurrent("following", () => {
       .toMatchObject({ values: [2, 3], notes: [expect.stringContaining("after its first 4 bytes is lost")] })
   })
 
+  it("does not read a copy whose original is still there", async ({ expect }) => {
+    const at = logOf(lines(1, 2))
+    const copy = () => {
+      Fs.copyFileSync(at, `${at}.1`)
+      Fs.appendFileSync(at, lines(3))
+    }
+    expect((await readUpTo(Files.ndjson(at, A, options), at, 3, undefined, (i) => i === 0 && copy())).values)
+      .toEqual([1, 2, 3])
+  })
+
   it("does not read again a copy that lacks the last lines", async ({ expect }) => {
     const at = logOf(lines(1, 2, 3))
     const { position } = await readUpTo(Files.ndjson(at, A, options), at, 3)
