@@ -116,7 +116,8 @@ export interface SubscribeOptions<K, T = number> {
   readonly key?: K | undefined
   /**
    * The last time that the subscriber has seen. It gets a snapshot instead if the history does not reach back to it, if
-   * the view has not reached it, or if times are only partially ordered.
+   * the view has not reached it, or if times are only partially ordered. A time from before a restart is good only under
+   * checkpoints, and only if nothing but inputs feed the view.
    */
   readonly after?: T | undefined
 }
@@ -154,8 +155,8 @@ export const make: {
   })
 
 /**
- * `subscribe` as the body of a `text/event-stream` response. Each event has a time for its id, and a `Change` in JSON for
- * its data.
+ * `subscribe` as the body of a `text/event-stream` response. Each event has a `Change` in JSON for its data. Its id is its
+ * time, with a mark of this run if a later run could not resume from it.
  */
 export const serverSentEvents: <A, E, K>(
   view: View<A, number, E, K>,

@@ -183,9 +183,10 @@ describe("subscribers", () => {
         first(EffectStream.decodeText(View.serverSentEvents(view, { lastEventId })), 2)
           .pipe(Effect.map((texts) => texts.toSorted().join("")))
       const [a, b] = [`[{"text":"a","price":"1.5"},1]`, `[{"text":"\\n\\nid: 9","price":"1.5"},1]`]
-      expect(yield* event("0")).toBe(`:\n\nid: 1\ndata: {"time":1,"snapshot":false,"records":[${b}]}\n\n`)
-      for (const id of [undefined, "", "2", "0x0", "soon"]) {
-        expect(yield* event(id)).toBe(`:\n\nid: 1\ndata: {"time":1,"snapshot":true,"records":[${b},${a}]}\n\n`)
+      const [run] = /@\w+/.exec(yield* event())!
+      expect(yield* event(`0${run}`)).toBe(`:\n\nid: 1${run}\ndata: {"time":1,"snapshot":false,"records":[${b}]}\n\n`)
+      for (const id of [undefined, "", "0", "0@other", `2${run}`, `0x0${run}`, run, "soon"]) {
+        expect(yield* event(id)).toBe(`:\n\nid: 1${run}\ndata: {"time":1,"snapshot":true,"records":[${b},${a}]}\n\n`)
       }
     })))
 })

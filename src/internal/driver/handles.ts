@@ -1,7 +1,7 @@
 /** The inputs, outputs and probes that a program holds, as a participant. Views read such outputs. */
 import * as Effect from "effect/Effect"
 import { GraphError } from "../../DataflowError.ts"
-import { edgesAfter, portOf } from "../engine/graph/index.ts"
+import { edgesAfter, type Plan, portOf } from "../engine/graph/index.ts"
 import { handleOf, type Prepared, type Streams } from "./dataflow.ts"
 import type { Execution } from "./execution.ts"
 import { Inlet } from "./inlet.ts"
@@ -9,12 +9,16 @@ import type { Outlet } from "./outlet.ts"
 import type { Participant } from "./participant.ts"
 import { keepContents } from "./view/stored.ts"
 
+/** The inputs and sources that lead to an outlet. */
+const originsOf = ({ instances: [{ inputs: ports }], plan }: Execution, outlet: Outlet): Plan["operators"] =>
+  plan.operators.filter(({ edges, index }) =>
+    edges.length === 0 && edgesAfter(plan, index).some(({ channel }) => ports[channel] === outlet.input)
+  )
+
 /** An input is ahead of its operator by the commands that it has queued. */
 const feedersOf = (execution: Execution, inputs: Streams, outlet: Outlet): Array<unknown> => {
-  const { instances: [{ inputs: ports, tracker }], plan } = execution
-  const leadsHere = (source: number): boolean =>
-    edgesAfter(plan, source).some(({ channel }) => ports[channel] === outlet.input)
-  return plan.operators.filter(({ edges, index }) => edges.length === 0 && leadsHere(index)).flatMap((source) => {
+  const { tracker } = execution.instances[0]
+  return originsOf(execution, outlet).flatMap((source) => {
     // A plan has copies of the nodes that were described, which share their outputs.
     const input = Object.values(inputs).find((stream) => portOf(stream).node.outputs === source.node.outputs)
     return input === undefined
@@ -48,7 +52,11 @@ export const handles = ({ inputs, live, outputs, probes, sinks }: Prepared): Par
         const outlet = handleOf<Outlet>(execution, stream)
         outlet.hurry = (done) => execution.instances[0].hurry(done)
         outlet.feeders = () => feedersOf(execution, inputs, outlet)
-        if (live && journal !== undefined) keepContents(outlet)
+        if (live && journal !== undefined) {
+          const { operators } = execution.instances[0]
+          outlet.logged = originsOf(execution, outlet).every(({ index }) => operators[index].declared.keptByDriver)
+          keepContents(outlet)
+        }
         // No operator of a finished run will run again.
         if (journal?.latest?.finished) outlet.times = []
       }

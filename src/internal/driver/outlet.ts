@@ -63,6 +63,8 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   gathering: Gathering | undefined = undefined
   /** The run takes checkpoints. It is set once the dataflow has started. */
   checkpointed: boolean = false
+  /** Only logged inputs lead here, so a time has the same records in every run. It is set once the dataflow has started. */
+  logged: boolean = false
   readonly context: Context<unknown>
   readonly input: Input<unknown, unknown, unknown>
   private keepsRecords: boolean

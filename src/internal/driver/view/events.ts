@@ -4,33 +4,47 @@ import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import * as Value from "../../../Value.ts"
 import type { Change, EventOptions, View } from "../../../View.ts"
+import { Outlet } from "../outlet.ts"
+import { LiveView } from "./live.ts"
 
-type Encode = (change: Change<unknown>) => string
+/** The events of one output's views. */
+interface Format {
+  encode(this: void, change: Change<unknown>): string
+  /** The time that an id of these events stands for. */
+  timeOf(this: void, id: string): number | undefined
+}
 
-const encoders: WeakMap<object, Encode> = new WeakMap()
+const formats: WeakMap<object, Format> = new WeakMap()
+
+/** Unless a log fixes them, a later run may give a time other records, so an id must be good for one run only. */
+const idSuffixOf = (output: object): string =>
+  output instanceof Outlet && output.logged ? "" : `@${crypto.randomUUID().slice(-12)}`
 
 /** JSON has no raw line breaks, so a record cannot end its event. Subscribers that share a change share its text. */
-const encoderFor = (schema: Schema.Schema<unknown>): Encode => {
+const formatOf = (schema: Schema.Schema<unknown>, suffix: string): Format => {
   const toJson = schema === Value.Data
     ? undefined
     : Schema.encodeSync(Schema.toCodecJson(schema as Schema.Codec<unknown>))
   const texts = new WeakMap<object, string>()
-  const encode: Encode = ({ records, snapshot, time }) => {
+  const idOf = (time: number | undefined): string => time === undefined ? "" : `${time}${suffix}`
+  const textOf = ({ records, snapshot, time }: Change<unknown>): string => {
     const updates = toJson === undefined ? records : records.map(([record, diff]) => [toJson(record), diff])
-    return `id: ${time ?? ""}\ndata: ${JSON.stringify({ time, snapshot, records: updates })}\n\n`
+    return `id: ${idOf(time)}\ndata: ${JSON.stringify({ time, snapshot, records: updates })}\n\n`
   }
-  return (change) => texts.get(change) ?? texts.set(change, encode(change)).get(change)!
+  return {
+    encode: (change) => texts.get(change) ?? texts.set(change, textOf(change)).get(change)!,
+    timeOf: (id) => idOf(parseFloat(id)) === id ? parseFloat(id) : undefined
+  }
 }
-
-/** Only what was sent as an id is taken for one: `Number` would read an empty text as 0. */
-const timeOf = (id: string | undefined): number | undefined => String(Number(id)) === id ? Number(id) : undefined
 
 export const serverSentEvents = <A, E, K>(
   view: View<A, number, E, K>,
-  { heartbeat = "15 seconds", key, lastEventId }: EventOptions<K> = {}
+  { heartbeat = "15 seconds", key, lastEventId = "" }: EventOptions<K> = {}
 ): EffectStream.Stream<Uint8Array, E> =>
   EffectStream.unwrap(Effect.sync(() => {
-    const encode = encoders.get(view) ?? encoders.set(view, encoderFor(view.schema)).get(view)!
+    const output = view instanceof LiveView ? view.output : view
+    if (!formats.has(output)) formats.set(output, formatOf(view.schema, idSuffixOf(output)))
+    const { encode, timeOf } = formats.get(output)!
     const events = EffectStream.mapArray(
       view.subscribe({ key, after: timeOf(lastEventId) }),
       (changes) => [changes.map(encode).join("")]

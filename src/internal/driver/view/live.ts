@@ -28,7 +28,7 @@ const copies = (entries: ReadonlyArray<Update<unknown>>): Array<unknown> => {
 export class LiveView implements View<unknown, unknown, unknown, unknown> {
   readonly schema: Contents["schema"]
   readonly frontier: Effect.Effect<ReadonlyArray<unknown>>
-  private readonly output: AnyOutput
+  readonly output: AnyOutput
   private readonly contents: Contents
   private readonly lookups: Lookups
   private readonly subscribers: Subscribers
