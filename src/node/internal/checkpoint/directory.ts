@@ -4,7 +4,7 @@
  */
 import { randomUUID } from "node:crypto"
 import { mkdir, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { isSegment } from "../../../internal/state/index.ts"
 import { codeOf } from "../files/index.ts"
 import { livingOwner, type Owner, thisProcess } from "./owner.ts"
@@ -109,9 +109,16 @@ const claim = async (path: string, epoch: number, self: Owner): Promise<boolean>
   }
 }
 
-/** Takes the directory, or says who has it. */
+/** A new directory, and all that is synced into it, is durable only once the one above it has been synced. */
+const makeDirectory = async (path: string): Promise<void> => {
+  const outermost = await mkdir(path, { recursive: true })
+  if (outermost === undefined) return
+  for (let made = path; made.length >= outermost.length; made = dirname(made)) await syncDirectory(dirname(made))
+}
+
+/** Takes the directory, whose path is absolute, or says who has it. */
 export const take = async (path: string): Promise<Tenancy | Owner> => {
-  await mkdir(path, { recursive: true })
+  await makeDirectory(path)
   const self = await thisProcess()
   while (true) {
     const last = await lastEpoch(path)
