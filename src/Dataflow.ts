@@ -36,7 +36,7 @@ export type Records<I extends Inputs> = {
 
 /** How a started dataflow treats its writes. */
 export interface StartOptions<I extends Inputs = Inputs> {
-  /** An id is remembered until so many later writes with ids have been made: 100,000 by default, and 10 million at most. */
+  /** An id is remembered until so many later writes with ids have been made: 100,000 by default, and 8 million at most. */
   readonly rememberIds?: number | undefined
   /**
    * Is shown each write that a restart replays from the log, and says whether to leave it out. That is the way past a

@@ -1,7 +1,6 @@
 /** A small durable service, for the tests of the log. */
-import { Effect, Layer, Schema, type Scope } from "effect"
+import { Effect, Layer, Logger, Schema, type Scope } from "effect"
 import { Aggregate, Checkpoint, Collection, Dataflow, View } from "effect-dataflow"
-import { silently } from "./support.ts"
 
 export const Score = Schema.Struct({ player: Schema.String, points: Schema.Int })
 export type Score = typeof Score.Type
@@ -37,7 +36,7 @@ export const life = <A, E>(
   store: Checkpoint.Store,
   program: Effect.Effect<A, E, Scope.Scope>,
   options?: Checkpoint.Options,
-  layer: Layer.Layer<never, unknown> = silently
+  layer: Layer.Layer<never, unknown> = Logger.layer([])
 ): Promise<A> =>
   Effect.scoped(program).pipe(
     Effect.provide([Checkpoint.layer(store, { every: "1 hour", stopTimeout: 0, ...options }), layer]),

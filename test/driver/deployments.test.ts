@@ -6,7 +6,8 @@ import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
 import { scratch } from "../io/files/support.ts"
-import { endless, faulty, inputOf, named, parts } from "./entry.ts"
+import { open } from "./board.ts"
+import { endless, faulty, inputOf, named, parts, service } from "./entry.ts"
 import { multiset, programs } from "./programs.ts"
 import { everyTurns, makeDisk, silently, survives } from "./support.ts"
 
@@ -37,8 +38,20 @@ it("moves runs from threads to processes to fibers", async () => {
     Effect.flip(Stream.runDrain(parts(folders[0])))
   ])
 
+  // Each life retries all the writes so far and makes ten more, with a checkpoint in their midst, and ends as a crash would.
+  const store = Checkpoint.memoryStore()
+  const serve = (writes: number) =>
+    Effect.gen(function*() {
+      const app = yield* open({}, service())
+      for (let n = 0; n < writes; n++) {
+        yield* app.add(`${n % 5}`, 1, `${n}`)
+        if (n === writes - 4) yield* app.checkpoint
+      }
+      expect(Object.values(yield* app.totals)).toEqual(Array(5).fill(writes / 5))
+    }).pipe(Effect.scoped, Effect.provide([Checkpoint.layer(store, { stopTimeout: 0 }), silently]))
+
   endless.isOn = true
-  const [onThreads, errors, [, , again]] = await Effect.all([attempt(9), faults, inParts]).pipe(
+  const [onThreads, errors, [, , again]] = await Effect.all([attempt(9), faults, inParts, serve(10), serve(20)]).pipe(
     Effect.provide([Threads.layer({ entry, workers: 3 }), Container.layerColumnar]),
     Effect.runPromise
   )
@@ -54,9 +67,13 @@ it("moves runs from threads to processes to fibers", async () => {
     const files = readdirSync(folder).map((name) => readFileSync(join(folder, name), "utf8").trim().split("\n"))
     expect([files.length, files.flat().length, new Set(files.flat()).size]).toEqual([3, 50, 50])
   }
-  const onProcesses = await Effect.runPromise(Effect.provide(attempt(8), Network.layerLocal({ entry, processes: 2 })))
+  const onProcesses = await Effect.runPromise(
+    Effect.provide(Effect.tap(attempt(8), serve(30)), Network.layerLocal({ entry, processes: 2 }))
+  )
   endless.isOn = false
-  const onFibers = await Effect.runPromise(Effect.provide(attempt(Infinity), Worker.layerFibers(4)))
+  const onFibers = await Effect.runPromise(
+    Effect.provide(Effect.tap(attempt(Infinity), serve(40)), Worker.layerFibers(4))
+  )
 
   expect([onThreads, onProcesses, onFibers]).toEqual([[false, false], [false, false], [true, true]])
   for (const { disk, expected } of runs) {

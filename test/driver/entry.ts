@@ -2,6 +2,7 @@ import { Schema } from "effect"
 import { Job, Operator, Stream, Worker } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import { random } from "../support/random.ts"
+import { board } from "./board.ts"
 import { Event, events, programs, sources } from "./programs.ts"
 
 export const inputOf = (seed: number) => events(random(seed), 400, 400)
@@ -48,4 +49,6 @@ export const parts = Job.make("parts", {
     )
 })
 
-export default Worker.entry({ jobs: [named, parts, faulty] })
+export const service = Job.make("service", { dataflow: () => board() })
+
+export default Worker.entry({ jobs: [named, parts, faulty, service] })

@@ -102,6 +102,12 @@ it("trims what no kept checkpoint needs, and loses nothing when the latest is da
   )
 })
 
+it("keeps the whole log for as long as it could fall back on the beginning", async () => {
+  await life(store(), Effect.flatMap(open(), (app) => Effect.andThen(app.add("ada", 1), app.checkpoint)), { keep: 1 })
+  rewrite(named("checkpoint")[0], (bytes) => bytes[20] ^= 1)
+  expect(await totalsIn(store())).toEqual({ ada: 1 })
+})
+
 it("locks out a second run, and acknowledges nothing once it has been taken over", async () => {
   await life(
     store(),

@@ -58,6 +58,24 @@ describe.each([
       yield* app.await
     })))
 
+  it("is refused at a time that cannot be completed", () =>
+    run(Effect.gen(function*() {
+      const app = yield* open()
+      yield* app.inputs.scores.advanceTo(2 ** 60)
+      expect((yield* Effect.flip(app.add("ada", 1))).message).toContain("cannot complete the time")
+    })))
+
+  it("counts once if it is interrupted at any moment and then retried", () =>
+    run(Effect.gen(function*() {
+      const app = yield* open()
+      for (const turns of upTo(8)) {
+        const writer = yield* Effect.forkChild(app.add("ada", 1, `${turns}`))
+        yield* Effect.andThen(Effect.replicateEffect(Effect.yieldNow, turns), Fiber.interrupt(writer))
+        yield* app.add("ada", 1, `${turns}`)
+        expect(yield* app.totals).toEqual({ ada: turns + 1 })
+      }
+    })))
+
   it("waits for no output that its inputs do not feed", () =>
     run(Effect.gen(function*() {
       const { inputs: { scores }, outputs: { totals } } = board()

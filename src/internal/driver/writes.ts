@@ -42,11 +42,14 @@ export interface WriteSettings {
   readonly skip: ((write: LoggedWrite) => boolean) | undefined
 }
 
+/** A `Map` that loses an entry for each that it gains needs twice the room, and V8 gives it 2^24 at most. */
+const mostIds = 8_000_000
+
 export const settingsOf = (
   { rememberIds = 100_000, skip }: Partial<{ [K in keyof WriteSettings]: WriteSettings[K] | undefined }>
 ): WriteSettings => {
-  if (Number.isInteger(rememberIds) && rememberIds >= 1 && rememberIds <= 10_000_000) return { rememberIds, skip }
-  throw new RangeError(`\`rememberIds\` must be from 1 to 10 million, not ${rememberIds}`)
+  if (Number.isInteger(rememberIds) && rememberIds >= 1 && rememberIds <= mostIds) return { rememberIds, skip }
+  throw new RangeError(`\`rememberIds\` must be from 1 to 8 million, not ${rememberIds}`)
 }
 
 export type Changes = ReadonlyArray<readonly [target: Target, records: Iterable<unknown>]>
@@ -71,19 +74,37 @@ export const timeOfWrite = (
 export const timeIn = ({ counted }: Target, times: ReadonlyArray<unknown>, ofWrite: number): unknown =>
   counted ? ofWrite : times[0]
 
+/** Why these inputs cannot be written to at this time. */
+export const refusalOfWrite = (
+  changes: Changes,
+  time: number,
+  timesOf: (target: Target) => ReadonlyArray<unknown>
+): Effect.Effect<never, unknown> | undefined => {
+  for (const [target] of changes) {
+    const times = timesOf(target)
+    const refusal = target.inlet.refusal(timeIn(target, times, time), times)
+    if (refusal !== undefined) return refusal
+  }
+  if (time + 1 > time) return undefined
+  return rejected(
+    changes[0][0].name,
+    refuse(`a write cannot complete the time ${time}, as adding 1 does not change it`)
+  )
+}
+
 /** Without a log. Nothing comes between its steps, so each write is whole and has a time of its own. */
 export const directWriter = (targets: ReadonlyArray<Target>, { rememberIds }: WriteSettings): Writer => {
   const ids = new Ids(rememberIds)
+  const timesOf = ({ inlet }: Target): ReadonlyArray<unknown> => inlet.times
   return {
     write(changes, id) {
       const before = id === undefined ? undefined : ids.timeOf(id)
       if (before !== undefined) return Effect.succeed({ time: before, repeated: true })
-      const time = timeOfWrite(targets, changes, ({ inlet }) => inlet.times)
+      const time = timeOfWrite(targets, changes, timesOf)
+      const refusal = refusalOfWrite(changes, time, timesOf)
+      if (refusal !== undefined) return refusal
       const checked: Array<Array<unknown>> = []
-      for (const [target, records] of changes) {
-        const { inlet, name, schema } = target
-        const refusal = inlet.refusal(timeIn(target, inlet.times, time))
-        if (refusal !== undefined) return refusal
+      for (const [{ name, schema }, records] of changes) {
         try {
           const conform = schema === undefined ? (record: unknown) => record : recordConformerOf(layoutOfSchema(schema))
           checked.push(Array.from(records, (record) => conform(record)))

@@ -26,6 +26,8 @@ export interface History {
   readonly latest: Manifest | undefined
   /** The numbers of the newer ones, newest first. A sink may have committed them. */
   readonly damaged: ReadonlyArray<number>
+  /** The first checkpoint is still kept, so a run would start from the beginning if all were damaged. */
+  reachesBeginning(): boolean
   /** The entries of a segment of the latest checkpoint. */
   readSegment(segment: SegmentReference): Effect.Effect<Uint8Array, CheckpointError>
   /** A number for a segment. It need not be used. */
@@ -138,6 +140,7 @@ export const openHistory = Effect.fnUntraced(function*(
     latest,
     damaged,
     sweep,
+    reachesBeginning: () => kept.has(1),
     readSegment: (segment) =>
       segment.inline !== undefined ?
         Effect.succeed(segment.inline) :

@@ -34,7 +34,7 @@ export {
   orderOf,
   whyUnordered
 } from "./order.ts"
-export { somePart } from "./parts.ts"
+export { isPlain, somePart } from "./parts.ts"
 export { describeValue, type Fields, isObject, misfit, refuse, setField, within } from "./plain.ts"
 export {
   makeUtc,

@@ -13,7 +13,7 @@ import { antichain } from "../../../Frontier.ts"
 import * as Wire from "../../../Wire.ts"
 import type { Ids } from "../ids.ts"
 import { rejected, type Target } from "../targets.ts"
-import { type Changes, timeIn, timeOfWrite, type Writer, type Written } from "../writes.ts"
+import { type Changes, refusalOfWrite, timeOfWrite, type Writer, type Written } from "../writes.ts"
 import { type Encoder, mostBytes, tooLarge } from "./operations.ts"
 
 export interface Group {
@@ -83,11 +83,10 @@ export class Commits implements Writer {
     const held = this.holdUp(() => this.write(changes, id)) ?? (id === undefined ? undefined : this.repeat(id))
     if (held !== undefined) return held
     const time = timeOfWrite(targets, changes, this.timesOf)
+    const refusal = refusalOfWrite(changes, time, this.timesOf)
+    if (refusal !== undefined) return refusal
     const writer = encoder.write(id, time, changes.length)
     for (const [target, records] of changes) {
-      const times = this.times[target.index]
-      const refusal = target.inlet.refusal(timeIn(target, times, time), times)
-      if (refusal !== undefined) return refusal
       try {
         encoder.add(writer, target, records)
       } catch (cause) {

@@ -73,23 +73,19 @@ export class InputLog implements Steps {
   readonly restore: Effect.Effect<void, unknown> = Effect.gen({ self: this }, function*() {
     yield* this.savedIds.restore()
     yield* this.feed(this.mark.inputs, undefined)
+    // Nothing would ever take a write to an input that is new since the run finished.
+    if (this.run.journal.latest?.finished) { for (const { inlet } of this.targets) inlet.advance([]) }
     this.commits.begin()
     this.run.execution.onOutcome((outcome) => this.commits.end(outcome))
   })
 
   readonly replay: Effect.Effect<boolean, unknown> = Effect.gen({ self: this }, function*() {
-    const { run: { execution, journal, settings }, targets } = this
+    const { execution, journal, settings } = this.run
     yield* this.parts.replay(({ body }) => {
       this.bytesSinceMark += body.length
       return this.feed(body, settings.skip)
     })
-    // An input that is new joins the others where they are, so that no time comes twice.
-    const open = targets.filter(({ counted, inlet }) => counted && inlet.times.length > 0)
-    const known = open.filter((target) => this.decoder.knows(target))
-    const latest = Math.max(...known.map(({ inlet }) => inlet.times[0] as number))
-    for (const target of open) {
-      if (!known.includes(target) && latest > (target.inlet.times[0] as number)) target.inlet.advance([latest])
-    }
+    this.alignNewInputs()
     this.commits.begin()
     const replayed = this.bytesSinceMark > 0
     if (replayed) {
@@ -133,8 +129,20 @@ export class InputLog implements Steps {
     Effect.map(this.savedIds.save(), (ids) => ({ states: [savedMark(this.mark), ids] }))
   )
 
-  /** Older checkpoints are there to fall back on, which takes the log since then. */
-  readonly commit: Effect.Effect<void, unknown> = Effect.suspend(() => this.parts.trim(this.mark.kept[0]))
+  /** Falling back on an older checkpoint, or on the beginning, takes the log since then. */
+  readonly commit: Effect.Effect<void, unknown> = Effect.suspend(() =>
+    this.run.journal.reachesBeginning() ? Effect.void : this.parts.trim(this.mark.kept[0])
+  )
+
+  /** An input that is new starts where the others are, or else where those that are gone were, so no time comes twice. */
+  private alignNewInputs(): void {
+    const { decoder, targets } = this
+    const timeOf = ({ inlet }: Target): number => inlet.times[0] as number
+    const open = targets.filter(({ counted, inlet }) => counted && inlet.times.length > 0)
+    const known = open.filter((target) => decoder.knows(target))
+    const latest = known.length > 0 ? Math.max(...known.map(timeOf)) : decoder.latestOfGone
+    for (const target of open) if (!known.includes(target) && latest > timeOf(target)) target.inlet.advance([latest])
+  }
 
   private flush(): Effect.Effect<void, unknown> {
     const { done, operations } = this.commits.take()

@@ -1,6 +1,7 @@
 /** What an entry of the log holds: the calls that the program made on its inputs, in their order. */
+import * as Timestamp from "../../../Timestamp.ts"
 import * as Wire from "../../../Wire.ts"
-import { type Codec, codecOf, refuse, storedReaderOf, storedShapeOf } from "../../value/index.ts"
+import { type Codec, codecOf, isPlain, refuse, shapeOf, storedReaderOf, storedShapeOf } from "../../value/index.ts"
 import type { Target } from "../targets.ts"
 
 const Tag = { inputs: 0, write: 1, send: 2, advance: 3 } as const
@@ -25,17 +26,27 @@ export type Operation =
   }
   | { readonly _tag: "Advance"; readonly target: Target; readonly times: ReadonlyArray<unknown> }
 
+/** A class or a declared type may refuse to be made from what was written for it, and no replay could get past that. */
+const recordWriterOf = ({ schema }: Target): Codec<unknown>["write"] => {
+  const { read, write } = codecOf(schema)
+  return isPlain(shapeOf(schema)) ? write : (writer, record) => {
+    const start = writer.length
+    write(writer, record)
+    read(new Wire.Reader(writer.written().subarray(start)))
+  }
+}
+
 /** Writes the operations of this run's inputs. */
 export class Encoder {
   private readonly targets: ReadonlyArray<Target>
-  private readonly records: ReadonlyArray<Codec<unknown>>
+  private readonly records: ReadonlyArray<Codec<unknown>["write"]>
   private readonly times: ReadonlyArray<Codec<unknown>>
   private readonly ofTimes: Wire.Writer = new Wire.Writer()
   private scratch: Wire.Writer = new Wire.Writer()
 
   constructor(targets: ReadonlyArray<Target>) {
     this.targets = targets
-    this.records = targets.map(({ schema }) => codecOf(schema))
+    this.records = targets.map(recordWriterOf)
     this.times = targets.map(({ timestamp }) => codecOf(timestamp.schema))
   }
 
@@ -95,7 +106,7 @@ export class Encoder {
 
   /** A flag before each record and not a count, so that an endless iterable meets the limit. */
   private list(writer: Wire.Writer, { index }: Target, records: Iterable<unknown>): void {
-    const { write } = this.records[index]
+    const write = this.records[index]
     for (const record of records) {
       writer.u8(1)
       write(writer, record)
@@ -114,6 +125,8 @@ export class Encoder {
 /** An input as the run that wrote the log had it. */
 interface Logged {
   readonly target: Target | undefined
+  /** The name of its `Timestamp`. */
+  readonly order: string
   readonly record: (reader: Wire.Reader) => unknown
   readonly time: (reader: Wire.Reader) => unknown
 }
@@ -132,6 +145,8 @@ const readerOf = (subject: string, shape: string, schema: Target["schema"]): Log
 
 /** Reads operations for this run's inputs, whichever run wrote them. It throws if they are not for this program. */
 export class Decoder {
+  /** The latest numbered time of an input that this run does not have. */
+  latestOfGone: number = -Infinity
   private readonly targets: ReadonlyArray<Target>
   private logged: ReadonlyArray<Logged> = []
 
@@ -162,8 +177,11 @@ export class Decoder {
       return { _tag: "Send", id: undefined, time: input.time(reader), inputs: this.records(reader, input, []) }
     }
     if (tag !== Tag.advance) throw reader.error(`there is no operation ${tag}`)
-    const [frontier, { target, time }] = [new Wire.Reader(reader.bytes(reader.u32())), input]
-    return target && { _tag: "Advance", target, times: Array.from({ length: frontier.u32() }, () => time(frontier)) }
+    const [frontier, { order, target, time }] = [new Wire.Reader(reader.bytes(reader.u32())), input]
+    const length = frontier.u32()
+    if (target !== undefined) return { _tag: "Advance", target, times: Array.from({ length }, () => time(frontier)) }
+    if (length > 0 && order === Timestamp.number.name) this.latestOfGone = Math.max(this.latestOfGone, frontier.f64())
+    return undefined
   }
 
   private input(reader: Wire.Reader): Logged {
@@ -176,7 +194,7 @@ export class Decoder {
             + "and stop it well, which leaves nothing to replay"
         )
       }
-      return { target, record, time: record }
+      return { target, order, record, time: record }
     }
     const { schema, timestamp } = target
     if (order !== timestamp.name) {
@@ -184,6 +202,7 @@ export class Decoder {
     }
     return {
       target,
+      order,
       record: readerOf(`the input "${name}"`, shape, schema),
       time: readerOf(`the times of the input "${name}"`, timeShape, timestamp.schema)
     }
