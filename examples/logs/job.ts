@@ -3,15 +3,20 @@ import { Effect, Logger, Schema } from "effect"
 import { Aggregate, Job, Stream, Window, Worker } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 
-/** The common or the combined log format, and then the seconds that the request took: nginx's `$request_time`. */
+/**
+ * The common or the combined log format, and then how long the request took: seconds with a fraction, as nginx's
+ * `$request_time` has them, or whole microseconds, as Apache's `%D`. Anything may follow that.
+ */
 const pattern =
-  /^\S+ \S+ \S+ \[(?<at>[^\]]+)\] "(?<method>[A-Z]+) (?<path>[^\s?"]*)[^"]*" \d{3} \S+(?: "(?:[^"\\]|\\.)*")* (?:rt=)?(?<seconds>[\d.]+)\s*$/
+  /^[^[]+\[(?<at>[^\]]+)\] "(?<method>[A-Z]+) (?<path>(?:[^\s?"\\]|\\.)*)(?:[\s?](?:[^"\\]|\\.)*)?" \d{3} \S+(?: "(?:[^"\\]|\\.)*")* (?:\w+=)?(?<took>\d+(?:\.\d+)?)(?:\s|$)/
+
+const millisOf = (took: string): number => took.includes(".") ? Number(took) * 1000 : Number(took) / 1000
 
 const Request = Schema.Struct({
   at: Files.EpochMillis,
   method: Schema.String,
   path: Schema.String,
-  seconds: Schema.Number
+  took: Schema.String
 })
 
 export const Latency = Schema.Struct({
@@ -32,7 +37,7 @@ export const latencies = Job.make("latencies", {
   args: Schema.Struct({ files: Schema.String, timeZone: Schema.String, realTime: Schema.Boolean }),
   dataflow: ({ files, realTime, timeZone }) => {
     const requests = Stream.fromSource(
-      Files.lines(files, Request, { pattern, decimal: ".", watch: true, follow: true }),
+      Files.lines(files, Request, { pattern, watch: true, follow: true }),
       {
         eventTime: "at",
         disorder: "1 minute",
@@ -43,7 +48,7 @@ export const latencies = Job.make("latencies", {
     const dates = new Intl.DateTimeFormat("sv", { timeZone })
     return requests.pipe(
       Stream.map(
-        ({ at, method, path, seconds }) => ({ at, route: `${method} ${routeOf(path)}`, millis: 1000 * seconds }),
+        ({ at, method, path, took }) => ({ at, route: `${method} ${routeOf(path)}`, millis: millisOf(took) }),
         {
           schema: Schema.Struct({ at: Schema.Number, route: Schema.String, millis: Schema.Number })
         }
