@@ -289,3 +289,27 @@ it("refuses what has no such answer", () => {
     expect(() => of(schema, aggregate as Aggregate.Aggregate<unknown, unknown>, [Duration.zero])).toThrow(message)
   }
 })
+
+it("takes Options from functions with no Schema, beside an aggregate that cannot retract", async () => {
+  const Item = Schema.Struct({ n: Schema.Int })
+  const odd = ({ n }: typeof Item.Type) => n % 2 === 1 ? Option.some(n) : Option.none()
+  const items = Stream.fromIterable([1, 2, 3, 4].map((n) => [{ n }, 1] as const), {
+    schema: Schema.Tuple([Item, Schema.Int])
+  })
+  const totals = Collection.aggregate(items, {
+    aggregate: {
+      most: Aggregate.max("n"),
+      sum: Aggregate.sum(odd),
+      some: Aggregate.countOf(odd),
+      distinct: Aggregate.countDistinct(odd),
+      last: Aggregate.last("n", { by: odd })
+    }
+  })
+  expect(await Effect.runPromise(Stream.runCollect(totals))).toEqual([[{
+    most: 4,
+    sum: 4,
+    some: 2,
+    distinct: 2,
+    last: 3
+  }, 1]])
+})
