@@ -5,6 +5,7 @@ import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Files from "effect-dataflow/node/Files"
 import * as Fs from "node:fs"
 import { dirname } from "node:path"
+import { setTimeout as sleep } from "node:timers/promises"
 import { gzipSync } from "node:zlib"
 import { describe, it } from "vitest"
 import { A, compress, lines, range, readUpTo, running, until } from "./live.ts"
@@ -173,6 +174,56 @@ describe.concurrent("following", () => {
     expect((await readUpTo(Files.ndjson(at, A, options), at, 6, position)).values).toEqual([3, 4, 5, 6])
     Fs.rmSync(`${at}.1`)
     expect((await readUpTo(Files.ndjson(at, A, options), at, 6, position)).values).toEqual([4, 5, 6])
+  })
+
+  it("does not read a copy that is made over an older file, while the truncation is still to come", async ({ expect }) => {
+    const at = logOf(lines(0))
+    await sleep(15)
+    Fs.renameSync(at, `${at}.1`)
+    Fs.writeFileSync(at, lines(1, 2))
+    const run = running(Files.ndjson(at, A, options))
+    await run.has(2)
+    await sleep(15)
+    Fs.writeFileSync(`${at}.1`, Fs.readFileSync(at))
+    await sleep(150)
+    Fs.writeFileSync(at, lines(3))
+    await until(() => run.records.some(({ a }) => a === 3)).finally(run.stop)
+    expect(run).toMatchObject({ records: [1, 2, 3].map((a) => ({ a })), notes: [] })
+  })
+
+  it("does not read a backup of a log, once that has been rotated and then deleted", async ({ expect }) => {
+    const at = logOf(lines(1, 2))
+    const source = Files.ndjson(at, A, options)
+    const { position } = await readUpTo(source, at, 2)
+    Fs.copyFileSync(at, `${at}-20010131`)
+    await sleep(15)
+    Fs.appendFileSync(at, lines(3))
+    Fs.renameSync(at, `${at}.1`)
+    Fs.writeFileSync(at, lines(4))
+    await sleep(50)
+    let later: Promise<void> | undefined
+    const change = () => {
+      later ??= sleep(100).then(() => Fs.rmSync(`${at}.1`)).then(() => sleep(100))
+        .then(() => Fs.appendFileSync(at, lines(5)))
+    }
+    expect((await readUpTo(source, at, 5, position, change)).values).toEqual([3, 4, 5])
+  })
+
+  it("reports the rest of a deleted file's last chunk, if it was cut off there", async ({ expect }) => {
+    const at = logOf(lines(0))
+    const fd = Fs.openSync(at, "a")
+    const change = async (i: number) => {
+      if (i > 0) return
+      Fs.rmSync(at)
+      Fs.writeSync(fd, lines(1, 2, 3))
+      Fs.closeSync(fd)
+      Fs.writeFileSync(at, lines(4))
+      await sleep(150)
+    }
+    const source = Files.ndjson(at, A, options)
+    const { chunks } = await readUpTo(source, at, 3, undefined, change)
+    expect(await readUpTo(source, at, 4, chunks.at(-1)!.positionAt!(1)))
+      .toMatchObject({ values: [4], notes: [expect.stringContaining("removed")] })
   })
 
   it("reads a gzip and an Arrow stream as they grow", async ({ expect }) => {

@@ -100,6 +100,9 @@ export class Strays {
 /** What two files share if one is a copy of the other, or of at least its first two lines. */
 const keyOf = ({ lines }: Print): number | undefined => lines[1] ?? lines[0]
 
+/** Whether a file is a copy of a tracked one. `perhaps`: it is too soon to tell. */
+export type Verdict = "copy" | "perhaps" | "no"
+
 /** The tracked files that a new one may be a copy of, made to be compressed or before a truncation. */
 export class Originals {
   private readonly byPath: Map<string, File> = new Map()
@@ -111,16 +114,24 @@ export class Originals {
     for (const line of file.print.lines.slice(0, 2)) this.byLines.set(line, file)
   }
 
-  /** With `anyName`, a copy need not be named after its original. */
-  hasCopy(sight: Sight, anyName: boolean): boolean {
-    const named = [unpacked(sight.path), familyOf(sight.path)].map((path) => this.byPath.get(path))
-    const alike = anyName ? this.byLines.get(keyOf(printOf(sight.start))!) : undefined
-    return [...named, alike].some((file) => {
-      if (file === undefined || file.path === sight.path || file.bornAt > sight.bornAt) return false
+  /** With `anyName` a copy need not be named after its original, but may then be alike by chance. */
+  judge(sight: Sight, anyName: boolean): Verdict {
+    const family = familyOf(sight.path)
+    const alike = this.byLines.get(keyOf(printOf(sight.start))!)
+    const named = [unpacked(sight.path), family].map((path) => this.byPath.get(path))
+    let verdict: Verdict = "no"
+    for (const file of new Set([...named, anyName || alike?.origin === family ? alike : undefined])) {
+      if (file === undefined || file.path === sight.path) continue
+      // A copy may be made over an older file, so it need only have been written since its original was born.
+      if (file.bornAt > sight.bornAt && file.bornAt >= sight.modifiedAt) continue
       const original = look(file.path, file.hole)
       // The original has changed since it was located, so the next scan must come first.
-      if (original?.id !== file.id || !isIntact(file, original)) return true
-      return continues(original.start, printOf(sight.start))
-    })
+      if (original?.id !== file.id || !isIntact(file, original)) return "perhaps"
+      if (!continues(original.start, printOf(sight.start))) continue
+      // An original may have been rotated since. Its successor would have been born after its last line.
+      if (named.includes(file) || (file.origin === family && sight.bornAt < original.modifiedAt)) return "copy"
+      if (anyName) verdict = "perhaps"
+    }
+    return verdict
   }
 }

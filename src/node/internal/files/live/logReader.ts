@@ -159,7 +159,7 @@ export class LogReader<A, P> {
       const positionAt = (count: number): LogPosition<P> => ({
         version: 2,
         files: news.position.files.map((saved) =>
-          saved.serial === file.serial ? { ...saved, at: before.at, ahead: given + count, closed: null } : saved
+          saved.serial === file.serial ? { ...before, ahead: given + count, closed: null } : saved
         )
       })
       yield { ...chunk, ...news, positionAt }

@@ -8,10 +8,10 @@ import { FileError, LF } from "../../../../internal/io/formats/index.ts"
 import { candidatesOf, naturally } from "../paths.ts"
 import { inSlices } from "../system.ts"
 import { entriesAt, type Entry, relativesOf, surroundingsOf } from "./entries.ts"
-import { byAge, locate, Originals, Strays } from "./locate.ts"
+import { byAge, locate, Originals, Strays, type Verdict } from "./locate.ts"
 import { Log, type Rules } from "./log.ts"
 import { isPacked, rotationOf } from "./names.ts"
-import { continues, look, lookIfAllowed, type Sight } from "./print.ts"
+import { continues, look, lookIfAllowed, printOf, type Sight } from "./print.ts"
 import { type LogPosition, TrackedFile } from "./trackedFile.ts"
 
 const POLL_MILLIS = 100
@@ -55,6 +55,8 @@ export class Tracker<P> {
   private readonly isResumed: boolean
   /** The logs that a checkpoint has, but not the files of. */
   private readonly unplaced: Set<string> = new Set()
+  /** The stamps of the copies that the last scan left alone, by id. One that outlasts its original is still not new. */
+  private copies: ReadonlyMap<string, string> = new Map()
   private isFirst: boolean = true
   private serial: number = 0
   private users: number = 0
@@ -189,7 +191,7 @@ export class Tracker<P> {
     const fresh = Array.from(listing.wanted).flatMap((path) => listing.entries.get(path) ?? [])
       .filter((entry) => strays.has(entry))
     if (fresh.length === 0) return
-    const originals = new Originals()
+    const [originals, copies] = [new Originals(), new Map<string, string>()]
     for (const { files } of this.logs.values()) files.forEach((file) => originals.add(file))
     const adopted = new Map<string, { readonly entry: Entry; readonly name: string; readonly file: TrackedFile<P> }>()
     await inSlices([0, 1, 2].flatMap((turn) => fresh.filter((entry) => rank(entry) === turn)), (entry) => {
@@ -198,13 +200,19 @@ export class Tracker<P> {
       const { isIgnored, name } = owner
       const mustOpen = listing.matched.has(entry.path) && (this.isFirst || !this.isYoung(entry))
       const sight = mustOpen ? look(entry.path) : lookIfAllowed(entry.path)
-      if (sight?.id !== entry.id || !this.isNew(sight, name, originals) || this.revives(sight, name)) return
+      if (sight?.id !== entry.id) return
+      const wasCopy = this.copies.get(sight.id) === sight.stamp
+      const verdict = this.judge(sight, name, originals)
+      // A header alone does not show that a file is a copy.
+      if (verdict === "copy" ? printOf(sight.start).lines.length > 1 : wasCopy) copies.set(sight.id, sight.stamp)
+      if (verdict !== "no" || this.revives(sight, name)) return
       const file = new TrackedFile<P>(++this.serial, entry.path)
       file.settleIn(sight)
-      if (isIgnored) file.fate = "ignored"
+      if (isIgnored || (wasCopy && name !== sight.path)) file.fate = "ignored"
       originals.add(file)
       adopted.set(entry.id, { entry, name, file })
     })
+    this.copies = copies
     const all = Array.from(adopted.values())
     for (const name of naturally(all.map(({ name }) => name))) this.logOf(name)
     for (const { file, name } of all.sort((a, b) => byAge(a.entry, b.entry))) this.logOf(name).add(file)
@@ -226,13 +234,13 @@ export class Tracker<P> {
     return Math.abs(Date.now() - changedAt) < this.rules.settle
   }
 
-  /** False for a copy, and for a file too young and short to tell. It is looked at again in the next scan. */
-  private isNew(sight: Sight, name: string, originals: Originals): boolean {
+  /** Whether a file is a copy. Unless it is none, it is looked at again in the next scan. */
+  private judge(sight: Sight, name: string, originals: Originals): Verdict {
     const { follow } = this.rules
-    if (name === sight.path && follow && (this.isFirst || this.logs.has(name))) return true
+    if (name === sight.path && follow && (this.isFirst || this.logs.has(name))) return "no"
     const isYoung = this.isYoung(sight)
-    if (isYoung && (follow ? !sight.start.includes(LF) : sight.start.length === 0)) return false
-    return !originals.hasCopy(sight, follow && isYoung)
+    if (isYoung && (follow ? !sight.start.includes(LF) : sight.start.length === 0)) return "perhaps"
+    return originals.judge(sight, follow && isYoung)
   }
 
   /** The log that a new file belongs to. A rotated one that the source does not ask for is read only if it is recent. */
