@@ -18,8 +18,8 @@ export interface Writer<A, E, S> {
   /** Publishes what was prepared. Recovery repeats the call, so a second one must change nothing. */
   commit(state: S): Effect.Effect<void, E>
   /**
-   * Comes just before the `prepare` of a run that stops on purpose and will be resumed later. It is the time to complete
-   * what would otherwise stay unpublished until then.
+   * Comes just before the last `prepare` of a run that is interrupted or suspended, and never after a failure. It is the
+   * time to complete what would otherwise stay unpublished.
    */
   readonly stop?: Effect.Effect<void, E> | undefined
   /** Completes the output. Recovery may repeat this too. */
@@ -32,6 +32,11 @@ export interface OpenOptions<S> {
   readonly from: S | undefined
   /** Whether a later run may resume this one. */
   readonly checkpointed: boolean
+  /**
+   * True if a source of the run is endless or watched, so that `finish` may never come. False if every source says that it
+   * ends. Otherwise that is not known.
+   */
+  readonly endless?: boolean | undefined
   /**
    * Under checkpoints, the `Checkpoint.Lease`'s epoch. A sink that a frozen run could still reach records it, and
    * refuses writers with a lower one.

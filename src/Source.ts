@@ -92,7 +92,7 @@ export interface Source<A, E = never, R = never, P = unknown> {
   readonly partitions: Effect.Effect<ReadonlyArray<string>, E, R>
   /** Each partition follows the one before it in time, so a worker sends its own one at a time. */
   readonly sequential?: boolean | undefined
-  /** Its partitions do not end, so all are opened at once. */
+  /** Its partitions do not end, so all are opened at once. `false` says that they all do. Sinks are told either. */
   readonly endless?: boolean | undefined
   /** Worker 0 reads all its partitions, so that they can share what `watch` knows. */
   readonly together?: boolean | undefined

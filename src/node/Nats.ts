@@ -74,6 +74,7 @@ export const source = <A>(
     name,
     schema,
     position: Position,
+    endless: follow,
     partitions: named.pipe(Effect.andThen(checkFilters(name, subjects)), Effect.as(subjects)),
     read: readingFields<A, ConnectorError, Connection, Position>((filter, { fieldsRead, from, stopsAtEnd = false }) =>
       EffectStream.unwrap(Effect.gen(function*() {

@@ -69,6 +69,7 @@ export const source = <A>(
     schema,
     position,
     sequential,
+    endless: false,
     partitions: expand(paths).pipe(
       Effect.flatMap((files) => Effect.forEach(files, partitionsOf, { concurrency: 8 })),
       Effect.map((lists) => lists.flat())

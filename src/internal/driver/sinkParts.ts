@@ -64,7 +64,9 @@ export class SinkParts {
   }
 
   /** Opens this worker's parts, and repeats their commits of the checkpoint that the run resumes from. */
-  open({ epoch, from, parts }: Extract<Question, { readonly _tag: "OpenSink" }>): Effect.Effect<void, unknown> {
+  open(
+    { endless, epoch, from, parts }: Extract<Question, { readonly _tag: "OpenSink" }>
+  ): Effect.Effect<void, unknown> {
     const { context, outlet, sink } = this
     const checkpointed = this.checkpointed = epoch !== undefined
     return Effect.gen({ self: this }, function*() {
@@ -72,7 +74,7 @@ export class SinkParts {
       for (let part = context.worker; part < parts; part += context.peers) {
         const saved = from.find((saved) => saved.part === part)
         const state = saved && codecOf(sink.state).read(new Wire.Reader(saved.state))
-        const writer = yield* sink.part!(part, parts).open({ from: state, checkpointed, epoch })
+        const writer = yield* sink.part!(part, parts).open({ from: state, checkpointed, endless, epoch })
         if (saved !== undefined) yield* writer.commit(state)
         writers.push(writer)
       }

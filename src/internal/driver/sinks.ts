@@ -1,9 +1,12 @@
 /** Sinks as participants. Each is fed by a named node, and has an entry of that name in the manifest for each part. */
+import * as Cause from "effect/Cause"
+import * as Deferred from "effect/Deferred"
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { CheckpointError, GraphError } from "../../DataflowError.ts"
 import type { Sink, Writer } from "../../Sink.ts"
 import type { AnyStream } from "../engine/graph/index.ts"
+import { isEndless } from "../operators/record/index.ts"
 import { labelDifference, labelledValue, type Upgrade } from "../state/index.ts"
 import { assertSerializable, shapeOf, storedShapeOf } from "../value/index.ts"
 import type { Checkpointing } from "./checkpointing.ts"
@@ -92,20 +95,42 @@ const statesOf = (end: SinkEnd, journal: Journal | undefined): Effect.Effect<Arr
   return attempt(location, "Mismatch", subjectOf(end.sink), () => savedOf(end, latest).map(read))
 }
 
+/** Without checkpoints an interrupted run takes no last one, so a writer that wants to hear of a stop is told here. */
+const stopOnInterrupt = (
+  { ended }: Execution,
+  writer: Writer<unknown, unknown, unknown>
+): Effect.Effect<void, never, Scope.Scope> =>
+  Effect.addFinalizer(Effect.fnUntraced(
+    function*(exit) {
+      const outcome = Deferred.isDoneUnsafe(ended) ? yield* Effect.exit(Deferred.await(ended)) : exit
+      if (writer.stop === undefined || outcome._tag === "Success" || !Cause.hasInterruptsOnly(outcome.cause)) return
+      if (exit._tag === "Failure" && !Cause.hasInterruptsOnly(exit.cause)) return
+      yield* writer.stop
+      yield* writer.commit(yield* writer.prepare)
+    },
+    Effect.catch((error) => Effect.logWarning(`an interrupted run could not keep its output: ${messageOf(error)}`))
+  ))
+
 /** A sink on worker 0. Opening it repeats the commit of the checkpoint that the run resumes from. */
-const gathered = (end: SinkEnd, output: AnyStream, checkpointed: boolean): Participant => {
+const gathered = (
+  end: SinkEnd,
+  output: AnyStream,
+  checkpointed: boolean,
+  endless: boolean | undefined
+): Participant => {
   const { name: node, sink } = end
   let writer: Writer<unknown, unknown, unknown>
   const open = Effect.fnUntraced(function*(journal?: Journal): Effect.fn.Return<void, unknown, Scope.Scope> {
     const states = yield* statesOf(end, journal)
-    writer = yield* sink.open({ from: states[0], checkpointed, ...journal && { epoch: journal.epoch } })
+    const known = { ...journal && { epoch: journal.epoch }, ...endless !== undefined && { endless } }
+    writer = yield* sink.open({ from: states[0], checkpointed, ...known })
     if (states.length > 0) yield* writer.commit(states[0])
   })
   return {
     // With no checkpoint to refuse, a sink opens first, so that sources can refuse a file that it is about to replace.
     open: checkpointed ? undefined : open(),
     restore: Effect.fnUntraced(function*({ execution, journal }: Run): Effect.fn.Return<Steps, unknown, Scope.Scope> {
-      if (checkpointed) yield* open(journal)
+      yield* checkpointed ? open(journal) : stopOnInterrupt(execution, writer)
       const outlet = handleOf<Outlet>(execution, output)
       execution.onOutcome((outcome) => outlet.waiters.end(outcome))
       const fed = yield* feed(outlet, writer)
@@ -138,14 +163,14 @@ const stepsOfParts = (execution: Execution, { name, sink }: SinkEnd): Steps => {
 }
 
 /** A sink on every worker. This is worker 0's side of each step, and sinkParts.ts has every worker's. */
-const parted = (end: SinkEnd): Participant => ({
+const parted = (end: SinkEnd, endless: boolean | undefined): Participant => ({
   needsWorkers: true,
   restore: Effect.fnUntraced(function*({ execution, journal }: Run): Effect.fn.Return<Steps, unknown> {
     const { name, sink } = end
     const from = (yield* statesOf(end, journal))
       .map((state, part) => ({ part, state: labelled(name, sink.state, state).bytes }))
     const parts = Math.max(from.length, execution.peers)
-    yield* execution.askAll(() => ({ _tag: "OpenSink", sink: name, parts, from, epoch: journal?.epoch }))
+    yield* execution.askAll(() => ({ _tag: "OpenSink", sink: name, parts, from, endless, epoch: journal?.epoch }))
     return stepsOfParts(execution, end)
   })
 })
@@ -162,6 +187,7 @@ export const sinks = (prepared: Prepared, checkpointing: Checkpointing | undefin
     ...Array.from(prepared.sinks, ([name, sink]): SinkEnd => ({ name, sink, outlet: prepared.outputs[name] })),
     ...sinkEndsBehind(prepared.roots)
   ]
+  const endless = isEndless(prepared.roots)
   return [
     {
       open: checkNames(ends),
@@ -170,7 +196,9 @@ export const sinks = (prepared: Prepared, checkpointing: Checkpointing | undefin
     ...ends.map((end): Participant => ({
       refusal: () => refusalOf(end.sink, checkpointing?.sinksMustFence === true),
       check: ({ journal }) => checkFallback(journal, end.sink),
-      ...end.outlet === undefined ? parted(end) : gathered(end, end.outlet, checkpointing !== undefined)
+      ...end.outlet === undefined
+        ? parted(end, endless)
+        : gathered(end, end.outlet, checkpointing !== undefined, endless)
     }))
   ]
 }

@@ -1,11 +1,14 @@
-import { Effect, Layer, Schema } from "effect"
-import { Checkpoint, type Sink, Stream } from "effect-dataflow"
+import { Effect, Fiber, Layer, Logger, Schema, Stream as EffectStream } from "effect"
+import { Checkpoint, type Sink, Source, Stream } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
+import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import { chmodSync, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs"
 import { dirname } from "node:path"
+import { constants, gunzipSync, gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
+import { lines, until } from "./live.ts"
 import { failure, read, scratch, write } from "./support.ts"
 
 const { file, path } = scratch()
@@ -89,4 +92,78 @@ it("writes through links, keeps permissions, and refuses a directory", async () 
   expect([lstatSync(link).isSymbolicLink(), statSync(target).mode & 0o777]).toEqual([true, 0o660])
   expect((await read(Files.json(target, A))).records).toEqual(rows(2))
   expect(await failure(write(Files.jsonSink(path("real"), A), rows(1)))).toBe("System: a directory, not a file")
+})
+
+describe.each([false, true])("a compressed output of a run that does not end, with checkpoints: %s", (checkpointed) => {
+  const textOf = (at: string) => String(gunzipSync(readFileSync(at)))
+  const layer = (store = path()) =>
+    Layer.merge(Logger.layer([]), checkpointed ? CheckpointDirectory.layer(store, { every: 10 }) : Layer.empty)
+
+  /** Gives the next number at each start, and then does as `rest` does. */
+  const counter = (rest: EffectStream.Stream<never, string>, endless?: boolean) =>
+    Source.make<typeof A.Type, number, string>({
+      name: "counter",
+      schema: A,
+      position: Schema.Int,
+      endless,
+      partitions: Effect.succeed(["only"]),
+      read: (_, { from = 0 }) =>
+        EffectStream.concat(EffectStream.succeed({ records: rows(from + 1), position: from + 1 }), rest)
+    })
+
+  /** Interrupts a run once its sink has had a record. */
+  const interrupt = async (source: Source.Source<typeof A.Type, unknown>, sink: AnySink, services = layer()) => {
+    let written = false
+    const open: AnySink["open"] = (options) =>
+      Effect.map(sink.open(options), ({ writeColumns: _, ...writer }) => ({
+        ...writer,
+        write: (records) => Effect.map(writer.write(records), () => void (written = true))
+      }))
+    const fiber = Effect.runFork(Effect.provide(Stream.runInto(Stream.fromSource(source), { ...sink, open }), services))
+    await until(() => written || fiber.pollUnsafe() !== undefined)
+    await Effect.runPromise(Fiber.interrupt(fiber))
+  }
+  const old = () => file(gzipSync(lines(9)), `${Math.random()}.gz`)
+
+  it("is kept when the run is interrupted, and resumed", async () => {
+    const [at, store] = [old(), path()]
+    await interrupt(counter(EffectStream.never), Files.ndjsonSink(at, A), layer(store))
+    expect(textOf(at)).toBe(lines(1))
+    await interrupt(counter(EffectStream.never), Files.ndjsonSink(at, A), layer(store))
+    expect(textOf(at)).toBe(checkpointed ? lines(1, 2) : lines(1))
+  })
+
+  it("is dropped if the run fails, was meant to end, or is atomic by choice", async () => {
+    const at = old()
+    const failing = counter(EffectStream.fromEffect(Effect.delay(Effect.fail("broken"), 30)))
+    const run = Stream.runInto(Stream.fromSource(failing), Files.ndjsonSink(at, A))
+    expect(await Effect.runPromise(Effect.flip(Effect.provide(run, layer())))).toBe("broken")
+    await interrupt(counter(EffectStream.never, false), Files.ndjsonSink(at, A))
+    await interrupt(counter(EffectStream.never), Files.ndjsonSink(at, A, { atomic: true }))
+    expect(textOf(at)).toBe(lines(9))
+  })
+
+  it("grows in place while a source is followed", async () => {
+    const [at, count] = [old(), checkpointed ? 1 : 40_000]
+    const followed = Files.ndjson(file(lines(1).repeat(count)), A, { follow: true })
+    const run = Stream.runInto(Stream.fromSource(followed), Files.ndjsonSink(at, A))
+    const fiber = Effect.runFork(Effect.provide(run, layer()))
+    const soFar = () => String(gunzipSync(readFileSync(at), { finishFlush: constants.Z_SYNC_FLUSH }))
+    await until(() => soFar().startsWith(lines(1)))
+      .finally(() => Effect.runPromise(Fiber.interrupt(fiber)))
+    expect(lines(1).repeat(count).startsWith(textOf(at))).toBe(true)
+  })
+})
+
+it("tells a sink whether the run's sources end", async () => {
+  const told = (source: Source.Source<typeof A.Type, unknown>) =>
+    Stream.runInto(Stream.fromSource(source), {
+      name: "curious",
+      state: undefined,
+      open: ({ endless }) => Effect.fail(endless)
+    }).pipe(Effect.flip, Effect.runPromise)
+  const finite = Files.ndjson(file(lines(1)), A)
+  const merged = [finite, Files.ndjson("-", A), { ...finite, endless: true }, Files.ndjson(path(), A, { watch: true })]
+    .map((other) => Source.merge([finite, other]))
+  expect(await Promise.all(merged.map(told))).toEqual([false, undefined, true, true])
 })

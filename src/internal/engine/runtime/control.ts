@@ -89,6 +89,7 @@ const Question = Schema.Union([
     sink: Schema.String,
     parts: Schema.Int,
     from: Schema.Array(SinkPart),
+    endless: Schema.UndefinedOr(Schema.Boolean),
     epoch: Schema.UndefinedOr(Schema.Number)
   }),
   Schema.TaggedStruct("SinkStep", {

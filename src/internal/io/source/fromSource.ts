@@ -7,12 +7,21 @@ import * as Operator from "../../../Operator.ts"
 import { Gap, RowError, type Source } from "../../../Source.ts"
 import type { Stream } from "../../engine/graph/index.ts"
 import { revivable } from "../../engine/runtime/index.ts"
-import { durationOf, inMicros, markPulled, type Named, reachOf, type TimeField } from "../../operators/record/index.ts"
+import {
+  durationOf,
+  inMicros,
+  markEndless,
+  markPulled,
+  type Named,
+  reachOf,
+  type TimeField
+} from "../../operators/record/index.ts"
 import { describeShape, shapeOf } from "../../value/index.ts"
 import { buildReader } from "./build.ts"
 import { dealSchema } from "./dealer.ts"
 import { deliveries, Mark, type Timing } from "./delivery.ts"
 import { gate, type GatePorts } from "./gate.ts"
+import { endlessness } from "./parts.ts"
 import type { ReaderOutputs } from "./reader.ts"
 import { sharingOf, turnSchema } from "./turns.ts"
 
@@ -107,6 +116,7 @@ const describe = <A, E, R>(source: Source<A, E, R>, name: string, timing: Timing
     ({ context, outputs }) => buildReader(source, timing, context, outputs as unknown as ReaderOutputs<A>)
   )
   markPulled(read.deliveries)
+  markEndless(read.deliveries, endlessness(source))
   const { records, ...aside } = Operator.make(
     {
       name,

@@ -5,7 +5,7 @@ import * as EffectStream from "effect/Stream"
 import type { Changes, RunOptions, Source, WatchOptions } from "../../../Source.ts"
 import { readingFields, readPartition } from "./fieldsRead.ts"
 import { listings, mergeListings } from "./listings.ts"
-import { type Part, partOf, Parts } from "./parts.ts"
+import { Members, type Part, partOf, Parts } from "./parts.ts"
 
 interface Position {
   readonly source: number
@@ -88,6 +88,7 @@ export const merged = <A, E, R>(sources: ReadonlyArray<Source<A, E, R>>): Source
     }
   }
   return Object.assign(whole, {
+    [Members]: sources,
     [Parts]: (partition: string): Part => {
       const [index, name] = split(partition)
       const { path, source } = partOf(sources[index], name)

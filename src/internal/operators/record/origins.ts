@@ -1,8 +1,9 @@
-/** What is known of where a stream comes from. Joins plan by it, and no answer depends on it. */
-import { type AnyStream, type Node, portOf } from "../../engine/graph/index.ts"
+/** What is known of where a stream comes from. Joins and sinks plan by it, and no answer depends on it. */
+import { type AnyStream, type Node, nodesBehind, portOf } from "../../engine/graph/index.ts"
 
 const summaries = new WeakSet<Node>()
 const pulled = new WeakSet<Node>()
+const endless = new WeakMap<Node, ReadonlyArray<boolean | undefined>>()
 
 /** Notes that a stream has one record for each window. */
 export const markSmall = <S extends AnyStream>(stream: S): S => {
@@ -27,6 +28,16 @@ export const areIndependent = (a: AnyStream, b: AnyStream): boolean => {
   const [first, second] = [ancestorsOf(a), ancestorsOf(b)]
   const canWait = (node: Node): boolean => node.inputs.length > 0 || pulled.has(node)
   return [...first].every((node) => canWait(node) && !second.has(node)) && [...second].every(canWait)
+}
+
+/** Notes, for each source that an operator reads, whether it may go on for ever, if that is known. */
+export const markEndless = (stream: AnyStream, sources: ReadonlyArray<boolean | undefined>): void =>
+  void endless.set(portOf(stream).node, sources)
+
+/** True if any origin of these nodes may go on for ever, and false if all are known to end. */
+export const isEndless = (roots: ReadonlyArray<Node>): boolean | undefined => {
+  const all = nodesBehind(roots).flatMap((node) => node.inputs.length > 0 ? [] : endless.get(node) ?? [undefined])
+  return all.includes(true) ? true : all.includes(undefined) ? undefined : false
 }
 
 const ancestorsOf = (stream: AnyStream): Set<Node> => {

@@ -14,7 +14,7 @@ import {
 } from "../../../internal/io/formats/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { ArrowPosition } from "./arrowPosition.ts"
-import { type Bytes, bytesOf, isRegular } from "./bytes.ts"
+import { type Bytes, bytesOf, isPipe } from "./bytes.ts"
 import { type Codec, decompressorOf } from "./codecs.ts"
 import type { Reading } from "./reader.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"
@@ -76,7 +76,7 @@ async function* streamMessages(bytes: Bytes, path: string): Bytes {
 }
 
 async function* messagesOf(path: string, signal: AbortSignal): Bytes {
-  if (await isRegular(path)) {
+  if (!isPipe(path)) {
     const handle = await open(path)
     try {
       const { size } = await handle.stat()

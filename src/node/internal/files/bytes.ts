@@ -125,5 +125,11 @@ export const isGzipped = (start: Uint8Array): boolean => start[0] === 0x1f && st
 export const bytesOf = (path: string, signal: AbortSignal, reuses: boolean = false): Bytes =>
   sniffing(rawBytes(path, signal, reuses), (start, all) => isGzipped(start) ? gunzipped(all) : all)
 
-/** Whether `path` is a file on disk, and no pipe or device. */
-export const isRegular = async (path: string): Promise<boolean> => path !== STANDARD && statSync(path).isFile()
+/** Whether `path` is a pipe or a device. Whatever is wrong with a path comes out when it is read. */
+export const isPipe = (path: string): boolean => {
+  try {
+    return path === STANDARD || statSync(path, { throwIfNoEntry: false })?.isFile() === false
+  } catch {
+    return false
+  }
+}

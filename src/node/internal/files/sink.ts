@@ -89,7 +89,8 @@ export const checkCount = (option: string, count: number, path: string): number 
 export interface FileSinkOptions {
   /**
    * Writes beside the file, and takes its place only when the run has ended well, so that a failed run leaves the last
-   * good output. By default true for compressed files, and for formats that are complete only at their end.
+   * good output. By default true for formats that are complete only at their end, and for other compressed files unless a
+   * source is followed or watched.
    */
   readonly atomic?: boolean | undefined
 }
@@ -102,8 +103,7 @@ export interface Writing extends FileSinkOptions {
 }
 
 /** `from` is undefined where no later run will resume this one. */
-const outputOf = async (path: string, from: Extent | undefined, writing: Writing): Promise<Output> => {
-  const { atomic = writing.compresses || writing.completeAtEnd } = writing
+const outputOf = async (path: string, from: Extent | undefined, atomic: boolean): Promise<Output> => {
   if (typeof atomic !== "boolean") {
     throw new FileError({ path, kind: "Invalid", reason: "the atomic option must be true or false" })
   }
@@ -129,19 +129,29 @@ export const fileSink = <A>(
     name: path === STANDARD ? "standard output" : path,
     state: path === STANDARD ? undefined : FileState,
     rewinds: true,
-    open: Effect.fnUntraced(function*({ checkpointed, from }) {
+    open: Effect.fnUntraced(function*({ checkpointed, endless, from }) {
+      const { completeAtEnd, compresses, atomic = completeAtEnd || (compresses && endless !== true) } = writing
       const encoder = yield* step(async () => encoding(path, from?.encoder))
       const output = yield* Effect.acquireRelease(
-        step(() => outputOf(path, from ?? (checkpointed ? { length: 0, checksum: 0 } : undefined), writing)),
+        step(() => outputOf(path, from ?? (checkpointed ? { length: 0, checksum: 0 } : undefined), atomic)),
         (output) => Effect.promise(() => output.close())
       )
-      const writer = new FileWriter(encoder, output, writing.compresses, from)
+      const writer = new FileWriter(encoder, output, compresses, from)
+      // An interruption may be the only end that such a run ever has, and what it has written is a valid file.
+      const endsAtStop = atomic && writing.atomic === undefined && !completeAtEnd && endless === undefined
+      let [hasRecords, hasStopped] = [from !== undefined, false]
+      const write = (encode: () => Uint8Array | Iterable<Uint8Array>): Effect.Effect<void, FileError> =>
+        step(async () => {
+          hasRecords = true
+          return writer.write(encode())
+        })
       return {
-        write: (records: ReadonlyArray<A>) => step(() => writer.write(encoder.write(records))),
+        write: (records: ReadonlyArray<A>) => write(() => encoder.write(records)),
         ...encoder.writeColumns &&
-          { writeColumns: (columns: Columns<A>) => step(() => writer.write(encoder.writeColumns!(columns))) },
+          { writeColumns: (columns: Columns<A>) => write(() => encoder.writeColumns!(columns)) },
+        ...endsAtStop && { stop: Effect.sync(() => void (hasStopped = hasRecords)) },
         prepare: step(() => writer.prepare()),
-        commit: (state: FileState) => step(() => output.publish(state.length)),
+        commit: (state: FileState) => step(() => hasStopped ? output.finish() : output.publish(state.length)),
         finish: yield* Effect.cached(step(() => writer.finish()))
       }
     })

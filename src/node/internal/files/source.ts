@@ -5,6 +5,7 @@ import { statSync } from "node:fs"
 import type { FileError } from "../../../internal/io/formats/index.ts"
 import { readingFields, type ReadOptions } from "../../../internal/io/source/index.ts"
 import * as Source from "../../../Source.ts"
+import { isPipe } from "./bytes.ts"
 import { liveSource } from "./live/liveSource.ts"
 import { expand, listOf, type Paths } from "./paths.ts"
 import type { FileReader } from "./reader.ts"
@@ -87,6 +88,7 @@ export const fileSource = <A, P extends Stamped>(
     schema: reader.schema,
     position: listOf(paths).includes(STANDARD) ? undefined : reader.position,
     sequential: options.sequential,
+    endless: listOf(paths).some(isPipe) ? undefined : false,
     partitions: expand(paths),
     hasMore: hasChanged,
     earliest: (path) => earliestOf(path, options),

@@ -17,7 +17,7 @@ import {
 } from "../../../internal/io/formats/index.ts"
 import type { Stretch } from "../../../internal/io/source/index.ts"
 import { type Chunk, RowError } from "../../../Source.ts"
-import { isGzipped, isRegular } from "./bytes.ts"
+import { isGzipped, isPipe } from "./bytes.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"
 import type { TextPosition } from "./textReader.ts"
 import { utf8StartOf } from "./unicode.ts"
@@ -128,7 +128,7 @@ export class TextBlocks<A> {
   private open(): Promise<Opened<A> | undefined> {
     const { format, options, path } = this
     const opened = async (): Promise<Opened<A> | undefined> => {
-      if (!await isRegular(path)) return undefined
+      if (isPipe(path)) return undefined
       const handle = this.handle = await open(path)
       const { size } = await handle.stat()
       const start = await readAt(handle, size, 0, Math.min(size, HEAD_BYTES + 3))

@@ -4,7 +4,7 @@ import type * as Schema from "effect/Schema"
 import type { DecodeOptions, FileError, TextFormat } from "../../../internal/io/formats/index.ts"
 import { shareable } from "../../../internal/io/source/index.ts"
 import type { Chunk, Source } from "../../../Source.ts"
-import { bytesOf, isRegular } from "./bytes.ts"
+import { bytesOf, isPipe } from "./bytes.ts"
 import type { Paths } from "./paths.ts"
 import type { Reading } from "./reader.ts"
 import { unlessDoomed } from "./replace.ts"
@@ -32,7 +32,7 @@ export const textSource = <A>(
     { feed, fieldsRead, from, signal }: Reading<TextPosition>
   ): AsyncGenerator<Chunk<A, TextPosition>> {
     const bytes = utf8Of(feed?.bytes ?? bytesOf(path, signal, true), options.encoding, nameOf(path))
-    const pace = { live: feed === undefined && !await isRegular(path), isDry: feed?.isDry }
+    const pace = { live: feed === undefined && isPipe(path), isDry: feed?.isDry }
     reading++
     try {
       yield* readText(bytes, format, nameOf(path), { ...options, ...pace, fieldsRead, sharers }, from)

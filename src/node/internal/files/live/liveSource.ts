@@ -5,7 +5,7 @@ import { FileError, reasonOf } from "../../../../internal/io/formats/index.ts"
 import { readingFields, type ReadOptions } from "../../../../internal/io/source/index.ts"
 import { durationOf } from "../../../../internal/operators/record/index.ts"
 import * as Source from "../../../../Source.ts"
-import { isRegular } from "../bytes.ts"
+import { isPipe } from "../bytes.ts"
 import { expand, isPattern, listOf, type Paths } from "../paths.ts"
 import type { FileReader } from "../reader.ts"
 import type { FileSourceOptions } from "../source.ts"
@@ -34,8 +34,6 @@ const rulesOf = (paths: ReadonlyArray<string>, name: string, options: FileSource
     throw invalid(reasonOf(error))
   }
 }
-
-const isPipe = (path: string): Promise<boolean> => isRegular(path).then((regular) => !regular, () => false)
 
 /** The names to follow. One that is between two files may be taken up at a restart, so only a new run refuses it. */
 const namesOf = (paths: ReadonlyArray<string>): Effect.Effect<Array<string>, FileError> =>
@@ -85,11 +83,8 @@ export const liveSource = <A, P>(
     known: Map<string, Saved<P>>
   ): Promise<Session<P>> => {
     if (!rules.watch && known.size === 0) await Effect.runPromise(expand(paths))
-    const followed = await Promise.all(Array.from(known.keys(), async (name) => rules.watch || !await isPipe(name)))
-    return {
-      tracker: new Tracker(paths, rules, new Map([...known].filter((_, i) => followed[i]))),
-      budget: new Budget()
-    }
+    const files = new Map([...known].filter(([name]) => rules.watch || !isPipe(name)))
+    return { tracker: new Tracker(paths, rules, files), budget: new Budget() }
   }
 
   async function* read(
@@ -98,7 +93,7 @@ export const liveSource = <A, P>(
     signal: AbortSignal
   ): AsyncGenerator<Source.Chunk<A, Saved<P>>> {
     const shared = run && sessions.get(run)
-    if (shared?.tracker.logs.has(partition) !== true && await isPipe(partition)) {
+    if (shared?.tracker.logs.has(partition) !== true && isPipe(partition)) {
       backlog?.(0)
       return yield* reader.read(partition, { from: from as P | undefined, fieldsRead, signal })
     }
