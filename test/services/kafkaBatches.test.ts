@@ -1,8 +1,28 @@
 /** The mock lists no aborted transactions, so these logs are made up, and cut into fetches as a broker would. */
-import type { RecordsBatch } from "@platformatic/kafka"
+import { createRecordsBatch, type RecordsBatch } from "@platformatic/kafka"
 import { expect, it } from "vitest"
-import { endOf, messagesOf } from "../../src/node/internal/kafka/batches.ts"
+import { batchesOf, endOf, messagesOf } from "../../src/node/internal/kafka/batches.ts"
 import { random } from "../support/random.ts"
+
+it("reads Snappy in the frames that Java's producers write, and leaves out a batch that is cut short", () => {
+  const values = ["first", "second", "third"]
+  const plain = createRecordsBatch(values.map((value) => ({ topic: "t", value: Buffer.from(value) }))).buffer
+  // A block of one literal is its length, a tag and the bytes.
+  const block = (bytes: Buffer) => Buffer.of(0, 0, 0, bytes.length + 2, bytes.length, (bytes.length - 1) << 2, ...bytes)
+  const header = Buffer.from("82534e41505059000000000100000001", "hex")
+  const framed = Buffer.concat([
+    plain.subarray(0, 61),
+    header,
+    block(plain.subarray(61, 70)),
+    block(plain.subarray(70))
+  ])
+  framed.writeInt32BE(framed.length - 12, 8)
+  framed.writeInt16BE(2, 21)
+  for (let cut = 0; cut < framed.length; cut++) {
+    const batches = batchesOf(Buffer.concat([framed, plain, framed.subarray(0, cut)]))
+    expect(batches.map(({ records }) => records.map(({ value }) => String(value)))).toEqual([values, values])
+  }
+})
 
 it("leaves out aborted transactions and markers, wherever fetches end", () => {
   for (let seed = 0; seed < 200; seed++) {

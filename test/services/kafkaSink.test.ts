@@ -40,6 +40,13 @@ it.each([undefined, "gzip", "snappy", "lz4"] as const)(
   }
 )
 
+it("keeps timestamps that are years apart", async () => {
+  const { name, read } = await makeTopic()
+  const times = [0, 2 ** 31 - 1, 2 ** 31, 0, 2 ** 32, 3e10, 1].map((ago) => 1.7e12 - ago)
+  await run(write(name, Schema.Int, times, { key: () => "k", timestamp: (time) => time }))
+  expect((await read()).map(({ ts }) => ts)).toEqual(times)
+})
+
 it("writes what the source reads back, in batches that a broker takes", async () => {
   const { name } = await makeTopic()
   const Row = Schema.Struct({ id: Schema.Int, text: Schema.String, big: Schema.BigInt, at: Schema.Date })

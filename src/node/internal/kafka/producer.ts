@@ -37,6 +37,8 @@ const ALL_REPLICAS = -1
 const REPLICATION_MILLIS = 5_000
 /** Half of the largest batch that a broker takes by default. A message that is larger goes alone. */
 const BATCH_BYTES = 1 << 19
+/** A message's time is stored as its distance from the batch's first, and the client garbles one of 25 days or more. */
+const BATCH_MILLIS = 2 ** 31
 
 const sizeOf = ({ headers, key, value }: Outgoing): number => {
   let size = 32 + (key?.length ?? 0) + (value?.length ?? 0)
@@ -49,7 +51,10 @@ const inBatches = (messages: ReadonlyArray<Outgoing>): Array<Array<Outgoing>> =>
   let room = 0
   for (const message of messages) {
     const size = sizeOf(message)
-    if (size > room) room = (batches.push([]), BATCH_BYTES)
+    if (size > room || Math.abs(Number(message.timestamp - batches.at(-1)![0].timestamp)) >= BATCH_MILLIS) {
+      batches.push([])
+      room = BATCH_BYTES
+    }
     batches.at(-1)!.push(message)
     room -= size
   }
