@@ -35,20 +35,27 @@ const sameKey = (key: ReadonlyArray<string>, left: string, right: string): strin
 /**
  * Keys that differ in the program may be equal in the table, as in `citext`, so a row that is put is never deleted too.
  * Counting the deleted rows makes them go first, which frees their values in other unique indexes.
+ *
+ * The planner expects few rows from JSON, so for an anti-join it could compare each removed key with each that is put.
+ * EXCEPT always hashes or sorts.
  */
 const applying = (table: Table, key: ReadonlyArray<string>): string => {
   const rowsIn = (part: string): string => `SELECT record.* FROM chunks, ${table.rows(`(chunks.body -> '${part}')`)}`
-  const isNotPut = `NOT EXISTS (SELECT FROM put WHERE ${sameKey(key, "put", "kept")})`
+  const keyIn = (rows: string): string => key.map((name) => `${rows}.${name}`).join(", ")
   const assignments = table.columns.map(quote).map((name) => `${name} = excluded.${name}`)
   return `chunks AS (SELECT records::json AS body FROM taken),
     put AS (${rowsIn("put")}),
-    removed AS (
-      DELETE FROM ${table.name} AS kept USING (${rowsIn("remove")}) AS gone
-      WHERE ${sameKey(key, "gone", "kept")} AND ${isNotPut} RETURNING 1
+    gone AS (
+      SELECT ${keyIn("kept")} FROM ${table.name} AS kept JOIN (${rowsIn("remove")}) AS old ON ${
+        sameKey(key, "old", "kept")
+      }
+      EXCEPT SELECT ${keyIn("put")} FROM put
     ),
+    removed AS (DELETE FROM ${table.name} AS kept USING gone WHERE ${sameKey(key, "gone", "kept")} RETURNING 1),
     replaced AS (
       DELETE FROM ${table.name} AS kept
-      WHERE EXISTS (SELECT FROM chunks WHERE body -> 'replace' IS NOT NULL) AND ${isNotPut} RETURNING 1
+      WHERE EXISTS (SELECT FROM chunks WHERE body -> 'replace' IS NOT NULL)
+        AND NOT EXISTS (SELECT FROM put WHERE ${sameKey(key, "put", "kept")}) RETURNING 1
     ),
     written AS (
       ${table.insert} FROM put AS record WHERE (SELECT count(*) FROM removed) + (SELECT count(*) FROM replaced) >= 0
