@@ -30,7 +30,7 @@ export class Losses {
   private readonly horizon: number
 
   constructor(client: Client, config: StreamConfig, filter: string, horizon: number) {
-    const { mirror, sources = [], subject_transform, subjects = [] }: Partial<StreamConfig> = config
+    const { mirror, sources = [], subject_transform, subjects = [] } = config as Partial<StreamConfig>
     const isPlain = mirror === undefined && sources.length === 0 && subject_transform === undefined
     this.client = client
     this.stream = config.name
@@ -65,7 +65,7 @@ export class Losses {
   whileAway(sequence: number, state: StreamState): Effect.Effect<Array<Gap>, ConnectorError> {
     const { client, filter, stream } = this
     // The server leaves out what is zero.
-    const { last_seq = 0, num_deleted = 0 }: Partial<StreamState> = state
+    const { last_seq = 0, num_deleted = 0 } = state as Partial<StreamState>
     if (this.readsAll || num_deleted === 0 || last_seq <= sequence) return Effect.succeed([])
     const gap = (count: string): Gap => ({
       source: stream,
