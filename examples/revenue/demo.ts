@@ -45,7 +45,7 @@ const trade = Effect.gen(function*() {
 
 const show = Effect.gen(function*() {
   const rows = yield* (yield* SqlClient)<{ line: string }>`
-    SELECT format('%-8s %8s %12s', region, orders, amount) AS line FROM revenue ORDER BY region`
+    SELECT format('%-8s %8s %12s', region, orders, round(amount, 2)) AS line FROM revenue ORDER BY region`
   if (rows.length === 0) return
   if (process.stdout.isTTY) yield* Console.clear
   yield* Console.log(["region     orders       amount", ...rows.map(({ line }) => line), ""].join("\n"))

@@ -61,9 +61,14 @@ export const run = Effect.fnUntraced(
     const program = Effect.gen(function*() {
       const slot = yield* slotName
       if (options.drop) return yield* dropAll(slot)
-      if (!options.demo && options.url !== undefined) return yield* keepUpToDate(slot)
-      yield* makeShop
-      yield* Effect.raceFirst(keepUpToDate(slot), runShop)
+      const demo = options.demo || options.url === undefined
+      if (demo) yield* makeShop
+      if (options.url !== undefined) {
+        yield* Console.error(
+          `Following the tables through the slot ${slot}. It holds the server's log between runs, until you run with --drop.`
+        )
+      }
+      yield* demo ? Effect.raceFirst(keepUpToDate(slot), runShop) : keepUpToDate(slot)
     })
     yield* program.pipe(
       Effect.provide(Layer.provideMerge(PgClient.layer(server), Replication.layer(server))),
