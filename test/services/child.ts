@@ -8,7 +8,9 @@ import * as Files from "effect-dataflow/node/Files"
 import * as Nats from "effect-dataflow/node/Nats"
 import * as Postgres from "effect-dataflow/Postgres"
 import { RunnerAddress } from "effect/cluster"
+import { Revenue } from "../../examples/revenue/dataflow.ts"
 import { type Args, postgresAt, Total, totals } from "./entry.ts"
+import { followed, revenue } from "./revenueEntry.ts"
 import { host } from "./servers.ts"
 
 export type Extra = { file?: string; options?: Partial<Cluster.Options> }
@@ -17,9 +19,19 @@ export type Task =
   | { mode: "postgres"; postgres: number; database: string; args: typeof Args.Type; workers: number }
   | { mode: "nats"; nats: number; from: string; to: string; folder: string; workers: number }
   | { mode: "runner"; postgres: number; database: string; args: typeof Args.Type; port: number } & Extra
+  | { mode: "revenue"; postgres: number; database: string; port: number }
 
 const task: Task = JSON.parse(process.argv[2])
 const checkpoints: Checkpoint.Options = { every: "40 millis" }
+
+const clusterAt = (port: number) =>
+  Cluster.layer({
+    runnerAddress: Option.some(RunnerAddress.make(host, port)),
+    shardsPerGroup: 12,
+    shardLockExpiration: "4 seconds",
+    shardLockRefreshInterval: "1300 millis",
+    refreshAssignmentsInterval: "200 millis"
+  })
 
 const program = (): Effect.Effect<void, unknown> => {
   if (task.mode === "nats") {
@@ -34,25 +46,25 @@ const program = (): Effect.Effect<void, unknown> => {
       Nats.layer({ servers: `${host}:${task.nats}` })
     ])
   }
-  const run = Stream.runInto(totals(task.args), Postgres.sink("totals", Total))
   const database = postgresAt(task.postgres, task.database)
+  if (task.mode === "revenue") {
+    const keeping = Stream.runInto(revenue(task.database), Postgres.upsertSink("revenue", Revenue, { key: "region" }))
+    const entry = new URL("./revenueEntry.ts", import.meta.url)
+    return Cluster.run(keeping, { name: "revenue", entry, checkpoints }).pipe(
+      Effect.provide([Layer.provideMerge(clusterAt(task.port), database), followed])
+    )
+  }
+  const run = Stream.runInto(totals(task.args), Postgres.sink("totals", Total))
   if (task.mode === "postgres") {
     const layers = Layer.merge(Worker.layerFibers(task.workers), CheckpointSql.layer("totals", checkpoints))
     return Effect.provide(run, Layer.provideMerge(layers, database))
   }
-  const cluster = Cluster.layer({
-    runnerAddress: Option.some(RunnerAddress.make(host, task.port)),
-    shardsPerGroup: 12,
-    shardLockExpiration: "4 seconds",
-    shardLockRefreshInterval: "1300 millis",
-    refreshAssignmentsInterval: "200 millis"
-  })
   const chosen: Effect.Effect<void, unknown, Effect.Services<typeof run>> = task.file === undefined
     ? run
     : Stream.runInto(totals(task.args), Files.ndjsonSink(task.file, Total))
   const entry = new URL("./entry.ts", import.meta.url)
   return Cluster.run(chosen, { name: "totals", entry, checkpoints, ...task.options }).pipe(
-    Effect.provide(Layer.provideMerge(cluster, database))
+    Effect.provide(Layer.provideMerge(clusterAt(task.port), database))
   )
 }
 
