@@ -204,6 +204,22 @@ it("takes a new snapshot when rows change without a word in the log", async () =
     .toEqual([{ slot_name: name }])
 })
 
+it("takes a new snapshot when a label or a field within a column's type changes", async () => {
+  const { name, sql, watch } = await makeSource(`
+    CREATE TYPE mood AS ENUM ('up'); CREATE DOMAIN moods AS mood[]; CREATE TYPE part AS (moods moods);
+    CREATE TABLE items (id integer PRIMARY KEY, note part); INSERT INTO items VALUES (1, '({up})')`)
+  const { records } = await watch(itemsOf(name))
+  expect(await records()).toEqual([{ id: 1, note: "({up})" }])
+  const steps = [
+    ["ALTER TYPE mood RENAME VALUE 'up' TO 'high'", "({high})"],
+    ["ALTER TYPE part ADD ATTRIBUTE n integer", "({high},)"]
+  ]
+  for (const [step, note] of steps) {
+    await sql(step)
+    await expect.poll(records, { timeout: 10_000 }).toEqual([{ id: 1, note }])
+  }
+})
+
 it("gives each transaction one time in all tables, however large it is and however soon the next follows", async () => {
   const { name, sql, watch } = await makeSource(`
     CREATE TABLE debits (id integer PRIMARY KEY); CREATE TABLE credits (id integer PRIMARY KEY);
@@ -263,6 +279,26 @@ it("acknowledges only what a checkpoint has, keeps moving while the tables are q
     .toEqual([])
 })
 
+it("acknowledges the checkpoint that it resumes from, which the run before had no time to", async () => {
+  const { name, sql, watch } = await makeSource(ITEMS)
+  const store = Checkpoint.memoryStore()
+  const acquire = Effect.map(store.acquire, (lease) => ({
+    ...lease,
+    write: (id: number, bytes: Uint8Array) => Effect.andThen(lease.write(id, bytes), Effect.die("crash"))
+  }))
+  const first = await watch(itemsOf(name), Checkpoint.layer({ ...store, acquire }, { every: "1 hour", stopTimeout: 0 }))
+  await first.records()
+  const [{ end }] = await sql("DELETE FROM items; SELECT pg_current_wal_insert_lsn() AS end")
+  await first.records()
+  await first.within(Effect.exit(Checkpoint.now))
+  await first.stop()
+  const past = () =>
+    sql(`SELECT FROM pg_replication_slots WHERE slot_name = '${name}' AND confirmed_flush_lsn > '${end}'`)
+  expect(await past()).toHaveLength(0)
+  await watch(itemsOf(name), Checkpoint.layer(store, { every: "1 hour" }))
+  await expect.poll(past, { timeout: 10_000 }).toHaveLength(1)
+})
+
 it("leaves no slot behind without checkpoints", async () => {
   const { name, sql, watch } = await makeSource(ITEMS)
   const slots = () => sql("SELECT temporary FROM pg_replication_slots WHERE database = current_database()")
@@ -273,6 +309,15 @@ it("leaves no slot behind without checkpoints", async () => {
   expect(await slots()).toEqual([{ temporary: true }, { temporary: true }])
   await Promise.all([first.stop(), second.stop()])
   await until(() => "the slots to go", async () => (await slots()).length === 0)
+})
+
+it("leaves no slot behind when its first snapshot fails, even under checkpoints", async () => {
+  const { name, run, sql } = await makeSource(ITEMS)
+  const { items } = Replication.tables(name, { items: Schema.Struct({ note: Schema.Int }) })
+  const reading = Effect.provide(Stream.runDrain(items), Checkpoint.layer(Checkpoint.memoryStore()))
+  expect(await run(Effect.flip(reading))).toMatchObject({ kind: "Invalid" })
+  const slots = () => sql("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()")
+  await expect.poll(slots, { timeout: 10_000 }).toEqual([])
 })
 
 it("refuses to resume over a gap or a changed column, and says what to do", async () => {
@@ -456,11 +501,18 @@ it("catches up and returns, in a run that suspends at the end", async () => {
     Stream.runInto(itemsOf(name), Postgres.upsertSink("copy", Item, { key: "id" })),
     [Checkpoint.layer(Checkpoint.memoryStore(), { atEnd: "suspend" }), Worker.layerFibers(2)]
   )
+  const starts: Array<string> = []
   for (const step of ["SELECT", "UPDATE items SET id = 5 WHERE id = 1", "SELECT", "TRUNCATE items"]) {
-    await sql(step)
+    starts.push((await sql(`${step}; SELECT pg_current_wal_lsn() AS start`))[0].start)
     await run(job)
     expect(await sql("SELECT * FROM copy ORDER BY id"), step).toEqual(await sql(ALL_ITEMS))
   }
+  expect(
+    await sql(
+      `SELECT confirmed_flush_lsn > '${starts[2]}' AS moved FROM pg_replication_slots WHERE slot_name = '${name}'`
+    )
+  )
+    .toEqual([{ moved: true }])
 })
 
 it("fails when the server falls silent", async () => {

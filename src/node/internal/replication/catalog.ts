@@ -83,6 +83,19 @@ const PUBLICATION = `
     pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot AS suits
   FROM pg_publication WHERE pubname = $1`
 
+/** The labels and the fields within some types. Renaming one changes the text of stored values, and the log says nothing. */
+const SPELLINGS = `
+  WITH RECURSIVE part(oid) AS (
+    SELECT unnest($1::oid[]) UNION SELECT inner_type FROM part JOIN pg_type USING (oid), LATERAL (
+      VALUES (typbasetype), (typelem) UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+    ) AS inner_types(inner_type)
+  )
+  SELECT md5(json_agg(spelling ORDER BY spelling COLLATE "C")::text) AS spellings FROM part, LATERAL (
+    SELECT e.oid || ' ' || enumlabel FROM pg_enum e WHERE enumtypid = part.oid
+    UNION ALL SELECT concat_ws(' ', attrelid, attnum, atttypid, attname) FROM pg_type t, pg_attribute
+      WHERE t.oid = part.oid AND attrelid = typrelid AND attnum > 0
+  ) AS spellings(spelling)`
+
 const isRead = (table: FollowedTable, { key }: Relation) => ({ name }: Column): boolean =>
   key.includes(name) || table.fields.some((field) => field.name === name)
 
@@ -162,5 +175,9 @@ export const readCatalog = Effect.fnUntraced(function*(
   const families = yield* Effect.forEach(tables, (table) => readFamily(database, table, name, known))
   const publication = (yield* database.query<Publication>(PUBLICATION, name)).at(0)
   const versions = families.map(({ version }) => JSON.stringify(version)).sort()
-  return { families, publication, version: JSON.stringify([publication?.version, versions]) }
+  const types = families.flatMap(({ leaves, table }) =>
+    leaves.flatMap((leaf) => leaf.columns.filter(isRead(table, leaf)).map(({ type }) => Number.parseInt(type)))
+  )
+  const [{ spellings }] = yield* database.query<{ spellings: string | null }>(SPELLINGS, [...new Set(types)])
+  return { families, publication, version: JSON.stringify([publication?.version, versions, spellings]) }
 })

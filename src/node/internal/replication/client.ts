@@ -27,8 +27,8 @@ export interface ServerOptions {
 /** A replication connection. It takes no parameters, and a command has no time limit. */
 export interface Walsender {
   command<Row extends object>(text: string): Effect.Effect<ReadonlyArray<Row>, ConnectorError>
-  /** Runs a command that copies out. `receive` borrows each message. */
-  copy(text: string, receive: (message: Buffer) => void): Effect.Effect<void, ConnectorError>
+  /** Runs a command that copies out. `receive` borrows each message. `onStart` hears when the server takes messages too. */
+  copy(text: string, receive: (message: Buffer) => void, onStart?: () => void): Effect.Effect<void, ConnectorError>
   send(message: Buffer): void
   pause(): void
   resume(): void
@@ -82,10 +82,13 @@ const configOf = ({ database, host, password, port, ssl, url, username }: Server
   return { connectionString: parsed.href, ssl }
 }
 
-/** The snapshot and the changes must spell a value alike, whatever the settings of the role and the database. */
+/**
+ * Whatever the settings of the role and the database, the snapshot and the changes must spell a value alike, and a snapshot
+ * may take as long as it needs. Which timeouts there are depends on the server's version.
+ */
 const SETTINGS = `SET datestyle = 'ISO, YMD'; SET intervalstyle = iso_8601; SET timezone = UTC; SET bytea_output = hex;
-  SET extra_float_digits = 3; SET row_security = off; SET statement_timeout = 0; SET lock_timeout = 0;
-  SET idle_in_transaction_session_timeout = 0`
+  SET extra_float_digits = 3; SET row_security = off;
+  SELECT set_config(name, '0', false) FROM pg_settings WHERE name ~ '^(statement|lock|transaction|idle_.*)_timeout$'`
 
 const ignore = (): void => {}
 
@@ -106,7 +109,7 @@ const openWalsender = Effect.fnUntraced(function*(
   yield* command(SETTINGS)
   return {
     command,
-    copy: (text, receive) =>
+    copy: (text, receive, onStart = ignore) =>
       Effect.callback<void, ConnectorError>((resume) => {
         const listener = ({ chunk }: { readonly chunk: Buffer }): void => {
           try {
@@ -115,12 +118,12 @@ const openWalsender = Effect.fnUntraced(function*(
             end(Effect.die(defect))
           }
         }
-        const stop = (): void => void connection.off("copyData", listener)
+        const stop = (): void => void connection.off("copyData", listener).off("replicationStart", onStart)
         const end = (outcome: Effect.Effect<void, ConnectorError>): void => {
           stop()
           resume(outcome)
         }
-        connection.on("copyData", listener)
+        connection.on("copyData", listener).on("replicationStart", onStart)
         client.query(text).then(() => end(Effect.void), (cause) => end(Effect.fail(errorOf(target)(cause))))
         return Effect.sync(stop)
       }),
@@ -145,8 +148,10 @@ export const makeClient = Effect.fnUntraced(function*(
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000
   }
+  // The catalog is read each second, and the planner may take that for work worth a quarter of a second's compiling.
+  const onConnect = (client: pg.ClientBase): unknown => client.query("SET jit = off")
   const pool = yield* Effect.acquireRelease(
-    Effect.sync(() => new pg.Pool({ ...config, max: 4 }).on("error", ignore)),
+    Effect.sync(() => new pg.Pool({ ...config, max: 4, onConnect }).on("error", ignore)),
     (pool) => Effect.sync(() => void pool.end().catch(ignore))
   )
   return {

@@ -54,6 +54,11 @@ export class Feed {
     return Deferred.await(this.reason)
   }
 
+  /** Waits until the operator has applied every event so far. */
+  get applied(): Effect.Effect<void> {
+    return Effect.suspend(() => this.events.size === 0 ? Effect.void : Effect.delay(this.applied, "5 millis"))
+  }
+
   push(event: Event): void {
     if (this.isAbandoned) return
     if (this.events.size === 0) this.reader.activate()

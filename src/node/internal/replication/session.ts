@@ -3,22 +3,25 @@
  * from a snapshot.
  *
  * Some changes to rows are not in the log, such as those of a partition that is attached or dropped. So the catalog is
- * watched, and a new snapshot replaces all rows when it changes. That one comes from a temporary slot and leaves the
- * run's own slot where it is, so whichever checkpoint a crash leads back to, the slot is not past it.
+ * watched, and a new snapshot replaces all rows when it changes.
+ *
+ * Every snapshot comes from a temporary slot. The lasting one is a copy of the first, made once all its rows have been
+ * taken, so a run that ends sooner leaves nothing to hold the server's log. Later snapshots leave it where it is, so
+ * whichever checkpoint a crash leads back to, the slot is not past it.
  */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Metric from "effect/Metric"
 import type * as Scope from "effect/Scope"
 import { type ConnectorError, fail, uniqueId } from "../../../internal/io/connector/index.ts"
-import type { Database } from "../../../internal/io/sql/index.ts"
+import { type Database, quote } from "../../../internal/io/sql/index.ts"
 import { type Catalog, type KnownTypes, readCatalog, START_OVER, typesOf } from "./catalog.ts"
 import type { Client, Walsender } from "./client.ts"
 import type { Feed } from "./feed.ts"
 import { type Leaf, leavesOf } from "./leaf.ts"
 import { Decoder } from "./pgoutput.ts"
 import type { Progress } from "./progress.ts"
-import { awaitSlot, checkServer, checkSlot, dropSlot, findSlot, publish, slotTarget } from "./slot.ts"
+import { awaitSlot, checkServer, checkSlot, dropSlot, findSlot, keepSlot, publish, slotTarget } from "./slot.ts"
 import { beginSnapshot, copyTable, lockTables } from "./snapshot.ts"
 import { ChangeStream } from "./stream.ts"
 import type { FollowedTable } from "./table.ts"
@@ -59,6 +62,8 @@ export class Session {
   private readonly consumer: Consumer
   private types: KnownTypes = []
   private stream: ChangeStream | undefined = undefined
+  /** Each stream starts by reporting it, as there may have been none to tell when its checkpoint was stored. */
+  private acknowledged: number
 
   constructor(client: Client, name: string, tables: Session["tables"], checkpointed: boolean, consumer: Consumer) {
     this.client = client
@@ -67,10 +72,12 @@ export class Session {
     this.tables = tables
     this.checkpointed = checkpointed
     this.consumer = consumer
+    this.acknowledged = consumer.progress.position
   }
 
-  /** No run will need the log before this position again. */
+  /** A checkpoint with this position is stored, so no run will need the log before it again. */
   acknowledge(position: number): void {
+    this.acknowledged = position
     this.stream?.report(position)
   }
 
@@ -108,8 +115,10 @@ export class Session {
     }
     if (hasSlot) {
       yield* checkSlot(database.target, yield* awaitSlot(database, name, client.timeout), progress.position)
-    } // A slot that no checkpoint counts on is left from a run that ended in its snapshot, or has been started over.
-    else if (checkpointed) yield* dropSlot(database, name, client.timeout)
+    } else if (checkpointed) {
+      // No checkpoint counts on it: its run ended before storing one, or has been started over.
+      yield* dropSlot(database, name, client.timeout)
+    }
     let catalog = yield* this.readCatalog()
     if (yield* publish(database, name, catalog)) catalog = yield* this.readCatalog()
     this.types = typesOf(catalog)
@@ -129,19 +138,22 @@ export class Session {
 
   private *snapshot(attempt: Attempt, hasSlot: boolean): Effect.fn.Return<number, ConnectorError> {
     const { catalog, feed, leaves, server, walsender } = attempt
-    const slot = hasSlot ? this.temporaryName() : attempt.slot
-    const position = yield* beginSnapshot(walsender, slot, hasSlot || !this.checkpointed)
+    const { checkpointed, database } = this
+    const slot = checkpointed ? this.temporaryName() : attempt.slot
+    const position = yield* beginSnapshot(walsender, slot)
     if (!(yield* lockTables(walsender, catalog)) || (yield* this.readCatalog()).version !== catalog.version) {
       feed.abandon("a table was truncated or altered as the last one began")
       return yield* Effect.never
     }
     feed.push({ _tag: "Snapshot", server, types: this.types })
     for (const [i, family] of catalog.families.entries()) yield* copyTable(walsender, family, leaves[i], feed)
+    yield* feed.applied
     yield* walsender.command("COMMIT")
-    if (hasSlot) yield* walsender.command(`DROP_REPLICATION_SLOT "${slot}"`)
+    if (checkpointed && !hasSlot) yield* keepSlot(database, slot, attempt.slot)
+    if (checkpointed) yield* walsender.command(`DROP_REPLICATION_SLOT ${quote(slot)}`)
     feed.push({ _tag: "Commit", position, catalog: catalog.version })
     // The slot had no reader meanwhile, so another program could have moved it.
-    yield* checkSlot(this.database.target, yield* findSlot(this.database, attempt.slot), position)
+    yield* checkSlot(database.target, yield* findSlot(database, attempt.slot), position)
     return position
   }
 
@@ -154,7 +166,11 @@ export class Session {
         holds.push(feed.hold())
         held.openUnsafe()
       })
-      const stream = this.stream = new ChangeStream(walsender, decoder)
+      const stream = new ChangeStream(walsender, decoder)
+      const onStart = (): void => {
+        this.stream = stream
+        stream.report(this.acknowledged)
+      }
       const look = Effect.suspend(() => {
         const count = holds.length
         held.closeUnsafe()
@@ -170,7 +186,7 @@ export class Session {
       ))
       return Effect.ensuring(
         Effect.raceAllFirst([
-          stream.read(target, slot, name, position),
+          stream.read(target, slot, name, position, onStart),
           stream.keepAlive(target, feed, timeout),
           watch
         ]),
@@ -182,7 +198,7 @@ export class Session {
   /** Looks at the catalog and the slot. */
   private *look({ catalog, feed, slot }: Attempt): Effect.fn.Return<void, ConnectorError> {
     const { progress } = this.consumer
-    if (!this.checkpointed) this.acknowledge(progress.position)
+    if (!this.checkpointed) this.stream?.report(progress.position)
     if ((yield* this.readCatalog()).version !== catalog.version) return feed.abandon(ALTERED)
     const found = yield* findSlot(this.database, slot)
     if (found === undefined) return

@@ -132,6 +132,14 @@ export const checkSlot = (
   return fault === undefined ? Effect.void : fail(target, "Changed", `${fault}, so changes are lost; ${START_OVER}`)
 }
 
+/** Makes a lasting slot where a temporary one is. */
+export const keepSlot = (
+  { query }: Database,
+  temporary: string,
+  name: string
+): Effect.Effect<unknown, ConnectorError> =>
+  query("SELECT pg_copy_logical_replication_slot($1, $2, false)", temporary, name)
+
 export const dropSlot = Effect.fnUntraced(function*(
   database: Database,
   name: string,

@@ -31,17 +31,16 @@ const splitLine = (line: Buffer): Cells => {
   return cells
 }
 
-/** Makes a slot, and leaves the connection in its snapshot. Gives the position. */
+/** Makes a temporary slot, and leaves the connection in its snapshot. Gives the position. */
 export const beginSnapshot = Effect.fnUntraced(function*(
   walsender: Walsender,
-  slot: string,
-  temporary: boolean
+  slot: string
 ): Effect.fn.Return<number, ConnectorError> {
   yield* walsender.command("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")
   const notice = Effect.logInfo(`The slot "${slot}" waits for transactions that were open when it was asked for`)
   const [{ consistent_point }] = yield* Effect.raceFirst(
     walsender.command<{ consistent_point: string }>(
-      `CREATE_REPLICATION_SLOT ${quote(slot)} ${temporary ? "TEMPORARY " : ""}LOGICAL pgoutput USE_SNAPSHOT`
+      `CREATE_REPLICATION_SLOT ${quote(slot)} TEMPORARY LOGICAL pgoutput USE_SNAPSHOT`
     ),
     Effect.andThen(Effect.delay(notice, "10 seconds"), Effect.never)
   )

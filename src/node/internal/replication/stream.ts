@@ -42,12 +42,18 @@ export class ChangeStream {
     this.walsender.send(message)
   }
 
-  /** Reads the transactions that commit from `position` on. */
-  read(target: string, slot: string, publication: string, position: number): Effect.Effect<never, ConnectorError> {
+  /** Reads the transactions that commit from `position` on. Reports count from `onStart` on. */
+  read(
+    target: string,
+    slot: string,
+    publication: string,
+    position: number,
+    onStart: () => void
+  ): Effect.Effect<never, ConnectorError> {
     const options = `proto_version '1', publication_names '${quote(publication)}'`
     const start = `START_REPLICATION SLOT ${quote(slot)} LOGICAL ${printPosition(position)} (${options})`
     return Effect.andThen(
-      this.walsender.copy(start, this.receive),
+      this.walsender.copy(start, this.receive, onStart),
       fail(target, "Unreachable", "PostgreSQL cannot be reached: the server is shutting down")
     )
   }
