@@ -29,6 +29,15 @@ const operationsAtOnce = 256
 
 type Write = Exclude<Operation, { readonly _tag: "Advance" }>
 
+/** An input that is new starts where the others are, or else where those that are gone were, so no time comes twice. */
+const alignNewInputs = (targets: ReadonlyArray<Target>, decoder: Decoder): void => {
+  const timeOf = ({ inlet }: Target): number => inlet.times[0] as number
+  const open = targets.filter(({ counted, inlet }) => counted && inlet.times.length > 0)
+  const known = open.filter((target) => decoder.knows(target))
+  const latest = known.length > 0 ? Math.max(...known.map(timeOf)) : decoder.latestOfGone
+  for (const target of open) if (!known.includes(target) && latest > timeOf(target)) target.inlet.advance([latest])
+}
+
 export class InputLog implements Steps {
   readonly commits: Commits
   private readonly run: Run & { readonly journal: Journal }
@@ -85,7 +94,7 @@ export class InputLog implements Steps {
       this.bytesSinceMark += body.length
       return this.feed(body, settings.skip)
     })
-    this.alignNewInputs()
+    alignNewInputs(this.targets, this.decoder)
     this.commits.begin()
     const replayed = this.bytesSinceMark > 0
     if (replayed) {
@@ -133,16 +142,6 @@ export class InputLog implements Steps {
   readonly commit: Effect.Effect<void, unknown> = Effect.suspend(() =>
     this.run.journal.reachesBeginning() ? Effect.void : this.parts.trim(this.mark.kept[0])
   )
-
-  /** An input that is new starts where the others are, or else where those that are gone were, so no time comes twice. */
-  private alignNewInputs(): void {
-    const { decoder, targets } = this
-    const timeOf = ({ inlet }: Target): number => inlet.times[0] as number
-    const open = targets.filter(({ counted, inlet }) => counted && inlet.times.length > 0)
-    const known = open.filter((target) => decoder.knows(target))
-    const latest = known.length > 0 ? Math.max(...known.map(timeOf)) : decoder.latestOfGone
-    for (const target of open) if (!known.includes(target) && latest > timeOf(target)) target.inlet.advance([latest])
-  }
 
   private flush(): Effect.Effect<void, unknown> {
     const { done, operations } = this.commits.take()
