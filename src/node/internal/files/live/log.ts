@@ -44,8 +44,9 @@ export class Log<P> {
 
   /** Adds a file after those that were written before it. */
   add(file: TrackedFile<P>): void {
-    const current = this.files.findIndex(({ leftAt, path }) => path === this.name && leftAt === undefined)
-    this.files.splice(current < 0 || file.path === this.name ? this.files.length : current, 0, file)
+    const last = this.files.at(-1)
+    const isBeforeLast = file.path !== this.name && last?.path === this.name && last.leftAt === undefined
+    this.files.splice(isBeforeLast ? -1 : this.files.length, 0, file)
     this.isDirty = true
   }
 

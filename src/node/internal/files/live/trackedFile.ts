@@ -69,6 +69,7 @@ export class TrackedFile<P> {
   isHeld: boolean = false
   /** When it was found to be out of sight. */
   leftAt: number | undefined = undefined
+  private saved: SavedFile<P> | undefined = undefined
 
   constructor(serial: number, origin: string) {
     this.serial = serial
@@ -91,9 +92,26 @@ export class TrackedFile<P> {
     return this.fate === "ignored" || this.fate === "gone" || this.closed === this.stamp
   }
 
+  /** Every chunk's position lists all the files of its log, so those that have not changed share one record. */
   save(): SavedFile<P> {
-    const { ahead, at, closed, fate, id, length, origin, path, print, serial, size } = this
-    return { serial, path, origin, id, size, print, length, at: at === undefined ? [] : [at], ahead, closed, fate }
+    const { ahead, at, closed, fate, id, length, origin, path, print, saved, serial, size } = this
+    const isSame = saved !== undefined && saved.at[0] === at && saved.ahead === ahead && saved.closed === closed &&
+      saved.fate === fate && saved.id === id && saved.length === length && saved.path === path &&
+      saved.print === print && saved.size === size
+    if (isSame) return saved
+    return this.saved = {
+      serial,
+      path,
+      origin,
+      id,
+      size,
+      print,
+      length,
+      at: at === undefined ? [] : [at],
+      ahead,
+      closed,
+      fate
+    }
   }
 
   /** Goes back to what had been given of it at a position. */
