@@ -210,20 +210,13 @@ describe.concurrent("following", () => {
   })
 
   it("reports the rest of a deleted file's last chunk, if it was cut off there", async ({ expect }) => {
-    const at = logOf(lines(0))
-    const fd = Fs.openSync(at, "a")
-    const change = async (i: number) => {
-      if (i > 0) return
-      Fs.rmSync(at)
-      Fs.writeSync(fd, lines(1, 2, 3))
-      Fs.closeSync(fd)
-      Fs.writeFileSync(at, lines(4))
-      await sleep(150)
-    }
+    const padded = range(0, 600).map((a) => `{"a":${a},"pad":"${"x".repeat(980)}"}\n`).join("")
+    const at = logOf(padded)
+    const change = (i: number) => i === 0 && (Fs.rmSync(at), Fs.writeFileSync(at, lines(600)), sleep(200))
     const source = Files.ndjson(at, A, options)
-    const { chunks } = await readUpTo(source, at, 3, undefined, change)
-    expect(await readUpTo(source, at, 4, chunks.at(-1)!.positionAt!(1)))
-      .toMatchObject({ values: [4], notes: [expect.stringContaining("removed")] })
+    const { chunks } = await readUpTo(source, at, 599, undefined, change)
+    expect(await readUpTo(source, at, 600, chunks.at(-1)!.positionAt!(1)))
+      .toMatchObject({ values: [600], notes: [expect.stringContaining("removed")] })
   })
 
   it("reads a gzip and an Arrow stream as they grow", async ({ expect }) => {
