@@ -29,8 +29,7 @@ export interface Blocking {
   readonly leastBytes: number
 }
 
-/** Each turn waits for two busy threads to hear each other, and at a quarter of this size that cost more than it gained. */
-export const BLOCKING: Blocking = { blockBytes: 1 << 21, leastBytes: 1 << 22 }
+export const BLOCKING: Blocking = { blockBytes: 1 << 19, leastBytes: 1 << 22 }
 
 /** How many of its blocks a worker decodes before their turn. */
 const AHEAD = 2
