@@ -73,8 +73,8 @@ describe("the simulator", () => {
 })
 
 describe("a faulty transport", () => {
-  const failures = async (tamper: (link: Link) => Link) => {
-    const results = range(24).map((seed) => simulateWith(Stream.runCollect(shuffled), { seed, workers: 3 }, tamper))
+  const failures = async (tamper: (link: Link) => Link, stream: Stream.Stream<number> = shuffled) => {
+    const results = range(24).map((seed) => simulateWith(Stream.runCollect(stream), { seed, workers: 3 }, tamper))
     return (await run(Effect.forEach(results, Effect.exit))).flatMap((exit) =>
       Exit.isFailure(exit) ? [String(Cause.squash(exit.cause))] : []
     )
@@ -100,12 +100,44 @@ describe("a faulty transport", () => {
     }
   }
 
+  /** Once all is quiet, worker 0 sends a record in one batch of progress, and gives up its time in the next. */
+  const sendsThenAdvances = Operator.source(
+    { name: "sender", output: { schema: Schema.Int } },
+    ({ context, output }) => {
+      if (context.worker > 0) return () => {}
+      const capability = output.initial(0)
+      const steps = [
+        () => context.activateAfter(1),
+        () => (output.session(capability).give(1), context.activate()),
+        () => (capability.downgrade(1), context.activateAfter(1)),
+        () => capability.drop()
+      ]
+      return () => steps.shift()?.()
+    }
+  )
+
+  /** It leaves the record unread until the sender has ended, so only the record holds its time back. */
+  const unread = Operator.unary(
+    sendsThenAdvances,
+    { name: "reader", contract: Exchange.broadcast, output: { schema: Schema.Int } },
+    ({ context, input, output }) => {
+      const due = context.now() + 10
+      return () => {
+        if (context.now() < due) return context.activateAfter(due - context.now())
+        input.forEach((message) => output.session(message).giveAll(message.records))
+      }
+    }
+  )
+
   it("is caught reordering progress batches", async () => {
-    expect(await failures((link) => link)).toEqual([])
-    expect((await failures(reordering))[0]).toMatch(/SimulationError: with seed \d+, the frontier of /)
+    expect(await failures((link) => link, unread)).toEqual([])
+    const found = await failures(reordering, unread)
+    expect(found.length).toBeGreaterThan(8)
+    for (const failure of found) expect(failure).toMatch(/SimulationError: with seed \d+, the frontier of /)
   })
 
   it("is caught losing records", async () => {
+    expect(await failures((link) => link)).toEqual([])
     const lossy = (link: Link): Link => ({ ...link, send: (frame) => frame[0] === Kind.data || link.send(frame) })
     expect((await failures(lossy)).join("\n")).toContain("counts do not balance")
   })
