@@ -115,8 +115,9 @@ describe.each([false, true])("a compressed output of a run that does not end, wi
   const interrupt = async (source: Source.Source<typeof A.Type, unknown>, sink: AnySink, services = layer()) => {
     let written = false
     const open: AnySink["open"] = (options) =>
-      Effect.map(sink.open(options), ({ writeColumns: _, ...writer }) => ({
+      Effect.map(sink.open(options), (writer) => ({
         ...writer,
+        writeColumns: (columns) => Effect.map(writer.writeColumns!(columns), () => void (written = true)),
         write: (records) => Effect.map(writer.write(records), () => void (written = true))
       }))
     const fiber = Effect.runFork(Effect.provide(Stream.runInto(Stream.fromSource(source), { ...sink, open }), services))
