@@ -7,8 +7,7 @@ export default defineConfig({
   resolve: {
     alias: [
       { find: /^effect-dataflow$/, replacement: `${library}/index.js` },
-      { find: /^effect-dataflow\/(.*)$/, replacement: `${library}/$1.js` },
-      { find: /^(?:\.\.\/)+src\/(.*)\.ts$/, replacement: `${library}/$1.js` }
+      { find: /^effect-dataflow\/(.*)$/, replacement: `${library}/$1.js` }
     ]
   },
   test: {

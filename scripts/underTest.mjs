@@ -10,7 +10,7 @@ const importedInternals = () => {
     .filter((file) => file.endsWith(".ts") && !file.includes(".generated"))
   const imports = files.flatMap((file) => [
     ...readFileSync(join(root, "test", file), "utf8").matchAll(
-      /from "(?:[./]+src|effect-dataflow)\/((?:node\/)?internal\/[^."]*)/g
+      /from "effect-dataflow\/((?:node\/)?internal\/[^"]*)/g
     )
   ])
   return [...new Set(imports.map(([, name]) => name))].sort()

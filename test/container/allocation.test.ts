@@ -1,9 +1,9 @@
 import { Effect, Layer, Schema } from "effect"
 import { Allocation, Columnar, Container, Stream, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
+import { acquireOptions, Provider } from "effect-dataflow/internal/container/provider"
+import { vectors as vectorsOf } from "effect-dataflow/internal/container/vectors"
 import { expect, it } from "vitest"
-import { acquireOptions, Provider } from "../../src/internal/container/provider.ts"
-import { vectors as vectorsOf } from "../../src/internal/container/vectors.ts"
 import { build } from "./generate.ts"
 
 const Row = Schema.Struct({ id: Schema.Int, tag: Schema.String })

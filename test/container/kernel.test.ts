@@ -1,8 +1,8 @@
 import { Effect, Layer, Schema } from "effect"
 import { Aggregate, Allocation, Columnar, Container, Stream } from "effect-dataflow"
+import { compileKernel } from "effect-dataflow/internal/container/kernel"
+import { vectors } from "effect-dataflow/internal/container/vectors"
 import { expect, it } from "vitest"
-import { compileKernel } from "../../src/internal/container/kernel.ts"
-import { vectors } from "../../src/internal/container/vectors.ts"
 import { build, finish, kinds } from "./generate.ts"
 import { kernelAgrees, routersAgree } from "./properties.ts"
 

@@ -1,9 +1,9 @@
 import { Effect, Schema } from "effect"
 import { Container } from "effect-dataflow"
+import { builderLaws, containerLaws } from "effect-dataflow/internal/testing/containerLaws"
 import { execFile } from "node:child_process"
 import { promisify } from "node:util"
 import { describe, expect, it } from "vitest"
-import { builderLaws, containerLaws } from "../../src/internal/testing/containerLaws.ts"
 import { kinds } from "./generate.ts"
 import { lawsHold } from "./properties.ts"
 

@@ -1,8 +1,8 @@
 /** What reaches fused loops, what a source is told, and which code is made again. */
 import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
 import { Aggregate, Allocation, Columnar, Container, Job, Source, Stream, Window, Worker } from "effect-dataflow"
+import { readingFields } from "effect-dataflow/internal/io/source/fieldsRead"
 import { afterEach, expect, it, vi } from "vitest"
-import { readingFields } from "../../src/internal/io/source/fieldsRead.ts"
 import { boxed } from "./shapes.ts"
 
 let constructed = 0

@@ -1,7 +1,7 @@
 import { BigDecimal, Schema } from "effect"
 import { Container, Wire } from "effect-dataflow"
+import { sendableVectors } from "effect-dataflow/internal/container/index"
 import { expect, it } from "vitest"
-import { sendableVectors } from "../../src/internal/container/index.ts"
 
 const type = sendableVectors(
   [{ select: "0", numeric: true }, { select: "1", numeric: "usually" }, { select: "2" }],

@@ -1,11 +1,11 @@
 import { Effect } from "effect"
+import { decodePart, encodeEntry } from "effect-dataflow/internal/driver/log/entries"
+import { checksum } from "effect-dataflow/internal/value/index"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as fs from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { afterEach, beforeEach, expect, it } from "vitest"
-import { decodePart, encodeEntry } from "../../src/internal/driver/log/entries.ts"
-import { checksum } from "../../src/internal/value/index.ts"
 import { life, open, totalsIn } from "./board.ts"
 
 let folder: string

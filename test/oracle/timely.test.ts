@@ -1,9 +1,9 @@
 /** The tracker against frontiers that timely's own computed, in the folder that PROGRESS_ORACLE names. */
+import { findStuckCycle } from "effect-dataflow/internal/engine/progress/cycles"
+import { Tracker } from "effect-dataflow/internal/engine/progress/tracker"
 import { readFileSync } from "node:fs"
 import { resolve } from "node:path"
 import { expect, it } from "vitest"
-import { findStuckCycle } from "../../src/internal/engine/progress/cycles.ts"
-import { Tracker } from "../../src/internal/engine/progress/tracker.ts"
 import { flatten, load } from "../engine/progress/graph.ts"
 
 const cases = (file: string) => {

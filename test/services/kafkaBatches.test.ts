@@ -1,7 +1,7 @@
 /** The mock lists no aborted transactions, so these logs are made up, and cut into fetches as a broker would. */
 import { createRecordsBatch, type RecordsBatch } from "@platformatic/kafka"
+import { batchesOf, endOf, messagesOf } from "effect-dataflow/node/internal/kafka/batches"
 import { expect, it } from "vitest"
-import { batchesOf, endOf, messagesOf } from "../../src/node/internal/kafka/batches.ts"
 import { random } from "../support/random.ts"
 
 it("reads Snappy in the frames that Java's producers write, and leaves out a batch that is cut short", () => {

@@ -2,10 +2,10 @@
 import { Cause, Effect, Metric } from "effect"
 import { Container } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
+import { Publishes } from "effect-dataflow/internal/engine/runtime/metrics"
 import * as Testing from "effect-dataflow/Testing"
 import { readdirSync } from "node:fs"
 import { inspect, isDeepStrictEqual } from "node:util"
-import { Publishes } from "../../src/internal/engine/runtime/metrics.ts"
 import { choices, shrink, type Tape } from "./choices.ts"
 import type { Scenario } from "./scenario.ts"
 

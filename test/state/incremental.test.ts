@@ -1,8 +1,8 @@
 /** What checkpoints cost, counted in bytes and in entries. */
 import { Effect, Schema } from "effect"
 import { Aggregate, Checkpoint, Collection, Keyed, Operator, Stream, Window } from "effect-dataflow"
+import { isSegment } from "effect-dataflow/internal/state/numbers"
 import { describe, expect, it } from "vitest"
-import { isSegment } from "../../src/internal/state/numbers.ts"
 import { contents, type Disk, makeDisk } from "../driver/support.ts"
 import { random } from "../support/random.ts"
 import { attempt, type Event, inRounds } from "./runs.ts"

@@ -1,8 +1,7 @@
 import { Schema } from "effect"
 import { Container, DataflowError, Timestamp, Wire } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
-import { describe, expect, it } from "vitest"
-import { Core } from "../../src/internal/engine/runtime/core.ts"
+import { Core } from "effect-dataflow/internal/engine/runtime/core"
 import {
   type Codecs,
   Kind,
@@ -10,11 +9,12 @@ import {
   readTraffic,
   writeControl,
   writeTraffic
-} from "../../src/internal/engine/runtime/frames.ts"
-import type { Link } from "../../src/internal/engine/runtime/link.ts"
-import type { Traffic } from "../../src/internal/engine/runtime/messages.ts"
-import { RealTime } from "../../src/internal/engine/runtime/pacing.ts"
-import { codecOf } from "../../src/internal/value/codec.ts"
+} from "effect-dataflow/internal/engine/runtime/frames"
+import type { Link } from "effect-dataflow/internal/engine/runtime/link"
+import type { Traffic } from "effect-dataflow/internal/engine/runtime/messages"
+import { RealTime } from "effect-dataflow/internal/engine/runtime/pacing"
+import { codecOf } from "effect-dataflow/internal/value/codec"
+import { describe, expect, it } from "vitest"
 import { random } from "../support/random.ts"
 
 const Row = Schema.Struct({

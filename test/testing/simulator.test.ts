@@ -1,11 +1,11 @@
 import { Cause, Clock, Effect, Exit, Fiber, Latch, Scheduler, Schema } from "effect"
 import { Container, Exchange, Operator, Stream } from "effect-dataflow"
+import { Waiters } from "effect-dataflow/internal/driver/waiters"
+import { Kind } from "effect-dataflow/internal/engine/runtime/frames"
+import type { Link } from "effect-dataflow/internal/engine/runtime/link"
+import { simulateWith } from "effect-dataflow/internal/testing/simulator"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
-import { Waiters } from "../../src/internal/driver/waiters.ts"
-import { Kind } from "../../src/internal/engine/runtime/frames.ts"
-import type { Link } from "../../src/internal/engine/runtime/link.ts"
-import { simulateWith } from "../../src/internal/testing/simulator.ts"
 
 const range = (length: number) => Array.from({ length }, (_, i) => i)
 const numbers = Stream.fromIterable(range(24), { schema: Schema.Int, time: (n) => n >> 2 })

@@ -1,9 +1,9 @@
 import { BigDecimal, DateTime, Duration, Schema } from "effect"
 import { DataflowError, Key, Value, Wire } from "effect-dataflow"
+import { codecOf } from "effect-dataflow/internal/value/codec"
+import { exactOrderOf } from "effect-dataflow/internal/value/order"
+import { shapeOf } from "effect-dataflow/internal/value/shape"
 import { describe, expect, it } from "vitest"
-import { codecOf } from "../../src/internal/value/codec.ts"
-import { exactOrderOf } from "../../src/internal/value/order.ts"
-import { shapeOf } from "../../src/internal/value/shape.ts"
 import { random } from "../support/random.ts"
 import { exactly, generateSchema } from "../support/schemas.ts"
 

@@ -1,7 +1,7 @@
 import { BigDecimal, Chunk, DateTime, Option, Schema } from "effect"
 import { Key, Value } from "effect-dataflow"
+import { keysMeet } from "effect-dataflow/internal/value/meet"
 import { expect, it } from "vitest"
-import { keysMeet } from "../../src/internal/value/meet.ts"
 
 const { Array: List, Int, NullOr, Struct, Tuple, Union } = Schema
 const [date, utc] = [(millis: number) => new Date(millis), (millis: number) => DateTime.makeUnsafe(millis)]

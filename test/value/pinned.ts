@@ -1,8 +1,8 @@
 import { Option, Schema } from "effect"
 import { Value, Wire } from "effect-dataflow"
+import { codecOf } from "effect-dataflow/internal/value/codec"
+import { version1CodecOf } from "effect-dataflow/internal/value/version1/shape"
 import { isDeepStrictEqual } from "node:util"
-import { codecOf } from "../../src/internal/value/codec.ts"
-import { version1CodecOf } from "../../src/internal/value/version1/shape.ts"
 
 const samples: Record<string, readonly [Schema.Schema<unknown>, unknown]> = {
   integer: [Schema.Int, -7],

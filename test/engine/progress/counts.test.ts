@@ -1,8 +1,8 @@
 import { Effect } from "effect"
 import { Dataflow, Timestamp } from "effect-dataflow"
+import { Counts } from "effect-dataflow/internal/engine/progress/counts"
+import { Tally } from "effect-dataflow/internal/engine/progress/tally"
 import { expect, it } from "vitest"
-import { Counts } from "../../../src/internal/engine/progress/counts.ts"
-import { Tally } from "../../../src/internal/engine/progress/tally.ts"
 import { random } from "../../support/random.ts"
 
 const sorted = (model: Map<number, number>) => [...model].filter(([, count]) => count !== 0).sort(([a], [b]) => a - b)

@@ -1,5 +1,5 @@
 import { Timestamp } from "effect-dataflow"
-import type { Topology } from "../../../src/internal/engine/progress/topology.ts"
+import type { Topology } from "effect-dataflow/internal/engine/progress/topology"
 
 /** A graph in the format of the oracle files, whose times and summaries are arrays of integers. */
 export interface Graph {

@@ -1,9 +1,9 @@
 import { Timestamp } from "effect-dataflow"
+import { findStuckCycle } from "effect-dataflow/internal/engine/progress/cycles"
+import { ForwardTracker } from "effect-dataflow/internal/engine/progress/forwardTracker"
+import type { Arc, Level, Topology } from "effect-dataflow/internal/engine/progress/topology"
+import { trackerOf } from "effect-dataflow/internal/engine/progress/tracker"
 import { expect, it } from "vitest"
-import { findStuckCycle } from "../../../src/internal/engine/progress/cycles.ts"
-import { ForwardTracker } from "../../../src/internal/engine/progress/forwardTracker.ts"
-import type { Arc, Level, Topology } from "../../../src/internal/engine/progress/topology.ts"
-import { trackerOf } from "../../../src/internal/engine/progress/tracker.ts"
 import { type Random, random } from "../../support/random.ts"
 import { flatten } from "./graph.ts"
 

@@ -1,12 +1,12 @@
 import { Effect, Schema } from "effect"
 import { Columnar } from "effect-dataflow"
+import { readHybrid } from "effect-dataflow/internal/io/formats/parquet/hybrid"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
 import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import { readFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
-import { readHybrid } from "../../../src/internal/io/formats/parquet/hybrid.ts"
 import { random } from "../../support/random.ts"
 import { chunksOf, failure, fixture, read, recordsOf, scratch, write } from "./support.ts"
 

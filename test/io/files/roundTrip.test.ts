@@ -1,11 +1,11 @@
 /** Whatever a text sink writes, its source reads back the same. */
 import { BigDecimal, DateTime, Effect, Option, Schema } from "effect"
 import { Stream } from "effect-dataflow"
+import { csvEncoding } from "effect-dataflow/internal/io/formats/csv/encode"
+import { ndjsonEncoding } from "effect-dataflow/internal/io/formats/jsonEncode"
 import * as Files from "effect-dataflow/node/Files"
 import { readFileSync, statSync } from "node:fs"
 import { describe, expect, it } from "vitest"
-import { csvEncoding } from "../../../src/internal/io/formats/csv/encode.ts"
-import { ndjsonEncoding } from "../../../src/internal/io/formats/jsonEncode.ts"
 import { deployment } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
 import { exactly, generateRow } from "../../support/schemas.ts"

@@ -1,11 +1,11 @@
 import { Effect, Queue } from "effect"
+import { DecodeError } from "effect-dataflow/DataflowError"
+import { type Channel, ConnectionError } from "effect-dataflow/node/internal/network/channel"
+import { farewellFrame } from "effect-dataflow/node/internal/network/connection"
+import { type Frame, FrameReader, FrameWriter } from "effect-dataflow/node/internal/network/frames"
+import { answer, compare, type Hello, introduce } from "effect-dataflow/node/internal/network/handshake"
 import { readFileSync } from "node:fs"
 import { describe, expect, it } from "vitest"
-import { DecodeError } from "../../../src/DataflowError.ts"
-import { type Channel, ConnectionError } from "../../../src/node/internal/network/channel.ts"
-import { farewellFrame } from "../../../src/node/internal/network/connection.ts"
-import { type Frame, FrameReader, FrameWriter } from "../../../src/node/internal/network/frames.ts"
-import { answer, compare, type Hello, introduce } from "../../../src/node/internal/network/handshake.ts"
 import { type Random, random } from "../../support/random.ts"
 
 const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex")

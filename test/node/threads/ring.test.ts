@@ -1,8 +1,8 @@
 import { Deferred, Effect, Fiber } from "effect"
+import { PeerError } from "effect-dataflow/DataflowError"
+import { allocateLink, RingLink } from "effect-dataflow/internal/driver/thread/link"
+import { allocateRing, RingReader, RingWriter } from "effect-dataflow/internal/driver/thread/ring"
 import { expect, it } from "vitest"
-import { PeerError } from "../../../src/DataflowError.ts"
-import { allocateLink, RingLink } from "../../../src/internal/driver/thread/link.ts"
-import { allocateRing, RingReader, RingWriter } from "../../../src/internal/driver/thread/ring.ts"
 import { type Random, random } from "../../support/random.ts"
 
 const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex")

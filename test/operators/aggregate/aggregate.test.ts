@@ -1,7 +1,7 @@
 import { Schema } from "effect"
 import { Aggregate, Wire } from "effect-dataflow"
+import { codecOf } from "effect-dataflow/internal/value/codec"
 import { expect, it } from "vitest"
-import { codecOf } from "../../../src/internal/value/codec.ts"
 import { type Random, random } from "../../support/random.ts"
 
 const Row = Schema.Struct({ at: Schema.Int, x: Schema.Number, tag: Schema.NullOr(Schema.String), big: Schema.BigInt })

@@ -1,7 +1,7 @@
 import { BigDecimal, DateTime, Duration, Option, Schema } from "effect"
 import { Aggregate, Key, Wire } from "effect-dataflow"
+import { codecOf } from "effect-dataflow/internal/value/codec"
 import { expect, expectTypeOf, it } from "vitest"
-import { codecOf } from "../../../src/internal/value/codec.ts"
 import { type Random, random } from "../../support/random.ts"
 
 const Row = Schema.Struct({

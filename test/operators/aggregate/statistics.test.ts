@@ -1,8 +1,8 @@
 import { BigDecimal, Duration, Effect, Option, Schema } from "effect"
 import { Aggregate, Collection, Key, Source, Stream, Window, Wire } from "effect-dataflow"
+import { codecOf } from "effect-dataflow/internal/value/codec"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, expectTypeOf, it } from "vitest"
-import { codecOf } from "../../../src/internal/value/codec.ts"
 import { everywhere } from "../../support/deployments.ts"
 import { type Random, random } from "../../support/random.ts"
 

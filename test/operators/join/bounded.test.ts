@@ -1,11 +1,11 @@
 /** Joins and keyed operators behind a reader that stands still, and on records in any order. Work is counted. */
 import { Effect, Metric, Schema, Stream as EffectStream } from "effect"
 import { Aggregate, Join, Keyed, Source, Stream } from "effect-dataflow"
+import { Spans } from "effect-dataflow/internal/operators/join/spans"
+import { WaitingRecords } from "effect-dataflow/internal/operators/record/waitingRecords"
+import { Tree } from "effect-dataflow/internal/state/orderedIndex"
 import * as Testing from "effect-dataflow/Testing"
 import { describe, expect, it } from "vitest"
-import { Spans } from "../../../src/internal/operators/join/spans.ts"
-import { WaitingRecords } from "../../../src/internal/operators/record/waitingRecords.ts"
-import { Tree } from "../../../src/internal/state/orderedIndex.ts"
 import { containers, deployment } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
 

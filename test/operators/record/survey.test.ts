@@ -1,5 +1,5 @@
+import { survey } from "effect-dataflow/internal/operators/record/survey"
 import { expect, it } from "vitest"
-import { survey } from "../../../src/internal/operators/record/survey.ts"
 import { random } from "../../support/random.ts"
 
 it("finds the range of event times, and whether any is invalid or late, as a look at each one does", () => {
