@@ -1,4 +1,4 @@
-/** The logs example as it is launched. It needs no server, but takes several seconds. */
+/** The logs example as it is launched. */
 import { execFile } from "node:child_process"
 import * as Fs from "node:fs"
 import { promisify } from "node:util"

@@ -5,13 +5,13 @@ import * as Threads from "effect-dataflow/node/Threads"
 import { readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, it } from "vitest"
+import { open } from "../driver/board.ts"
+import { endless, faulty, inputOf, named, parts, service } from "../driver/entry.ts"
+import { multiset, programs } from "../driver/programs.ts"
+import { everyTurns, makeDisk, silently, survives } from "../driver/support.ts"
 import { scratch } from "../io/files/support.ts"
-import { open } from "./board.ts"
-import { endless, faulty, inputOf, named, parts, service } from "./entry.ts"
-import { multiset, programs } from "./programs.ts"
-import { everyTurns, makeDisk, silently, survives } from "./support.ts"
 
-const entry = new URL("./entry.ts", import.meta.url)
+const entry = new URL("../driver/entry.ts", import.meta.url)
 const { path } = scratch()
 
 it("moves runs from threads to processes to fibers", async () => {
