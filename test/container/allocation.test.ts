@@ -1,10 +1,11 @@
 import { Effect, Layer, Schema } from "effect"
 import { Allocation, Columnar, Container, Stream, Worker } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
+import { compileKernel } from "effect-dataflow/internal/container/kernel"
 import { acquireOptions, Provider } from "effect-dataflow/internal/container/provider"
-import { vectors as vectorsOf } from "effect-dataflow/internal/container/vectors"
+import { longVectors, vectors as vectorsOf } from "effect-dataflow/internal/container/vectors"
 import { expect, it } from "vitest"
-import { build } from "./generate.ts"
+import { build, finish } from "./generate.ts"
 
 const Row = Schema.Struct({ id: Schema.Int, tag: Schema.String })
 const rows = (length: number) => Array.from({ length }, (_, id) => ({ id, tag: `t${id % 7}` }))
@@ -50,6 +51,23 @@ it("fails a run that needs more than its budget", async () => {
   await expect(countersAfter(2000, Allocation.layerBudget(600))).rejects.toThrow("pass the budget of 600")
   expect((await countersAfter(2000, Allocation.layerBudget(1 << 20))).peakBytes).toBeLessThan(1 << 20)
 })
+
+it("selects from a long batch of columns within a budget that has room for one batch", () =>
+  Effect.gen(function*() {
+    const options = yield* acquireOptions
+    const selectors = [{ select: "id", numeric: true }]
+    const to = vectorsOf(selectors, longVectors)(undefined, options)
+    const kernel = compileKernel(Container.columnar(Row, options), [{ _tag: "Select", selectors }], to)
+    const [input, builder, ids] = [Columnar.fromRecords(Row, rows(8192)), to.builder!(), [] as Array<unknown>]
+    for (let isDone = false; !isDone;) {
+      isDone = kernel.run(input, builder)
+      for (const batch of finish(builder)) {
+        ids.push(...Array.from(batch.columns[0]))
+        to.release!(batch)
+      }
+    }
+    expect(ids).toEqual(rows(8192).map(({ id }) => id))
+  }).pipe(Effect.scoped, Effect.provide(Allocation.layerBudget(24 << 10)), Effect.runPromise))
 
 it.each([Container.layerArray, Container.layerColumnar, Arrow.layer])(
   "catches an operator that keeps a batch without retaining it (%#)",

@@ -117,7 +117,8 @@ export class VectorsBuilder extends Batcher<ReadonlyArray<unknown>, Vectors> {
 
   constructor(selectors: ReadonlyArray<Selector>, options: Options, batchesAtOnce: number) {
     super(options.batchSize)
-    this.longest = batchesAtOnce * options.batchSize
+    // A budget is set by the batch size, and may have no room for longer vectors.
+    this.longest = (options.allocator.policy.budget < Infinity ? 1 : batchesAtOnce) * options.batchSize
     this.selectors = selectors
     this.allocator = options.allocator
     this.slots = this.emptySlots()
