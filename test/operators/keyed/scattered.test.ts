@@ -8,12 +8,12 @@ const Event = Schema.Struct({ at: Schema.Number, key: Schema.Int })
 it.each([0, 1, 2, 3])("takes large batches out of order by time, with seed %i", async (seed) => {
   const rng = random(seed)
   const disorder = seed % 2 === 0 ? Infinity : 300
-  // One far time makes the others too close for the sort to tell apart, and some stretches are in order.
-  const events = Array.from({ length: 3000 }, (_, i) => ({
-    at: i % 1000 < 300 ? i : i - rng.below(2400) / 8,
+  // One far time makes the others too close for the sort to tell apart, and every other chunk of the source is in order.
+  const events = Array.from({ length: 7000 }, (_, i) => ({
+    at: i % 4096 < 2048 ? i : i - rng.below(2400) / 8,
     key: 0
   }))
-  if (disorder === Infinity) events[1500].at = seed === 0 ? 8e15 : -8e15
+  if (disorder === Infinity) events[3000].at = seed === 0 ? 8e15 : -8e15
   const times = Stream.fromSource(Source.fromIterable(events, { schema: Event }), { eventTime: "at", disorder }).pipe(
     Keyed.process({
       key: "key",
