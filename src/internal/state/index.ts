@@ -10,7 +10,7 @@ export type { Labelled, Manifest, ManifestEntries, SavedState } from "./manifest
 export { isSegment } from "./numbers.ts"
 export { orderedIndex, SortedValues } from "./orderedIndex.ts"
 export { addSpelled } from "./section.ts"
-export { concatenated, type Lease, type Log, logKind, memoryStore, type Store } from "./store.ts"
+export { type Lease, type Log, logKind, memoryStore, type Store } from "./store.ts"
 export type {
   Accumulators,
   Batches,

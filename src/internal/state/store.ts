@@ -2,6 +2,7 @@
 import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import { CheckpointError } from "../../DataflowError.ts"
+import { concat } from "../value/index.ts"
 
 /**
  * One run's hold on a location. Once a later lease on it has been acquired, `write` and `remove` change nothing and
@@ -41,16 +42,6 @@ export interface Log {
 /** The `kind` of the states in a manifest that belong to the log, and to no operator. */
 export const logKind = "log"
 
-export const concatenated = (pieces: ReadonlyArray<Uint8Array>): Uint8Array => {
-  const whole = new Uint8Array(pieces.reduce((length, piece) => length + piece.length, 0))
-  let at = 0
-  for (const piece of pieces) {
-    whole.set(piece, at)
-    at += piece.length
-  }
-  return whole
-}
-
 /** A location for the checkpoints of one dataflow. */
 export interface Store<R = never> {
   /** Names it in errors and logs. */
@@ -87,7 +78,7 @@ export const memoryStore = (): Store => {
       remove: (id) => fenced(() => void stored.delete(id)),
       log: {
         list: Effect.sync(() => [...parts.keys()]),
-        read: (part) => Effect.sync(() => concatenated(parts.get(part) ?? [])),
+        read: (part) => Effect.sync(() => new Uint8Array(concat(parts.get(part) ?? []))),
         append: (part, offset, bytes) =>
           fenced(() => void (offset === 0 ? parts.set(part, []) : parts).get(part)!.push(Uint8Array.from(bytes))),
         remove: (part) => fenced(() => void parts.delete(part))

@@ -14,6 +14,7 @@ export {
   sharingCode
 } from "./codegen.ts"
 export type { CommonFields, Known } from "./commonFields.ts"
+export { concat } from "./concat.ts"
 export { readBigInt, readData, writeBigInt, writeData } from "./data.ts"
 export { describeShape, identityOf } from "./describe.ts"
 export { fieldSchema, getterOf, hasField } from "./field.ts"

@@ -27,5 +27,5 @@ export {
   type ReadOptions,
   type TextFormat
 } from "./text.ts"
-export { concat, decodeUtf8, invalidText, lenient } from "./utf8.ts"
+export { decodeUtf8, invalidText, lenient } from "./utf8.ts"
 export { decoderOf, encoderOf } from "./validate.ts"

@@ -21,18 +21,6 @@ export const notUtf8 = new Problem(`the text is not UTF-8; set the encoding opti
 /** The problem of invalid bytes in a binary file's column of text. */
 export const invalidText = new Problem("the text is not UTF-8")
 
-/** The parts, one after another. A lone part is not copied. */
-export const concat = (parts: ReadonlyArray<Uint8Array>): Uint8Array => {
-  if (parts.length === 1) return parts[0]
-  const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0))
-  let at = 0
-  for (const part of parts) {
-    whole.set(part, at)
-    at += part.length
-  }
-  return whole
-}
-
 const SLOTS = 4096
 /** Copying these is many times faster than making them, which each file of a folder would do. */
 let emptySlots: Array<string> | undefined

@@ -7,7 +7,8 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { CheckpointError } from "../../../DataflowError.ts"
-import { concatenated, type Lease, type Log, type Store } from "../../state/index.ts"
+import type { Lease, Log, Store } from "../../state/index.ts"
+import { concat } from "../../value/index.ts"
 import { type ConnectorError, fail } from "../connector/index.ts"
 import { connect, type Database, ensure, isStorable } from "./database.ts"
 
@@ -114,7 +115,7 @@ const leaseOf = (database: Database, name: string, epoch: number): Lease => {
          WHERE name = $1 AND part = $2 ORDER BY start, first`,
         name,
         part
-      )).pipe(Effect.map((rows) => concatenated(rows.map(({ slice }) => slice)))),
+      )).pipe(Effect.map((rows) => concat(rows.map(({ slice }) => slice)))),
     append: (part, offset, bytes) =>
       Effect.andThen(
         offset === 0 ? stored(ensure(database, "dataflow_log", LOG_TABLE)) : Effect.void,

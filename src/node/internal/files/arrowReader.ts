@@ -5,13 +5,13 @@ import { open } from "node:fs/promises"
 import { pageOf } from "../../../internal/container/arrow/index.ts"
 import { Frames, verify } from "../../../internal/io/formats/arrow/index.ts"
 import {
-  concat,
   FileError,
   matchColumns,
   PageDecoder,
   spellingOf,
   type SpellingOptions
 } from "../../../internal/io/formats/index.ts"
+import { concat } from "../../../internal/value/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { ArrowPosition } from "./arrowPosition.ts"
 import { type Bytes, bytesOf, isPipe } from "./bytes.ts"

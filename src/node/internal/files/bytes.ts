@@ -4,7 +4,7 @@ import { open } from "node:fs/promises"
 import type { Readable } from "node:stream"
 import { isMainThread } from "node:worker_threads"
 import { createGunzip } from "node:zlib"
-import { concat } from "../../../internal/io/formats/index.ts"
+import { concat } from "../../../internal/value/index.ts"
 import { changed, STANDARD } from "./system.ts"
 
 export type Bytes = AsyncGenerator<Uint8Array, void>

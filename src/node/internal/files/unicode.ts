@@ -1,5 +1,6 @@
 /** Text in any encoding, as UTF-8 without a byte order mark. Invalid text is refused, never repaired. */
-import { concat, FileError, show } from "../../../internal/io/formats/index.ts"
+import { FileError, show } from "../../../internal/io/formats/index.ts"
+import { concat } from "../../../internal/value/index.ts"
 import { type Bytes, sniffing } from "./bytes.ts"
 
 const startsWith = (bytes: Uint8Array, start: string): boolean =>

@@ -2,10 +2,10 @@
 import * as Arrow from "@uwdata/flechette"
 import type * as Schema from "effect/Schema"
 import { arrowField } from "../../../container/arrow/index.ts"
+import { concat } from "../../../value/index.ts"
 import { blockWriter } from "../blocks.ts"
 import type { ColumnOptions } from "../columnDialect.ts"
 import type { Encoding } from "../encoding.ts"
-import { concat } from "../utf8.ts"
 import { type Block, describe, END_OF_STREAM, MAGIC, prefixOf, writeFooter } from "./frames.ts"
 
 const metadataLengthOf = (message: Uint8Array): number => 8 + prefixOf(message).length

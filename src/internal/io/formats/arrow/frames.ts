@@ -4,7 +4,7 @@
  *
  * Frames are FlatBuffers. Their offsets are relative, so one can be made to point into a copy of another.
  */
-import { concat } from "../utf8.ts"
+import { concat } from "../../../value/index.ts"
 
 export const MAGIC: Uint8Array = Uint8Array.from("ARROW1", (letter) => letter.charCodeAt(0))
 export const END_OF_STREAM: Uint8Array = Uint8Array.of(255, 255, 255, 255, 0, 0, 0, 0)

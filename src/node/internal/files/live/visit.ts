@@ -5,7 +5,8 @@
  * print, and each later read takes in the end of the one before. So two files are never spliced.
  */
 import { type FileHandle, open, stat } from "node:fs/promises"
-import { concat, CR, LF } from "../../../../internal/io/formats/index.ts"
+import { CR, LF } from "../../../../internal/io/formats/index.ts"
+import { concat } from "../../../../internal/value/index.ts"
 import type { Chunk } from "../../../../Source.ts"
 import { type Bytes, gunzipped, READ_BYTES } from "../bytes.ts"
 import type { FileReader, Reading } from "../reader.ts"
