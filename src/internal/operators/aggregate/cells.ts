@@ -80,3 +80,26 @@ export class Cells {
 }
 
 export const notInvertible = (): Error => new Error("this aggregate cannot take a record away")
+
+/** Cells, and for the few groups that need it a rest, which holds what the cells cannot. */
+export class CellsWithRests<R> extends Cells {
+  protected readonly rests: Map<number, R> = new Map()
+
+  override isFlat(group: number): boolean {
+    return this.rests.size === 0 || !this.rests.has(group)
+  }
+
+  override get isAllFlat(): boolean {
+    return this.rests.size === 0
+  }
+
+  override reset(group: number): void {
+    super.reset(group)
+    if (this.rests.size > 0) this.rests.delete(group)
+  }
+
+  override clear(): void {
+    super.clear()
+    if (this.rests.size > 0) this.rests.clear()
+  }
+}

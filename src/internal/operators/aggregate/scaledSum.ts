@@ -7,7 +7,7 @@ import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
 import { misfit, normalDecimal, normalDuration, refuse } from "../../value/index.ts"
 import { unwrap } from "./absence.ts"
-import { Cells } from "./cells.ts"
+import { CellsWithRests } from "./cells.ts"
 import type { Batch, Table } from "./types.ts"
 
 /** Infinite spans are counted, so that they can be taken away again. */
@@ -36,9 +36,8 @@ export interface Summing {
 }
 
 /** A group's cells are the integer, its scale, and how many values the group has. */
-abstract class ScaledSumTable<B> extends Cells implements Table<B | null, PartialScaledSum> {
+abstract class ScaledSumTable<B> extends CellsWithRests<Rest> implements Table<B | null, PartialScaledSum> {
   protected readonly options: Summing
-  protected readonly rests: Map<number, Rest> = new Map()
 
   constructor(options: Summing) {
     super(3)
@@ -93,16 +92,6 @@ abstract class ScaledSumTable<B> extends Cells implements Table<B | null, Partia
 
   override get isAllFlat(): boolean {
     return false
-  }
-
-  override reset(group: number): void {
-    super.reset(group)
-    if (this.rests.size > 0) this.rests.delete(group)
-  }
-
-  override clear(): void {
-    super.clear()
-    if (this.rests.size > 0) this.rests.clear()
   }
 
   /** Adds `units / 10^scale`, `weight` times. `units` must be an integer. */

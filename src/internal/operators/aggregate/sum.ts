@@ -8,7 +8,7 @@ import * as Duration from "effect/Duration"
 import * as Schema from "effect/Schema"
 import { misfit, refuse } from "../../value/index.ts"
 import { unwrap } from "./absence.ts"
-import { Cells } from "./cells.ts"
+import { CellsWithRests } from "./cells.ts"
 import { Rest, roundingError, SavedRest } from "./exact.ts"
 import type { Batch, Table } from "./types.ts"
 
@@ -34,8 +34,7 @@ const notAddable = (value: unknown): Error => {
 }
 
 /** A group's cells are `high`, `low` and how many values it has. */
-export class SumTable extends Cells implements Table<Total, PartialSum> {
-  private readonly rests: Map<number, Rest> = new Map()
+export class SumTable extends CellsWithRests<Rest> implements Table<Total, PartialSum> {
   /** The values are integers that may be absent, for which `NaN` then stands. */
   declare private readonly packed: boolean
 
@@ -95,24 +94,6 @@ export class SumTable extends Cells implements Table<Total, PartialSum> {
     if (rest.bigints === 0) return rest.round(cells[3 * group], cells[3 * group + 1])
     if (rest.bigints !== count) throw refuse("a sum cannot mix numbers and bigints")
     return rest.integer
-  }
-
-  override isFlat(group: number): boolean {
-    return this.restIfAny(group) === undefined
-  }
-
-  override get isAllFlat(): boolean {
-    return this.rests.size === 0
-  }
-
-  override reset(group: number): void {
-    super.reset(group)
-    if (this.rests.size > 0) this.rests.delete(group)
-  }
-
-  override clear(): void {
-    super.clear()
-    if (this.rests.size > 0) this.rests.clear()
   }
 
   private addFloats(groups: Int32Array, values: Float64Array, length: number): void {

@@ -7,7 +7,7 @@
  */
 import * as Schema from "effect/Schema"
 import { refuse } from "../../value/index.ts"
-import { Cells } from "./cells.ts"
+import { CellsWithRests } from "./cells.ts"
 import { roundingError } from "./exact.ts"
 import { durationOfNanos, type Measure } from "./measure.ts"
 import {
@@ -40,10 +40,9 @@ export interface Spread {
   readonly population: boolean
 }
 
-class VarianceTable extends Cells implements Table<unknown, PartialVariance> {
+class VarianceTable extends CellsWithRests<Moments> implements Table<unknown, PartialVariance> {
   private readonly measure: Measure
   private readonly spread: Spread
-  private readonly rests: Map<number, Moments> = new Map()
 
   constructor(measure: Measure, spread: Spread) {
     super(WIDTH)
@@ -102,26 +101,8 @@ class VarianceTable extends Cells implements Table<unknown, PartialVariance> {
     throw refuse(`${name} has no standard deviation: a duration is infinite, or was removed without being added`)
   }
 
-  override isFlat(group: number): boolean {
-    return this.rests.size === 0 || !this.rests.has(group)
-  }
-
-  override get isAllFlat(): boolean {
-    return this.rests.size === 0
-  }
-
   override bytesAt(group?: number): number {
     return super.bytesAt() + (group === undefined || this.isFlat(group) ? 0 : 160)
-  }
-
-  override reset(group: number): void {
-    super.reset(group)
-    if (this.rests.size > 0) this.rests.delete(group)
-  }
-
-  override clear(): void {
-    super.clear()
-    if (this.rests.size > 0) this.rests.clear()
   }
 
   private addValue(group: number, value: unknown, weight: number): void {
