@@ -10,6 +10,8 @@ import { dot, makePlan, mermaid, orRefuse, render } from "./internal/engine/grap
 import { containerTypes, orGraphError } from "./internal/engine/runtime/index.ts"
 
 export type { Explanation, Holder } from "./internal/driver/explain.ts"
+export { layerMonitor, Monitor, snapshots } from "./internal/driver/observe/monitor.ts"
+export { Snapshot } from "./internal/driver/observe/snapshot.ts"
 
 const draw = (description: Description, syntax: typeof mermaid): Effect.Effect<string, GraphError> =>
   Effect.scoped(Effect.gen(function*() {
