@@ -9,6 +9,7 @@ import { join } from "node:path"
 import { fileURLToPath } from "node:url"
 import { build } from "rolldown"
 import { Visitor } from "rolldown/utils"
+import { buildPage } from "./page.mjs"
 
 const src = fileURLToPath(new URL("../src", import.meta.url))
 const network = join(src, "node/internal/network")
@@ -49,6 +50,15 @@ const narrowText = {
   }
 }
 
+/** The dashboard's page becomes a constant, which a user's bundler carries along like any other. */
+const builtPage = {
+  name: "built-page",
+  load: async (id) =>
+    id === join(src, "node/internal/dashboard/page.ts")
+      ? `export const loadPage = async () => (${JSON.stringify(await buildPage())})`
+      : null
+}
+
 /** `internals` are further modules that can be imported from `dir`, by their paths under src/ without the extension. */
 export const bundle = async (dir, internals = []) => {
   const index = readFileSync(join(src, "index.ts"), "utf8")
@@ -64,7 +74,7 @@ export const bundle = async (dir, internals = []) => {
     external: (id) => !id.startsWith(".") && !id.startsWith(src),
     platform: "neutral",
     checks: { bundlerTimings: false },
-    plugins: [pureDefinitions, narrowText],
+    plugins: [builtPage, pureDefinitions, narrowText],
     output: {
       dir,
       chunkFileNames: "internal/[name].bundle.js",

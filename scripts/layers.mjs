@@ -41,6 +41,7 @@ const layers = [
   {
     "node/internal/files": ["node/ArrowFiles", "node/Files", "node/Parquet"],
     "node/internal/threads": ["node/Preload", "node/Threads"],
+    "node/internal/dashboard": ["node/Dashboard"],
     "node/internal/kafka": ["node/Kafka"],
     "node/internal/replication": ["node/Replication"],
     "node/internal/nats": ["node/Nats"]

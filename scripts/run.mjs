@@ -5,7 +5,7 @@ import { join } from "node:path"
 import { pathToFileURL } from "node:url"
 import { built, root } from "./builds.mjs"
 
-const sources = ["src", "examples", "bench", "scripts", "tsconfig.json", "tsconfig.run.json"]
+const sources = ["src", "dashboard", "examples", "bench", "scripts", "tsconfig.json", "tsconfig.run.json"]
 
 const folder = await built("run", sources, async (draft) => {
   const { execFileSync } = await import("node:child_process")

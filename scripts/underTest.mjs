@@ -20,7 +20,7 @@ const importedInternals = () => {
 export const underTest = () => {
   const internals = importedInternals()
   const name = `test-${createHash("sha256").update(internals.join()).digest("hex").slice(0, 8)}`
-  return built(name, ["src", "scripts"], async (draft) => {
+  return built(name, ["src", "dashboard", "scripts"], async (draft) => {
     const { bundle } = await import("./bundle.mjs")
     await bundle(draft, internals)
     const paths = { "effect-dataflow": ["./index.js"], "effect-dataflow/*": ["./*.js"] }
