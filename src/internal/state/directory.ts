@@ -9,7 +9,7 @@ import { KeyIndex, lesserKeyOf, type Shape } from "../value/index.ts"
 import { withRoom } from "./ids.ts"
 
 /** Fewer keys than this are cheap to enter again. */
-const leastToKeep = 1024
+const leastToKeep = 64
 /** Codes are remembered once there has been a row for every so many of them, which pays for the memory. */
 const codesPerRow = 16
 /** Fewer ids than this stay in the cache. */

@@ -20,7 +20,17 @@ export { describeShape, identityOf } from "./describe.ts"
 export { fieldSchema, getterOf, hasField } from "./field.ts"
 export { deferred, fitsOf, holdsOf, isNullish, memberOf, membersOf, presenceOf, unfit } from "./fit.ts"
 export * as Hash from "./hash.ts"
-export { type Hasher, hashInt32, hashNumber, keyGroupOf, keyGroups, spell, workerOf, workerOfGroup } from "./hash.ts"
+export {
+  type Hasher,
+  hashInt32,
+  hashNumber,
+  hashString,
+  keyGroupOf,
+  keyGroups,
+  spell,
+  workerOf,
+  workerOfGroup
+} from "./hash.ts"
 export { hasherOf } from "./hasher.ts"
 export { KeyIndex } from "./keyIndex.ts"
 export { keysMeet, type Meeting } from "./meet.ts"

@@ -1,13 +1,18 @@
 /** Fewer cells than this stay in the processor's cache. */
 const leastToPreload = 1 << 15
 
+/** What `preload` has read, which is kept only so that the reading is not optimized away. */
+const preloaded = new Float64Array(1)
+
+const preload = (cells: Float64Array, width: number, groups: Int32Array, length: number): void => {
+  for (let i = 0; i < length; i++) preloaded[0] = cells[groups[i] * width]
+}
+
 /** A fixed number of floats for each group, side by side, which start at zero. */
 export class Cells {
   declare protected cells: Float64Array
   declare readonly width: number
   private reserved: number = 0
-  /** What `preload` has read, which is kept only so that the reading is not optimized away. */
-  preloaded: number = 0
 
   constructor(width: number) {
     this.width = width
@@ -38,11 +43,7 @@ export class Cells {
 
   /** Brings some groups into the processor's cache, in a loop so short that they all wait for memory together. */
   preload(groups: Int32Array, length: number): void {
-    const { cells, width } = this
-    if (this.reserved < leastToPreload) return
-    let sum = 0
-    for (let i = 0; i < length; i++) sum += cells[groups[i] * width]
-    this.preloaded = sum | 0
+    if (this.reserved >= leastToPreload) preload(this.cells, this.width, groups, length)
   }
 
   /** Copies the cells of each group to `out`, the first's at `at` and each next one's `stride` further on. */

@@ -2,9 +2,11 @@
 import type * as Operator from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { addSpelled, withRoom } from "../../state/index.ts"
+import { Dictionaries } from "./codebook.ts"
+import { vectorsOf } from "./forward.ts"
 import { addKeys, type Grouping, isKeyed, keysOf, tableOptions } from "./groups.ts"
 import { keysIn, Unpacker } from "./packing.ts"
-import { Rows, type Shipment } from "./shipments.ts"
+import { Keys, Rows, type Shipment } from "./shipments.ts"
 import type { Table } from "./types.ts"
 
 /** The keys of one time. */
@@ -15,6 +17,7 @@ export class Epochs {
   readonly accumulators: Table<unknown>
   private readonly grouping: Grouping
   private readonly unpacker: Unpacker
+  private readonly dictionaries: Dictionaries = new Dictionaries()
   private ids: Int32Array = new Int32Array(0)
 
   constructor(grouping: Grouping, context: Operator.Context<unknown>) {
@@ -47,20 +50,17 @@ export class Epochs {
   }
 
   /** Rows that have not left this worker may still have their keys as strings. */
-  receive(epoch: Epoch, shipment: Shipment, strings?: ReadonlyArray<unknown>): void {
-    if (shipment instanceof Rows) return this.addRows(epoch, shipment, strings)
+  receive(epoch: Epoch, shipment: Shipment, sender: number, strings?: ReadonlyArray<unknown>): void {
+    if (shipment instanceof Rows) return this.addRows(epoch, shipment, sender, strings)
     const keys = keysIn(shipment)
-    this.unpacker.merge(shipment, this.idsOf(epoch, keys, keys.length))
+    epoch.addAll(keys, keys.length, this.ids = withRoom(this.ids, keys.length))
+    this.unpacker.merge(shipment, this.ids)
   }
 
-  private addRows(epoch: Epoch, { columns, keys, length }: Rows, strings: ReadonlyArray<unknown> | undefined): void {
-    if (keys instanceof Float64Array) this.idsOf(epoch, keys, length)
-    else addSpelled(epoch, keys, length, strings, this.ids = withRoom(this.ids, length))
+  private addRows(epoch: Epoch, rows: Rows, sender: number, strings: ReadonlyArray<unknown> | undefined): void {
+    const { columns, form, keys, length } = rows
+    if (form !== Keys.spellings) return this.add(epoch, vectorsOf(rows, columns.length, sender, this.dictionaries))
+    addSpelled(epoch, keys as Int32Array, length, strings, this.ids = withRoom(this.ids, length))
     this.accumulators.add(this.ids, columns, length)
-  }
-
-  private idsOf(epoch: Epoch, keys: ArrayLike<unknown>, length: number): Int32Array {
-    epoch.addAll(keys, length, this.ids = withRoom(this.ids, length))
-    return this.ids
   }
 }

@@ -3,14 +3,16 @@
  *
  * Where few keys repeat within a time, combining has every worker look up nearly every key. So forwarding starts after a
  * time that had many keys and few records for each, and stops as soon as keys are seen to repeat. It takes only batches
- * of numbers, whose keys are numbers or short strings.
+ * of numbers, whose keys are numbers, strings from a shared dictionary or, outside windows, short strings.
  */
 import type { Context } from "../../../Operator.ts"
 import type { Vectors } from "../../../Vectors.ts"
 import { gatherF64, gatherValues, groupRows } from "../../container/index.ts"
+import { withRoom } from "../../state/index.ts"
 import { hashNumber, spell, workerOf } from "../../value/index.ts"
+import { Codebook, type Dictionaries } from "./codebook.ts"
 import { type Grouping, isKeyed, keysOf } from "./groups.ts"
-import type { Rows, Shipments } from "./shipments.ts"
+import { Keys, type Rows, type Shipments } from "./shipments.ts"
 
 const pickSpellings = (source: Int32Array, rows: Uint32Array, from: number, target: Int32Array): void => {
   for (let at = 0, i = from; at < target.length; at += 3, i++) {
@@ -21,7 +23,11 @@ const pickSpellings = (source: Int32Array, rows: Uint32Array, from: number, targ
   }
 }
 
-/** The rows are lent for the call. Those that stay on this worker come with their keys, if those are strings. */
+const routeNumbers = (keys: Float64Array, length: number, peers: number, targets: Uint16Array): void => {
+  for (let i = 0; i < length; i++) targets[i] = workerOf(hashNumber(keys[i]), peers)
+}
+
+/** The rows are lent for the call. Those that stay on this worker come with their keys, if those are spelled. */
 type Deliver = (rows: Rows, strings: ReadonlyArray<unknown> | undefined) => void
 
 /** What one time has in this worker's table. */
@@ -35,6 +41,8 @@ export interface Tally {
 const leastRepeats = 4
 /** A worker's share of a batch says little about its keys if it is fewer records than this. */
 const leastShare = 32
+/** The first time is judged once it has this many batches of keys, since it may be a long one. */
+const firstBatches = 2
 
 export class Forwarder {
   private readonly grouping: Grouping
@@ -43,7 +51,9 @@ export class Forwarder {
   private readonly batchSize: number
   private readonly shipments: Shipments
   private readonly isPossible: boolean
+  private readonly codebook: Codebook
   private isOn: boolean = false
+  private hasJudged: boolean = false
   /** The time of the last batch, until it has been judged. */
   private last: Tally | undefined = undefined
   private targets: Uint16Array = new Uint16Array(0)
@@ -55,16 +65,18 @@ export class Forwarder {
     this.peers = peers
     this.batchSize = batchSize
     this.shipments = shipments
+    this.codebook = new Codebook(peers)
     this.isPossible = peers > 1 && isKeyed(grouping) && !shipments.isBudgeted
   }
 
-  /** Forwards a batch of this time, whose last column is its keys. False if it is to be combined instead. */
-  offer(batch: Vectors, tally: Tally, deliver: Deliver): boolean {
+  /** Forwards a batch of this time, with its event times as a last column if given. False if it is to be combined. */
+  offer(batch: Vectors, times: Float64Array | undefined, tally: Tally, deliver: Deliver): boolean {
     if (!this.isPossible) return false
     if (this.last !== undefined && this.last !== tally) this.judge(this.last)
     this.last = tally
+    if (!this.hasJudged && tally.keys.size >= firstBatches * this.batchSize) this.isOn = this.hasJudged = true
     if (tally.records > 0 && tally.records >= leastRepeats * tally.keys.size) this.isOn = false
-    const kept = this.isOn ? this.split(batch, deliver) : undefined
+    const kept = this.isOn ? this.split(batch, times, deliver) : undefined
     tally.records += kept ?? batch.length
     if (kept === undefined) return false
     // A hot key of another worker's shows only in how little of a batch stays here.
@@ -77,26 +89,35 @@ export class Forwarder {
   judge(tally: Tally): void {
     if (tally !== this.last) return
     this.isOn = tally.keys.size >= this.batchSize && tally.records < leastRepeats * tally.keys.size
+    this.hasJudged = true
     this.last = undefined
     tally.records = 0
   }
 
-  /** Gives how many records stayed here, or `undefined`, having done nothing, if the batch is not of the kind taken. */
-  private split(batch: Vectors, deliver: Deliver): number | undefined {
+  /** Gives how many records stayed here, or `undefined`, having sent nothing, if the batch is not of the kind taken. */
+  private split(batch: Vectors, times: Float64Array | undefined, deliver: Deliver): number | undefined {
     const { columns, length } = batch
-    const [values, keys] = [columns.slice(0, -1), keysOf(this.grouping, batch)!]
-    if (!values.every((column) => column instanceof Float64Array) || !this.route(keys, length)) return undefined
-    const spelled = !(keys instanceof Float64Array)
+    const values = [...columns.slice(0, this.grouping.plan.columns.length), ...times === undefined ? [] : [times]]
+    if (!values.every((column) => column instanceof Float64Array)) return undefined
+    if (this.targets.length < length) this.targets = new Uint16Array(length)
+    const coded = batch.coded?.[this.grouping.plan.columns.length]
+    const isCoded = coded !== undefined && this.codebook.route(coded, length, this.targets)
+    const keys = isCoded ? [] : keysOf(this.grouping, batch)!
+    const form = isCoded ? Keys.codes : keys instanceof Float64Array ? Keys.numbers : Keys.spellings
+    if (form === Keys.numbers) routeNumbers(keys as Float64Array, length, this.peers, this.targets)
+    else if (form === Keys.spellings && (times !== undefined || !this.routeSpellings(keys, length))) return undefined
     const { rows, starts } = groupRows(this.targets, length, this.peers)
     for (let owner = 0; owner < this.peers; owner++) {
       const [from, count] = [starts[owner], starts[owner + 1] - starts[owner]]
       if (count === 0) continue
-      const part = this.shipments.rows(owner, count, spelled)
+      const part = this.shipments.rows(owner, count, form)
       values.forEach((column, at) => gatherF64(column, rows, from, count, part.columns[at]))
-      if (spelled) pickSpellings(this.spellings, rows, from, part.keys as Int32Array)
-      else gatherF64(keys, rows, from, count, part.keys as Float64Array)
+      if (form === Keys.codes) this.codebook.fill(part, rows, from)
+      else if (form === Keys.spellings) pickSpellings(this.spellings, rows, from, part.keys as Int32Array)
+      else gatherF64(keys as Float64Array, rows, from, count, part.keys as Float64Array)
       try {
-        deliver(part, spelled && owner === this.worker ? gatherValues(keys, rows, from, count) : undefined)
+        const hasStrings = form === Keys.spellings && owner === this.worker
+        deliver(part, hasStrings ? gatherValues(keys as ReadonlyArray<unknown>, rows, from, count) : undefined)
       } finally {
         part.lease.release()
       }
@@ -104,16 +125,9 @@ export class Forwarder {
     return starts[this.worker + 1] - starts[this.worker]
   }
 
-  private route(keys: Vectors["columns"][number], length: number): boolean {
-    if (this.targets.length < length) {
-      this.targets = new Uint16Array(length)
-      this.spellings = new Int32Array(3 * length)
-    }
-    const { peers, spellings, targets } = this
-    if (keys instanceof Float64Array) {
-      for (let i = 0; i < length; i++) targets[i] = workerOf(hashNumber(keys[i]), peers)
-      return true
-    }
+  private routeSpellings(keys: Vectors["columns"][number], length: number): boolean {
+    const { peers, targets } = this
+    const spellings = this.spellings = withRoom(this.spellings, 3 * length)
     for (let i = 0; i < length; i++) {
       const key = keys[i]
       if (typeof key !== "string") return false
@@ -123,4 +137,12 @@ export class Forwarder {
     }
     return true
   }
+}
+
+/** Forwarded rows whose keys are numbers or codes, as the batch of `width` values and a key that they were. */
+export const vectorsOf = (rows: Rows, width: number, sender: number, dictionaries: Dictionaries): Vectors => {
+  const [{ keys, length }, values] = [rows, rows.columns.slice(0, width)]
+  if (keys instanceof Float64Array) return { length, columns: [...values, keys], coded: undefined }
+  const coded = [...values.map(() => undefined), dictionaries.keysOf(rows, sender)]
+  return { length, columns: [...values, []], coded }
 }

@@ -121,11 +121,25 @@ export const keysOf = (grouping: Grouping, batch: Vectors): Vectors["columns"][n
   return keys
 }
 
-/** Adds the keys of a batch that has some to a section, and writes their ids to `out`. */
-export const addKeys = <L>({ plan }: Grouping, batch: Vectors, section: Section<L, unknown>, out: Int32Array): void => {
-  const coded = batch.coded?.[plan.columns.length]
-  if (coded === undefined) section.addAll(batch.columns[plan.columns.length], batch.length, out)
-  else section.addCoded(coded, batch.length, out)
+/** Adds the keys of some rows of a batch that has keys to a section, and writes their ids to the same rows of `out`. */
+export const addKeys = <L>(
+  { plan }: Grouping,
+  batch: Vectors,
+  section: Section<L, unknown>,
+  out: Int32Array,
+  from: number = 0,
+  to: number = batch.length
+): void => {
+  const [coded, column] = [batch.coded?.[plan.columns.length], batch.columns[plan.columns.length]]
+  const ids = from === 0 ? out : out.subarray(from)
+  if (coded !== undefined) {
+    section.addCoded(
+      from === 0 ? coded : { codes: coded.codes.subarray(from), dictionary: coded.dictionary },
+      to - from,
+      ids
+    )
+  } else if (from === 0) section.addAll(column, to, ids)
+  else section.addAll(column instanceof Float64Array ? column.subarray(from) : column.slice(from, to), to - from, ids)
 }
 
 /** What a table needs to hold the groups, with new accumulators. */

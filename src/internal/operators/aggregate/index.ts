@@ -1,7 +1,9 @@
 /** Aggregates, and the operators that apply them to each time. */
 export { isAbsent } from "./absence.ts"
 export { inWords } from "./all.ts"
+export { Dictionaries } from "./codebook.ts"
 export { type AnyKey, columnOf, describeKey, rankOf } from "./column.ts"
+export { Forwarder, type Tally, vectorsOf } from "./forward.ts"
 export {
   addKeys,
   type Grouping,
@@ -18,6 +20,6 @@ export { keysIn, Packer, Unpacker } from "./packing.ts"
 export * as PerTime from "./perTime.ts"
 export type { AccumulateOptions, AggregateOptions, KeyFields } from "./perTime.ts"
 export { acknowledger, readReceipts, receiptContract, receiptFormat } from "./receipts.ts"
-export { type Shipment, shipmentFormat, type States, toOwner } from "./shipments.ts"
+export { Rows, type Shipment, shipmentFormat, type Shipments, type States, toOwner } from "./shipments.ts"
 export { Slicer } from "./slicer.ts"
 export type { Column, Records } from "./types.ts"

@@ -34,6 +34,12 @@ const readFloats = (reader: Wire.Reader): Float64Array => {
   return floats
 }
 
+/** How rows hold their keys: a float for each, the three integers of its spelling, or a code. */
+export const Keys = { numbers: 1, spellings: 2, codes: 3 } as const
+export type Keys = typeof Keys[keyof typeof Keys]
+
+const noEntries: ReadonlyArray<string> = []
+
 /** Records that were not combined, in one pooled buffer: a column of floats for each value, and then the keys. */
 export class Rows {
   declare readonly owner: number
@@ -41,11 +47,14 @@ export class Rows {
   declare readonly lease: Lease
   declare readonly cells: Float64Array
   declare readonly columns: ReadonlyArray<Float64Array>
-  /** A float for each, or the three integers of its spelling. */
-  declare readonly keys: Float64Array | Int32Array
+  declare readonly form: Keys
+  declare readonly keys: Float64Array | Int32Array | Uint32Array
+  /** With codes, what their dictionary has gained, and the code of the first of those. At 0 it is a new dictionary. */
+  entries: ReadonlyArray<string> = noEntries
+  first: number = 0
 
-  constructor(allocator: Allocator, owner: number, length: number, width: number, spelled: boolean) {
-    const size = cellsFor(length, width, spelled)
+  constructor(allocator: Allocator, owner: number, length: number, width: number, form: Keys) {
+    const size = cellsFor(length, width, form)
     const [lease, cells] = Lease.use(allocator, (lease) => [lease, lease.take(Float64Array, size)] as const)
     const column = (at: number): Float64Array => cells.subarray(at * length, (at + 1) * length)
     this.owner = owner
@@ -53,39 +62,43 @@ export class Rows {
     this.lease = lease
     this.cells = cells.subarray(0, size)
     this.columns = Array.from({ length: width }, (_, at) => column(at))
-    this.keys = spelled ? new Int32Array(cells.buffer, 8 * width * length, 3 * length) : column(width)
+    this.form = form
+    this.keys = form === Keys.numbers
+      ? column(width)
+      : form === Keys.codes
+      ? new Uint32Array(cells.buffer, 8 * width * length, length)
+      : new Int32Array(cells.buffer, 8 * width * length, 3 * length)
   }
 }
 
-const cellsFor = (length: number, width: number, spelled: boolean): number =>
-  width * length + (spelled ? Math.ceil(1.5 * length) : length)
+const cellsFor = (length: number, width: number, form: Keys): number =>
+  width * length + Math.ceil(length * (form === Keys.numbers ? 1 : form === Keys.codes ? 0.5 : 1.5))
 
 export type Shipment = States | Rows
 
 const sizeOf = (shipment: Shipment): number =>
   shipment instanceof Rows ? shipment.length : shipment.keys.length + shipment.texts.length
 
-const Form = { states: 0, numbers: 1, spellings: 2 } as const
+/** What stands for states, where rows have their `Keys`. */
+const statesForm = 0
 
 /** The container, which also makes empty rows from its worker's pool. */
 export interface Shipments extends Container.Minimal<States, Shipment> {
   /** Rows wait in pooled buffers until they are read, which a budget may not have room for. */
   readonly isBudgeted: boolean
-  rows(owner: number, length: number, spelled: boolean): Rows
+  rows(owner: number, length: number, form: Keys): Rows
 }
 
 const shipments = (schema: Schema.Schema<Described>, width: number, options: Container.Options): Shipments => {
   const array = Container.array(schema, options)
-  const rows: Shipments["rows"] = (owner, length, spelled) => new Rows(options.allocator, owner, length, width, spelled)
+  const rows: Shipments["rows"] = (owner, length, form) => new Rows(options.allocator, owner, length, width, form)
   return {
     name: "shipments",
     count: sizeOf,
     isBudgeted: options.allocator.policy.budget < Infinity,
     rows,
     encode(shipment: Shipment, writer: Wire.Writer): void {
-      writer.u8(
-        shipment instanceof Rows ? shipment.keys instanceof Int32Array ? Form.spellings : Form.numbers : Form.states
-      )
+      writer.u8(shipment instanceof Rows ? shipment.form : statesForm)
       if (!(shipment instanceof Rows)) {
         const { cells, ends, starts, ...described } = shipment
         array.encode([described], writer)
@@ -93,11 +106,14 @@ const shipments = (schema: Schema.Schema<Described>, width: number, options: Con
       }
       writer.u32(shipment.owner)
       writer.u32(shipment.length)
+      writer.u32(shipment.first)
+      writer.u32(shipment.entries.length)
+      for (const entry of shipment.entries) writer.string(entry)
       writer.bytes(shipment.cells)
     },
     decode(reader: Wire.Reader): Shipment {
       const form = reader.u8()
-      if (form === Form.states) {
+      if (form === statesForm) {
         const decoded = array.decode(reader)
         const [described] = array.read(decoded)
         array.release(decoded)
@@ -106,12 +122,15 @@ const shipments = (schema: Schema.Schema<Described>, width: number, options: Con
         const [starts, ends, cells] = [readFloats(reader), readFloats(reader), readFloats(reader)]
         return { owner, keys, texts, starts, ends, states, cells }
       }
-      if (form !== Form.numbers && form !== Form.spellings) {
+      if (form !== Keys.numbers && form !== Keys.spellings && form !== Keys.codes) {
         throw reader.error(`a shipment has the unknown form ${form}`)
       }
-      const [owner, length, spelled] = [reader.u32(), reader.count(8), form === Form.spellings]
-      const bytes = reader.bytes(8 * cellsFor(length, width, spelled))
-      const shipment = rows(owner, length, spelled)
+      const [owner, length, first] = [reader.u32(), reader.count(4), reader.u32()]
+      const entries = Array.from({ length: reader.count(1) }, () => reader.string())
+      const bytes = reader.bytes(8 * cellsFor(length, width, form))
+      const shipment = rows(owner, length, form)
+      shipment.first = first
+      shipment.entries = entries
       new Uint8Array(shipment.cells.buffer).set(bytes)
       return shipment
     },
@@ -120,7 +139,7 @@ const shipments = (schema: Schema.Schema<Described>, width: number, options: Con
   }
 }
 
-/** For an aggregate that reads `width` columns. */
+/** For rows that have `width` columns besides their keys. */
 export const shipmentFormat = (
   key: Schema.Schema<unknown>,
   partial: Schema.Schema<unknown>,

@@ -144,8 +144,8 @@ class Combine {
       return undefined
     }
     const state = this.unsent.at(message)
-    const isForwarded = this.forwarder.offer(container, state, (rows, strings) => {
-      if (rows.owner === context.worker) epochs.receive(state.keys, rows, strings)
+    const isForwarded = this.forwarder.offer(container, undefined, state, (rows, strings) => {
+      if (rows.owner === context.worker) epochs.receive(state.keys, rows, context.worker, strings)
       else shipments.session(message).giveContainer(rows)
     })
     if (isForwarded) return undefined
@@ -211,7 +211,7 @@ const finish = (aggregation: Aggregation, ports: FinishPorts): Operator.Logic =>
   return () => {
     if (!pending.forEach(emit)) return
     opened.forEach((message) => message.container.forEach((time) => pending.at(message, time)))
-    shipments.forEach((message) => epochs.receive(pending.at(message), message.container))
+    shipments.forEach((message) => epochs.receive(pending.at(message), message.container, message.sender))
     readReceipts(receipts)
   }
 }

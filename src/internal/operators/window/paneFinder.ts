@@ -28,6 +28,13 @@ export class Pane implements Swept {
   }
 }
 
+/** Where the records of a pane end, from one of them on. */
+export const runEnd = (times: Float64Array, from: number, length: number, { end, start }: Pane): number => {
+  let to = from + 1
+  while (to < length && times[to] >= start && times[to] < end) to++
+  return to
+}
+
 const cacheSize = 128
 
 /** Within one batch, by the low bits of a key: the key, its pane's start and end, and its entry there. */
@@ -67,23 +74,32 @@ export class PaneFinder {
     }
   }
 
-  assign(keys: ArrayLike<unknown>, times: Float64Array, length: number, timestamp: number, ids: Int32Array): void {
-    if (keys instanceof Float64Array && length >= leastToRecall) {
-      return this.assignNumbers(keys, times, length, timestamp, ids)
+  /** For the records from `from` to `length`. */
+  assign(
+    keys: ArrayLike<unknown>,
+    times: Float64Array,
+    from: number,
+    length: number,
+    timestamp: number,
+    ids: Int32Array
+  ): void {
+    if (keys instanceof Float64Array && length - from >= leastToRecall) {
+      return this.assignNumbers(keys, times, from, length, timestamp, ids)
     }
-    for (let i = 0; i < length; i++) ids[i] = this.find(times[i], timestamp).section.add(keys[i])
+    for (let i = from; i < length; i++) ids[i] = this.find(times[i], timestamp).section.add(keys[i])
   }
 
   /** Numeric keys are mostly ids, close together and often repeated, so their low bits find the last answer. */
   private assignNumbers(
     keys: Float64Array,
     times: Float64Array,
+    from: number,
     length: number,
     timestamp: number,
     ids: Int32Array
   ): void {
     recalled.fill(NaN)
-    for (let i = 0; i < length; i++) {
+    for (let i = from; i < length; i++) {
       const key = keys[i]
       const time = times[i]
       const at = 4 * (key & recalledKeys - 1)
@@ -99,7 +115,7 @@ export class PaneFinder {
   }
 
   /** A pane that has been dropped ends by every timestamp that is still to come, so it is never a good guess. */
-  private find(time: number, timestamp: number): Pane {
+  find(time: number, timestamp: number): Pane {
     const slot = Math.floor((time - this.offset) * this.scale) & cacheSize - 1
     const pane = this.cache[slot]
     if (pane !== undefined && time >= pane.start && time < pane.end && pane.end > timestamp && pane.isUnshipped) {

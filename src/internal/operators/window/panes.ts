@@ -19,9 +19,12 @@ import {
   Unpacker
 } from "../aggregate/index.ts"
 import { badTime, type Grid, isTime } from "../record/index.ts"
-import { Pane, PaneFinder } from "./paneFinder.ts"
+import { Pane, PaneFinder, runEnd } from "./paneFinder.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 import { type Source, Sweep, type Swept } from "./sweep.ts"
+
+/** After a batch's first, a shorter run than this shows that its records alternate between panes. */
+const leastRun = 256
 
 /** Each pane is a section of the table, labelled with its start. */
 export class Panes implements Store, Source {
@@ -33,6 +36,8 @@ export class Panes implements Store, Source {
   private readonly ahead: Operator.OrderedIndex<Pane> = Operator.orderedIndex()
   /** Those that may have foreign keys. */
   private readonly unshipped: Operator.OrderedIndex<Pane> = Operator.orderedIndex()
+  /** No later pane than this has had foreign keys. */
+  private foreignThrough: number = -Infinity
   private readonly finder: PaneFinder
   /** Only if windows overlap. */
   private readonly sweep: Sweep | undefined
@@ -71,21 +76,24 @@ export class Panes implements Store, Source {
   }
 
   add(batch: Vectors, times: Float64Array, timestamp: number): void {
+    this.addOwn(batch, times, timestamp)
+    this.foreignThrough = Math.max(this.foreignThrough, this.unshipped.latest)
+  }
+
+  addOwn(batch: Vectors, times: Float64Array, timestamp: number): void {
     const { accumulators, finder, parts: { changes, grouping } } = this
     const { columns, length } = batch
-    const keyed = isKeyed(grouping)
-    const only = finder.onlyPane(times, length, timestamp)
-    if (!keyed && only !== undefined) {
-      const id = only.section.add(null)
-      accumulators.addTo(id, columns, length)
-      return changes?.note(id)
-    }
     const ids = this.ids = withRoom(this.ids, length)
-    if (!keyed) {
+    if (isKeyed(grouping)) this.enterKeys(batch, times, timestamp, ids)
+    else {
+      const id = finder.onlyPane(times, length, timestamp)?.section.add(null)
+      if (id !== undefined) {
+        accumulators.addTo(id, columns, length)
+        return changes?.note(id)
+      }
       finder.assignRuns(times, length, timestamp, ids)
       this.table.changeAll(ids, length)
-    } else if (only !== undefined) addKeys(grouping, batch, only.section, ids)
-    else finder.assign(keysOf(grouping, batch)!, times, length, timestamp, ids)
+    }
     accumulators.add(ids, columns, length)
     changes?.noteAll(ids, length)
   }
@@ -123,6 +131,7 @@ export class Panes implements Store, Source {
       const pane = unshipped.shift()
       pane.isUnshipped = false
       pane.only = -1
+      if (pane.start > this.foreignThrough) continue
       yield* slicer.slices(pane.ids(), (ids) => this.shipForeign(ids, pane.start, packer))
     }
   }
@@ -148,6 +157,21 @@ export class Panes implements Store, Source {
     }
     for (const [start, ids] of [...byPane].sort(([a], [b]) => a - b)) {
       if (this.grid.isWindow(start)) yield* this.emit(start, Int32Array.from(ids), false, results.early(start))
+    }
+  }
+
+  /** Records that are in order of time come in long runs for one pane, whose keys are entered together. */
+  private enterKeys(batch: Vectors, times: Float64Array, timestamp: number, ids: Int32Array): void {
+    const { finder, parts: { grouping } } = this
+    for (let from = 0; from < batch.length;) {
+      const pane = finder.find(times[from], timestamp)
+      const to = runEnd(times, from, batch.length, pane)
+      if (to < batch.length && to - from < leastRun && from > 0) {
+        const keys = keysOf(grouping, batch)!
+        return finder.assign(keys, times, from, batch.length, timestamp, ids)
+      }
+      addKeys(grouping, batch, pane.section, ids, from, to)
+      from = to
     }
   }
 

@@ -4,6 +4,7 @@
  * `combine` adds its worker's records to the store, and sends the state of foreign keys to their owners before it lets
  * the frontier pass that state. `finish` merges in what others sent. So once its frontier reaches a window's end, the
  * store holds all of that window for the keys that it owns and none for the rest. On one worker nothing is sent.
+ * Where few keys repeat, a `Forwarder` sends the records themselves.
  */
 import * as Schema from "effect/Schema"
 import * as Operator from "../../../Operator.ts"
@@ -11,17 +12,22 @@ import type { Vectors } from "../../../Vectors.ts"
 import type { Stream } from "../../engine/graph/index.ts"
 import {
   acknowledger,
+  Dictionaries,
+  Forwarder,
   type Grouping,
   mostCombined,
   Packer,
   readReceipts,
   receiptContract,
   receiptFormat,
+  Rows,
   type Shipment,
   shipmentFormat,
+  type Shipments,
   Slicer,
   type States,
-  toOwner
+  toOwner,
+  vectorsOf
 } from "../aggregate/index.ts"
 import { advance, type EventTimes, markSmall, selectLong, timeOf } from "../record/index.ts"
 import { Changes } from "./changes.ts"
@@ -54,12 +60,16 @@ export const meaningOf = ({ grouping, times }: Described, extent: string): Parts
 /** `finish` fills this in as it is built. */
 interface Shared {
   store: Store
+  /** The entries that the store has gained, and this worker's records for them, since the forwarder last judged. */
+  readonly tally: { readonly keys: { size: number }; records: number }
+  /** Adds what a worker has sent, which may be this one. */
+  receive: (shipment: Shipment, sender: number, timestamp: number) => void
   /** Activates `finish`. */
   wake: () => void
 }
 
 const sharedOf = (windowing: Windowing, context: Operator.Context<number>): Shared =>
-  context.local(windowing, () => ({}) as Shared)
+  context.local(windowing, () => ({ tally: { keys: { size: 0 }, records: 0 } }) as Shared)
 
 /** In version 1, `combine` saved the foreign keys and `finish` the rest. */
 const formerState = ({ extent, grouping }: Windowing, shared: Shared): Operator.FormerState<Entry> => ({
@@ -100,6 +110,7 @@ const combine = (
   const shared = sharedOf(windowing, context)
   const timesOf = windowing.times.reader()
   const acknowledge = acknowledger(context, receipts)
+  const forwarder = new Forwarder(windowing.grouping, context, shipments.containerType as Shipments)
   const capability = shipments.initial(context.timestamp.minimum)
   const isDue = interval(context, windowing.early)
   let shipped = capability.time
@@ -107,7 +118,21 @@ const combine = (
   let settled = Infinity
   context.formerState(formerState(windowing, shared))
 
+  const add = (message: Operator.Message<ReadonlyArray<unknown>, number, Vectors>): void => {
+    const [{ store, tally }, { container, time }, times] = [shared, message, timesOf(message)]
+    const isForwarded = store.addOwn !== undefined && forwarder.offer(container, times, tally, (rows) => {
+      if (rows.owner === context.worker) shared.receive(rows, context.worker, time)
+      else shipments.session(message).giveContainer(rows)
+    })
+    if (isForwarded) return
+    tally.keys.size -= store.size
+    store.add(container, times, time)
+    tally.keys.size += store.size
+  }
+
   function* ship(before: number): Operator.Work {
+    forwarder.judge(shared.tally)
+    shared.tally.keys.size = 0
     const packer = new Packer(shared.store.accumulators, context.batchSize, shipments.session(capability))
     yield* shared.store.ship(before, packer)
     packer.flush()
@@ -119,7 +144,7 @@ const combine = (
     let added = false
     settled = Math.min(settled, store.size)
     input.forEach((message) => {
-      store.add(message.container, timesOf(message), message.time)
+      add(message)
       acknowledge(message)
       added = true
     })
@@ -149,7 +174,15 @@ const finish = (
   const changes = early === undefined ? undefined : new Changes()
   const meaning = meaningOf(windowing, extent)
   const store = windowing.store({ context, grouping, meaning, changes, slicer: new Slicer(context) })
-  const shared = Object.assign(sharedOf(windowing, context), { store, wake: () => context.activate() })
+  const dictionaries = new Dictionaries()
+  const receive: Shared["receive"] = (shipment, sender, timestamp) => {
+    if (!(shipment instanceof Rows)) return store.receive(shipment)
+    const [{ keys }, width] = [shared.tally, grouping.plan.columns.length]
+    keys.size -= store.size
+    store.addOwn!(vectorsOf(shipment, width, sender, dictionaries), shipment.columns[width], timestamp)
+    keys.size += store.size
+  }
+  const shared = Object.assign(sharedOf(windowing, context), { store, receive, wake: () => context.activate() })
   const capability = output.initial(context.timestamp.minimum)
   const results: Results = {
     final(time) {
@@ -161,7 +194,7 @@ const finish = (
   const isDue = interval(context, early)
   context.formerState(formerState(windowing, shared))
   return Operator.pausable(context, function*() {
-    inputs.shipments.forEach((message) => store.receive(message.container as States))
+    inputs.shipments.forEach(({ container, sender, time }) => receive(container, sender, time))
     readReceipts(inputs.receipts)
     const frontier = timeOf(inputs.shipments)
     yield* store.close(frontier, results)
@@ -177,7 +210,10 @@ export const windowed = <E, R>(self: Stream<unknown, E, R>, windowing: Windowing
     {
       name: `${name} (combine)`,
       inputs: { input: selectLong(self, [...grouping.selectors, ...times.selectors]) },
-      outputs: { shipments: shipmentFormat(grouping.keySchema, grouping.plan.partial, 0), receipts: receiptFormat }
+      outputs: {
+        shipments: shipmentFormat(grouping.keySchema, grouping.plan.partial, grouping.plan.columns.length + 1),
+        receipts: receiptFormat
+      }
     },
     ({ context, inputs, outputs }) => combine(windowing, context, inputs.input, outputs)
   )

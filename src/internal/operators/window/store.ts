@@ -29,6 +29,8 @@ export interface Store {
   /** How many entries it has. */
   readonly size: number
   add(batch: Vectors, times: Float64Array, timestamp: number): void
+  /** `add` of records whose keys this worker owns. A store that has it is forwarded records where that pays. */
+  addOwn?(batch: Vectors, times: Float64Array, timestamp: number): void
   receive(shipment: States): void
   mergeFormer(entry: Entry): void
   /** The earliest start of any state that records at this frontier can still add to. */
