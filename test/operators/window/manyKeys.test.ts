@@ -1,6 +1,6 @@
 /** Enough keys for the paths that work in bulk, and for keys to be kept from one window to the next. */
 import { Effect, Schema } from "effect"
-import { Aggregate, Stream, Window } from "effect-dataflow"
+import { Aggregate, Allocation, Stream, Window } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import { expect, it } from "vitest"
 import { scratch } from "../../io/files/support.ts"
@@ -43,7 +43,8 @@ it.each([["columnar", 1, 2048], ["columnar", 3, 300], ["array", 2, 1000]] as con
         aggregate: { count: Aggregate.count, sum: Aggregate.sum("amount"), most: Aggregate.max("amount") }
       }),
       Stream.runCollect,
-      Effect.provide(deployment(container, workers, batchSize)),
+      // The reader leases its chunks, and one that is used after its release fails under checking.
+      Effect.provide([deployment(container, workers, batchSize), Allocation.layerChecking]),
       Effect.runPromise
     )
     expect(rows.map(({ count, most, start, sum, user }) => `${start} ${user} ${[count, sum, most].join()}`).sort())

@@ -25,6 +25,8 @@ export class Selection {
   readonly length: number
   /** Left out if no row is null. */
   readonly valid: Uint8Array | undefined
+  /** Where the columns that are made of it may have their memory. */
+  readonly lease: Lease | undefined
   private readonly page: Page
   private readonly start: number
   private readonly span: number
@@ -32,9 +34,10 @@ export class Selection {
   private taken: Uint32Array | undefined
 
   /** The `span` rows from `start` on, or those among them that `rows` lists. */
-  constructor(page: Page, start: number, span: number, rows?: Uint32Array) {
+  constructor(page: Page, start: number, span: number, lease?: Lease, rows?: Uint32Array) {
     const flags = page.valid?.subarray(start, start + span)
     const valid = flags && rows ? pickFlags(flags, rows) : flags
+    this.lease = lease
     this.page = page
     this.cells = page.cells
     this.coded = page.coded === true
@@ -58,7 +61,7 @@ export class Selection {
   }
 
   only(rows: Uint32Array): Selection {
-    return new Selection(this.page, this.start, this.span, rows)
+    return new Selection(this.page, this.start, this.span, this.lease, rows)
   }
 
   cell(row: number): unknown {
@@ -105,11 +108,17 @@ const numbersOf = (kind: string, { bulk }: Cells, millis: Millis): Float64Array 
   return bulk?.kind !== "Float" || kind !== "Int" || firstNonInteger(numbers, numbers.length) < 0 ? numbers : undefined
 }
 
-const takeNumbers = (numbers: Float64Array, { base, indices, length, valid }: Selection): Float64Array => {
+const takeNumbers = (numbers: Float64Array, { base, indices, lease, length, valid }: Selection): Float64Array => {
   if (indices === undefined && valid === undefined) return numbers.subarray(base, base + length)
   const values = indices === undefined
     ? numbers.slice(base, base + length)
-    : gatherF64(numbers.subarray(base), indices, 0, length, new Float64Array(length))
+    : gatherF64(
+      numbers.subarray(base),
+      indices,
+      0,
+      length,
+      lease?.take(Float64Array, length) ?? new Float64Array(length)
+    )
   for (let i = 0; valid !== undefined && i < length; i++) if (valid[i] === 0) values[i] = 0
   return values
 }

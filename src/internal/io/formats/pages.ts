@@ -2,7 +2,7 @@
 import type * as Schema from "effect/Schema"
 import type { RowError } from "../../../Source.ts"
 import { constantPage, type Dialect, type Page, Read, readerOf } from "../../container/arrow/index.ts"
-import { ColumnBatch, type Columns, type Layout, layoutOfSchema } from "../../container/index.ts"
+import { type Allocator, ColumnBatch, type Columns, type Layout, layoutOfSchema, Lease } from "../../container/index.ts"
 import { encodedShapeOf } from "../../value/index.ts"
 import { rowMapping } from "./blocks.ts"
 import { readingDialect } from "./columnDialect.ts"
@@ -55,8 +55,8 @@ class Cursor {
     return this.page.length - this.at
   }
 
-  select(count: number): Read.Selection {
-    return new Read.Selection(this.page, this.at, count)
+  select(count: number, lease: Lease | undefined): Read.Selection {
+    return new Read.Selection(this.page, this.at, count, lease)
   }
 }
 
@@ -93,13 +93,14 @@ export class PageDecoder<A> {
 
   /**
    * Decodes rows `first + skip` up to `first + length`, given each field's pages from row `first` on, or `undefined` if
-   * the file lacks its column.
+   * the file lacks its column. With an allocator, batches are leased from it.
    */
   *decode(
     pages: ReadonlyArray<Iterable<Page> | undefined>,
     first: number,
     length: number,
-    skip: number
+    skip: number,
+    allocator?: Allocator
   ): Generator<Slice<A>> {
     const cursors = pages.map((column) => new Cursor(column ?? [constantPage(undefined, length)]))
     let sliceRows = sliceRowsOf(cursors.length)
@@ -110,14 +111,15 @@ export class PageDecoder<A> {
         Math.min(sliceRows, length - done)
       )
       if (count === 0) throw new Error(`a column ends after ${done} of its ${length} rows`)
-      const [selections, start] = [cursors.map((cursor) => cursor.select(count)), first + done]
+      const lease = allocator && new Lease(allocator)
+      const [selections, start] = [cursors.map((cursor) => cursor.select(count, lease)), first + done]
       const table = this.readTable?.(selections, this.fieldsRead)
       if (table === undefined && count > SHORT_SLICE) {
         ;[sliceRows, count] = [SHORT_SLICE, 0]
         continue
       }
       yield table === undefined ? this.rowByRow(selections, start, count) : {
-        columns: new ColumnBatch(this.layout, table, undefined),
+        columns: new ColumnBatch(this.layout, table, lease),
         end: start + count,
         locate: (index) => ({ source: this.path, line: start + index + 1 })
       }

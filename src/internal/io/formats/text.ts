@@ -5,7 +5,7 @@
  * bad record ends the stream, where ours must be diverted and the rest read.
  */
 import type { RowError } from "../../../Source.ts"
-import type { Columns } from "../../container/index.ts"
+import type { Allocator, Columns } from "../../container/index.ts"
 import { FileError, Problem } from "./errors.ts"
 import type { SpellingOptions } from "./spelling.ts"
 import { lenient } from "./utf8.ts"
@@ -25,6 +25,8 @@ export interface DecodeOptions extends SpellingOptions {
 export interface ReadOptions extends DecodeOptions {
   /** The fields that anything reads. The others are checked, but may be left blank. */
   readonly fieldsRead?: ReadonlySet<string> | undefined
+  /** Columns are leased from this, for their reader to release. */
+  readonly allocator?: Allocator | undefined
   /** How many readers share the memory for remembering strings. */
   readonly sharers?: (() => number) | undefined
   /** Uses no generated reader, as where code generation is forbidden. */

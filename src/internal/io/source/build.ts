@@ -1,9 +1,11 @@
 /** Builds a worker's reader of a source: which partitions are its own, and what a checkpoint says of them. */
 import * as Effect from "effect/Effect"
+import * as Option from "effect/Option"
 import * as Queue from "effect/Queue"
 import * as EffectStream from "effect/Stream"
 import type { Context, Logic } from "../../../Operator.ts"
 import type { Source, WatchOptions } from "../../../Source.ts"
+import { Allocation, Allocator, defaultPolicy, Meter } from "../../container/index.ts"
 import { commitsOf } from "./commits.ts"
 import type { Timing } from "./delivery.ts"
 import { Ledger } from "./ledger.ts"
@@ -25,15 +27,20 @@ const readingOf = Effect.fnUntraced(function*<A>(
 ): Effect.fn.Return<Reading<A>, unknown, unknown> {
   const tasks = yield* Queue.unbounded<Effect.Effect<unknown, unknown, unknown>>()
   yield* context.fork(Effect.forever(Effect.flatMap(Queue.take(tasks), (task) => context.fork(task))))
-  const run = {}
+  const [run, link] = [{}, linkOf(context, timing)]
+  const { policy = defaultPolicy } = Option.getOrUndefined(yield* Effect.serviceOption(Allocation)) ?? {}
+  // What is read ahead has its own bound, and whatever is left of it at the end is collected.
+  const allocator = link.allocator = new Allocator({ ...policy, budget: Infinity }, new Meter())
+  yield* Effect.addFinalizer(() => Effect.sync(() => allocator.close()))
   return {
     source,
     timing,
     context,
-    link: linkOf(context, timing),
+    link,
     ledger: new Ledger(),
     timesOf: timing._tag === "Event" ? timesReader(source.schema, timing, context) : undefined,
     options: () => ({ run, checkpointed: commitsOf(context).checkpointed, stopsAtEnd: context.suspendsAtEnd }),
+    needs: () => ({ fieldsRead: link.fieldsRead, forgets: !commitsOf(context).checkpointed, allocator }),
     spawn: (task) => context.later(() => Queue.offerUnsafe(tasks, task))
   }
 })
@@ -45,7 +52,7 @@ const canAlign = <A>({ context, source, timing }: Reading<A>): boolean =>
 
 /** Where dealing would leave some workers without a partition, they read each in turns if the source allows. */
 const sharedPartitions = Effect.fnUntraced(function*<A>(
-  { context, link, source, timesOf, timing }: Reading<A>,
+  { context, needs, source, timesOf, timing }: Reading<A>,
   names: ReadonlyArray<string>
 ): Effect.fn.Return<Array<SharedPartition<A>>, unknown, unknown> {
   const isScarce = names.length < context.peers && (source.sequential !== true || names.length === 1)
@@ -55,7 +62,7 @@ const sharedPartitions = Effect.fnUntraced(function*<A>(
   const partitions = names.map((name) => new SharedPartition(name, context, disorder, source.schema, timesOf))
   for (const [index, partition] of partitions.entries()) {
     const first = index === context.worker
-    yield* context.fork(yield* partition.join(sharing, relayOf(context, timing), first, () => link.fieldsRead))
+    yield* context.fork(yield* partition.join(sharing, relayOf(context, timing), first, needs))
   }
   return partitions
 })

@@ -1,22 +1,31 @@
-/** Which fields of a source's records anything reads. The gate knows, and the reader tells the source. */
+/** What a run needs of a source, such as which fields anything reads. The gate knows, and the reader tells the source. */
 import type * as Schema from "effect/Schema"
 import type { Output } from "../../../Operator.ts"
 import type { ReadOptions as PublicOptions, Source } from "../../../Source.ts"
-import { fieldNode, hasColumns, layoutOfSchema } from "../../container/index.ts"
+import { type Allocator, fieldNode, hasColumns, layoutOfSchema } from "../../container/index.ts"
 import type { Timing } from "./delivery.ts"
 
 type Read<A, E, R, P> = Source<A, E, R, P>["read"]
 
-/** The fields that are not listed must still be checked, so that which rows are bad does not depend on the dataflow. */
-export interface ReadOptions<P> extends PublicOptions<P> {
-  /** In chunks of columns, any other field may be left blank. */
+/** What the built-in sources are told of a run, so that they can do less. It is known once every operator is built. */
+export interface Needs {
+  /**
+   * In chunks of columns, any other field may be left blank. It must still be checked, so that which rows are bad does not
+   * depend on the dataflow.
+   */
   readonly fieldsRead?: ReadonlySet<string> | undefined
+  /** No position outlasts the run, so none needs what would show that the input has changed. */
+  readonly forgets?: boolean | undefined
+  /** A chunk of columns may be leased from this, and is then released once it has been sent. */
+  readonly allocator?: Allocator | undefined
 }
+
+export interface ReadOptions<P> extends PublicOptions<P>, Needs {}
 
 const informed = new WeakSet<object>()
 
 /**
- * A source's `read` that is told which fields are read. The mark is on the function, because a user's source that wraps
+ * A source's `read` that is told the `Needs`. The mark is on the function, because a user's source that wraps
  * it may pass its options on and then read other fields itself.
  */
 export const readingFields = <A, E, R, P>(
@@ -31,8 +40,11 @@ export const readPartition = <A, E, R, P>(
   partition: string,
   options: ReadOptions<P>
 ): ReturnType<Read<A, E, R, P>> => {
-  const { fieldsRead: _, ...rest } = options
-  return source.read(partition, informed.has((source as { read: object }).read) ? options : rest)
+  const { allocator: _a, fieldsRead: _f, forgets: _p, ...rest } = options
+  return source.read(
+    partition,
+    informed.has((source as { read: object }).read) ? options : rest
+  )
 }
 
 type Outputs = Readonly<

@@ -1,6 +1,6 @@
 /** Reading a source: partitions, positions and watermarks. */
 export { commitsIn, commitsOf } from "./commits.ts"
-export { readingFields, type ReadOptions } from "./fieldsRead.ts"
+export { type Needs, readingFields, type ReadOptions } from "./fieldsRead.ts"
 export * as Partitioned from "./fromSource.ts"
 export type { EventTimeOptions, FromSourceOptions, SourceStream } from "./fromSource.ts"
 export { withEventTime } from "./input.ts"

@@ -1,5 +1,6 @@
 /** What a source's two operators share on one worker. The reader has no inputs, so it hears of the others through the gate. */
 import type { Context } from "../../../Operator.ts"
+import type { Allocator } from "../../container/index.ts"
 import type { Deal } from "./dealer.ts"
 import type { Mark, Timing } from "./delivery.ts"
 
@@ -13,6 +14,8 @@ export interface Tally {
 export class Link {
   /** `undefined` for all. It is known once every operator has been built, and so before a partition is opened. */
   fieldsRead: ReadonlySet<string> | undefined = undefined
+  /** The reader's, whose chunks the gate releases. */
+  allocator: Allocator | null = null
   /** The latest of each worker that has been heard from. This worker's own is the last that has passed its gate. */
   readonly marks: Array<Mark | undefined>
   /** Of the partitions that have any. */

@@ -168,12 +168,12 @@ export class Reader<A> {
   }
 
   private readonly open = (progress: Progress): Partition<A> => {
-    const { context, link, options, source, spawn, timesOf, timing } = this.reading
+    const { context, needs, options, source, spawn, timesOf, timing } = this.reading
     const disorder = timing._tag === "Event" ? timing.disorder : 0
     const partition = new Partition(progress.partition, context, disorder, source.schema, timesOf)
     partition.restore(progress)
     partition.open()
-    spawn(partition.read(source, { ...options(), fieldsRead: link.fieldsRead }))
+    spawn(partition.read(source, { ...options(), ...needs() }))
     return partition
   }
 

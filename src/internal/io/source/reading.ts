@@ -3,6 +3,7 @@ import type * as Effect from "effect/Effect"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, RunOptions, Source } from "../../../Source.ts"
 import type { Timing } from "./delivery.ts"
+import type { Needs } from "./fieldsRead.ts"
 import type { Ledger } from "./ledger.ts"
 import type { Link } from "./link.ts"
 import type { ChunkTimes } from "./times.ts"
@@ -17,6 +18,7 @@ export interface Reading<A> {
   readonly timesOf: ((chunk: Chunk<A, unknown>) => ChunkTimes) | undefined
   /** They are not known while operators are being built. */
   readonly options: () => RunOptions
+  readonly needs: () => Needs
   /** `context.fork` for an operator's logic, with the source's services. */
   readonly spawn: (effect: Effect.Effect<unknown, unknown, unknown>) => void
 }

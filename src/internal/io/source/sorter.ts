@@ -9,7 +9,7 @@ import * as Columnar from "../../../Columnar.ts"
 import * as Container from "../../../Container.ts"
 import type { Capability, Context, Output } from "../../../Operator.ts"
 import { type Gap, RowError } from "../../../Source.ts"
-import { admitted, layoutOfSchema, takesBothForms, Unchecked } from "../../container/index.ts"
+import { admitted, layoutOfSchema, open, takesBothForms, Unchecked } from "../../container/index.ts"
 import { expectedTime, recycleMillis } from "../../operators/record/index.ts"
 import { describeValue } from "../../value/index.ts"
 import { meaningOf, type Portion, sizeOf, type Timing } from "./delivery.ts"
@@ -131,7 +131,14 @@ export class Sorter<A> {
   }
 
   admit(portion: Portion<A>): void {
-    if (this.hasFailed) return
+    const { chunk } = portion
+    if (!this.hasFailed) this.sort(portion)
+    if ("columns" in chunk && open(chunk.columns).lease?.allocator === this.link.allocator) {
+      this.columns.type.release(chunk.columns)
+    }
+  }
+
+  private sort(portion: Portion<A>): void {
     const { held, timing } = this
     const { chunk, partition, times } = portion
     const [form, batch] = "records" in chunk ? [this.rows, chunk.records] : [this.columns, chunk.columns]

@@ -14,6 +14,7 @@ import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
 import { isTime } from "../../operators/record/index.ts"
 import type { Portion, Timing } from "./delivery.ts"
+import type { Needs } from "./fieldsRead.ts"
 import { Partition, type Progress, progressSchema } from "./partition.ts"
 
 /** Which stretch comes next. The workers have one each in rotation. `facts` are for the source's own use. */
@@ -34,7 +35,7 @@ export interface Share<A, E, P> {
 
 export type Sharing<A, E, P> = (
   partition: string,
-  options: { readonly peers: number; readonly fieldsRead: ReadonlySet<string> | undefined }
+  options: Needs & { readonly peers: number }
 ) => Effect.Effect<Share<A, E, P>, never, Scope.Scope>
 
 /** By a source's `read`, so that a user's source that wraps that function is not bypassed. */
@@ -98,14 +99,14 @@ export class SharedPartition<A> extends Partition<A> {
     sharing: Sharing<A, E, unknown>,
     relay: Relay,
     first: boolean,
-    fieldsRead: () => ReadonlySet<string> | undefined
+    needs: () => Needs
   ): Effect.Effect<Effect.Effect<void, E>> {
     this.holds = first
     this.relay = relay
     relay.partitions.set(this.name, this)
     const read = Effect.fnUntraced(function*(self: SharedPartition<A>, stretches: Queue.Queue<Stretch | undefined>) {
       yield* self.opened.await
-      const share = yield* sharing(self.name, { peers: self.context.peers, fieldsRead: fieldsRead() })
+      const share = yield* sharing(self.name, { ...needs(), peers: self.context.peers })
       for (let starts = first;; starts = false) {
         const stretch = starts ? undefined : yield* Queue.take(stretches)
         if (!starts && stretch === undefined) return

@@ -182,7 +182,7 @@ export async function* readParquet<A>(
   only: number | undefined,
   schema: Schema.Codec<A, unknown>,
   options: SpellingOptions,
-  { fieldsRead, from }: ReadOptions<ParquetPosition>
+  { allocator, fieldsRead, from }: ReadOptions<ParquetPosition>
 ): AsyncGenerator<Chunk<A, ParquetPosition>> {
   const file = await openFile(path)
   try {
@@ -198,7 +198,9 @@ export async function* readParquet<A>(
       const checksum = read.flatMap(({ chunks }) => chunks).reduce((sum, { bytes }) => crc32(bytes, sum), file.checksum)
       if (group === from?.group && checksum !== from.checksum) throw changed(path)
       const skip = group === from?.group ? from.row - first : 0
-      for (const { end, ...slice } of decoder.decode(read.map(({ pages }) => pages), first, sizes[group], skip)) {
+      for (
+        const { end, ...slice } of decoder.decode(read.map(({ pages }) => pages), first, sizes[group], skip, allocator)
+      ) {
         yield { ...slice, position: { version: 1, group, row: end, checksum } }
       }
     }

@@ -1,5 +1,6 @@
 /** What a source of files asks of a format. */
 import type * as Schema from "effect/Schema"
+import type { Needs } from "../../../internal/io/source/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { Bytes } from "./bytes.ts"
 
@@ -11,11 +12,9 @@ export interface Feed {
   readonly isDry: () => boolean
 }
 
-export interface Reading<P> {
+export interface Reading<P> extends Needs {
   readonly from: P | undefined
   readonly signal: AbortSignal
-  /** In chunks of columns, a field that is not among these may be left blank, but must still be checked. */
-  readonly fieldsRead: ReadonlySet<string> | undefined
   readonly feed?: Feed | undefined
 }
 

@@ -9,7 +9,7 @@ import { concat } from "../../../internal/value/index.ts"
 import * as Sink from "../../../Sink.ts"
 import { atomicOutput } from "./atomicOutput.ts"
 import { directOutput, type Extent, type Output, stagedOutput } from "./outputs.ts"
-import { checksumAfter, errorOf, STANDARD } from "./system.ts"
+import { checksumAfter, errorOf, NO_CHECKSUM, STANDARD } from "./system.ts"
 
 /** The bytes that a checkpoint covers, and what their format needs in order to add more. */
 export const FileState = Schema.Struct({
@@ -32,11 +32,17 @@ export class FileWriter<A> {
   private held: Array<Uint8Array>
   private heldBytes: number = 0
 
-  constructor(encoder: Encoder<A>, output: Output, compresses: boolean, from: FileState | undefined) {
+  constructor(
+    encoder: Encoder<A>,
+    output: Output,
+    compresses: boolean,
+    from: FileState | undefined,
+    checkpointed: boolean = true
+  ) {
     this.encoder = encoder
     this.output = output
     this.compresses = compresses
-    this.extent = from ?? { length: 0, checksum: 0 }
+    this.extent = from ?? { length: 0, checksum: checkpointed ? 0 : NO_CHECKSUM }
     this.held = from === undefined ? [encoder.header] : []
   }
 
@@ -137,7 +143,7 @@ export const fileSink = <A>(
         step(() => outputOf(path, from ?? (checkpointed ? { length: 0, checksum: 0 } : undefined), atomic)),
         (output) => Effect.promise(() => output.close())
       )
-      const writer = new FileWriter(encoder, output, compresses, from)
+      const writer = new FileWriter(encoder, output, compresses, from, checkpointed)
       // An interruption may be the only end that such a run ever has, and what it has written is a valid file.
       const endsAtStop = atomic && writing.atomic === undefined && !completeAtEnd && endless === undefined
       let [hasRecords, hasStopped] = [from !== undefined, false]

@@ -93,8 +93,9 @@ export const fileSource = <A, P extends Stamped>(
     hasMore: hasChanged,
     earliest: (path) => earliestOf(path, options),
     read: readingFields<A, FileError, never, P>((path, reading) => {
-      const { fieldsRead, from } = reading
-      const chunks = (signal: AbortSignal) => readOnce(path, reading, reader.read(path, { from, signal, fieldsRead }))
+      const { allocator, fieldsRead, forgets, from } = reading
+      const chunks = (signal: AbortSignal) =>
+        readOnce(path, reading, reader.read(path, { from, signal, allocator, fieldsRead, forgets }))
       return unlessDoomed(path, streamOf(chunks, errorOf(nameOf(path), reader.failure)))
     })
   })

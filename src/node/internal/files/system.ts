@@ -63,9 +63,12 @@ export const inSlices = async <A>(items: Iterable<A>, step: (item: A) => void): 
   }
 }
 
+/** The checksum of whatever no later run will resume from. It stays as it is, and costs nothing. */
+export const NO_CHECKSUM = -1
+
 /** Extends a running checksum. zlib would restart it on an empty array. */
 export const checksumAfter = (checksum: number, bytes: Uint8Array): number =>
-  bytes.length === 0 ? checksum : crc32(bytes, checksum)
+  bytes.length === 0 || checksum === NO_CHECKSUM ? checksum : crc32(bytes, checksum)
 
 /** Without a reason, each abort would make an error with a stack, and there is one for each block of a split file. */
 const stopped = new Error("reading was stopped")

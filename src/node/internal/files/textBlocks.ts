@@ -29,7 +29,7 @@ export interface Blocking {
   readonly leastBytes: number
 }
 
-export const BLOCKING: Blocking = { blockBytes: 1 << 19, leastBytes: 1 << 22 }
+export const BLOCKING: Blocking = { blockBytes: 1 << 21, leastBytes: 1 << 22 }
 
 /** How many of its blocks a worker decodes before their turn. */
 const AHEAD = 2

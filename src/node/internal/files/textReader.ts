@@ -17,7 +17,7 @@ import {
 } from "../../../internal/io/formats/index.ts"
 import type { Chunk } from "../../../Source.ts"
 import type { Bytes } from "./bytes.ts"
-import { changed, checksumAfter } from "./system.ts"
+import { changed, checksumAfter, NO_CHECKSUM } from "./system.ts"
 
 /** `offset` counts the text as UTF-8. `head` is how much of it settled the spellings, which must not change midway. */
 export const TextPosition = Schema.Struct({
@@ -121,7 +121,7 @@ const resume = async <A>(
   while (!input.ended && input.held.length < from.head + (live ? 0 : 1)) await input.pull()
   const head = input.held.slice(0, from.head)
   const end: HeadEnd = input.ended ? "final" : "cut"
-  let checksum = 0
+  let checksum = from.checksum === NO_CHECKSUM ? NO_CHECKSUM : 0
   let last = LF
   for (let left = from.offset; left > 0;) {
     if (input.held.length === 0 && input.ended) throw changed(path, "has been shortened")
@@ -150,7 +150,7 @@ export async function* readText<A>(
   bytes: Bytes,
   format: TextFormat<A>,
   path: string,
-  options: ReadOptions & Pace,
+  options: ReadOptions & Pace & { readonly forgets?: boolean | undefined },
   from: TextPosition | undefined
 ): AsyncGenerator<Chunk<A, TextPosition>> {
   const input = new Input(bytes)
@@ -159,7 +159,10 @@ export async function* readText<A>(
     const { decode, head } = await (from === undefined
       ? start(input, format, progress, options)
       : resume(input, format, progress, from, options.live))
-    for (let offset = from?.offset ?? 0, checksum = from?.checksum ?? 0;; await input.pull()) {
+    for (
+      let offset = from?.offset ?? 0, checksum = from?.checksum ?? (options.forgets ? NO_CHECKSUM : 0);;
+      await input.pull()
+    ) {
       let fault: { readonly error: unknown } | undefined
       try {
         decode(input.held, input.ended, progress)

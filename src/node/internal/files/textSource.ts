@@ -29,13 +29,13 @@ export const textSource = <A>(
   const sharers = (): number => Math.max(1, reading)
   async function* read(
     path: string,
-    { feed, fieldsRead, from, signal }: Reading<TextPosition>
+    { feed, from, signal, ...needs }: Reading<TextPosition>
   ): AsyncGenerator<Chunk<A, TextPosition>> {
     const bytes = utf8Of(feed?.bytes ?? bytesOf(path, signal, true), options.encoding, nameOf(path))
     const pace = { live: feed === undefined && isPipe(path), isDry: feed?.isDry }
     reading++
     try {
-      yield* readText(bytes, format, nameOf(path), { ...options, ...pace, fieldsRead, sharers }, from)
+      yield* readText(bytes, format, nameOf(path), { ...options, ...pace, ...needs, sharers }, from)
     } finally {
       reading--
     }
@@ -43,9 +43,9 @@ export const textSource = <A>(
   const unit = format.lines ? "line" : "element"
   const source = fileSource(paths, options, { failure, schema, position: TextPosition, unit, read })
   if (source.together === true || !format.lines || options.split === false) return source
-  return shareable(source, (path, { fieldsRead, peers }) =>
+  return shareable(source, (path, { peers, ...needs }) =>
     Effect.acquireRelease(
-      Effect.sync(() => new TextBlocks(path, format, { ...options, ...blocking, fieldsRead, peers })),
+      Effect.sync(() => new TextBlocks(path, format, { ...options, ...blocking, ...needs, peers })),
       (blocks) => Effect.promise(() => blocks.close())
     ).pipe(Effect.map((blocks) => ({
       read: (position, stretch) => {
@@ -54,7 +54,7 @@ export const textSource = <A>(
           ? unlessDoomed(
             path,
             streamOf(
-              (signal) => blocks.start(readOnce(path, {}, read(path, { from, signal, fieldsRead }))),
+              (signal) => blocks.start(readOnce(path, {}, read(path, { from, signal, ...needs }))),
               errorOf(path, failure)
             )
           )

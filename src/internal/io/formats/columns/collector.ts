@@ -1,6 +1,14 @@
 /** Gathers the records of a struct or a class as columns, from a generated reader and from the general one. */
 import * as SchemaAST from "effect/SchemaAST"
-import { batchOfRecords, blankColumns, ColumnBatch, type Layout, layoutOf } from "../../../container/index.ts"
+import {
+  type Allocator,
+  batchOfRecords,
+  blankColumns,
+  ColumnBatch,
+  type Layout,
+  layoutOf,
+  Lease
+} from "../../../container/index.ts"
 import {
   canGenerate,
   type Field as ShapeField,
@@ -15,7 +23,7 @@ import * as Scan from "../scan.ts"
 import { markOf, type Spelling } from "../spelling.ts"
 import { type Collected, type Collector, LF, type Progress, type Quick, type ReadOptions } from "../text.ts"
 import { isUtf8 } from "../utf8.ts"
-import { DecimalStore, NumberStore, type Parse, type Store, UnreadStore, ValueStore } from "./stores.ts"
+import { copyOf, DecimalStore, NumberStore, type Parse, type Store, UnreadStore, ValueStore } from "./stores.ts"
 import { TextStore, WordStore } from "./textStores.ts"
 import { type Content, formOf } from "./usual.ts"
 
@@ -71,10 +79,12 @@ export class ColumnCollector<A> implements Collector<A> {
   /** In the order of the Schema's fields. */
   readonly slots: ReadonlyArray<Slot>
   private readonly layout: Layout
+  private readonly allocator: Allocator | undefined
 
   constructor(ast: SchemaAST.AST, rows: Rows<A>, parserOf: (field: number) => Parse, options: ReadOptions) {
     const shape = shapeOfAst(ast) as Struct
     this.layout = layoutOf(shape)
+    this.allocator = options.allocator
     this.slots = shape.fields.map((field, i) => slotOf(rows.fields[i], field, shape, parserOf(i), options))
   }
 
@@ -98,8 +108,12 @@ export class ColumnCollector<A> implements Collector<A> {
   take(): Collected<A> {
     const { length } = this
     this.length = 0
-    const columns = this.slots.flatMap(({ store }) => store.take(length))
-    return { columns: new ColumnBatch(this.layout, { length, columns }, undefined), lines: this.lines.slice(0, length) }
+    const lease = this.allocator && new Lease(this.allocator)
+    const columns = this.slots.flatMap(({ store }) => store.take(length, lease))
+    return {
+      columns: new ColumnBatch(this.layout, { length, columns }, lease),
+      lines: copyOf(this.lines, length, lease)
+    }
   }
 }
 

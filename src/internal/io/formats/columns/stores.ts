@@ -7,7 +7,7 @@
 import type * as BigDecimal from "effect/BigDecimal"
 import type * as DateTime from "effect/DateTime"
 import type * as Option from "effect/Option"
-import type { Column } from "../../../container/index.ts"
+import type { Column, Lease } from "../../../container/index.ts"
 import { ABSENT } from "../absence.ts"
 import { Problem } from "../errors.ts"
 import type { Form } from "./usual.ts"
@@ -22,6 +22,14 @@ export const resized = <T extends Float64Array | Int32Array | Uint32Array | Uint
   const larger = new (array.constructor as new(length: number) => T)(length)
   larger.set(array)
   return larger
+}
+
+/** The first `length` values, in a buffer of the lease's if there is one. */
+export const copyOf = <T extends Float64Array | Uint32Array>(array: T, length: number, lease: Lease | undefined): T => {
+  if (lease === undefined) return array.slice(0, length) as T
+  const copy = lease.take(array.constructor as typeof Float64Array, length)
+  copy.set(array.subarray(0, length))
+  return copy.subarray(0, length) as T
 }
 
 export abstract class Store {
@@ -47,7 +55,7 @@ export abstract class Store {
   abstract put(row: number, value: unknown): void
   abstract resize(rows: number): void
   /** The first `length` rows, after which the store starts again. */
-  abstract take(length: number): ReadonlyArray<Column>
+  abstract take(length: number, lease: Lease | undefined): ReadonlyArray<Column>
 }
 
 /** For a field of any shape. */
@@ -146,8 +154,8 @@ export class NumberStore extends FormStore {
     this.values = resized(this.values, rows)
   }
 
-  take(length: number): ReadonlyArray<Column> {
-    return [...this.flags(length), { _tag: "Numbers", values: this.values.slice(0, length) }]
+  take(length: number, lease: Lease | undefined): ReadonlyArray<Column> {
+    return [...this.flags(length), { _tag: "Numbers", values: copyOf(this.values, length, lease) }]
   }
 }
 
@@ -168,13 +176,13 @@ export class DecimalStore extends NumberStore {
     this.scales = resized(this.scales, rows)
   }
 
-  override take(length: number): ReadonlyArray<Column> {
+  override take(length: number, lease: Lease | undefined): ReadonlyArray<Column> {
     const { overflow, scales } = this
     this.overflow = []
     return [
-      ...super.take(length),
+      ...super.take(length, lease),
       { _tag: "Values", values: overflow },
-      { _tag: "Numbers", values: scales.slice(0, length) }
+      { _tag: "Numbers", values: copyOf(scales, length, lease) }
     ]
   }
 }

@@ -1,7 +1,7 @@
 /** The stores that remember what each spelling means. */
-import { type Column, growingDictionary } from "../../../container/index.ts"
+import { type Column, growingDictionary, type Lease } from "../../../container/index.ts"
 import { GROUP, Interner, stage } from "./interner.ts"
-import { FormStore, type Parse, resized, ValueStore } from "./stores.ts"
+import { copyOf, FormStore, type Parse, resized, ValueStore } from "./stores.ts"
 import type { Form } from "./usual.ts"
 
 /** What the readers of one source remember of one field, together. */
@@ -97,7 +97,7 @@ export class TextStore extends FormStore {
     this.ends = resized(this.ends, rows)
   }
 
-  take(length: number): ReadonlyArray<Column> {
+  take(length: number, lease: Lease | undefined): ReadonlyArray<Column> {
     const { dictionary } = this
     const share = 1 / Math.min(256, this.sharers())
     const full = dictionary.length > MOST_ENTRIES * share || this.characters > MOST_BYTES * share
@@ -108,7 +108,7 @@ export class TextStore extends FormStore {
       if (this.interner.size > 0) this.interner = new Interner()
       this.rows = this.characters = 0
     }
-    return [...this.flags(length), { _tag: "Coded", codes: this.codes.slice(0, length), dictionary }]
+    return [...this.flags(length), { _tag: "Coded", codes: copyOf(this.codes, length, lease), dictionary }]
   }
 }
 
