@@ -82,16 +82,19 @@ const program = (module: string, format: Format, millions: number, ...args: Arra
 /** No required ratio rests on it. */
 const shown = (contender: Contender): Contender => ({ ...contender, mostRuns: 1 })
 
+/** Five runs of the scripts would take the whole past four minutes. */
+const slow = (contender: Contender): Contender => ({ ...contender, mostRuns: 3 })
+
 export default {
   units: { time: "ms" },
   contenders: {
     "csv": program("ours", "csv", 3, "columnar", "1"),
     "csv-array": program("ours", "csv", 3, "array", "1"),
     "csv-dates": shown(program("ours", "csv", 3, "columnar", "1", "dates")),
-    "csv-script": program("script", "csv", 3),
+    "csv-script": slow(program("script", "csv", 3)),
     "csv-duckdb": program("duckdb", "csv", 3),
     "ndjson": program("ours", "ndjson", 3, "columnar", "1"),
-    "ndjson-script": program("script", "ndjson", 3),
+    "ndjson-script": slow(program("script", "ndjson", 3)),
     "ndjson-duckdb": program("duckdb", "ndjson", 3),
     "quoted": shown(program("ours", "quoted", 3, "columnar", "1")),
     "quoted-duckdb": shown(program("duckdb", "quoted", 3)),

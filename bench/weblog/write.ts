@@ -22,10 +22,16 @@ export const writeLog = (path: string, format: Format, rows: number): void => {
   const rng = makeRng()
   const file = openSync(path, "w")
   let text = format === "ndjson" ? "" : "at,user,url,status,amount\n"
+  let [second, prefix] = [-Infinity, ""]
   for (let row = 0; row < rows; row++) {
-    const at = new Date(Date.UTC(2024, 0, 1) + Math.floor(row * 86_400_000 / rows)).toISOString()
+    const millis = Math.floor(row * 86_400_000 / rows)
+    if (millis - second >= 1000) {
+      second = millis - millis % 1000
+      prefix = new Date(Date.UTC(2024, 0, 1) + second).toISOString().slice(0, -"000Z".length)
+    }
+    const at = `${prefix}${String(millis - second).padStart(3, "0")}Z`
     text += lineOf(format, at, rng() % 100_000, rng() % 50_000, STATUSES[rng() % STATUSES.length], rng() % 20_000 / 100)
-    if (text.length < 1 << 20 && row < rows - 1) continue
+    if (text.length < 1 << 16 && row < rows - 1) continue
     writeSync(file, text)
     text = ""
   }

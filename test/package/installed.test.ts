@@ -100,6 +100,16 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
       const whole = await sizeOf(`export * from "effect-dataflow"`)
       expect(await sizeOf(`export { number } from "effect-dataflow/Timestamp"`)).toBeLessThan(whole / 20)
     })
+
+    it("keeps the README's first program under 580 KB for a browser", async () => {
+      const lib = { entry: "first.ts", formats: ["es" as const] }
+      const options = { lib, write: false, rolldownOptions: { output: { minify: true } } }
+      const built = await build({ root: app, configFile: false, logLevel: "error", build: options })
+      const files = [built].flat().flatMap((each) => "output" in each ? each.output : [])
+      const size = files.reduce((bytes, file) => bytes + ("code" in file ? file.code.length : 0), 0)
+      expect(size).toBeGreaterThan(100_000)
+      expect(size).toBeLessThan(580_000)
+    })
   })
 
   it("has one copy of each class, and maps its stack traces to the source", () => {
