@@ -2,7 +2,7 @@ import { DateTime, Duration, HashMap, Option, Schema } from "effect"
 import { DataflowError, Key, Value, Wire } from "effect-dataflow"
 import { codecOf } from "effect-dataflow/internal/value/codec"
 import { assertSerializable, describeShape, shapeOf } from "effect-dataflow/internal/value/shape"
-import { decodeText, encodeText } from "effect-dataflow/internal/value/text"
+import { decodeTextAt, encodeText } from "effect-dataflow/internal/value/text"
 import { readFileSync } from "node:fs"
 import { isDeepStrictEqual } from "node:util"
 import { describe, expect, it } from "vitest"
@@ -136,11 +136,11 @@ it("encodes any string as UTF-8 would, and reads it back from shared memory", ()
       run % 2 ? new SharedArrayBuffer(3 * text.length + 1) : new ArrayBuffer(3 * text.length + 1)
     )
     const bytes = buffer.subarray(1, 1 + encodeText(text, buffer, 1))
-    expect(decodeText(bytes)).toBe(text)
+    expect(decodeTextAt(bytes, 0, bytes.length)).toBe(text)
     if (!/\p{Surrogate}/u.test(text)) expect(Buffer.from(text).equals(bytes)).toBe(true)
   }
   const bad = [[0x80], [0xc0, 0x80], [0xe2, 0x82], [0xf4, 0x90, 0x80, 0x80], [0xed, 0xa0, 0x80, 0xed, 0xb0, 0x80]]
-  for (const bytes of bad) expect(decodeText(new Uint8Array(bytes))).toBeUndefined()
+  for (const bytes of bad) expect(decodeTextAt(new Uint8Array(bytes), 0, bytes.length)).toBeUndefined()
 })
 
 it("spreads regular keys evenly over workers", () => {

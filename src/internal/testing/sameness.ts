@@ -26,7 +26,7 @@ export const same = (a: unknown, b: unknown): boolean => {
 const longestShown = 20
 const mostCharacters = 400
 
-export const formatBriefly = (value: unknown): string => {
+const formatBriefly = (value: unknown): string => {
   const text = Formatter.format(value)
   return text.length > mostCharacters ? `${text.slice(0, mostCharacters)}…` : text
 }

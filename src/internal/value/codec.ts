@@ -195,7 +195,7 @@ const tuple = (elements: ReadonlyArray<Codec<unknown>>): Codec<ReadonlyArray<unk
 })
 
 /** A recursive reference counts as taking none, so that nothing need be unfolded to tell. */
-export const mayTakeNoBytes = (shape: Shape): boolean =>
+const mayTakeNoBytes = (shape: Shape): boolean =>
   shape._tag === "Constant" || shape._tag === "Suspend"
   || (shape._tag === "Opaque" && mayTakeNoBytes(shape.data))
   || (shape._tag === "Tuple" && shape.elements.every(mayTakeNoBytes))

@@ -139,7 +139,7 @@ const generalityOf = (member: Shape): number => {
  * Gives the position of a value's member, or -1. Where several members take it, it is the first that loses none of its
  * fields, or else the first.
  */
-export const findMemberOf = cached((union: Union): (value: unknown) => number => {
+const findMemberOf = cached((union: Union): (value: unknown) => number => {
   const constants = new Map<unknown, number>()
   const others: Array<{ readonly index: number; readonly member: Shape; readonly fits: Test }> = []
   union.members.forEach((member, index) => {

@@ -22,8 +22,8 @@ import { hashDateTime, hashDecimal, hashDuration, taggedHasher } from "./quantit
 import type { Class, Collection, Opaque, Shape, Struct } from "./shapeTypes.ts"
 
 /** The hash of `Option.some`, from that of its value. */
-export const hashSome: (valueHash: number) => number = taggedHasher("Some")
-export const hashNone: number = hashData({ _tag: "None" })
+const hashSome: (valueHash: number) => number = taggedHasher("Some")
+const hashNone: number = hashData({ _tag: "None" })
 
 /** Throws `ValueError`, with the path, for a value that does not fit. */
 export const hasherOf: (shape: Shape) => Hasher = cached((shape: Shape): Hasher => {

@@ -61,7 +61,7 @@ export {
 export { hashDateTime } from "./quantityHash.ts"
 export { canonicalOf, lesserKeyOf, type Rebuild, tidyOf } from "./rebuild.ts"
 export { lowerBound, partitionPoint, upperBound } from "./search.ts"
-export { assertSerializable, checksOf, encodedShapeOf, schemaOfShape, shapeOf, shapeOfAst } from "./shape.ts"
+export { assertSerializable, checksOf, encodedShapeOf, shapeOf, shapeOfAst } from "./shape.ts"
 export type * as Shapes from "./shapeTypes.ts"
 export type {
   Class,

@@ -54,10 +54,7 @@ const encodeRest = (value: string, from: number, buffer: Uint8Array, start: numb
   return at
 }
 
-/** The string that `bytes` spell, or `undefined` if they are not WTF-8. */
-export const decodeText = (bytes: Uint8Array): string | undefined => decodeTextAt(bytes, 0, bytes.length)
-
-/** `decodeText` of a range, which spares short strings the cost of a view. */
+/** The string that a range spells, or `undefined` if it is not WTF-8. A range spares short strings the cost of a view. */
 export const decodeTextAt = (bytes: Uint8Array, start: number, end: number): string | undefined => {
   if (end - start <= shortToDecode) {
     let bits = 0

@@ -23,7 +23,7 @@ import * as Scalars from "./scalars.ts"
 import { type Dialect, type Mapping, MISFIT, readerOf, structType } from "./types.ts"
 import { byMember, type Flattened, flattened, type Member } from "./unions.ts"
 
-export const mappingOf = (shape: Shape, dialect: Dialect): Mapping =>
+const mappingOf = (shape: Shape, dialect: Dialect): Mapping =>
   dialect.adjust(shape, usualOf(shape, dialect.inside?.(shape) ?? dialect))
 
 const usualOf = (shape: Shape, dialect: Dialect): Mapping => {

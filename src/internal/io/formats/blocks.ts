@@ -23,7 +23,7 @@ export const rowMapping = (schema: Schema.Top, dialect: Dialect, path: string): 
     : productOf({ fields }, dialect)
 }
 
-export const columnTypesOf = ({ type }: Mapping): ReadonlyArray<NamedType> => type.kind === "Struct" ? type.fields : []
+const columnTypesOf = ({ type }: Mapping): ReadonlyArray<NamedType> => type.kind === "Struct" ? type.fields : []
 
 /** What a sink stores at a checkpoint. Version 1 is `progress` alone, and its file has that version's column types. */
 const State = Schema.fromJsonString(Schema.Union([

@@ -1,7 +1,6 @@
 /** What a format must do to be written, and the encoding of records that all formats share. */
 import type * as Schema from "effect/Schema"
 import type { Columns } from "../../container/index.ts"
-import { MAX_MILLIS } from "./dates.ts"
 import { expected, FileError, Problem } from "./errors.ts"
 import { encoderOf } from "./validate.ts"
 
@@ -41,14 +40,6 @@ export const recordEncoder = <T>(
     throw new FileError({ path, kind: "Invalid", reason })
   }
 }
-
-/** A Date or a number of milliseconds, as a Date. */
-export const toDate = (value: unknown): Date | Problem =>
-  value instanceof Date
-    ? value
-    : Number.isInteger(value) && Math.abs(value as number) <= MAX_MILLIS
-    ? new Date(value as number)
-    : expected("whole milliseconds that a Date can hold", value)
 
 /** Text that UTF-8 can hold. */
 export const wellFormed = (text: unknown): string | Problem =>

@@ -8,7 +8,7 @@ import { FileError, Problem, show } from "./errors.ts"
  * A name without its case, accents' composition, spaces and punctuation: `Flight No.` is `flight_no`. What tells fields
  * apart is kept: a leading underscore (`_id`), a mark between digits (`p9.9`), a sign (`t -1`), a raised digit (`m²`).
  */
-export const looseName = (name: string): string => {
+const looseName = (name: string): string => {
   if (name.length > 100) return loosened(name)
   if (looseNames.size === 1 << 12) looseNames.clear()
   if (!looseNames.has(name)) looseNames.set(name, loosened(name))

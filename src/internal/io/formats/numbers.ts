@@ -68,7 +68,7 @@ const canonical = (text: string, spelling: NumberSpelling, integer: boolean): st
 export const POINT: NumberSpelling = { decimal: ".", presumePoint: true }
 
 /** Whether `value`, the number nearest to a whole number's `digits`, is that number or is written with those digits. */
-export const keepsDigits = (digits: string, value: number): boolean =>
+const keepsDigits = (digits: string, value: number): boolean =>
   Number.isSafeInteger(value) || String(value) === digits ||
   (Number.isFinite(value) && BigInt(value) === BigInt(digits))
 
