@@ -32,6 +32,7 @@ const flags = {
     Flag.withDefault(false)
   ),
   days: Flag.Int("days").pipe(Flag.withDescription("How many days the demo writes"), Flag.withDefault(6)),
+  dayMillis: Flag.Int("day-millis").pipe(Flag.withDescription("How long each of them takes"), Flag.withDefault(720)),
   workers
 }
 
@@ -50,7 +51,7 @@ const show = Effect.fnUntraced(function*(out: string, until: () => string | unde
 export const command = Command.make(
   "logs",
   flags,
-  Effect.fnUntraced(function*({ days, demo, files, folder, workers, ...optional }) {
+  Effect.fnUntraced(function*({ dayMillis, days, demo, files, folder, workers, ...optional }) {
     const timeZone = Option.getOrElse(optional.timeZone, () => DateTime.zoneToString(DateTime.zoneMakeLocal()))
     const state = Option.getOrElse(optional.state, () => join(folder, ".latency"))
     const [out, counter] = [join(state, "latency.ndjson"), join(state, "demo-days")]
@@ -83,7 +84,7 @@ export const command = Command.make(
     )
     // The last day that is sure to have ended, when the demo has stopped writing.
     let lastDay: string | undefined
-    const writing = !demo ? Effect.void : Effect.map(serve(folder, counter, days), (end) => {
+    const writing = !demo ? Effect.void : Effect.map(serve(folder, counter, days, dayMillis), (end) => {
       lastDay = new Intl.DateTimeFormat("sv", { timeZone }).format(end - DAY - DAY / 12)
     })
     yield* Effect.raceFirst(run, Effect.all([show(out, () => lastDay), writing], { concurrency: 2 }))

@@ -8,6 +8,7 @@ const HOUR = 3_600_000
 export const DAY = 24 * HOUR
 const FIRST_DAY = Date.UTC(2001, 2, 22)
 const REQUESTS_PER_HOUR = 200
+const OLD_LOGS = 30
 
 /** Each with its usual time in seconds. */
 const routes = [["GET /", 0.008], ["GET /users/#", 0.025], ["GET /search?q=#", 0.12], ["POST /orders", 0.3]] as const
@@ -20,8 +21,9 @@ const lineAt = Effect.fnUntraced(function*(time: number) {
   return `192.0.2.1 - - [${date}] "${request} HTTP/1.1" 200 512 "-" "demo" ${seconds.toFixed(3)}\n`
 })
 
-/** As logrotate's `compress` and `delaycompress` do, with `create` or with `copytruncate`. */
+/** As logrotate's `rotate 30`, `compress` and `delaycompress` do, with `create` or with `copytruncate`. */
 const rotate = (log: string, how: "renamed" | "copied and truncated"): void => {
+  Fs.rmSync(`${log}.${OLD_LOGS}.gz`, { force: true })
   let oldest = 1
   while (Fs.existsSync(`${log}.${oldest + 1}.gz`)) oldest++
   for (let n = oldest; n > 1; n--) Fs.renameSync(`${log}.${n}.gz`, `${log}.${n + 1}.gz`)
@@ -37,7 +39,7 @@ const rotate = (log: string, how: "renamed" | "copied and truncated"): void => {
 }
 
 /** Writes some days after those of earlier runs, whose number `counter` keeps. Gives the time that it has reached. */
-export const serve = Effect.fnUntraced(function*(folder: string, counter: string, days: number) {
+export const serve = Effect.fnUntraced(function*(folder: string, counter: string, days: number, dayMillis: number) {
   const log = join(folder, "access.log")
   const first = Fs.existsSync(counter) ? Number(Fs.readFileSync(counter, "utf8")) : 0
   for (let day = first; day < first + days; day++) {
@@ -46,7 +48,7 @@ export const serve = Effect.fnUntraced(function*(folder: string, counter: string
       const start = FIRST_DAY + day * DAY + hour * HOUR
       const times = Array.from({ length: REQUESTS_PER_HOUR }, (_, i) => start + i * HOUR / REQUESTS_PER_HOUR)
       Fs.appendFileSync(log, (yield* Effect.forEach(times, lineAt)).join(""))
-      yield* Effect.sleep("30 millis")
+      yield* Effect.sleep(dayMillis / 24)
     }
     const how = day % 2 === 0 ? "renamed" : "copied and truncated"
     rotate(log, how)

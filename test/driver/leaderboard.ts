@@ -39,7 +39,7 @@ export const launch = (data: string, workers: number) => {
 }
 
 /** A client of `/changes` that keeps its own copy of the totals, and comes back with the last id that it saw. */
-class Follower {
+export class Follower {
   readonly totals = new Map<string, number>()
   lastId = ""
   snapshots = 0
