@@ -65,7 +65,7 @@ export interface Running<I extends Inputs, O extends Streams, P extends Streams,
   readonly write: (records: Records<I>, options?: WriteOptions) => Effect.Effect<Written, E>
   /** Takes a checkpoint and waits until the sinks have committed it. Without a checkpoint Layer it does nothing. */
   readonly checkpoint: Effect.Effect<void, E>
-  /** For each output and probe that has not ended, who holds its frontier where it is. */
+  /** For each output, probe and sink that has not ended, who holds its frontier where it is. */
   readonly explain: Effect.Effect<Array<Explanation>>
   /** Waits for the end, which comes once every input is closed and all work is done. */
   readonly await: Effect.Effect<void, E>
@@ -92,7 +92,7 @@ export const start = <I extends Inputs, O extends Streams, P extends Streams, S 
       ...feedOf(prepared, started.execution, settings),
       outputs: handlesOf(prepared.outputs),
       probes: handlesOf(prepared.probes),
-      explain: explain(started.execution, prepared.ends),
+      explain: explain(started.sampler),
       checkpoint: started.checkpoint,
       await: started.await
     }

@@ -1,7 +1,6 @@
 import type { Cause, Scope } from "effect"
 import { Effect, Fiber, Queue, Stream as EffectStream } from "effect"
-import { Aggregate, Checkpoint, Operator, Source, Stream, Window } from "effect-dataflow"
-import { statusesOf } from "effect-dataflow/internal/io/source/index"
+import { Aggregate, Checkpoint, Diagnostics, Source, Stream, Window } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { expect, it } from "vitest"
 import { captureLogs, contents, makeDisk, silently, throughCrashes } from "../driver/support.ts"
@@ -224,19 +223,17 @@ it("passes on word of what was missed, or else warns of it", async () => {
   expect(lines).toEqual(["Warn: logs: records of app.log were missed: it was truncated"])
 })
 
-it("keeps the state of each partition where diagnostics can read it", () =>
+it("shows the state of each partition in snapshots", () =>
   once(Effect.gen(function*() {
     const feed = yield* live
     const source = Source.merge([logs(new Map([["a", [5, 1, NaN]]])), feed.source])
     const events = Stream.fromSource(source, { eventTime: "at", idleTimeout: 100 })
-    let statuses: ReturnType<typeof statusesOf> = []
-    const looked = Operator.unary(events.rejected, { name: "look", output: {} }, ({ context, input }) => {
-      statuses = statusesOf(context)
-      return () => input.forEach(() => {})
-    })
-    yield* Effect.flatMap(watch(looked), ({ after }) => after(200)).pipe(Effect.provide(silently))
-    expect(statuses.flatMap((read) => read())).toMatchObject([
-      { partition: "0:a", state: "finished", position: { position: 3 }, watermark: 5, late: 1, rejected: 1 },
-      { partition: "1:stream", state: "idle", records: 0, late: 0 }
+    const [{ sources }] = yield* Effect.flatMap(watch(events.rejected), ({ after }) => after(200)).pipe(
+      Effect.andThen(Diagnostics.Monitor.use((monitor) => monitor.snapshots)),
+      Effect.provide([silently, Diagnostics.layerMonitor])
+    )
+    expect(sources[0].partitions).toMatchObject([
+      { name: "1:stream", state: "idle", records: 0, late: 0 },
+      { name: "0:a", state: "finished", position: expect.stringContaining("3"), watermark: 5, late: 1, rejected: 1 }
     ])
   })))

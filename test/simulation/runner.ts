@@ -2,7 +2,7 @@
 import { Cause, Effect, Metric } from "effect"
 import { Container } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
-import { Publishes } from "effect-dataflow/internal/engine/runtime/metrics"
+import { Publishes } from "effect-dataflow/internal/driver/observe/metrics"
 import * as Testing from "effect-dataflow/Testing"
 import { readdirSync } from "node:fs"
 import { inspect, isDeepStrictEqual } from "node:util"

@@ -5,8 +5,8 @@ import {
   type AnswerTo,
   awaitEnd,
   catchUp,
+  details,
   hold,
-  holdings,
   type Instance,
   obstacle,
   proceed,
@@ -33,7 +33,7 @@ const answerers: { readonly [Q in Question as Q["_tag"]]: Answerer<Q> } = {
     keeperOf(instance).begin()
   },
   Release: (instance) => instance.stopLingering(),
-  Holdings: holdings,
+  Details: details,
   Statistics: statistics,
   Settle: (instance, { expected }) => settle(instance, expected),
   AwaitEnd: awaitEnd,

@@ -24,15 +24,17 @@ export const store = Effect.fnUntraced(function*(
   steps: ReadonlyArray<Steps>,
   last: boolean
 ): Effect.fn.Return<void, unknown> {
-  const { execution, journal, needsWorkers } = run
+  const { execution, journal, needsWorkers, sampler } = run
+  const at = sampler.now()
+  if (last) sampler.beginCheckpoint()
   const entries = yield* inTurn(steps, (each) => each.prepare)
   if (last && !needsWorkers) yield* release(run)
-  if (journal !== undefined) {
-    const id = yield* journal.store(entries, last)
-    yield* Effect.logDebug(`${execution.name} has stored checkpoint ${id} in ${journal.location}`)
-  }
+  if (journal === undefined) return void (yield* inTurn(steps, (each) => each.commit))
+  const stored = yield* journal.store(entries, last)
+  yield* Effect.logDebug(`${execution.name} has stored checkpoint ${stored.id} in ${journal.location}`)
   yield* inTurn(steps, (each) => each.commit)
-})
+  sampler.checkpointed({ ...stored, at })
+}, (stored, { sampler }) => Effect.tapError(stored, (error) => Effect.sync(() => sampler.missed(messageOf(error)))))
 
 const drainedOf = ({ execution }: Run): Effect.Effect<Stillness, unknown> =>
   Effect.as(Deferred.await(execution.drained), { _tag: "Drained" })
@@ -51,7 +53,8 @@ const cut = Effect.fnUntraced(function*(
   steps: ReadonlyArray<Steps>,
   checkpointing: Checkpointing
 ): Effect.fn.Return<Stillness | { readonly _tag: "Stopped" }, unknown, Scope.Scope> {
-  const { execution, requests } = run
+  const { execution, requests, sampler } = run
+  sampler.beginCheckpoint()
   const stillness = yield* rest(run, steps, checkpointing)
   if (stillness._tag !== "Drained") requests.take()
   const stops = stillness._tag === "Held" && requests.last !== undefined
@@ -82,6 +85,7 @@ export const periodically = Effect.fnUntraced(function*(
       continue
     }
     const error = new CheckpointError({ location, kind: "Unsupported", reason: `none was taken, as ${outcome.reason}` })
+    run.sampler.missed(error.reason)
     requests.answer(Exit.fail(error))
     if (requests.last === "suspended") return yield* error
     if (requests.last === "interrupted") {

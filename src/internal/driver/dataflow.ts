@@ -126,8 +126,6 @@ export interface Prepared extends Runnable {
   readonly inputs: Streams
   readonly outputs: Streams
   readonly probes: Streams
-  /** The names of the outputs and probes. */
-  readonly ends: ReadonlyArray<string>
   /** Of `Stream.runInto`, by the name of the output that feeds it. The program reads the other outputs. */
   readonly sinks: ReadonlyMap<string, Sink<unknown, unknown>>
 }
@@ -156,6 +154,5 @@ export const prepare = (
     Object.values(streams).map((stream) => portOf(stream).node)
   )
   const name = dataflow.name ?? job?.name ?? "dataflow"
-  const ends = [...Object.keys(outputs), ...Object.keys(probes)]
-  return { name, description, live, job, terminal, roots, inputs, outputs, probes, ends, sinks }
+  return { name, description, live, job, terminal, roots, inputs, outputs, probes, sinks }
 }

@@ -10,8 +10,8 @@ import { type Checkpointing, CurrentCheckpointing } from "./checkpointing.ts"
 import { catchUp, periodically, release, stopWell, store } from "./checkpoints.ts"
 import type { Description, Prepared } from "./dataflow.ts"
 import { execute, type Execution } from "./execution.ts"
-import { StallTime, watch } from "./explain.ts"
 import { type Journal, openJournal } from "./journal.ts"
+import { CurrentWatchdog, observe, type Sampler } from "./observe/sampler.ts"
 import { inTurn, type Participant, type Run, type Steps } from "./participant.ts"
 import { participantsOf } from "./participants.ts"
 import { Requests } from "./requests.ts"
@@ -19,6 +19,7 @@ import { settingsOf, type WriteSettings } from "./writes.ts"
 
 export interface Started {
   readonly execution: Execution
+  readonly sampler: Sampler
   /** Waits until the dataflow has ended and every participant has finished, or until it has been suspended. */
   readonly await: Effect.Effect<void, unknown>
   /** Hears what `await` will give, before anyone who waits. It is not called for a run that had finished before. */
@@ -82,7 +83,8 @@ const startUnder = Effect.fnUntraced(function*(
   prepared: Prepared,
   checkpointing: Checkpointing | undefined,
   settings: WriteSettings,
-  requests: Requests
+  requests: Requests,
+  sampler: Sampler
 ): Effect.fn.Return<Started, unknown, Scope.Scope> {
   const participants = participantsOf(prepared, checkpointing)
   const journal = checkpointing && (yield* takeLocation(prepared, participants, checkpointing))
@@ -90,20 +92,23 @@ const startUnder = Effect.fnUntraced(function*(
     return yield* new GraphError({ operator: prepared.name, reason: "it has no inputs, outputs or probes" })
   }
   yield* inTurn(participants, (each) => each.open)
-  const execution = yield* execute(prepared)
+  const execution = yield* execute(prepared, (execution) => sampler.follow(execution))
   const needsWorkers = participants.some((each) => each.needsWorkers)
-  const run: Run = { execution, journal, needsWorkers, requests, settings }
+  const run: Run = { execution, journal, needsWorkers, requests, sampler, settings }
   yield* inTurn(participants, (each) => each.check?.(run))
   const steps = yield* inTurn(participants, (each) => each.restore?.(run))
 
   if (journal?.latest !== undefined) {
     const { finished, id } = journal.latest
+    sampler.checkpoints!.resumedFrom = id
     const news = finished ? "has already finished, at" : "resumes from"
     yield* Effect.logInfo(`${execution.name} ${news} checkpoint ${id} in ${journal.location}`)
     if (finished) {
       requests.end(Exit.void)
+      sampler.end("finished")
       return {
         execution,
+        sampler,
         await: Effect.asVoid(inTurn(steps, (each) => each.finish)),
         onEnd() {},
         checkpoint: Effect.void
@@ -116,15 +121,20 @@ const startUnder = Effect.fnUntraced(function*(
     lingers: journal !== undefined || needsWorkers,
     suspendsAtEnd: checkpointing?.suspendsAtEnd === true
   })
-  const stallTime = yield* StallTime
-  if (stallTime !== undefined) yield* Effect.forkScoped(watch(execution, prepared.ends, stallTime))
+  const watchdog = yield* CurrentWatchdog
+  if (watchdog !== undefined) yield* Effect.forkScoped(watchdog.watch(sampler))
   const caughtUp = checkpointing && prepared.live ? Deferred.makeUnsafe<void, unknown>() : undefined
   const fiber = yield* runToEnd(run, steps, checkpointing, caughtUp).pipe(
     Effect.onError((cause) => Deferred.failCause(execution.ended, cause)),
     Effect.forkScoped({ startImmediately: true, uninterruptible: false })
   )
+  fiber.addObserver((exit) => {
+    if (exit._tag === "Failure") sampler.fail(exit.cause)
+    else sampler.end(requests.last === undefined || Deferred.isDoneUnsafe(execution.drained) ? "finished" : "stopped")
+  })
   const started: Started = {
     execution,
+    sampler,
     await: Fiber.join(fiber),
     onEnd: (observer) => void fiber.addObserver(observer),
     checkpoint: Effect.void
@@ -149,9 +159,11 @@ export const start = (
   CurrentCheckpointing.use((checkpointing) => {
     const requests = new Requests()
     // Dataflows that its operators or its sinks run are their own affair.
-    const started = startUnder(prepared, checkpointing, settings, requests).pipe(
-      Effect.provideService(CurrentCheckpointing, undefined)
-    )
+    const started = observe(
+      prepared,
+      checkpointing,
+      (sampler) => startUnder(prepared, checkpointing, settings, requests, sampler)
+    ).pipe(Effect.provideService(CurrentCheckpointing, undefined))
     return checkpointing === undefined ? started : Effect.andThen(
       Effect.acquireRelease(
         Effect.sync(() => checkpointing.running.add(requests)),

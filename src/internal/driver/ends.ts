@@ -72,6 +72,10 @@ export const writeTo = (self: AnyStream, target: SinkEnd["sink"], { name = targe
   return ended
 }
 
+/** The nodes of every `writeTo` that these nodes depend on. */
+export const sinkNodesBehind = (roots: ReadonlyArray<Node>): Array<Node> =>
+  nodesBehind(roots).filter((node) => sinkEnds.has(node))
+
 /** Every `writeTo` that these nodes depend on. */
 export const sinkEndsBehind = (roots: ReadonlyArray<Node>): Array<SinkEnd> =>
-  nodesBehind(roots).flatMap((node) => sinkEnds.get(node) ?? [])
+  sinkNodesBehind(roots).map((node) => sinkEnds.get(node)!)

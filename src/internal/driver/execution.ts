@@ -17,10 +17,7 @@ import {
   type Listener,
   open,
   orGraphError,
-  Publisher,
-  Publishes,
   type Question,
-  statistics,
   type Terminal,
   unpackCause,
   type WorkerGroup
@@ -49,12 +46,14 @@ export class Execution implements Listener {
   readonly ended: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
   /** Set once no work is left anywhere, which comes before the outcome only if the workers linger. */
   readonly drained: Deferred.Deferred<void, unknown> = Deferred.makeUnsafe()
-  publisher: Publisher | undefined = undefined
+  /** What `outcome` has been set to. */
+  result: Exit.Exit<void, unknown> | undefined = undefined
+  /** Hears from each worker on another thread, as its share ends. */
+  onEnded: (worker: number, ended: Extract<Control, { readonly _tag: "Ended" }>) => void = () => {}
   private readonly job: JobCall | undefined
   private readonly running: Set<number>
   private readonly asked: Map<number, { readonly worker: number; resume(answer: Answer | undefined): void }> = new Map()
   private readonly observers: Array<(outcome: Exit.Exit<void, unknown>) => void> = []
-  private result: Exit.Exit<void, unknown> | undefined = undefined
   private questions: number = 0
 
   constructor(runnable: Runnable, plan: Plan, group: WorkerGroup) {
@@ -113,8 +112,8 @@ export class Execution implements Listener {
   onControl(sender: number, control: Control): void {
     if (control._tag === "Answer") return this.answer(control.id, control.answer)
     if (control._tag !== "Ended") return
-    const { failure, statistics } = control
-    if (statistics !== undefined) this.publisher?.publish(sender, statistics)
+    const { failure } = control
+    this.onEnded(sender, control)
     this.onEnd(sender, failure === undefined ? Exit.void : Exit.failCause(unpackCause(failure, this.job?.errorSchema)))
   }
 
@@ -193,26 +192,10 @@ const startRemotes = (
     for (const worker of group.remotes) group.locals[0].sendControl(worker, start)
   })
 
-const publishMetrics = (execution: Execution): Effect.Effect<void, never, Scope.Scope> =>
-  Effect.gen(function*() {
-    const { group, instances, name } = execution
-    const publisher = execution.publisher = new Publisher(name, instances[0], yield* Effect.context())
-    const locals = Effect.sync(() =>
-      instances.forEach((instance) => publisher.publish(instance.worker, statistics(instance)))
-    )
-    const remotes = Effect.forEach(
-      group.remotes,
-      (worker) =>
-        Effect.map(
-          execution.inquire(worker, { _tag: "Statistics" }),
-          (totals) => totals && publisher.publish(worker, totals)
-        )
-    )
-    yield* Effect.addFinalizer(() => locals)
-    yield* Effect.forkScoped(publisher.follow(Effect.andThen(locals, remotes)), { startImmediately: true })
-  })
+/** It is run once the operators are built, and its finalizers before they are released. */
+type OnOpen = (execution: Execution) => Effect.Effect<unknown, never, Scope.Scope>
 
-const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void): Effect.Effect<void, unknown> =>
+const supervise = (execution: Execution, runnable: Runnable, onOpen: OnOpen): Effect.Effect<void, unknown> =>
   Effect.scoped(Effect.gen(function*() {
     const { group, id, plan } = execution
     group.listeners.set(id, execution)
@@ -226,24 +209,26 @@ const supervise = (execution: Execution, runnable: Runnable, onOpen: () => void)
       )
     }
     execution.instances[0].onDrained = () => Deferred.doneUnsafe(execution.drained, Exit.void)
-    if (yield* Publishes) yield* publishMetrics(execution)
-    onOpen()
+    yield* onOpen(execution)
     yield* Deferred.await(execution.ended)
   }))
 
 /** Builds a dataflow on every worker, where it waits for `Begin`. It is dropped when the scope closes. */
-export const execute = (runnable: Runnable): Effect.Effect<Execution, unknown, Scope.Scope> =>
+export const execute = (runnable: Runnable, onOpen: OnOpen): Effect.Effect<Execution, unknown, Scope.Scope> =>
   Effect.gen(function*() {
     const plan = yield* orGraphError(() => makePlan(runnable.roots))
     const group = (yield* CurrentWorkers) ?? (yield* fiberWorkers(1))
     const execution = new Execution(runnable, plan, group)
     const opened = Deferred.makeUnsafe<void, unknown>()
     const attributes = { dataflow: runnable.name, workers: execution.peers, operators: plan.operators.length }
-    yield* supervise(execution, runnable, () => Deferred.doneUnsafe(opened, Exit.void)).pipe(
-      Effect.withSpan("dataflow.run", { attributes }, { captureStackTrace: false }),
-      Effect.onExit((exit) => Effect.andThen(Effect.sync(() => execution.conclude(exit)), Deferred.done(opened, exit))),
-      Effect.forkScoped({ startImmediately: true, uninterruptible: false })
-    )
+    yield* supervise(execution, runnable, () => Effect.andThen(onOpen(execution), Deferred.done(opened, Exit.void)))
+      .pipe(
+        Effect.withSpan("dataflow.run", { attributes }, { captureStackTrace: false }),
+        Effect.onExit((exit) =>
+          Effect.andThen(Effect.sync(() => execution.conclude(exit)), Deferred.done(opened, exit))
+        ),
+        Effect.forkScoped({ startImmediately: true, uninterruptible: false })
+      )
     yield* Deferred.await(opened)
     return execution
   })

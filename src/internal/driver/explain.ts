@@ -1,12 +1,11 @@
 /** Why an output is not advancing. Worker 0's tracker says which times at which ports; each worker says which it holds. */
-import * as Context from "effect/Context"
-import * as Deferred from "effect/Deferred"
-import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
-import * as Option from "effect/Option"
-import { causesOf, formatTime } from "../engine/progress/index.ts"
-import type { Holding } from "../engine/runtime/index.ts"
+import { type Node, portOf } from "../engine/graph/index.ts"
+import { causesOf, formatTime, type Trail } from "../engine/progress/index.ts"
+import type { Prepared } from "./dataflow.ts"
+import { sinkNodesBehind } from "./ends.ts"
 import type { Execution } from "./execution.ts"
+import type { Sampler } from "./observe/sampler.ts"
 
 /** Something that holds a frontier back. */
 export interface Holder {
@@ -24,7 +23,7 @@ export interface Holder {
   readonly waiting: "backpressure" | "paused" | undefined
 }
 
-/** Where an output or probe stands, and who keeps it there. */
+/** Where an output, probe or sink stands, and who keeps it there. */
 export interface Explanation {
   readonly output: string
   readonly frontier: ReadonlyArray<string>
@@ -33,10 +32,7 @@ export interface Explanation {
   readonly text: string
 }
 
-/** The workers that are stuck may be the ones asked. */
-const patience = Duration.seconds(1)
-
-const describe = ({ count, kind, operator, time, waiting, worker }: Holder): string => {
+export const describe = ({ count, kind, operator, time, waiting, worker }: Holder): string => {
   const why = waiting === "backpressure"
     ? ", and is waiting for a reader that is full"
     : waiting === "paused"
@@ -54,81 +50,71 @@ const describe = ({ count, kind, operator, time, waiting, worker }: Holder): str
   }
 }
 
-/** The operators that outputs and probes end in. Their streams have no readers, and no records. */
-const endsOf = ({ instances: [leader] }: Execution, names: ReadonlyArray<string>) =>
-  leader.operators
-    .filter(({ inputs, node, outputs }) =>
-      names.includes(node.name) && inputs.length === 1 && outputs[0].channels.length === 0
-    )
-    .map(({ inputs, node }) => ({ name: node.name, location: inputs[0].channel.edge.location }))
+export const inWords = (output: string, frontier: ReadonlyArray<string>, holders: ReadonlyArray<Holder>): string =>
+  [`"${output}" is at ${frontier.join(" and ")}, because`, ...holders.map((one) => `  ${describe(one)}`)].join("\n")
 
-/** One explanation for each of these outputs and probes that has not ended. */
-export const explain = (execution: Execution, names: ReadonlyArray<string>): Effect.Effect<Array<Explanation>> =>
-  Effect.gen(function*() {
-    const { plan, tracker } = execution.instances[0]
-    // What the program has only just sent is no cause of a stall, so it gets a few turns to take effect.
-    yield* Effect.repeat(Effect.yieldNow, { times: 8 })
-    const ask = (worker: number): Effect.Effect<ReadonlyArray<Holding>> =>
-      execution.inquire(worker, { _tag: "Holdings" }).pipe(
-        Effect.timeoutOption(patience),
-        Effect.map((answer) => Option.getOrUndefined(answer) ?? [])
-      )
-    const workers = Array.from({ length: execution.peers }, (_, worker) => worker)
-    const holdings = yield* Effect.forEach(workers, ask, { concurrency: "unbounded" })
+/** An operator that a stream ends in. */
+export interface End {
+  readonly name: string
+  readonly kind: "output" | "probe" | "sink"
+  readonly operator: number
+  /** Of its input. */
+  readonly location: number
+}
 
-    const holdersAt = (location: number, time: string): Array<Holder> => {
-      const { edges, node: { name: operator }, outputs } = plan.operators[plan.owners[location]]
-      const kind = !outputs.includes(location) ? "queue" : edges.length === 0 ? "input" : "capability"
-      const holders = holdings.flatMap((held, worker) =>
-        held.filter((holding) => holding.location === location && holding.time === time)
-          .map(({ count, waiting }): Holder => ({ kind, operator, worker, time, count, waiting }))
-      )
-      return holders.length > 0
-        ? holders
-        : [{ kind: "unaccounted", operator, worker: undefined, time, count: undefined, waiting: undefined }]
-    }
-    return endsOf(execution, names).filter(({ location }) => !tracker.frontier(location).isEmpty).map(
-      ({ location, name }) => {
-        const frontier = tracker.frontier(location).elements.map(formatTime)
-        const holders = causesOf(plan.topology, tracker, location).flatMap((cause) =>
-          holdersAt(cause.location, formatTime(cause.time))
-        )
-        const lines = [
-          `"${name}" is at ${frontier.join(" and ")}, because`,
-          ...holders.map((holder) => `  ${describe(holder)}`)
-        ]
-        return { output: name, frontier, holders, text: lines.join("\n") }
-      }
-    )
+export const endsOf = ({ outputs, probes, roots, sinks }: Prepared, { plan }: Execution): Array<End> => {
+  // A plan has copies of the nodes that were described, which share their outputs.
+  const kinds = new Map<Node["outputs"], End["kind"]>()
+  for (const [name, end] of Object.entries(outputs)) {
+    kinds.set(portOf(end).node.outputs, sinks.has(name) ? "sink" : "output")
+  }
+  for (const end of Object.values(probes)) kinds.set(portOf(end).node.outputs, "probe")
+  for (const node of sinkNodesBehind(roots)) kinds.set(node.outputs, "sink")
+  return plan.operators.flatMap(({ edges, index, node }) => {
+    const kind = kinds.get(node.outputs)
+    return kind === undefined ? [] : [{ name: node.name, kind, operator: index, location: edges[0].location }]
   })
+}
 
-/** How long an output may stand still before the watchdog says why. Without it there is no watchdog. */
-export const StallTime: Context.Reference<Duration.Duration | undefined> = Context.Reference<
-  Duration.Duration | undefined
->(
-  "effect-dataflow/StallTime",
-  { defaultValue: () => undefined }
-)
+/** A holder, with its operator's number and the way from it to the output. */
+export interface Found {
+  readonly holder: Holder
+  readonly index: number
+  readonly trail: Trail
+}
 
-/** Warns once for each frontier that has stood still for a whole period, until the run ends. */
-export const watch = (
-  execution: Execution,
-  names: ReadonlyArray<string>,
-  period: Duration.Duration
-): Effect.Effect<void> =>
-  Effect.gen(function*() {
-    const { tracker } = execution.instances[0]
-    const watched = endsOf(execution, names).map((end) => ({ ...end, at: "", periods: 0 }))
-    while (!Deferred.isDoneUnsafe(execution.outcome)) {
-      for (const end of watched) {
-        const at = tracker.frontier(end.location).elements.map(formatTime).join()
-        end.periods = at === end.at ? end.periods + 1 : 0
-        end.at = at
-      }
-      const stalled = watched.filter(({ periods }) => periods === 1).map(({ name }) => name)
-      for (const { text } of stalled.length === 0 ? [] : yield* explain(execution, stalled)) {
-        yield* Effect.logWarning(`${execution.name} has not advanced for ${Duration.format(period)}: ${text}`)
-      }
-      yield* Effect.sleep(period)
+/** By a sample in detail that has just been taken. */
+export const holdersOf = ({ details, execution, silent }: Sampler, end: End): Array<Found> => {
+  const { operators, plan, tracker } = execution!.instances[0]
+  return causesOf(plan.topology, tracker, end.location).flatMap((trail) => {
+    const [{ location }, time] = [trail, formatTime(trail.time)]
+    const { edges, index, node: { name: operator }, outputs } = plan.operators[plan.owners[location]]
+    const isOrigin = edges.length === 0 || operators[index].slot.source !== undefined
+    const kind = !outputs.includes(location) ? "queue" : isOrigin ? "input" : "capability"
+    const holders = details.flatMap((own, worker) =>
+      (silent.has(worker) ? [] : own?.holdings ?? [])
+        .filter((holding) => holding.location === location && holding.time === time)
+        .map(({ count, waiting }): Holder => ({ kind, operator, worker, time, count, waiting }))
+    )
+    if (holders.length === 0) {
+      holders.push({ kind: "unaccounted", operator, worker: undefined, time, count: undefined, waiting: undefined })
     }
+    return holders.map((holder) => ({ holder, index, trail }))
   })
+}
+
+/** One explanation for each output, probe and sink that has not ended. */
+export const explain = (sampler: Sampler): Effect.Effect<Array<Explanation>> =>
+  // What the program has only just sent is no cause of a stall, so it gets a few turns to take effect.
+  Effect.repeat(Effect.yieldNow, { times: 8 }).pipe(
+    Effect.andThen(sampler.sample(true)),
+    Effect.map(() =>
+      endsOf(sampler.prepared, sampler.execution!).flatMap((end) => {
+        const frontier = sampler.execution!.instances[0].tracker.frontier(end.location).elements.map(formatTime)
+        const holders = holdersOf(sampler, end).map(({ holder }) => holder)
+        return frontier.length === 0
+          ? []
+          : [{ output: end.name, frontier, holders, text: inWords(end.name, frontier, holders) }]
+      })
+    )
+  )

@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import * as Semaphore from "effect/Semaphore"
 import type { Writer } from "../../Sink.ts"
 import { BatchSize, type Columns } from "../container/index.ts"
+import { slotOf } from "../engine/runtime/index.ts"
 import type { Outlet, Received } from "./outlet.ts"
 
 /** A participant's steps, where `prepare` gives the sink's state. */
@@ -41,8 +42,19 @@ export const feed = Effect.fnUntraced(function*(
   let stops = false
   yield* outlet.attachSink(writer.writeColumns !== undefined)
   yield* Effect.addFinalizer(() => Effect.sync(() => outlet.done(beforeCut)))
+  const { effects } = slotOf(outlet.context)
+  // A failure ends the run, which stops the count.
+  const timed = <A>(step: () => Effect.Effect<A, unknown>): Effect.Effect<A, unknown> =>
+    Effect.suspend(() => {
+      effects.start()
+      return Effect.map(step(), (result) => {
+        effects.stop()
+        effects.done++
+        return result
+      })
+    })
   const writeOne = (batch: ReadonlyArray<unknown> | Columns<unknown>): Effect.Effect<void, unknown> =>
-    Array.isArray(batch) ? writer.write(batch) : writer.writeColumns!(batch)
+    timed(() => Array.isArray(batch) ? writer.write(batch) : writer.writeColumns!(batch))
   const write = (take: () => ReadonlyArray<Received>): Effect.Effect<void, unknown> =>
     writing.withPermit(Effect.acquireUseRelease(
       Effect.sync(take),
@@ -64,12 +76,12 @@ export const feed = Effect.fnUntraced(function*(
     prepare: Effect.gen(function*() {
       yield* write(() => beforeCut.splice(0))
       if (stops && writer.stop !== undefined) yield* writer.stop
-      return prepared = yield* writer.prepare
+      return prepared = yield* timed(() => writer.prepare)
     }),
     commit: Effect.gen(function*() {
-      yield* writer.commit(prepared)
+      yield* timed(() => writer.commit(prepared))
       yield* flowing.open
     }),
-    finish: Effect.suspend(() => writer.finish)
+    finish: timed(() => writer.finish)
   }
 })

@@ -12,6 +12,7 @@ import { difference, fingerprint, makePlan, type Node } from "../engine/graph/in
 import {
   type Control,
   Core,
+  details,
   drive,
   type Instance,
   open,
@@ -90,7 +91,8 @@ export const follow = (transport: Transport, runnables: Runnables): Effect.Effec
       const instance = opened.get(dataflow)
       opened.delete(dataflow)
       const failure = exit._tag === "Success" ? undefined : packCause(exit.cause, schema)
-      core.sendControl(0, { _tag: "Ended", dataflow, failure, statistics: instance && statistics(instance) })
+      const last = { statistics: instance && statistics(instance), details: instance && details(instance) }
+      core.sendControl(0, { _tag: "Ended", dataflow, failure, ...last })
     }
     const start = (control: Start): void => {
       const questions: Array<Ask> = []

@@ -5,6 +5,7 @@ import type * as Scope from "effect/Scope"
 import { CheckpointError } from "../../DataflowError.ts"
 import * as Wire from "../../Wire.ts"
 import {
+  type Appended,
   type History,
   type Labelled,
   type Log,
@@ -22,8 +23,8 @@ export interface Journal extends Omit<History, "append"> {
   /** Of the lease on the location. */
   readonly epoch: number
   readonly log: Log | undefined
-  /** Stores a manifest atomically, and gives its number. */
-  store(entries: ReadonlyArray<Partial<ManifestEntries>>, finished: boolean): Effect.Effect<number, CheckpointError>
+  /** Stores a manifest atomically. */
+  store(entries: ReadonlyArray<Partial<ManifestEntries>>, finished: boolean): Effect.Effect<Appended, CheckpointError>
 }
 
 /** Holds the store's location until the scope closes. */

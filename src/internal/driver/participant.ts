@@ -10,6 +10,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { Execution } from "./execution.ts"
 import type { Journal, ManifestEntries } from "./journal.ts"
+import type { Sampler } from "./observe/sampler.ts"
 import type { Requests } from "./requests.ts"
 import type { WriteSettings } from "./writes.ts"
 
@@ -20,6 +21,7 @@ export interface Run {
   /** Some participant does. */
   readonly needsWorkers: boolean
   readonly requests: Requests
+  readonly sampler: Sampler
   readonly settings: WriteSettings
 }
 

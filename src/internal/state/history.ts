@@ -14,12 +14,21 @@ import {
   decodeSegment,
   encode,
   encodeSegment,
+  framingBytes,
   type Manifest,
   type ManifestEntries,
   version
 } from "./manifest.ts"
 import { after, beforeSegments, isSegment } from "./numbers.ts"
 import type { Lease } from "./store.ts"
+
+/** A checkpoint that has just been stored. */
+export interface Appended {
+  readonly id: number
+  /** Of its manifest and all its segments, and of what has been written since the one before. */
+  readonly bytes: number
+  readonly writtenBytes: number
+}
 
 export interface History {
   /** The newest checkpoint that is whole, unless the run starts from the beginning. */
@@ -35,12 +44,12 @@ export interface History {
   writeSegment(id: number, entries: Uint8Array): Effect.Effect<void, CheckpointError>
   /** Removes the segments that no manifest lists. None may be on its way into one. */
   readonly sweep: Effect.Effect<void, CheckpointError>
-  /** Stores a manifest, removes what is no longer kept, and gives its number. */
-  append(entries: ManifestEntries, finished: boolean): Effect.Effect<number, CheckpointError>
+  /** Stores a manifest, and removes what is no longer kept. */
+  append(entries: ManifestEntries, finished: boolean): Effect.Effect<Appended, CheckpointError>
 }
 
 /** A string says how the bytes are damaged. */
-const orDamage = <A>(read: () => A): A | string => {
+export const orDamage = <A>(read: () => A): A | string => {
   try {
     return read()
   } catch (error) {
@@ -49,7 +58,7 @@ const orDamage = <A>(read: () => A): A | string => {
   }
 }
 
-const storedSegments = ({ states }: ManifestEntries): Map<number, SegmentReference> =>
+export const storedSegments = ({ states }: ManifestEntries): Map<number, SegmentReference> =>
   new Map(states.flatMap(({ segments }) => segments.flat()).filter(({ id }) => id !== 0).map((one) => [one.id, one]))
 
 const readManifest = (lease: Lease, location: string, id: number): Effect.Effect<Manifest | string, CheckpointError> =>
@@ -124,6 +133,7 @@ export const openHistory = Effect.fnUntraced(function*(
   let lastManifest = manifests.at(-1) ?? 0
   let lastSegment = [...segments, ...listed()].reduce((a, b) => Math.max(a, b), beforeSegments)
   let swept = false
+  let written = 0
 
   const sweep = Effect.suspend(() => {
     const wanted = listed()
@@ -155,17 +165,22 @@ export const openHistory = Effect.fnUntraced(function*(
         if (!swept) yield* sweep
         yield* lease.write(id, encodeSegment(id, entries))
         segments.add(id)
+        written += entries.length + framingBytes
       })),
     append: Effect.fnUntraced(function*(entries, finished) {
       const id = lastManifest = after(lastManifest)
-      yield* lease.write(id, encode({ ...entries, id, finished }))
-      kept.set(id, [...storedSegments(entries).keys()])
+      const [manifest, own] = [encode({ ...entries, id, finished }), storedSegments(entries)]
+      const bytes = [...own.values()].reduce((sum, { length }) => sum + length + framingBytes, manifest.length)
+      const writtenBytes = written + manifest.length
+      written = 0
+      yield* lease.write(id, manifest)
+      kept.set(id, [...own.keys()])
       for (const old of [...unwanted.splice(0), ...[...kept.keys()].slice(0, -keep)]) {
         yield* lease.remove(old)
         kept.delete(old)
       }
       yield* sweep
-      return id
+      return { id, bytes, writtenBytes }
     })
   }
 })

@@ -49,6 +49,9 @@ export interface OtherVersion {
   readonly version: number
 }
 
+/** What `framed` adds to a body. */
+export const framingBytes = 21
+
 const framed = (id: number, kind: number, writeBody: (writer: Wire.Writer) => void): Uint8Array => {
   const writer = new Wire.Writer()
   writer.u32(magic)

@@ -4,7 +4,7 @@
  */
 import { hasPassed } from "../../Frontier.ts"
 import { Counts, formatTime } from "../engine/progress/index.ts"
-import { holdings, type Instance } from "../engine/runtime/index.ts"
+import { details, type Instance } from "../engine/runtime/index.ts"
 
 const formatFrontier = (times: ReadonlyArray<unknown>): string => `[${times.map(formatTime).join(", ")}]`
 
@@ -100,7 +100,7 @@ export class Audit {
   /** Who holds what, a line each. */
   holders(): Array<string> {
     return this.instances.flatMap((instance) =>
-      holdings(instance).map(({ count, location, time, waiting }) =>
+      details(instance).holdings.map(({ count, location, time, waiting }) =>
         `${place(instance, location)} on worker ${instance.worker} holds ${count} at time ${time}`
         + (waiting === undefined ? "" : ` (${waiting})`)
       )

@@ -5,19 +5,52 @@ import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import * as EffectStream from "effect/Stream"
+import { Observer } from "./observer.ts"
+import { CurrentMonitor, type Sampler } from "./sampler.ts"
 import type { Snapshot } from "./snapshot.ts"
 
 /** Sees every dataflow that is started under its Layer. */
 export interface Monitor {
-  /** A snapshot of each run that is going, and the last of the 16 that ended most recently, oldest run first. */
+  /** A snapshot of each run that is going, and the last snapshots of 16 that have ended, oldest run first. */
   readonly snapshots: Effect.Effect<ReadonlyArray<Snapshot>>
 }
 
 /** Sees every dataflow that is started under its Layer. */
 export const Monitor: Context.Service<Monitor, Monitor> = Context.Service<Monitor>("effect-dataflow/Monitor")
 
+const mostEnded = 16
+
+class Runs {
+  private readonly going: Set<Observer> = new Set()
+  /** Only the snapshots, so that the runs' memory can go. */
+  private readonly ended: Array<Snapshot> = []
+  private count: number = 0
+
+  readonly snapshots: Effect.Effect<ReadonlyArray<Snapshot>> = Effect.suspend(() =>
+    Effect.forEach([...this.going], (observer) => observer.look, { concurrency: "unbounded" })
+  ).pipe(Effect.map((going) =>
+    // One may have ended while another was being asked.
+    [...new Map([...going, ...this.ended].map((run) => [run.id, run])).values()].sort((a, b) => a.id - b.id)
+  ))
+
+  add(sampler: Sampler, patienceMillis: number | undefined): () => void {
+    const observer = new Observer(sampler, ++this.count, patienceMillis)
+    this.going.add(observer)
+    return () => {
+      this.going.delete(observer)
+      if (this.ended.push(observer.snapshot()) <= mostEnded) return
+      // A failure is not pushed out by runs that went well.
+      const older = this.ended.slice(0, -1).findIndex(({ status }) => status !== "failed")
+      this.ended.splice(Math.max(0, older), 1)
+    }
+  }
+}
+
 /** Provides a `Monitor` of the dataflows that are started under this Layer, finite or live. */
-export const layerMonitor: Layer.Layer<Monitor> = Layer.sync(Monitor, () => ({ snapshots: Effect.succeed([]) }))
+export const layerMonitor: Layer.Layer<Monitor> = Layer.effectContext(Effect.sync(() => {
+  const runs = new Runs()
+  return Context.make(Monitor, { snapshots: runs.snapshots }).pipe(Context.add(CurrentMonitor, runs))
+}))
 
 /** The monitor's snapshots, at once and then at each interval, which is a second by default. It never ends. */
 export const snapshots = (

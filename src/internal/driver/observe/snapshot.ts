@@ -1,13 +1,11 @@
 /** The condition of one run. It is plain JSON: no number is infinite, and what is unknown or absent is `null`. */
-import * as Schema from "effect/Schema"
-
-const { Array: List, Boolean: Flag, Finite, Int, Literals, NullOr, String: Text, Struct } = Schema
+import { Array as List, Boolean as Flag, Finite, Int, Literals, NullOr, String as Text, Struct } from "effect/Schema"
 
 const Figures = Struct({
   /** Since the run began. */
   recordsIn: Finite,
   recordsOut: Finite,
-  /** Time in its logic, and time in which any of its effects or a sink's writes was under way. */
+  /** Time in its logic, in a source's reads and a sink's writes, and in its effects divided by their `concurrency`. */
   busyMillis: Finite,
   /** Time in which it could not run, because a reader had no room. */
   blockedMillis: Finite,
@@ -137,12 +135,12 @@ const BadRow = Struct({
 const Source = Struct({
   name: Text,
   operator: Int,
-  /** Over all its partitions: sums, the least watermark of those that are open or waiting, and the least idleness. */
+  /** Over all its partitions: this run's counts, the source's watermark, the whole backlog and the least idleness. */
   ...progress,
   partitionCounts: Struct({ waiting: Int, open: Int, idle: Int, finished: Int }),
   /** 100 at most: those that are open and furthest behind come first, then those with bad rows. */
   partitions: List(Partition),
-  /** The latest 20, newest first. */
+  /** The latest 20 that were rejected, and 5 examples of those that were late or ahead, newest first. */
   badRows: List(BadRow)
 })
 

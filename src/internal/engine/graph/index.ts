@@ -1,6 +1,6 @@
 /** Descriptions of dataflows, and the plans made from them. */
 export { orRefuse } from "./check.ts"
-export { difference, fingerprint } from "./fingerprint.ts"
+export { describeRoute, difference, fingerprint } from "./fingerprint.ts"
 export type { Capability, Context, Input, Logic, Message, Output, Permit, Session } from "./handles.ts"
 export { type JobCall, jobsBehind, returnedBy } from "./job.ts"
 export {

@@ -21,22 +21,27 @@ export interface Reachability {
   countAt(location: number, time: unknown): number
 }
 
+/** A pointstamp that holds a frontier back, and the next that it leads to on a shortest way there. */
+export interface Trail extends Pointstamp {
+  readonly next?: Trail
+}
+
 /** The pointstamps that a location's frontier comes from. */
-export const causesOf = ({ arcs, levels }: Topology, tracker: Reachability, location: number): Array<Pointstamp> => {
+export const causesOf = ({ arcs, levels }: Topology, tracker: Reachability, location: number): Array<Trail> => {
   const arcsInto: Array<Array<Arc>> = levels.map(() => [])
   for (const arc of arcs) arcsInto[arc.to].push(arc)
   const seen = levels.map(() => new Set<unknown>())
-  const trail: Array<Pointstamp> = tracker.frontier(location).elements.map((time) => ({ location, time }))
-  for (const { location, time } of trail) {
-    const { timestamp } = levels[location]
-    for (const { from, summary } of arcsInto[location]) {
+  const trails: Array<Trail> = tracker.frontier(location).elements.map((time) => ({ location, time }))
+  for (const next of trails) {
+    const { timestamp } = levels[next.location]
+    for (const { from, summary } of arcsInto[next.location]) {
       for (const earlier of tracker.frontier(from).elements) {
         const result = summary === undefined ? earlier : summary(earlier)
-        if (result === undefined || timestamp.compare(result, time) !== 0 || seen[from].has(earlier)) continue
+        if (result === undefined || timestamp.compare(result, next.time) !== 0 || seen[from].has(earlier)) continue
         seen[from].add(earlier)
-        trail.push({ location: from, time: earlier })
+        trails.push({ location: from, time: earlier, next })
       }
     }
   }
-  return trail.filter(({ location, time }) => tracker.countAt(location, time) > 0)
+  return trails.filter(({ location, time }) => tracker.countAt(location, time) > 0)
 }

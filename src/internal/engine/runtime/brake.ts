@@ -76,7 +76,7 @@ export class Brake {
   private adjust(worker: number, amount: number): void {
     const wasFull = this.charged[worker] >= this.limit
     const isFull = (this.charged[worker] += amount) >= this.limit
-    if (isFull && !wasFull) this.source.blocked++
-    if (wasFull && !isFull) this.source.unblock()
+    if (isFull && !wasFull) this.source.press()
+    if (wasFull && !isFull) this.source.relieve()
   }
 }

@@ -133,7 +133,7 @@ export class Channel {
   credit(worker: number, amount: number): void {
     const before = this.used[worker]
     this.used[worker] = before - amount
-    if (before >= this.limit && before - amount < this.limit) this.writer.unblock()
+    if (before >= this.limit && before - amount < this.limit) this.writer.relieve()
   }
 
   close(): void {
@@ -157,7 +157,7 @@ export class Channel {
     host.changes.update(edge.location, time, count)
     const before = this.used[worker]
     this.used[worker] = before + weightOf(count)
-    if (before < this.limit && this.used[worker] >= this.limit) this.writer.blocked++
+    if (before < this.limit && this.used[worker] >= this.limit) this.writer.press()
     const sequence = this.sent[worker]++
     if (worker !== host.worker) {
       return host.send(worker, { _tag: "Data", channel: edge.channel, time, sequence, container })

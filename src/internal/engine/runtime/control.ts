@@ -5,30 +5,9 @@
  */
 import * as Schema from "effect/Schema"
 import { Declaration, Restoring, Saving } from "./declared.ts"
+import { Details, Statistics } from "./statistics.ts"
 
 const Counts = Schema.Array(Schema.Number)
-
-/** Capabilities at an output, or records in an input's queue, for one time. */
-const Holding = Schema.Struct({
-  location: Schema.Int,
-  time: Schema.String,
-  count: Schema.Number,
-  /** Why the operator is not getting on with it, if it is waiting. */
-  waiting: Schema.UndefinedOr(Schema.Literals(["backpressure", "paused"]))
-})
-export type Holding = typeof Holding.Type
-
-/** One operator's totals so far. */
-const Statistics = Schema.Struct({
-  recordsIn: Schema.Number,
-  recordsOut: Schema.Number,
-  busyMillis: Schema.Number,
-  /** Batches that wait at its inputs. */
-  queued: Schema.Number,
-  stateSize: Schema.Number,
-  stateBytes: Schema.Number
-})
-export type Statistics = typeof Statistics.Type
 
 /** A worker that has no work it can do. */
 const Rest = Schema.Struct({
@@ -53,7 +32,7 @@ const Question = Schema.Union([
     suspendsAtEnd: Schema.Boolean
   }),
   Schema.TaggedStruct("Release", {}),
-  Schema.TaggedStruct("Holdings", {}),
+  Schema.TaggedStruct("Details", {}),
   Schema.TaggedStruct("Statistics", {}),
   /** Holds the sources, and waits to have received so much from each worker and to be at rest. */
   Schema.TaggedStruct("Settle", { expected: Counts }),
@@ -102,8 +81,8 @@ export type Question = typeof Question.Type
 const answers = {
   Begin: Schema.Void,
   Release: Schema.Void,
-  Holdings: Schema.Array(Holding),
-  Statistics: Schema.Array(Statistics),
+  Details,
+  Statistics,
   Settle: Rest,
   AwaitEnd: Schema.Void,
   Obstacle: Schema.UndefinedOr(Schema.String),
@@ -176,7 +155,8 @@ export const Control = Schema.Union([
   Schema.TaggedStruct("Ended", {
     dataflow: Schema.Int,
     failure: Schema.UndefinedOr(PackedCause),
-    statistics: Schema.UndefinedOr(answers.Statistics)
+    statistics: Schema.UndefinedOr(Statistics),
+    details: Schema.UndefinedOr(Details)
   }),
   Schema.TaggedStruct("Drop", { dataflow: Schema.Int }),
   Schema.TaggedStruct("Ask", { dataflow: Schema.Int, id: Schema.Int, question: Question }),

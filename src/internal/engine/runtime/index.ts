@@ -1,7 +1,7 @@
 /** A worker: its operators, channels and scheduler, and the messages between workers. */
 export { containerTypes } from "./assemble.ts"
 export { catchUp, spend } from "./catchUp.ts"
-export type { Answer, AnswerTo, Control, Holding, Question, Rest, SinkPart, Terminal } from "./control.ts"
+export type { Answer, AnswerTo, Control, Question, Rest, SinkPart, Terminal } from "./control.ts"
 export { Core } from "./core.ts"
 export { awaitEnd, hold, obstacle, proceed, settle } from "./cut.ts"
 export type {
@@ -17,14 +17,24 @@ export type {
 export { packCause, revivable, unpackCause } from "./failure.ts"
 export { drive } from "./fibers.ts"
 export { Fifo } from "./fifo.ts"
-export { holdings, statistics } from "./inspect.ts"
+export { details, statistics } from "./inspect.ts"
 export type { Instance } from "./instance.ts"
 export { isPeerError, type Link, type Transport } from "./link.ts"
-export { Publisher, Publishes } from "./metrics.ts"
 export { open, orGraphError } from "./open.ts"
-export type { Operator, OperatorContext } from "./operator.ts"
+export { type Operator, type OperatorContext, slotOf } from "./operator.ts"
 export { type Pacing, RealTime } from "./pacing.ts"
 export { outlastsRun, type OwnState, statesOf } from "./states.ts"
+export type {
+  BadRow,
+  Details,
+  Holding,
+  OperatorStatistics,
+  PartitionDetails,
+  SourceDetails,
+  SourceStatistics,
+  Statistics
+} from "./statistics.ts"
+export type { Stopwatch } from "./stopwatch.ts"
 export {
   CurrentWorkers,
   fiberWorkers,

@@ -82,6 +82,8 @@ export class InputPort implements Input<unknown, unknown, unknown> {
   /** Logic that has never looked at the frontier cannot be waiting for it to move. */
   watched: boolean = false
   paused: boolean = false
+  /** How many have been read. */
+  records: number = 0
 
   constructor(channel: Channel, summaries: ReadonlyArray<Summaries>, frontier: Frontier<unknown>) {
     this.slot = channel.reader
@@ -107,7 +109,10 @@ export class InputPort implements Input<unknown, unknown, unknown> {
     const arrival = channel.take()!
     slot.hasRead = true
     slot.time = arrival.time
-    if (!channel.isSignal) slot.recordsIn += arrival.count
+    if (!channel.isSignal) {
+      slot.recordsIn += arrival.count
+      this.records += arrival.count
+    }
     slot.host.schedule()
     this.current = new OpenMessage(this, arrival)
     if (this.tracked.hasPassed(arrival.time)) {

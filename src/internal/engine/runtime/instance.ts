@@ -50,6 +50,7 @@ export class Instance implements Host {
   readonly inputs: ReadonlyArray<InputPort>
   readonly codecs: Codecs
   readonly locals: Map<object, unknown> = new Map()
+  readonly builtAt: number = clock.now()
   building: boolean = true
   closed: boolean = false
   /** It does not end when it has drained, but calls `onDrained` and goes on answering questions. */

@@ -34,13 +34,16 @@ export interface Environment {
   fail(slot: Slot, cause: Cause.Cause<unknown>): void
 }
 
+/** Where a built-in operator reports what only it can know of its condition. */
+export const slotOf = (context: Pick<Context<unknown>, "name">): Slot => (context as OperatorContext).slot
+
 export class OperatorContext implements Context<unknown> {
   readonly name: string
   readonly worker: number
   readonly peers: number
   readonly batchSize: number
   readonly timestamp: Timestamp<unknown>
-  private readonly slot: Slot
+  readonly slot: Slot
   private readonly declared: Declared
   private readonly environment: Environment
   private timer: { readonly fiber: Fiber.Fiber<void>; readonly wakesAt: number } | undefined = undefined

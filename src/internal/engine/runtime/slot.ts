@@ -2,6 +2,8 @@
 import type { ChangeBatch } from "../progress/index.ts"
 import type { Traffic } from "./messages.ts"
 import type { Pacing } from "./pacing.ts"
+import type { SourceStatus } from "./statistics.ts"
+import { Stopwatch } from "./stopwatch.ts"
 
 /** A dataflow on one worker, as its operators see it. */
 export interface Host {
@@ -47,7 +49,14 @@ export class Slot {
   time: unknown = undefined
   recordsIn: number = 0
   recordsOut: number = 0
+  /** In its logic. */
   busyMillis: number = 0
+  /** Runs while work of its own is under way on other fibers. */
+  readonly effects: Stopwatch = new Stopwatch()
+  /** Runs while it is blocked by backpressure. */
+  readonly pressure: Stopwatch = new Stopwatch()
+  /** Of the operator that holds a source's time. */
+  source: SourceStatus | undefined = undefined
   /** How many records it may send before it is blocked, how many of them it has, and how many allowances it has had. */
   allowance: number = Infinity
   spent: number = 0
@@ -78,16 +87,27 @@ export class Slot {
     this.hasSent = true
     this.brake?.sent(count)
     this.recordsOut += count
-    if (this.spent < this.allowance && this.spent + count >= this.allowance) this.blocked++
+    if (this.spent < this.allowance && this.spent + count >= this.allowance) this.press()
     this.spent += count
   }
 
   allow(records: number): void {
-    if (this.spent >= this.allowance) this.unblock()
+    if (this.spent >= this.allowance) this.relieve()
     this.allowance = records
     this.spent = 0
     this.allowances++
     this.host.schedule()
+  }
+
+  /** Blocks it, because what comes after it has enough to do. */
+  press(): void {
+    this.blocked++
+    this.pressure.start()
+  }
+
+  relieve(): void {
+    this.pressure.stop()
+    this.unblock()
   }
 
   unblock(): void {

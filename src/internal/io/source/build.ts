@@ -6,6 +6,7 @@ import * as EffectStream from "effect/Stream"
 import type { Context, Logic } from "../../../Operator.ts"
 import type { Source, WatchOptions } from "../../../Source.ts"
 import { Allocation, Allocator, defaultPolicy, Meter } from "../../container/index.ts"
+import { slotOf } from "../../engine/runtime/index.ts"
 import { commitsOf } from "./commits.ts"
 import type { Timing } from "./delivery.ts"
 import { Ledger } from "./ledger.ts"
@@ -16,7 +17,6 @@ import type { Progress } from "./partition.ts"
 import { partOf } from "./parts.ts"
 import { Reader, type ReaderOutputs } from "./reader.ts"
 import type { Reading } from "./reading.ts"
-import { statusesOf, statusOf } from "./status.ts"
 import { timesReader } from "./times.ts"
 import { relayOf, SharedPartition, sharingOf } from "./turns.ts"
 
@@ -159,7 +159,8 @@ export const buildReader = Effect.fnUntraced(function*<A>(
   if (source.position !== undefined) reading.ledger.declare(context, source.position, timing, share)
   yield* reading.ledger.tellOfCommits(context, source, reading.options)
   yield* watchForNewInput(reading, listed)
-  statusesOf(context).push(() => statusOf(reading, reader.lanes.open))
+  const { idleAfter, lanes, shared } = reader
+  reading.link.status.partitions = { reader: slotOf(context).index, ledger: reading.ledger, lanes, shared, idleAfter }
   let hasBegun = false
   return () => {
     if (!hasBegun) begin()

@@ -6,5 +6,5 @@ export type { EventTimeOptions, FromSourceOptions, SourceStream } from "./fromSo
 export { withEventTime } from "./input.ts"
 export { type NewInput, newInputChecks } from "./newInput.ts"
 export { splitChunk } from "./splitChunk.ts"
-export { type PartitionStatus, statusesOf } from "./status.ts"
+export { mostPartitions, mostRejected, mostSetAside, shortened } from "./status.ts"
 export { shareable, type Stretch } from "./turns.ts"

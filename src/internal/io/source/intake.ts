@@ -103,7 +103,7 @@ export class Intake<A> {
 
   private forget(name: string): void {
     this.reading.ledger.delete(name)
-    this.reading.link.tallies.delete(name)
+    this.reading.link.status.tallies.delete(name)
   }
 
   private ask(asked: ReadonlyArray<Progress>, isRound: boolean): void {

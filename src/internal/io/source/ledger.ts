@@ -15,10 +15,16 @@ export class Ledger {
   isRestored: boolean = false
   /** The greatest watermark that any partition has had. */
   greatest: number = -Infinity
+  /** How many of its partitions have. */
+  finished: number = 0
   private readonly entries: Map<string, Progress> = new Map()
   private table: Table<string, Omit<Progress, "partition">> | undefined = undefined
   /** For a source that hears of commits: the positions that have moved since the last cut. */
   private moved: Map<string, unknown> | undefined = undefined
+
+  get size(): number {
+    return this.entries.size
+  }
 
   get(partition: string): Progress | undefined {
     return this.entries.get(partition)
@@ -34,11 +40,12 @@ export class Ledger {
       this.moved?.set(partition, position[0])
     }
     if (records > 0) this.greatest = Math.max(this.greatest, watermark)
-    this.entries.set(partition, progress)
+    this.put(progress)
     this.table?.set(this.table.add(partition), progress)
   }
 
   delete(partition: string): void {
+    if (this.entries.get(partition)?.finished) this.finished--
     if (this.entries.delete(partition)) this.table?.remove(this.table.find(partition))
   }
 
@@ -58,7 +65,7 @@ export class Ledger {
       for (const progress of share(all)) {
         // Setting an entry that the table has would have it written again.
         if (table.find(progress.partition) < 0) this.set(progress)
-        else this.entries.set(progress.partition, progress)
+        else this.put(progress)
         if (progress.position.length > 0) this.moved?.set(progress.partition, progress.position[0])
       }
       for (const id of table.ids()) if (!this.entries.has(table.keyAt(id))) table.remove(id)
@@ -100,5 +107,10 @@ export class Ledger {
             }).pipe(Effect.provideContext(services))
         })
     )
+  }
+
+  private put(progress: Progress): void {
+    this.finished += Number(progress.finished) - Number(this.entries.get(progress.partition)?.finished ?? false)
+    this.entries.set(progress.partition, progress)
   }
 }

@@ -3,13 +3,7 @@ import type { Context } from "../../../Operator.ts"
 import type { Allocator } from "../../container/index.ts"
 import type { Deal } from "./dealer.ts"
 import type { Mark, Timing } from "./delivery.ts"
-
-/** The records of a partition that this run has set aside. */
-export interface Tally {
-  late: number
-  ahead: number
-  rejected: number
-}
+import { Status } from "./status.ts"
 
 export class Link {
   /** `undefined` for all. It is known once every operator has been built, and so before a partition is opened. */
@@ -18,21 +12,15 @@ export class Link {
   allocator: Allocator | null = null
   /** The latest of each worker that has been heard from. This worker's own is the last that has passed its gate. */
   readonly marks: Array<Mark | undefined>
-  /** Of the partitions that have any. */
-  readonly tallies: Map<string, Tally> = new Map()
+  readonly status: Status
   onMark: () => void = () => {}
   onDeal: (deal: Deal) => void = () => {}
 
-  constructor(peers: number) {
-    this.marks = Array.from({ length: peers }, () => undefined)
-  }
-
-  tally(partition: string): Tally {
-    const { tallies } = this
-    return tallies.get(partition) ?? tallies.set(partition, { late: 0, ahead: 0, rejected: 0 }).get(partition)!
+  constructor(context: Context<number>) {
+    this.marks = Array.from({ length: context.peers }, () => undefined)
+    this.status = new Status(context)
   }
 }
 
 /** A source's two operators share its `timing`, and no other source has the same one. */
-export const linkOf = (context: Context<number>, timing: Timing): Link =>
-  context.local(timing, () => new Link(context.peers))
+export const linkOf = (context: Context<number>, timing: Timing): Link => context.local(timing, () => new Link(context))

@@ -5,6 +5,7 @@ import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import type { Context } from "../../../Operator.ts"
 import type { Chunk, Source } from "../../../Source.ts"
+import { slotOf } from "../../engine/runtime/index.ts"
 import { type Portion, sizeOf, weightOf } from "./delivery.ts"
 import { type ReadOptions, readPartition } from "./fieldsRead.ts"
 import { splitChunk } from "./splitChunk.ts"
@@ -72,6 +73,13 @@ export class Partition<A> {
   backlog: number | undefined = undefined
   /** How long it has had nothing to give: since it last had, and in all. */
   silent: number = 0
+  /** By the Clock: when it was opened, or last gave a record. */
+  gaveAt: number
+  /** By the Clock: since when its next chunk has been waited for, while there is known to be one. */
+  awaitedSince: number | undefined = undefined
+  /** It will end, so it has no reason to be silent unless its backlog says so. */
+  protected mustEnd: boolean = false
+  private isPulling: boolean = false
   private waited: number = 0
   /** It had something to give during the time that is about to be counted. */
   private hasStirred: boolean = false
@@ -101,6 +109,7 @@ export class Partition<A> {
     this.name = name
     this.context = context
     this.disorder = disorder
+    this.gaveAt = context.now()
   }
 
   /** Whether it is this worker that saves its progress. */
@@ -162,7 +171,9 @@ export class Partition<A> {
       if (wasBehind || amount > 0) this.stir()
       if (!(amount > 0) && this.backlog !== 0) this.context.activate()
       this.backlog = amount > 0 ? amount : 0
+      this.pull(this.isPulling)
     }
+    this.mustEnd = source.endless === false
     const chunks = EffectStream.suspend(() =>
       readPartition(source, this.name, { ...options, from: this.position[0], backlog })
     )
@@ -200,19 +211,32 @@ export class Partition<A> {
   protected consume<E, R>(chunks: EffectStream.Stream<Chunk<A, unknown>, E, R>): Effect.Effect<void, E, R> {
     return Effect.suspend(() => {
       let toSkip = this.ahead
+      const pull = Effect.sync(() => this.pull(true))
+      this.pull(true)
       return EffectStream.runForEach(chunks, (chunk) =>
         Effect.suspend(() => {
+          this.pull(false)
+          slotOf(this.context).effects.done++
           const sent = Math.min(toSkip, sizeOf(chunk))
           toSkip -= sent
           this.add(sent === 0 ? chunk : splitChunk(this.schema, chunk, sent)[1], sent)
-          return this.room.await
-        }))
+          return Effect.andThen(this.room.await, pull)
+        })).pipe(Effect.map(() => this.pull(false)))
     })
   }
 
   protected end(): void {
     this.ended = true
     this.context.activate()
+  }
+
+  /** Waiting for a chunk that is known to be there is the reader's work. Any other wait may be for the world. */
+  private pull(isPulling: boolean): void {
+    this.isPulling = isPulling
+    const isAwaited = isPulling && (this.backlog === undefined ? this.mustEnd : this.backlog > 0)
+    if (isAwaited === (this.awaitedSince !== undefined)) return
+    this.awaitedSince = isAwaited ? this.context.now() : undefined
+    slotOf(this.context).effects[isAwaited ? "start" : "stop"]()
   }
 
   private get hasRoom(): boolean {
@@ -243,7 +267,10 @@ export class Partition<A> {
     // A partition's first record is never late, so it gives a watermark before it is taken.
     if (times !== undefined) this.watermark = times.first - this.disorder
     if (this.began === -Infinity) this.began = this.watermark
-    if (weightOf(chunk) > 1) this.stir()
+    if (weightOf(chunk) > 1) {
+      this.stir()
+      this.gaveAt = this.context.now()
+    }
     this.waiting.push({ chunk, times, sent })
     this.weight += weightOf(chunk)
     if (!this.hasRoom) this.room.closeUnsafe()

@@ -46,10 +46,10 @@ export class Reader<A> {
   private readonly dealer: Dealer
   private readonly step: Step<A> = new Step()
   private readonly silence: Silence
-  private readonly shared: ReadonlyArray<SharedPartition<A>>
+  readonly shared: ReadonlyArray<SharedPartition<A>>
   /** It keeps in step with the other workers. */
   private readonly isAligned: boolean
-  private readonly idleAfter: number
+  readonly idleAfter: number
   /** What the watch has given, on worker 0, that is not dealt yet. */
   private readonly changes: Array<Changes | "end"> = []
   private hasLastDeal: boolean = false

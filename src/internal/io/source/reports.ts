@@ -1,17 +1,9 @@
-/** What a source says of the records that do not reach its stream: a metric, and a warning if nothing else reads them. */
+/** What a source says of the records that do not reach its stream: a warning, if nothing else reads them. */
 import * as Effect from "effect/Effect"
-import * as Metric from "effect/Metric"
 import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import type { Context } from "../../../Operator.ts"
 import type { Gap, RowError } from "../../../Source.ts"
-
-const counter = (name: string, description: string): Metric.Counter<number> =>
-  Metric.counter(name, { description, incremental: true })
-
-const lateRecords = counter("dataflow_late_records", "Records that came after their source's watermark had passed them")
-const aheadRecords = counter("dataflow_ahead_records", "Records that were too far ahead of the clock")
-const gaps = counter("dataflow_source_gaps", "Times that a source has known itself to miss records")
 
 export interface Reports {
   late(count: number): void
@@ -24,19 +16,15 @@ export const reportsOf = Effect.fnUntraced(function*(
   context: Context<number>,
   outputs: Readonly<Record<"late" | "ahead" | "missed", { readonly hasReaders: boolean }>>
 ): Effect.fn.Return<Reports, RowError, Scope.Scope> {
-  const services = yield* Effect.context()
-  const attributes = { source: context.name }
   const warn = (message: string): Effect.Effect<void> => Effect.logWarning(`${context.name}: ${message}`)
   const [warnings, failures] = [yield* Queue.unbounded<string>(), yield* Queue.unbounded<RowError>()]
   const leftOut = Effect.fnUntraced(
-    function*(kind: "late" | "ahead", metric: Metric.Counter<number>, what: string, remedy: string) {
-      const counted = Metric.withAttributes(metric, attributes)
+    function*(kind: "late" | "ahead", what: string, remedy: string) {
       let total = 0
       yield* Effect.addFinalizer(() =>
         total === 0 ? Effect.void : warn(`${what} left out on worker ${context.worker}: ${total}`)
       )
       return (count: number): void => {
-        counted.updateUnsafe(count, services)
         if (outputs[kind].hasReaders) return
         if (total === 0) {
           Queue.offerUnsafe(warnings, `${what} are being left out; ${remedy}, or read the source's \`${kind}\` stream`)
@@ -45,8 +33,8 @@ export const reportsOf = Effect.fnUntraced(function*(
       }
     }
   )
-  const late = yield* leftOut("late", lateRecords, "late records", "allow more `disorder`")
-  const ahead = yield* leftOut("ahead", aheadRecords, "records ahead of the clock", "raise `maxAhead`")
+  const late = yield* leftOut("late", "late records", "allow more `disorder`")
+  const ahead = yield* leftOut("ahead", "records ahead of the clock", "raise `maxAhead`")
   // No warning is lost to the end of the run.
   yield* Effect.addFinalizer(() => Effect.flatMap(Queue.clear(warnings), Effect.forEach(warn)))
   yield* context.fork(Effect.forever(Effect.flatMap(Queue.take(warnings), warn)))
@@ -55,7 +43,6 @@ export const reportsOf = Effect.fnUntraced(function*(
     late,
     ahead,
     missed: ({ reason, source }) => {
-      Metric.withAttributes(gaps, attributes).updateUnsafe(1, services)
       if (!outputs.missed.hasReaders) Queue.offerUnsafe(warnings, `records of ${source} were missed: ${reason}`)
     },
     fail: (error) => context.later(() => Queue.offerUnsafe(failures, error))

@@ -4,18 +4,21 @@
  * Its operator's inputs do not reach its outputs, so these are all that holds time back. Every record that it sends on
  * time has an event time at or after them: one that has not is late, whatever its partition's watermark says.
  */
+import * as Formatter from "effect/Formatter"
 import * as Schema from "effect/Schema"
 import * as Columnar from "../../../Columnar.ts"
 import * as Container from "../../../Container.ts"
 import type { Capability, Context, Output } from "../../../Operator.ts"
 import { type Gap, RowError } from "../../../Source.ts"
 import { admitted, layoutOfSchema, open, takesBothForms, Unchecked } from "../../container/index.ts"
+import { slotOf } from "../../engine/runtime/index.ts"
 import { expectedTime, recycleMillis } from "../../operators/record/index.ts"
 import { describeValue } from "../../value/index.ts"
 import { meaningOf, type Portion, sizeOf, type Timing } from "./delivery.ts"
 import { fieldsReadBy } from "./fieldsRead.ts"
-import { type Link, linkOf } from "./link.ts"
+import { linkOf } from "./link.ts"
 import type { Reports } from "./reports.ts"
+import { placeOf, type Status } from "./status.ts"
 import { judge, Verdict } from "./times.ts"
 
 export interface SortedOutputs<A> {
@@ -67,7 +70,7 @@ export class Sorter<A> {
   private readonly outputs: SortedOutputs<A>
   private readonly timing: Timing
   private readonly reports: Reports
-  private readonly link: Link
+  private readonly status: Status
   private readonly rows: Form<A>
   private readonly columns: Form<A>
   /** Of the outputs that are read. */
@@ -96,8 +99,13 @@ export class Sorter<A> {
     this.outputs = outputs
     this.timing = timing
     this.reports = reports
-    this.link = linkOf(context, timing)
-    this.fieldsRead = this.link.fieldsRead = fieldsReadBy(schema, timing, outputs)
+    const [link, slot] = [linkOf(context, timing), slotOf(context)]
+    const status = this.status = link.status
+    slot.source = {
+      statistics: () => status.statistics(slot.index, timing._tag === "None" ? undefined : this.time),
+      details: () => status.details()
+    }
+    this.fieldsRead = link.fieldsRead = fieldsReadBy(schema, timing, outputs)
     this.rows = formOf(Container.array(schema, options))
     this.columns = formOf(Container.columnar(schema, options))
     const read = (Object.entries(outputs) as Array<[string, Output<unknown, number, unknown>]>)
@@ -142,6 +150,7 @@ export class Sorter<A> {
     const { held, timing } = this
     const { chunk, partition, times } = portion
     const [form, batch] = "records" in chunk ? [this.rows, chunk.records] : [this.columns, chunk.columns]
+    this.status.records += sizeOf(chunk)
     chunk.missed?.forEach((gap) => this.miss(gap))
     chunk.rejected?.forEach((error) => this.reject(partition, error))
     if (timing._tag !== "Event") return form.records(batch, held.records)
@@ -152,20 +161,32 @@ export class Sorter<A> {
     const parts = form.type.partition(batch, verdicts, 4)
     const [onTime, late, invalid, ahead] = parts
     if (onTime !== undefined) form.records(onTime, held.records)
-    if (late !== undefined) this.setAside("late", partition, form, late)
-    if (ahead !== undefined) this.setAside("ahead", partition, form, ahead)
+    const locate = (row: number) => chunk.locate?.(row) ?? { source: partition, line: portion.offset + row + 1 }
+    for (const [kind, part] of [["late", late], ["ahead", ahead]] as const) {
+      if (part === undefined) continue
+      this.status.example(() => {
+        const [record] = this.recordsOf(form, part) as ReadonlyArray<Record<string, unknown>>
+        return {
+          kind,
+          partition,
+          place: placeOf(partition, locate(verdicts.indexOf(Verdict[kind]))),
+          reason: `its event time, ${describeValue(record[timing.field])}, is ${faults[kind]}`,
+          row: Formatter.format(record)
+        }
+      })
+      this.setAside(kind, partition, form, part)
+    }
     let row = -1
     for (const record of invalid === undefined ? [] : this.recordsOf(form, invalid)) {
       row = verdicts.indexOf(Verdict.invalid, row + 1)
-      const place = chunk.locate?.(row) ?? { source: partition, line: portion.offset + row + 1 }
-      this.reject(partition, timeless(record, timing.field, place))
+      this.reject(partition, timeless(record, timing.field, locate(row)))
     }
     for (const part of parts) if (part !== undefined) form.type.release(part)
   }
 
   private setAside(kind: "late" | "ahead", partition: string, form: Form<A>, batch: unknown): void {
     const count = form.type.count(batch)
-    this.link.tally(partition)[kind] += count
+    this.status.count(kind, partition, count)
     this.reports[kind](count)
     form[kind](batch, this.held[kind])
   }
@@ -184,17 +205,20 @@ export class Sorter<A> {
   private miss(gap: Gap): void {
     const { missed } = this.outputs
     if (missed.hasReaders) missed.session(this.held.missed).give({ source: gap.source, reason: gap.reason })
+    this.status.gaps++
     this.reports.missed(gap)
   }
 
   private reject(partition: string, error: RowError): void {
     const { rejected } = this.outputs
-    this.link.tally(partition).rejected++
+    this.status.reject(partition, error)
     if (rejected.hasReaders) return rejected.session(this.held.rejected).give(error)
     if (!this.hasFailed) this.reports.fail(error)
     this.hasFailed = true
   }
 }
+
+const faults = { late: "behind the watermark", ahead: "too far ahead of the clock" }
 
 const grownTooLate = (partition: string): Error =>
   new Error(

@@ -110,6 +110,7 @@ export class SharedPartition<A> extends Partition<A> {
       for (let starts = first;; starts = false) {
         const stretch = starts ? undefined : yield* Queue.take(stretches)
         if (!starts && stretch === undefined) return
+        self.mustEnd = !starts
         let passes = false
         yield* self.consume(EffectStream.map(share.read(self.progress.position[0], stretch), (chunk) => {
           self.next = chunk.next

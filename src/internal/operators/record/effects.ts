@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Queue from "effect/Queue"
 import type { AnyStream, Capability, Context, Format, Input, Logic, Output, Session } from "../../engine/graph/index.ts"
-import { Fifo } from "../../engine/runtime/index.ts"
+import { Fifo, slotOf } from "../../engine/runtime/index.ts"
 import { checked, unary } from "./builder.ts"
 import { keepingTimes } from "./lostTime.ts"
 import { type MapOptions, type Named } from "./record.ts"
@@ -61,22 +61,31 @@ const forkRunners = (
   Effect.gen(function*() {
     const todo = new Fifo<Task>()
     const wakeUps = yield* Queue.unbounded<void>()
+    const { effects } = slotOf(context)
+    effects.capacity = concurrency
     let asleep = concurrency
     for (let i = 0; i < concurrency; i++) {
       let task: Task | undefined
       const drain = Effect.whileLoop({
         while: () => {
-          if ((task = todo.shift()) === undefined) asleep++
-          return task !== undefined
+          if ((task = todo.shift()) !== undefined) return true
+          asleep++
+          effects.stop()
+          return false
         },
         body: () => effectOf(f, task!.record),
         step: (result) => {
           task!.result = result
           task!.done = true
+          effects.done++
           onDone(task!)
         }
       })
-      yield* context.fork(Effect.forever(Effect.andThen(Queue.take(wakeUps), drain), { disableYield: true }))
+      const spell = Effect.flatMap(Queue.take(wakeUps), () => {
+        effects.start()
+        return drain
+      })
+      yield* context.fork(Effect.forever(spell, { disableYield: true }))
     }
     return (tasks) => {
       for (const task of tasks) todo.push(task)
