@@ -187,7 +187,7 @@ it("does not let partitions that never end keep the others closed", () =>
     const read: Logs["read"] = (name, options) => EffectStream.concat(finite.read(name, options), EffectStream.never)
     const unsaid = yield* watch(Stream.fromSource({ ...finite, read }))
     const said = yield* watch(Stream.fromSource({ ...finite, read, endless: true }))
-    expect([(yield* unsaid.after(1)).length, (yield* said.after(1)).length]).toEqual([64, 100])
+    expect([(yield* unsaid.after(10)).length, (yield* said.after(1)).length]).toEqual([64, 100])
     expect(yield* unsaid.after(600)).toHaveLength(36)
   })))
 

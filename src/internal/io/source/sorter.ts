@@ -16,7 +16,7 @@ import { expectedTime, recycleMillis } from "../../operators/record/index.ts"
 import { describeValue } from "../../value/index.ts"
 import { meaningOf, type Portion, sizeOf, type Timing } from "./delivery.ts"
 import { fieldsReadBy } from "./fieldsRead.ts"
-import { linkOf } from "./link.ts"
+import { type Link, linkOf } from "./link.ts"
 import type { Reports } from "./reports.ts"
 import { placeOf, type Status } from "./status.ts"
 import { judge, Verdict } from "./times.ts"
@@ -70,6 +70,7 @@ export class Sorter<A> {
   private readonly outputs: SortedOutputs<A>
   private readonly timing: Timing
   private readonly reports: Reports
+  private readonly link: Link
   private readonly status: Status
   private readonly rows: Form<A>
   private readonly columns: Form<A>
@@ -99,7 +100,8 @@ export class Sorter<A> {
     this.outputs = outputs
     this.timing = timing
     this.reports = reports
-    const [link, slot] = [linkOf(context, timing), slotOf(context)]
+    const link = this.link = linkOf(context, timing)
+    const slot = slotOf(context)
     const status = this.status = link.status
     slot.source = {
       statistics: () => status.statistics(slot.index, timing._tag === "None" ? undefined : this.time),
