@@ -90,7 +90,7 @@ it("goes on under writeTo with what runInto began", async () => {
   const disk = makeDisk<number>()
   const attempt = (run: Effect.Effect<void, unknown>) =>
     survives(run).pipe(
-      Effect.provide([everyTurns(disk.store, 1), silently]),
+      Effect.provide([everyTurns(disk.store, 8), silently]),
       Testing.simulate({ seed: 1, workers: 1, batchSize: 2 }),
       Effect.runPromise
     )

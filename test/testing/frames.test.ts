@@ -64,7 +64,10 @@ describe.each(Object.entries({ array: Container.array, columnar: Container.colum
           _tag: "Answer",
           dataflow: 1,
           id: 2,
-          answer: { _tag: "Holdings", value: [{ location: 1, time: "3", count: 2, waiting: "paused" }] }
+          answer: {
+            _tag: "Details",
+            value: { holdings: [{ location: 1, time: "3", count: 2, waiting: "paused" }], sources: [] }
+          }
         })
       )
     ]

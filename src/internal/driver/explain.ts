@@ -83,10 +83,10 @@ export interface Found {
   readonly trail: Trail
 }
 
-/** By a sample in detail that has just been taken. */
-export const holdersOf = ({ details, execution, silent }: Sampler, end: End): Array<Found> => {
+/** Of the frontier at a location, by a sample in detail that has just been taken. */
+export const holdersOf = ({ details, execution, silent }: Sampler, at: number): Array<Found> => {
   const { operators, plan, tracker } = execution!.instances[0]
-  return causesOf(plan.topology, tracker, end.location).flatMap((trail) => {
+  return causesOf(plan.topology, tracker, at).flatMap((trail) => {
     const [{ location }, time] = [trail, formatTime(trail.time)]
     const { edges, index, node: { name: operator }, outputs } = plan.operators[plan.owners[location]]
     const isOrigin = edges.length === 0 || operators[index].slot.source !== undefined
@@ -111,7 +111,7 @@ export const explain = (sampler: Sampler): Effect.Effect<Array<Explanation>> =>
     Effect.map(() =>
       endsOf(sampler.prepared, sampler.execution!).flatMap((end) => {
         const frontier = sampler.execution!.instances[0].tracker.frontier(end.location).elements.map(formatTime)
-        const holders = holdersOf(sampler, end).map(({ holder }) => holder)
+        const holders = holdersOf(sampler, end.location).map(({ holder }) => holder)
         return frontier.length === 0
           ? []
           : [{ output: end.name, frontier, holders, text: inWords(end.name, frontier, holders) }]

@@ -52,6 +52,16 @@ sees("leaves a long window alone while its source moves", [], function*() {
   yield* often((round) => give("a", [1000 * round]))
 })
 
+sees("looks behind a window for the source that has stopped", [
+  `quiet: "events" has had no records for 20s, and does not say whether it has any`
+], function*() {
+  const { give, source } = yield* puppet("a")
+  yield* watched(
+    Stream.fromSource(source, timed).pipe(Window.tumbling("1 hour", { aggregate: { n: Aggregate.count } }))
+  )
+  yield* Effect.all([give("a", [0, 1000]), pass(60)])
+})
+
 sees("calls a source quiet that has caught up", [`quiet: "events" has had no records for 20s`], function*() {
   const { backlog, give, source } = yield* puppet("a")
   yield* watched(Stream.fromSource(source, timed))

@@ -4,8 +4,9 @@
  * each frontier last moved and each operator last got something done. "Lately" means within the patience.
  */
 import * as Duration from "effect/Duration"
+import { formatTime, type Trail } from "../../engine/progress/index.ts"
 import type { OperatorStatistics, SourceStatistics } from "../../engine/runtime/index.ts"
-import type { End, Found } from "../explain.ts"
+import { type End, type Found, holdersOf } from "../explain.ts"
 import { sum } from "./figures.ts"
 import type { Graph } from "./graph.ts"
 import type { Sampler } from "./sampler.ts"
@@ -25,6 +26,11 @@ export const worst = <A extends { readonly health: Health }>(all: ReadonlyArray<
   all.toSorted((a, b) => healths.indexOf(b.health) - healths.indexOf(a.health)).at(0)
 
 const verdict = (health: Health, diagnosis: string): Verdict => ({ health, diagnosis })
+
+const endOf = (trail: Trail): Trail => {
+  while (trail.next !== undefined) trail = trail.next
+  return trail
+}
 
 /** What one look has found. */
 export interface Look {
@@ -101,17 +107,21 @@ export class Judge {
     const isWorking = suspects.some((index) =>
       this.graph.operators[index].kind !== "source" && this.lately(`work ${index}`)
     )
+    return this.ofHolders(holders, isWorking, new Map())
+  }
+
+  /** `waits` has the verdict of each operator that has been found to wait for its input. */
+  private ofHolders(holders: ReadonlyArray<Found>, isWorking: boolean, waits: Map<number, Verdict>): Verdict {
     const origins = holders.filter(({ holder }) => holder.kind === "input")
     // Beside a source that has not advanced, what else is held at that time is expected, unless it is paused for good.
-    const others = holders.filter(({ holder }) => holder.kind !== "input").map((found) => ({
-      ...this.ofHolder(found, isWorking),
-      isPaused: found.holder.waiting === "paused"
-    }))
-    const { diagnosis, health } = worst<Verdict>([
-      ...origins.map((found) => this.ofOrigin(found, isWorking)),
-      ...others.filter(({ health, isPaused }) => origins.length === 0 || (isPaused && health === "hung"))
-    ])!
-    return { health, diagnosis }
+    const others = holders.flatMap((found) => {
+      const { kind, waiting } = found.holder
+      if (kind === "input" || (origins.length > 0 && waiting !== "paused")) return []
+      const own = this.ofHolder(found, isWorking, waits)
+      return origins.length === 0 || own.health === "hung" ? [own] : []
+    })
+    return worst([...origins.map((found) => this.ofOrigin(found, isWorking)), ...others])
+      ?? verdict("healthy", "it is about to move")
   }
 
   private get period(): string {
@@ -198,17 +208,22 @@ export class Judge {
       )
   }
 
-  private ofHolder({ holder: { kind, waiting }, index }: Found, isWorking: boolean): Verdict {
+  private ofHolder(
+    { holder: { kind, waiting }, index }: Found,
+    isWorking: boolean,
+    waits: Map<number, Verdict>
+  ): Verdict {
     const { frontier, loops } = this.look.operators[index]
     const name = this.nameOf(index)
     const hasEffects = this.statisticsOf(index).some((own) => own?.underWay)
+    // An operator such as a window waits for its input to move on, and is as healthy as that is.
     if (kind === "capability" && waiting === undefined && !hasEffects && frontier.length > 0 && loops.length === 0) {
-      return this.lately(`time ${index}`)
-        ? verdict("healthy", `${name} waits for a later time, and its input is moving`)
-        : verdict(
-          "quiet",
-          `${name} waits for its input, which has been at ${frontier.join(" and ")} for ${this.period}`
-        )
+      if (waits.has(index)) return waits.get(index)!
+      waits.set(index, verdict("healthy", `${name} waits for a later time, and its input is moving`))
+      if (this.lately(`time ${index}`)) return waits.get(index)!
+      const holders = this.graph.locations[index].flatMap((location) => holdersOf(this.sampler, location))
+      const earliest = holders.filter(({ trail }) => frontier.includes(formatTime(endOf(trail).time)))
+      return waits.set(index, this.ofHolders(earliest, isWorking, waits)).get(index)!
     }
     const waitsForOthers = waiting === "backpressure" || kind === "unaccounted" || loops.length > 0
     if (this.lately(`work ${index}`) || (waitsForOthers && isWorking)) {

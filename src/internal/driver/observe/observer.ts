@@ -121,7 +121,7 @@ export class Observer {
     judge.note({ at, times, totals, sources, operators })
     const outputs = graph.ends.map((end, index) => {
       const { frontier } = operators[end.operator]
-      const found = hasEnded ? [] : holdersOf(sampler, end)
+      const found = hasEnded ? [] : holdersOf(sampler, end.location)
       const shown = found.slice(0, mostHolders)
       const verdict: Verdict = hasEnded
         ? { health: "healthy", diagnosis: `the run has ${status}` }
