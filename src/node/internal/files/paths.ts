@@ -2,6 +2,7 @@
 import * as Arr from "effect/Array"
 import * as Effect from "effect/Effect"
 import * as FileSystem from "effect/FileSystem"
+import * as Glob from "effect/Glob"
 import { lstatSync, statSync } from "node:fs"
 import { resolve } from "node:path"
 import { FileError } from "../../../internal/io/formats/index.ts"
@@ -20,10 +21,12 @@ export const naturally = (paths: ReadonlyArray<string>): Array<string> =>
   paths.map((path) => `${path.replace(/\d+/g, (digits) => digits.padStart(20, "0"))}\0${path}`).sort()
     .map((key) => key.slice(key.indexOf("\0") + 1))
 
+/** Effect's glob takes no `..`, so the directories before the first wildcard become its root. */
+const rootOf = (pattern: string): string => pattern.slice(0, pattern.lastIndexOf("/", pattern.search(/[*?[{]/)) + 1)
+
 const glob = async (pattern: string): Promise<Array<string>> => {
   const { layer } = await import("@effect/platform-node/NodeFileSystem")
-  // Effect's glob takes no `..`, so the directories before the first wildcard become its root.
-  const root = pattern.slice(0, pattern.lastIndexOf("/", pattern.search(/[*?[{]/)) + 1)
+  const root = rootOf(pattern)
   const found = FileSystem.FileSystem.use((fs) => fs.glob(pattern.slice(root.length), { root: root || "." }))
   return (await Effect.runPromise(Effect.provide(found, layer))).map((path) => root + path)
 }
@@ -68,6 +71,18 @@ export const expand = (
     listOf(paths),
     (path) => Effect.tryPromise({ try: () => inputsOf(path), catch: errorOf(path, "cannot be listed") })
   ).pipe(Effect.map((lists) => distinct(lists.flat())))
+}
+
+/** Whether a file of some name would be among the candidates. */
+export const matcherOf = (paths: ReadonlyArray<string>): (path: string) => boolean => {
+  const names = new Set(paths)
+  const patterns = paths.filter(isPattern).map((pattern) => {
+    const root = rootOf(pattern)
+    return { root, rest: Glob.make(pattern.slice(root.length)) }
+  })
+  return (path) =>
+    names.has(path) ||
+    patterns.some(({ rest, root }) => path.startsWith(root) && Glob.match(rest, path.slice(root.length)))
 }
 
 /** Whatever matches at this moment, in no order, and perhaps not only files. */

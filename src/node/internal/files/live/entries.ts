@@ -37,12 +37,18 @@ export const unlessAbsent = <A>(path: string, use: () => A, codes: RegExp = /^E(
   }
 }
 
+/** The regular file at a path, if there is one. */
+export const entryAt = (path: string): Entry | undefined => {
+  const stats = unlessAbsent(path, () => statSync(path, { throwIfNoEntry: false }), /^E(NOTDIR|LOOP)$/)
+  return stats?.isFile() ? entryOf(path, stats) : undefined
+}
+
 /** The regular files among some paths, by path. */
-export const entriesAt = async (paths: Iterable<string>): Promise<Map<string, Entry>> => {
+export const entriesAt = async (paths: ReadonlySet<string>): Promise<Map<string, Entry>> => {
   const entries = new Map<string, Entry>()
-  await inSlices(new Set(paths), (path) => {
-    const stats = unlessAbsent(path, () => statSync(path, { throwIfNoEntry: false }), /^E(NOTDIR|LOOP)$/)
-    if (stats?.isFile()) entries.set(path, entryOf(path, stats))
+  await inSlices(paths, (path) => {
+    const entry = entryAt(path)
+    if (entry !== undefined) entries.set(path, entry)
   })
   return entries
 }
@@ -59,8 +65,25 @@ const onePerFolder = (paths: ReadonlyArray<string>): Array<string> =>
 export const relativesOf = (paths: ReadonlyArray<string>): Array<string> => {
   const families = new Set(paths.flatMap((path) => [path, familyOf(path)]))
   return onePerFolder(paths).flatMap((path) =>
-    contentsOf(dirname(path)).map(({ name }) => beside(path, name)).filter((other) => families.has(familyOf(other)))
+    contentsOf(dirname(path)).filter((entry) => !entry.isDirectory()).map(({ name }) => beside(path, name))
+      .filter((other) => families.has(familyOf(other)))
   )
+}
+
+/**
+ * The families of these paths that `entries` may not have whole, because a file was made or renamed while they were
+ * gathered. For any other family, there was a moment at which `entries` had every file under its name.
+ */
+export const restlessAmong = async (
+  paths: ReadonlyArray<string>,
+  entries: ReadonlyMap<string, Entry>
+): Promise<Set<string>> => {
+  const restless = new Set<string>()
+  await inSlices(relativesOf(paths), (path) => {
+    const before = entries.get(path)
+    if (before === undefined || before.id !== entryAt(path)?.id) restless.add(familyOf(path))
+  })
+  return restless
 }
 
 /** Where else these files may have gone: under any name in their folders, or under a like name one folder down. */

@@ -47,7 +47,7 @@ async function* changesOf<P>(
   tracker: Tracker<P>,
   signal: AbortSignal
 ): AsyncGenerator<{ added: Array<string>; removed: Array<string> }> {
-  const { rules: { watch } } = tracker
+  const { watch } = tracker.request
   const release = tracker.use()
   signal.addEventListener("abort", () => tracker.onScan?.())
   try {
@@ -108,7 +108,9 @@ export const liveSource = <A, P>(
     try {
       await tracker.started
       if (tracker.failure !== undefined) throw tracker.failure.error
-      const log = tracker.logs.get(partition)
+      // A followed name may have been between two files during the first scan.
+      const isAwaited = !tracker.request.watch && !tracker.logs.has(rotationOf(partition)?.log ?? "")
+      const log = isAwaited ? tracker.logOf(partition) : tracker.logs.get(partition)
       if (log === undefined) return
       yield* new LogReader(log, tracker, budget, reader, { backlog, fieldsRead, from, signal, stopsAtEnd }).read()
     } finally {

@@ -1,7 +1,9 @@
 /** A partition of a live source: the files that have had one name, in the order in which they were written. */
 import type { Gap } from "../../../../Source.ts"
 import { isPacked } from "./names.ts"
-import type { LogPosition, TrackedFile } from "./trackedFile.ts"
+import { changedPosition } from "./positions.ts"
+import type { Sight } from "./print.ts"
+import type { LogPosition, SavedFile, TrackedFile } from "./trackedFile.ts"
 
 export interface Rules {
   readonly follow: boolean
@@ -12,6 +14,9 @@ export interface Rules {
 
 /** A file that ends with a whole line is waited for less, since reading on after that does no harm. */
 const WHOLE_MILLIS = 1000
+
+/** A list of so few files costs less to make than to put off. */
+const FEW_FILES = 16
 
 export class Log<P> {
   readonly name: string
@@ -26,6 +31,13 @@ export class Log<P> {
   state: "unread" | "asked" | "read" = "unread"
   /** Set while its reader waits for something to do. */
   wake: (() => void) | undefined = undefined
+  /** Counts the times that any of its files may have changed, other than the one being read. */
+  revision: number = 0
+  /** The files before this one were done, in this revision. */
+  private firstOpen: number = 0
+  /** Its files at some point in this revision, and how the reader has moved them since. */
+  private journal: { readonly files: Array<SavedFile<P>>; readonly changes: Array<SavedFile<P>> } | undefined =
+    undefined
   private readonly rules: Rules
 
   constructor(name: string, rules: Rules) {
@@ -34,7 +46,28 @@ export class Log<P> {
   }
 
   get position(): LogPosition<P> {
-    return { version: 2, files: this.files.map((file) => file.save()) }
+    const save = (): Array<SavedFile<P>> => this.files.map((file) => file.save())
+    if (this.files.length <= FEW_FILES) return { version: 2, files: save() }
+    this.journal ??= { files: save(), changes: [] }
+    return changedPosition(this.journal, this.journal.changes)
+  }
+
+  /** Any of its files may have changed. */
+  review(): void {
+    this.revision++
+    this.firstOpen = 0
+    this.journal = undefined
+  }
+
+  /** They have, in a way that a checkpoint must have. */
+  touch(): void {
+    this.review()
+    this.isDirty = true
+  }
+
+  /** Its reader has got further in a file. */
+  moved(file: TrackedFile<P>): void {
+    this.journal?.changes.push(file.save())
   }
 
   /** Whether all is read, and no file is expected to grow. */
@@ -46,8 +79,10 @@ export class Log<P> {
   add(file: TrackedFile<P>): void {
     const last = this.files.at(-1)
     const isBeforeLast = file.path !== this.name && last?.path === this.name && last.leftAt === undefined
-    this.files.splice(isBeforeLast ? -1 : this.files.length, 0, file)
-    this.isDirty = true
+    // Growing an empty array would reserve room for 17, and most logs have one file.
+    if (last === undefined) this.files = [file]
+    else this.files.splice(isBeforeLast ? -1 : this.files.length, 0, file)
+    this.touch()
   }
 
   /** Whether the end of a file is final. That of the file which is being followed never is. */
@@ -64,7 +99,10 @@ export class Log<P> {
 
   /** The file to read now. One that is missing, or may yet complete its last line, keeps the later ones waiting. */
   next(): TrackedFile<P> | undefined {
-    for (const file of this.files) {
+    const { files } = this
+    while (files[this.firstOpen]?.isDone) this.firstOpen++
+    for (let at = this.firstOpen; at < files.length; at++) {
+      const file = files[at]
       if (file.isDone) continue
       if (file.isMissing) return undefined
       if (file.drained !== file.stamp || this.isSettled(file)) return file
@@ -73,15 +111,33 @@ export class Log<P> {
     return undefined
   }
 
+  /** Goes on with a file in its copy. */
+  relocate(file: TrackedFile<P>, copy: Sight, isTruncated: boolean): void {
+    const unread = file.size - file.hole - Math.max(file.length, copy.size - copy.hole)
+    if (isTruncated && !copy.isGzip && unread > 0 && !file.isDone) {
+      this.report(file, `at least ${unread} bytes were written between the copying of the file and its truncation`)
+    }
+    if ((isTruncated || (!copy.isGzip && copy.size < file.length)) && file.fate === "kept") file.fate = "copied"
+    file.settleIn(copy)
+    file.drained = ""
+    this.touch()
+  }
+
+  /** Does so with one that had been given up, and reported. A copy that lacks some of it may stop anywhere. */
+  revive(file: TrackedFile<P>, copy: Sight): void {
+    file.fate = file.id === "" || copy.start.length < file.print.length ? "copied" : "kept"
+    this.relocate(file, copy, false)
+  }
+
   /** Gives up a file that cannot be found, and says what may have gone with it. */
-  lose(file: TrackedFile<P>, how: "truncated" | "removed"): void {
+  lose(file: TrackedFile<P>, how: "truncated" | "removed", mayHaveCopy: boolean = false): void {
     const wasDrained = file.drained === file.stamp && file.isWhole
-    const isSafe = file.isDone || file.print.length === 0 || (!this.rules.follow && wasDrained)
+    const isSafe = mayHaveCopy || file.isDone || file.print.length === 0 || (!this.rules.follow && wasDrained)
     if (file.fate === "ignored") this.files = this.files.filter((other) => other !== file)
     file.fate = "gone"
     file.isMissing = false
     file.leftAt = Date.now()
-    this.isDirty = true
+    this.touch()
     // Its inode belongs to the next file now.
     if (how === "truncated") file.id = ""
     if (isSafe) return

@@ -6,6 +6,7 @@ import { checkNotDoomed } from "../replace.ts"
 import { codeOf, errorOf } from "../system.ts"
 import type { Log } from "./log.ts"
 import { isBeside } from "./names.ts"
+import { changedPosition } from "./positions.ts"
 import type { LogPosition, TrackedFile } from "./trackedFile.ts"
 import { isOfLog, type Saved, type Tracker } from "./tracker.ts"
 import { type Halt, Visit } from "./visit.ts"
@@ -63,6 +64,9 @@ export class LogReader<A, P> {
   private readonly reading: LogReading<P>
   private readonly visits: Map<TrackedFile<P>, Visit<A, P>> = new Map()
   private hasGivenRecords: boolean = false
+  /** What was left in the log's other files, when it came to this one in that revision. */
+  private others: { readonly file: TrackedFile<P>; readonly revision: number; readonly bytes: number } | undefined =
+    undefined
 
   constructor(log: Log<P>, tracker: Tracker<P>, budget: Budget, reader: FileReader<A, P>, reading: LogReading<P>) {
     this.log = log
@@ -87,7 +91,7 @@ export class LogReader<A, P> {
         signal.throwIfAborted()
         for (const file of this.visits.keys()) if (file.fate === "gone") await this.leave(file)
         const file = log.next()
-        backlog?.(this.backlog())
+        backlog?.(this.backlog(file))
         if (file !== undefined) yield* this.advance(file)
         else if (log.isDirty || log.gaps.length > 0) yield { records: [], ...this.news() }
         else if (this.isOver() || (stopsAtEnd && !log.files.some(({ isMissing }) => isMissing))) isComplete = true
@@ -108,18 +112,25 @@ export class LogReader<A, P> {
     for (const file of log.files) file.rewind(saved.get(file.serial))
     const only = isOfLog(from) ? undefined : log.files.find(({ origin }) => origin === log.name)
     if (only !== undefined) only.at = from as P | undefined
+    log.review()
   }
 
   /** During a scan, the successor of a followed file may be just about to be found. */
   private isOver(): boolean {
-    const { isScanning, rules } = this.tracker
-    return rules.watch && this.log.isDone && !(rules.follow && isScanning)
+    const { isScanning, request: { follow, watch } } = this.tracker
+    return watch && this.log.isDone && !(follow && isScanning)
   }
 
-  private backlog(): number {
+  /** The files are summed only once in a revision, or a log of many would take quadratic time. */
+  private backlog(next: TrackedFile<P> | undefined): number {
+    const { log: { files, revision }, others } = this
     const left = (file: TrackedFile<P>): number =>
       file.isDone || file.drained === file.stamp ? 0 : Math.max(1, file.size - (this.visits.get(file)?.offset ?? 0))
-    return this.log.files.reduce((sum, file) => sum + left(file), 0)
+    const all = next !== undefined && others?.revision === revision
+      ? Math.max(left(next), others.bytes + left(others.file))
+      : files.reduce((sum, file) => sum + left(file), 0)
+    this.others = next && { file: next, revision, bytes: all - left(next) }
+    return all
   }
 
   private wait(): Promise<void> {
@@ -154,14 +165,11 @@ export class LogReader<A, P> {
       file.at = whole.position
       file.ahead -= given
       if (whole === chunks.at(-1)) this.conclude(file, step)
+      this.log.moved(file)
       const news = this.news()
       this.hasGivenRecords ||= sizeOf(chunk) > 0
-      const positionAt = (count: number): LogPosition<P> => ({
-        version: 2,
-        files: news.position.files.map((saved) =>
-          saved.serial === file.serial ? { ...before, ahead: given + count, closed: null } : saved
-        )
-      })
+      const positionAt = (count: number): LogPosition<P> =>
+        changedPosition(news.position, [{ ...before, ahead: given + count, closed: null }])
       yield { ...chunk, ...news, positionAt }
     }
     if (chunks.length === 0) this.conclude(file, step)
@@ -174,6 +182,7 @@ export class LogReader<A, P> {
     if (halt === "end" || halt === "cut") {
       file.closed = file.drained = stamp
       log.isDirty = true
+      log.moved(file)
     }
     if (file.fate === "gone") return
     if (file.leftAt !== undefined && !file.isHeld) log.lose(file, "removed")

@@ -30,6 +30,9 @@ export const rotationOf = (path: string): Rotation | undefined => {
   return { log: beside(path, (match[1] ?? match[3]) + extension), isDated: dated !== null, isSuffix: extension === "" }
 }
 
+/** Whether a name such as `app.log.1` is a rotated one even where there is no `app.log`. A port or a process's id is longer. */
+export const isSurelyRotated = (path: string): boolean => /\.[a-z]+\.\d{1,3}$/i.test(unpacked(path))
+
 /** What the paths of a log and of all its rotated and compressed files have in common. */
 export const familyOf = (path: string): string => rotationOf(path)?.log ?? unpacked(path)
 

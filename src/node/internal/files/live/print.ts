@@ -26,10 +26,10 @@ export const printOf = (start: Uint8Array): Print => {
 export const continues = (start: Uint8Array, { checksum, length }: Print): boolean =>
   start.length >= length && checksumAfter(0, start.subarray(0, length)) === checksum
 
-/** Whether it looks like only the first part of that. */
+/** Whether it looks like only the first part of that. One line may be a header, and shows nothing. */
 export const fallsShortOf = (start: Uint8Array, print: Print): boolean => {
   const { lines } = printOf(start)
-  return start.length < print.length && lines.length > 0 && lines.every((line, i) => line === print.lines[i])
+  return start.length < print.length && lines.length > 1 && lines.every((line, i) => line === print.lines[i])
 }
 
 /** A file as it is at one moment. */
@@ -71,12 +71,14 @@ export const look = (path: string, knownHole: number = 0): Sight | undefined =>
   unlessAbsent(path, () => {
     const fd = openSync(path, "r")
     try {
+      // The stamp comes first, so that whatever is written after the reading changes it.
+      const entry = entryOf(path, fstatSync(fd))
       const first = bytesAt(fd, 0)
       const isGzip = isGzipped(first)
       // No encoding starts a text with four zeros.
       const hole = first.length >= 4 && first.readInt32LE(0) === 0 ? holeOf(fd, knownHole) : 0
       const content = isGzip ? inflated(first) : hole > 0 ? bytesAt(fd, hole) : first
-      return { ...entryOf(path, fstatSync(fd)), start: new Uint8Array(content.subarray(0, START_BYTES)), hole, isGzip }
+      return { ...entry, start: new Uint8Array(content.subarray(0, START_BYTES)), hole, isGzip }
     } finally {
       closeSync(fd)
     }

@@ -92,6 +92,11 @@ export class TrackedFile<P> {
     return this.fate === "ignored" || this.fate === "gone" || this.closed === this.stamp
   }
 
+  /** Whether any of its records has come out. */
+  get hasGiven(): boolean {
+    return this.at !== undefined || this.ahead > 0
+  }
+
   /** Every chunk's position lists all the files of its log, so those that have not changed share one record. */
   save(): SavedFile<P> {
     const { ahead, at, closed, fate, id, length, origin, path, print, saved, serial, size } = this

@@ -4,6 +4,7 @@
  * No byte reaches the format's reader unless it continues the bytes before it: the file's start is compared with its
  * print, and each later read takes in the end of the one before. So two files are never spliced.
  */
+import { readSync } from "node:fs"
 import { type FileHandle, open, stat } from "node:fs/promises"
 import { CR, LF } from "../../../../internal/io/formats/index.ts"
 import { concat } from "../../../../internal/value/index.ts"
@@ -141,12 +142,12 @@ export class Visit<A, P> {
       this.signal.throwIfAborted()
       const handle = await this.opened()
       const wanted = last.length + Math.min(READ_BYTES, Math.max(OVERLAP_BYTES, file.size - this.offset))
-      const { buffer, bytesRead } = await handle.read(
-        Buffer.allocUnsafeSlow(wanted),
-        0,
-        wanted,
-        this.offset - last.length
-      )
+      const [buffer, from] = [Buffer.allocUnsafeSlow(wanted), this.offset - last.length]
+      // Bytes that may extend the print are read at once. A scan in between could see the file truncated and refilled
+      // with all that the print has so far, and would then take the copy for a new file.
+      const bytesRead = file.print.length < START_BYTES
+        ? readSync(handle.fd, buffer, 0, wanted, from)
+        : (await handle.read(buffer, 0, wanted, from)).bytesRead
       if (bytesRead < last.length || !buffer.subarray(0, last.length).equals(last)) throw new Halted("moved")
       if (bytesRead > last.length) {
         const bytes = new Uint8Array(buffer.buffer, last.length, bytesRead - last.length)
