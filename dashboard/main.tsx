@@ -1,1 +1,4 @@
-document.title = "Dataflow"
+import { render } from "preact"
+import { App } from "./App.tsx"
+
+render(<App />, document.getElementById("app")!)

@@ -5,7 +5,7 @@ import type { Snapshot } from "../../../Diagnostics.ts"
 export const HISTORY = 300
 
 /** The figures of an operator that are charted, in their order in a `Point`. */
-export const CHARTED = ["rateIn", "rateOut", "busy", "blocked", "queued", "stateEntries", "stateBytes"] as const
+export const CHARTED = ["rateIn", "rateOut", "busy", "blocked", "queued", "stateBytes"] as const
 
 export interface Point {
   readonly at: number

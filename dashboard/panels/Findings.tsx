@@ -1,0 +1,97 @@
+/** What limits the run, and why each output waits. */
+import type { VNode } from "preact"
+import * as format from "../format.ts"
+import { hasEnded, hottestWorker, isSkewed, type Output, type Snapshot, toneOf } from "../model.ts"
+import { Icon, OperatorLink, Pill, type Select } from "../parts.tsx"
+
+interface Props {
+  readonly snapshot: Snapshot
+  readonly explained: Output | undefined
+  readonly ask: (operator: number | null) => void
+  readonly select: Select
+}
+
+const MAX_HOLDERS = 6
+const MAX_SKEWED = 3
+
+const Reasons = ({ output, select, snapshot }: Pick<Props, "snapshot" | "select"> & { output: Output }): VNode => (
+  <div class="reasons">
+    <p>{output.diagnosis}</p>
+    <ul>
+      {output.holders.slice(0, MAX_HOLDERS).map(({ operator, text, time }, i) => (
+        <li key={i}>
+          <OperatorLink operator={snapshot.operators[operator]} select={select} />
+          <span>{text.replace(` ${time}`, () => ` ${format.time(time)}`)}</span>
+        </li>
+      ))}
+    </ul>
+    {output.holderCount > MAX_HOLDERS && <p>And {format.exact(output.holderCount - MAX_HOLDERS)} more.</p>}
+  </div>
+)
+
+const OutputCard = ({ ask, explained, output, select, snapshot }: Props & { output: Output }): VNode => {
+  const isOpen = output === explained
+  const isDone = output.frontier.length === 0
+  const waits = !isDone && !hasEnded(snapshot)
+  return (
+    <li class={isOpen && waits ? "finding open" : "finding"}>
+      <div class="line">
+        <h3>{output.name}</h3>
+        {waits
+          ? <Pill tone={toneOf(output.health)}>{output.health}</Pill>
+          : <Pill tone="plain">{isDone ? "complete" : "incomplete"}</Pill>}
+      </div>
+      {!isDone && (
+        <p class="muted">
+          At {format.frontier(output.frontier)}
+          {waits && output.stillMillis >= 2000 && `, for ${format.duration(output.stillMillis)}`}
+        </p>
+      )}
+      {waits && (
+        <button class="why" aria-expanded={isOpen} onClick={() => ask(isOpen ? null : output.operator)}>
+          <Icon name="chevron" />Why is this output waiting?
+        </button>
+      )}
+      {isOpen && waits && <Reasons output={output} snapshot={snapshot} select={select} />}
+    </li>
+  )
+}
+
+export const Findings = (props: Props): VNode => {
+  const { select, snapshot: { bottleneck, operators, outputs } } = props
+  const skewed = operators.filter(isSkewed).sort((a, b) => b.total.busy - a.total.busy).slice(0, MAX_SKEWED)
+    .sort((a, b) => a.index - b.index)
+  return (
+    <>
+      <h2 class="eyebrow">What limits it</h2>
+      <ul class="findings">
+        {bottleneck === null && skewed.length === 0 && <li class="muted">No bottleneck, and no skew.</li>}
+        {bottleneck !== null && (
+          <li class="finding bad">
+            <div class="line">
+              <OperatorLink operator={operators[bottleneck.operator]} select={select} />
+              <Pill tone="bad">bottleneck</Pill>
+            </div>
+            <p>{bottleneck.text}</p>
+          </li>
+        )}
+        {skewed.map((operator) => {
+          const { share, worker } = hottestWorker(operator)
+          return (
+            <li key={operator.index} class="finding warn">
+              <div class="line">
+                <OperatorLink operator={operator} select={select} />
+                <Pill tone="warn">skew</Pill>
+              </div>
+              <p>Worker {worker} reads {format.percent(share)} of its records. A hot key is the usual cause.</p>
+            </li>
+          )
+        })}
+      </ul>
+      <h2 class="eyebrow">Outputs</h2>
+      <ul class="findings">
+        {outputs.map((output) => <OutputCard key={output.operator} {...props} output={output} />)}
+      </ul>
+    </>
+  )
+}
