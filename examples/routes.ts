@@ -4,7 +4,7 @@ import { Aggregate, Collection, Columnar, Job, Source, Stream, Worker } from "ef
 import * as Files from "effect-dataflow/node/Files"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
-import { printLines, workers } from "./cli.ts"
+import { dashboard, printLines, withDashboard, workers } from "./cli.ts"
 
 const Route = Schema.Struct({ origin: Schema.String, destination: Schema.String })
 const Change = Schema.Struct({
@@ -67,8 +67,8 @@ const from = Flag.String("from").pipe(Flag.withDescription("The code of the airp
 
 export const command = Command.make(
   "routes",
-  { file: Argument.String("file"), from, workers },
-  ({ file, from, workers }) =>
+  { file: Argument.String("file"), from, workers, dashboard },
+  ({ dashboard, file, from, workers }) =>
     Stream.toEpochs(routes({ file, from })).pipe(
       EffectStream.runForEach(({ records, time }) =>
         printLines(
@@ -76,6 +76,7 @@ export const command = Command.make(
             .sort((a, b) => a.airport === b.airport ? a.diff - b.diff : a.airport < b.airport ? -1 : 1)
         )
       ),
-      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) }))
+      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) })),
+      withDashboard(dashboard)
     )
 ).pipe(Command.withDescription("Follow the fewest flights to each airport, from an NDJSON log of route changes"))

@@ -4,7 +4,7 @@ import { Effect, FileSystem, Schema, Stream as EffectStream } from "effect"
 import { Aggregate, Job, Stream, Worker } from "effect-dataflow"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command } from "effect/cli"
-import { printLines, workers } from "./cli.ts"
+import { dashboard, printLines, withDashboard, workers } from "./cli.ts"
 
 const lines = (file: string) =>
   EffectStream.unwrap(Effect.map(FileSystem.FileSystem, (fs) => fs.stream(file))).pipe(
@@ -30,10 +30,11 @@ export default Worker.entry({ jobs: [wordcount], layer: NodeFileSystem.layer })
 
 export const command = Command.make(
   "wordcount",
-  { file: Argument.String("file"), workers },
-  ({ file, workers }) =>
+  { file: Argument.String("file"), workers, dashboard },
+  ({ dashboard, file, workers }) =>
     Stream.runCollect(wordcount(file)).pipe(
       Effect.flatMap((counts) => printLines(counts.sort((a, b) => b.count - a.count || (a.word < b.word ? -1 : 1)))),
-      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) }))
+      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) })),
+      withDashboard(dashboard)
     )
 ).pipe(Command.withDescription("Count the words of a text file"))

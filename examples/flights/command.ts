@@ -16,7 +16,7 @@ import { readFile, stat } from "node:fs/promises"
 import { availableParallelism } from "node:os"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
-import { printLines, runCommand } from "../cli.ts"
+import { dashboard, printLines, runCommand, withDashboard } from "../cli.ts"
 import { heading, lateWarning, progressBar, summary, tableRow } from "./display.ts"
 import { Format, formatOf } from "./formats.ts"
 import { type Args, job, logging, Rank, ranksJob } from "./job.ts"
@@ -93,7 +93,8 @@ const flags = {
     Flag.filter((millis) => millis > 0, () => "at least 1 millisecond"),
     Flag.withDefault(undefined)
   ),
-  json: Flag.Boolean("json").pipe(Flag.withDescription("Print only lines of JSON"), Flag.withDefault(false))
+  json: Flag.Boolean("json").pipe(Flag.withDescription("Print only lines of JSON"), Flag.withDefault(false)),
+  dashboard
 }
 
 /** Prints each day as the frontier passes it. */
@@ -161,7 +162,7 @@ const withAdvice = ({ _tag, message }: { readonly _tag: string; readonly message
 Command.make(
   "flights",
   flags,
-  ({ container, disorder, every, file, format, json, processes, skipBadRows, spelling, ...optional }) => {
+  ({ container, dashboard, disorder, every, file, format, json, processes, skipBadRows, spelling, ...optional }) => {
     const args = {
       file,
       format: Option.getOrElse(format, () => formatOf(file)),
@@ -183,7 +184,7 @@ Command.make(
       deployment(file, processes, Option.getOrUndefined(optional.workers)),
       checkpoint === undefined ? Layer.empty : checkpoints(checkpoint, every ?? 1000),
       logging
-    ]).pipe(Effect.mapError(withAdvice))
+    ]).pipe(Effect.mapError(withAdvice), withDashboard(dashboard, json ? console.error : console.log))
   }
 ).pipe(
   Command.withDescription("For each day, the three airports with the most flights delayed by over 15 minutes"),

@@ -3,7 +3,7 @@ import { Effect, Schema } from "effect"
 import { Job, Loop, Stream, Worker } from "effect-dataflow"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
-import { printLines, workers } from "../cli.ts"
+import { dashboard, printLines, withDashboard, workers } from "../cli.ts"
 import { alongRoutes, readRoutes } from "./network.ts"
 
 const Visit = Schema.Struct({ airport: Schema.String, hops: Schema.Int })
@@ -30,8 +30,8 @@ const from = Flag.String("from").pipe(Flag.withDescription("The code of the airp
 
 export const command = Command.make(
   "hops",
-  { file: Argument.String("file"), from, workers },
-  ({ file, from, workers }) =>
+  { file: Argument.String("file"), from, workers, dashboard },
+  ({ dashboard, file, from, workers }) =>
     Stream.runCollect(hops({ file, from })).pipe(
       Effect.tap((visits) =>
         visits.length > 1 ? Effect.void : Effect.sync(() => console.error(`No route leaves ${from}.`))
@@ -39,6 +39,7 @@ export const command = Command.make(
       Effect.flatMap((visits) =>
         printLines(visits.sort((a, b) => a.hops - b.hops || (a.airport < b.airport ? -1 : 1)))
       ),
-      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) }))
+      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) })),
+      withDashboard(dashboard)
     )
 ).pipe(Command.withDescription("Find the fewest flights to each airport, from a CSV of origin and destination"))

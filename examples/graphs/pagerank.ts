@@ -3,7 +3,7 @@ import { Effect, Schema } from "effect"
 import { Aggregate, Job, Loop, Stream, Worker } from "effect-dataflow"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
-import { printLines, workers } from "../cli.ts"
+import { dashboard, printLines, withDashboard, workers } from "../cli.ts"
 import { alongRoutes, readRoutes } from "./network.ts"
 
 const Ranked = Schema.Struct({ airport: Schema.String, rank: Schema.Number })
@@ -38,10 +38,11 @@ const rounds = Flag.Int("rounds").pipe(
 
 export const command = Command.make(
   "pagerank",
-  { file: Argument.String("file"), rounds, workers },
-  ({ file, rounds, workers }) =>
+  { file: Argument.String("file"), rounds, workers, dashboard },
+  ({ dashboard, file, rounds, workers }) =>
     Stream.runCollect(pagerank({ file, rounds })).pipe(
       Effect.flatMap((ranks) => printLines(ranks.sort((a, b) => b.rank - a.rank || (a.airport < b.airport ? -1 : 1)))),
-      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) }))
+      Effect.provide(Threads.layer({ workers, entry: new URL(import.meta.url) })),
+      withDashboard(dashboard)
     )
 ).pipe(Command.withDescription("Rank airports, from a CSV of origin and destination"))

@@ -7,7 +7,7 @@ import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
 import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs"
 import { join } from "node:path"
-import { printLines, workers } from "../cli.ts"
+import { dashboard, printLines, withDashboard, workers } from "../cli.ts"
 import { DAY, serve } from "./demo.ts"
 import { entry, latencies, Latency, logging } from "./job.ts"
 
@@ -33,7 +33,8 @@ const flags = {
   ),
   days: Flag.Int("days").pipe(Flag.withDescription("How many days the demo writes"), Flag.withDefault(6)),
   dayMillis: Flag.Int("day-millis").pipe(Flag.withDescription("How long each of them takes"), Flag.withDefault(720)),
-  workers
+  workers,
+  dashboard
 }
 
 /** Prints the rows that are added to a file from now on, up to the first of the day `until`. */
@@ -88,5 +89,5 @@ export const command = Command.make(
       lastDay = new Intl.DateTimeFormat("sv", { timeZone }).format(end - DAY - DAY / 12)
     })
     yield* Effect.raceFirst(run, Effect.all([show(out, () => lastDay), writing], { concurrency: 2 }))
-  })
+  }, (program, flags) => withDashboard(flags.dashboard)(program))
 ).pipe(Command.withDescription("Follow the web logs in a folder, and give each route's latency for each local day"))

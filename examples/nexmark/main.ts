@@ -3,7 +3,7 @@ import { Effect, type Schema, Stream as EffectStream } from "effect"
 import { Container, Job, Source, Stream, Value, Worker } from "effect-dataflow"
 import * as Threads from "effect-dataflow/node/Threads"
 import { Argument, Command, Flag } from "effect/cli"
-import { printLines, workers } from "../cli.ts"
+import { dashboard, printLines, withDashboard, workers } from "../cli.ts"
 import { Auction, auctions, Bid, bids, disorder, people, Person, type Settings } from "./events.ts"
 import { names, queries, type Query, type Site } from "./queries.ts"
 
@@ -32,11 +32,13 @@ export const command = Command.make(
     query: Argument.Literals("query", names),
     events: Flag.Int("events").pipe(Flag.withDescription("How many events to generate"), Flag.withDefault(200_000)),
     seed: Flag.Int("seed").pipe(Flag.withDescription("What to generate them from"), Flag.withDefault(0)),
-    workers
+    workers,
+    dashboard
   },
-  ({ workers, ...args }) =>
+  ({ dashboard, workers, ...args }) =>
     Stream.toEffectStream(nexmark(args)).pipe(
       EffectStream.runForEachArray(printLines),
-      Effect.provide([Container.layerColumnar, Threads.layer({ workers, entry: new URL(import.meta.url) })])
+      Effect.provide([Container.layerColumnar, Threads.layer({ workers, entry: new URL(import.meta.url) })]),
+      withDashboard(dashboard)
     )
 ).pipe(Command.withDescription("Run a Nexmark query over an auction site's events"))
