@@ -5,10 +5,10 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, write
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
-import { delimiter, join, resolve } from "node:path"
-import { chromium } from "playwright-core"
+import { join, resolve } from "node:path"
 import { build } from "vite"
 import { afterAll, beforeAll, describe, expect, it } from "vitest"
+import { launchChromium } from "../support/chromium.ts"
 
 const root = resolve(import.meta.dirname, "../..")
 const scratch = mkdtempSync(join(tmpdir(), "effect-dataflow-"))
@@ -30,6 +30,8 @@ const [first] = blocks("README.md")
 const tutorial = blocks("docs/tutorial.md")
 const threaded = tutorial.at(-1)!
 const { devDependencies: versions } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"))
+
+const served = "the page has its script and licences: true\nready\n"
 
 const origins = {
   packed: () => join(scratch, run(root, "npm", "pack", "--pack-destination", scratch).trim().split("\n").at(-1)!),
@@ -58,6 +60,11 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
 
   it("runs the tutorial's threaded program", () => expect(run(app, "npx", "tsx", "threaded.ts")).toBe(threaded.output))
 
+  it("serves the dashboard's page", () => {
+    cpSync(join(import.meta.dirname, "programs/dashboard.ts"), join(app, "dashboard.ts"))
+    expect(run(app, "npx", "tsx", "dashboard.ts")).toBe(served)
+  })
+
   it.runIf(origin === "packed")("runs columns on threads and processes from a CommonJS project", () => {
     cpSync(join(import.meta.dirname, "programs"), join(app, "commonjs"), { recursive: true })
     writeFileSync(join(app, "commonjs/package.json"), JSON.stringify({ type: "commonjs" }))
@@ -66,7 +73,7 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
   })
 
   describe.runIf(origin === "packed")("bundled, with no node_modules", () => {
-    const entryPoints = ["bundled", "job"].map((name) => join(app, `bundled/${name}.ts`))
+    const entryPoints = ["bundled", "job", "dashboard"].map((name) => join(app, `bundled/${name}.ts`))
     const withEsbuild = (options: esbuild.BuildOptions) => (outdir: string) =>
       esbuild.build({ entryPoints, outdir, bundle: true, platform: "node", ...options })
     const bundlers = {
@@ -83,12 +90,13 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
         })
     }
 
-    it.each(Object.entries(bundlers))("starts threads: %s", async (name, bundle) => {
+    it.each(Object.entries(bundlers))("starts threads, and serves the dashboard: %s", async (name, bundle) => {
       const out = mkdtempSync(join(scratch, "bundle-"))
       cpSync(join(import.meta.dirname, "programs"), join(app, "bundled"), { recursive: true })
       await bundle(out)
       writeFileSync(join(out, "package.json"), JSON.stringify({ type: name.endsWith("JS") ? "commonjs" : "module" }))
       expect(run(out, "node", "bundled.js")).toBe("0,250,500,750\ntrue boom\n")
+      expect(run(out, "node", "dashboard.js")).toBe(served)
     })
 
     it("leaves out what a program does not use", async () => {
@@ -170,10 +178,7 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
       response.end(script ? code : `<script type="module" src="/page.js"></script>`)
     })
     await new Promise<void>((listening) => server.listen(0, "127.0.0.1", listening))
-    const executablePath = process.env.CHROMIUM ??
-      process.env.PATH!.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync)
-    if (executablePath === undefined) throw new Error("put chromium on the PATH, or set CHROMIUM")
-    const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] })
+    const browser = await launchChromium()
     try {
       const page = await browser.newPage()
       await page.goto(`http://127.0.0.1:${(server.address() as AddressInfo).port}/`)

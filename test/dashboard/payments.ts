@@ -1,0 +1,87 @@
+/** A live dataflow with something of everything to show: a region, a loop, a slow effect, a hot key and bad rows. */
+import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
+import { Aggregate, Checkpoint, Container, Dataflow, Loop, Sink, Source, Stream, Window, Worker } from "effect-dataflow"
+
+const Payment = Schema.Struct({ at: Schema.Number, merchant: Schema.String, card: Schema.Int, cents: Schema.Int })
+
+const unreadable = (partition: string, line: number) =>
+  new Source.RowError({
+    source: partition,
+    line,
+    field: "cents",
+    reason: `expected an integer, got "12,50"`,
+    text: `{"merchant":"m-17","card":4821,"cents":"12,50"}`
+  })
+
+const payments = Source.make({
+  name: "payments",
+  schema: Payment,
+  position: Schema.Int,
+  endless: true,
+  partitions: Effect.succeed(["payments.eu", "payments.us", "payments.apac"]),
+  read: (partition, { from = 0 }) => {
+    let position = from
+    let chunks = 0
+    return EffectStream.map(EffectStream.tick("100 millis"), () => {
+      const at = Date.now()
+      const records = Array.from({ length: Math.round(420 + 150 * Math.sin(at / 1500)) }, () => ({
+        at,
+        merchant: ++position % 4 === 0 ? `m-${position % 997}` : "m-1",
+        card: position * 7919 % 50_000,
+        cents: position * 31 % 10_000
+      }))
+      return { records, position, rejected: ++chunks % 45 === 0 ? [unreadable(partition, position)] : [] }
+    })
+  }
+})
+
+const discard = <A>(name: string) =>
+  Sink.make({
+    name,
+    state: Schema.Null,
+    open: () =>
+      Effect.succeed({
+        write: (_: ReadonlyArray<A>) => Effect.void,
+        prepare: Effect.succeed(null),
+        commit: () => Effect.void,
+        finish: Effect.void
+      })
+  })
+
+const read = Stream.fromSource(payments, { eventTime: "at", disorder: "200 millis" })
+
+const revenue = Window.tumbling(read, "1 second", {
+  name: "by merchant",
+  key: "merchant",
+  aggregate: { cents: Aggregate.sum("cents"), cards: Aggregate.countDistinct("card") }
+})
+
+const alerts = read.pipe(
+  Stream.region("fraud", (all) =>
+    all.pipe(
+      Stream.filter(({ cents }) => cents > 9800, { name: "large amounts" }),
+      Stream.tap(() => Effect.sleep("12 millis"), { name: "score with model" })
+    )),
+  Loop.iterate((suspects) => {
+    const next = Stream.flatMap(suspects, (p) => p.card % 2 === 0 && p.card > 0 ? [{ ...p, card: p.card / 2 }] : [], {
+      name: "linked cards",
+      schema: Payment
+    })
+    return { next, result: next }
+  })
+)
+
+export const dataflow = Dataflow.make({
+  name: "payments",
+  sinks: {
+    revenue: Stream.writeTo(revenue, discard("revenue")),
+    alerts: Stream.writeTo(alerts, discard("alerts")),
+    rejects: Stream.writeTo(read.rejected, discard("dead letters"))
+  }
+})
+
+export const layer = Layer.mergeAll(
+  Container.layerColumnar,
+  Worker.layerFibers(3),
+  Checkpoint.layer(Checkpoint.memoryStore(), { every: "2 seconds" })
+)
