@@ -160,15 +160,18 @@ it("lists several dataflows, says that one has finished, and follows it into its
 it("draws 200 operators apart, and is worked by keyboard", async () => {
   const { run, url } = await serve()
   const numbers = Dataflow.input({ name: "numbers", schema: Schema.Int })
-  const chains = Array.from({ length: 20 }, (_, chain) =>
-    Stream.region(numbers, `chain ${chain}`, (start) => {
-      let stream = start
-      for (let step = 0; step < 10; step++) {
-        stream = Stream.tap(stream, () => Effect.void, { name: `step ${chain}.${step}` })
-      }
-      return stream
-    }))
-  await run(Dataflow.start(Dataflow.make({ inputs: { numbers }, probes: { all: Stream.concatAll(chains) } })))
+  const [first, ...rest] = Array.from(
+    { length: 20 },
+    (_, chain) =>
+      Stream.region(numbers, `chain ${chain}`, (start) => {
+        let stream: Stream.Stream<number> = start
+        for (let step = 0; step < 10; step++) {
+          stream = Stream.tap(stream, () => Effect.void, { name: `step ${chain}.${step}` })
+        }
+        return stream
+      })
+  )
+  await run(Dataflow.start(Dataflow.make({ inputs: { numbers }, probes: { all: Stream.concatAll([first, ...rest]) } })))
   const page = await open(url)
   await expect.poll(() => page.locator(".node").count()).toBeGreaterThan(200)
   const boxes = await page.locator(".node").evaluateAll((nodes) =>
