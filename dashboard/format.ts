@@ -25,6 +25,8 @@ export const duration = (millis: number | null): string => {
   return `${Math.abs(amount) < 10 && size > 1 ? amount.toFixed(1) : Math.round(amount)} ${unit}`
 }
 
+export const sentence = (text: string): string => `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`
+
 export const clock = (at: number): string => new Date(at).toLocaleTimeString("en-GB")
 
 /** A dataflow's time has no unit. One that would be a date from 1973 to 2286 in milliseconds is shown as that date. */

@@ -70,9 +70,11 @@ export const hottestWorker = ({ workers }: Operator): { readonly worker: number;
 
 const severity = { healthy: 0, quiet: 1, slow: 2, hung: 3 }
 
-/** The output that most needs explaining, if any does. */
+/** The output that most needs explaining, of those that are unwell or have stood still for a few seconds. */
 export const worstOutput = ({ outputs }: Snapshot): Output | undefined =>
-  outputs.filter(({ health, holders }) => health !== "healthy" && holders.length > 0)
+  outputs.filter(({ health, holders, stillMillis }) =>
+    holders.length > 0 && (health !== "healthy" || stillMillis >= 3000)
+  )
     .sort((a, b) => severity[b.health] - severity[a.health])[0]
 
 export type Tone = "good" | "warn" | "bad" | "plain" | "info"

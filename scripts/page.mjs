@@ -12,13 +12,15 @@ const hash = (text) => `'sha256-${createHash("sha256").update(text).digest("base
 const bundled = ["preact", "@dagrejs/dagre", "@dagrejs/graphlib"]
 
 export const buildPage = async () => {
-  const { output: [{ code: script }] } = await build({
+  const { output: [{ code }] } = await build({
     input: join(root, "dashboard/main.tsx"),
     tsconfig: join(root, "dashboard/tsconfig.json"),
     platform: "browser",
     write: false,
     output: { format: "iife", minify: true, comments: false }
   })
+  // Dagre has a NUL in a string. HTML's parser would replace it, and the script would no longer have its hash.
+  const script = code.replaceAll("\0", "\\x00")
   if (/<\/script|<!--/i.test(script)) throw new Error("The dashboard's script has text that would end its element.")
   const styles = readdirSync(join(root, "dashboard/styles")).sort().map((name) => read(`dashboard/styles/${name}`))
     .join("").replace(/\s+/g, " ")

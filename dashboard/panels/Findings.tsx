@@ -16,7 +16,7 @@ const MAX_SKEWED = 3
 
 const Reasons = ({ output, select, snapshot }: Pick<Props, "snapshot" | "select"> & { output: Output }): VNode => (
   <div class="reasons">
-    <p>{output.diagnosis}</p>
+    <p>{format.sentence(output.diagnosis)}</p>
     <ul>
       {output.holders.slice(0, MAX_HOLDERS).map(({ operator, text, time }, i) => (
         <li key={i}>
@@ -72,7 +72,7 @@ export const Findings = (props: Props): VNode => {
               <OperatorLink operator={operators[bottleneck.operator]} select={select} />
               <Pill tone="bad">bottleneck</Pill>
             </div>
-            <p>{bottleneck.text}</p>
+            <p>{format.sentence(bottleneck.text)}</p>
           </li>
         )}
         {skewed.map((operator) => {

@@ -59,8 +59,6 @@ it("names a forgotten input as the holder, and lights the path from it", async (
   const { inputs } = await run(Dataflow.start(Dataflow.make({ inputs: { orders, refunds }, outputs: { total } })))
   await run(inputs.orders.advanceTo(10))
   const page = await open(url)
-  const why = page.getByRole("button", { name: "Why is this output waiting?" })
-  if (await why.getAttribute("aria-expanded") === "false") await why.click()
   await marked(page, "holder").toEqual(["refunds"])
   await says(page, ".reasons").toMatch(/"refunds" on worker 0 has not advanced past 0/)
   const lit = await page.locator(".node.lit .name").allTextContents()
@@ -70,6 +68,8 @@ it("names a forgotten input as the holder, and lights the path from it", async (
 
   await run(inputs.refunds.advanceTo(20))
   await marked(page, "holder").toEqual(["orders"])
+  await page.getByRole("button", { name: "Why is this output waiting?", expanded: true }).click()
+  await texts(page, ".lit").toEqual([])
 })
 
 it("shows a hot key as skew, and even keys as none", async () => {
