@@ -18,7 +18,7 @@ const Dataflow = ({ live, rowText, run }: { run: Run; live: boolean; rowText: bo
   /** The output whose wait is explained, by its operator. `null` is none, and `undefined` whichever is worst. */
   const [asked, ask] = useState<number | null>()
   const operator = selected === undefined ? undefined : snapshot.operators[selected]
-  const explained = hasEnded(snapshot) && asked === undefined
+  const explained = hasEnded(snapshot)
     ? undefined
     : asked === undefined
     ? worstOutput(snapshot)
@@ -74,7 +74,7 @@ export const App = (): VNode => {
   })
   return (
     <>
-      <Header connection={connection} run={run} pick={(picked) => setChoice(choiceOf(runs, picked))} />
+      <Header state={state} runs={runs} live={live} run={run} pick={(picked) => setChoice(choiceOf(runs, picked))} />
       <main>
         <ConnectionNotice connection={connection} />
         {run !== undefined

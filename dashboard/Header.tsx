@@ -1,7 +1,7 @@
 import type { VNode } from "preact"
 import { base, type Connection } from "./connection.ts"
 import * as format from "./format.ts"
-import { conditionOf, hasEnded, type Run, toneOf } from "./model.ts"
+import { conditionOf, hasEnded, type Mark, type Run, type Snapshot, toneOf } from "./model.ts"
 import { Icon, IconButton, Pill } from "./parts.tsx"
 
 const links = {
@@ -21,9 +21,20 @@ const switchTheme = (): void => {
   style.colorScheme = isDark ? "light" : "dark"
 }
 
-export const Header = (
-  { connection: { runs, state }, pick, run }: { connection: Connection; run: Run | undefined; pick: (run: Run) => void }
-): VNode => {
+interface Props extends Pick<Connection, "runs" | "state"> {
+  readonly live: boolean
+  readonly run: Run | undefined
+  readonly pick: (run: Run) => void
+}
+
+export const Header = ({ live, pick, run, runs, state }: Props): VNode => {
+  /** An old picture must not look like good news. */
+  const badgeOf = (snapshot: Snapshot): Mark => {
+    const condition = conditionOf(snapshot)
+    return live || hasEnded(snapshot)
+      ? { label: condition, tone: toneOf(condition) }
+      : { label: `was ${condition}`, tone: "plain" }
+  }
   const snapshot = run?.snapshot
   return (
     <header>
@@ -34,7 +45,7 @@ export const Header = (
         <h1>{snapshot?.name ?? "Dataflow"}</h1>
         {snapshot !== undefined && (
           <>
-            <Pill tone={toneOf(conditionOf(snapshot))}>{conditionOf(snapshot)}</Pill>
+            <Pill tone={badgeOf(snapshot).tone}>{badgeOf(snapshot).label}</Pill>
             <span class="about">
               {format.plural(snapshot.workers, "worker")} · {format.plural(snapshot.operators.length, "operator")} ·
               {hasEnded(snapshot) ? " ran for " : " up "}
@@ -53,12 +64,11 @@ export const Header = (
         <nav aria-label="Dataflows">
           {runs.map((each) => {
             const { id, name } = each.snapshot
-            const condition = conditionOf(each.snapshot)
+            const { label, tone } = badgeOf(each.snapshot)
             const isShared = runs.some((other) => other !== each && other.snapshot.name === name)
             return (
               <button key={each.key} aria-current={each === run} onClick={() => pick(each)}>
-                <span class={`dot ${toneOf(condition)}`}>{isShared ? `${name} #${id}` : name}</span>{" "}
-                <small>{condition}</small>
+                <span class={`dot ${tone}`}>{isShared ? `${name} #${id}` : name}</span> <small>{label}</small>
               </button>
             )
           })}

@@ -2,7 +2,7 @@
 import type { VNode } from "preact"
 import { Lines } from "./Chart.tsx"
 import * as format from "./format.ts"
-import { hasEnded, isEnd, isOrigin, type Run, type Samples, samplesOf, sum } from "./model.ts"
+import { entrancesOf, hasEnded, isEnd, type Run, type Samples, samplesOf, sum } from "./model.ts"
 
 const Tile = (props: { title: string; value: string; note: string; samples?: Samples; alarm?: boolean }): VNode => (
   <div class={props.alarm ? "card tile alarm" : "card tile"}>
@@ -17,7 +17,7 @@ const Tile = (props: { title: string; value: string; note: string; samples?: Sam
 
 export const Summary = ({ run }: { run: Run }): VNode => {
   const { checkpoints, operators, sources } = run.snapshot
-  const [origins, ends] = [operators.filter(isOrigin), operators.filter((end) => isEnd(end) && end.kind !== "probe")]
+  const [origins, ends] = [entrancesOf(run.snapshot), operators.filter(isEnd)]
   const lags = sources.flatMap(({ lagMillis }) => lagMillis ?? [])
   const bad = sum(sources, ({ ahead, late, rejected }) => ahead + late + rejected)
   const latest = checkpoints?.recent[0]

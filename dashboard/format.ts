@@ -31,10 +31,9 @@ export const clock = (at: number): string => new Date(at).toLocaleTimeString("en
 
 /** A dataflow's time has no unit. One that would be a date from 1973 to 2286 in milliseconds is shown as that date. */
 export const time = (value: string | number | null): string =>
-  value === null
-    ? NONE
-    : /^\d{12,13}$/.test(String(value))
-    ? new Date(Number(value)).toISOString().replace("T", " ").replace(/(\.000)?Z$/, " UTC")
-    : String(value)
+  String(value ?? NONE).replace(
+    /(?<![\d.-])\d{12,13}(?![\d.])/g,
+    (millis) => new Date(Number(millis)).toISOString().replace("T", " ").replace("Z", " UTC")
+  )
 
 export const frontier = (times: ReadonlyArray<string>): string => times.map(time).join(" and ") || "done"

@@ -58,8 +58,19 @@ export const sum = <A>(items: ReadonlyArray<A>, amount: (item: A) => number): nu
 export const isOrigin = ({ kind }: Operator): boolean => kind === "source" || kind === "input"
 export const isEnd = ({ kind }: Operator): boolean => kind === "output" || kind === "sink" || kind === "probe"
 
-/** Half as much again as the mean is more than chance gives, once there are this many records. */
-export const isSkewed = ({ skew, total }: Operator): boolean => skew !== null && skew >= 1.5 && total.recordsIn >= 100
+/** Where records enter. A source may be two operators in a row, which must not count twice. */
+export const entrancesOf = ({ edges, operators }: Snapshot): Array<Operator> =>
+  operators.filter((operator) =>
+    isOrigin(operator) && !edges.some(({ from, to }) => from === operator.index && operators[to].kind === "source")
+  )
+
+/**
+ * Skew is marked where an exchange by key makes it, and not in what merely follows. Half as much again as the mean is
+ * more than chance gives, unless the records are few.
+ */
+export const isSkewed = ({ edges }: Snapshot, { index, kind, skew, total }: Operator): boolean =>
+  skew !== null && skew >= 1.5 && kind !== "source" && (total.rateIn || total.recordsIn) >= 50 &&
+  edges.some(({ exchange, to }) => to === index && exchange !== null && !/^(gather|broadcast)$/.test(exchange))
 
 export const hottestWorker = ({ workers }: Operator): { readonly worker: number; readonly share: number } => {
   const figure = workers.some(({ rateIn }) => rateIn > 0) ? "rateIn" : "recordsIn"
@@ -106,6 +117,6 @@ export const marksOf = (snapshot: Snapshot, operator: Operator, explained: Outpu
   if (snapshot.failure?.operator === index) marks.push({ label: "failed", tone: "bad" })
   if (snapshot.bottleneck?.operator === index) marks.push({ label: "bottleneck", tone: "bad" })
   if (explained?.holders.some((holder) => holder.operator === index)) marks.push({ label: "holder", tone: "info" })
-  if (isSkewed(operator)) marks.push({ label: "skew", tone: "warn" })
+  if (isSkewed(snapshot, operator)) marks.push({ label: "skew", tone: "warn" })
   return marks
 }

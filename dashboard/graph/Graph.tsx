@@ -45,7 +45,7 @@ const Drawing = (
     else return
     event.preventDefault()
   }
-  const classes = ["canvas", layout === across && "across", view.scale < LEGIBLE * 0.8 && "far", isMoved && "moved"]
+  const classes = ["canvas", layout === across && "across", view.scale < LEGIBLE && "far", isMoved && "moved"]
   return (
     <div class={classes.filter(Boolean).join(" ")} onKeyDown={onKeyDown} {...handlers}>
       <div

@@ -35,7 +35,7 @@ export interface Layout {
   readonly groups: ReadonlyArray<Group & Box>
 }
 
-const NODE = { width: 184, height: 54 }
+const NODE = { width: 208, height: 56 }
 
 const groupsOf = ({ loops, regions }: Operator): Array<Group> => [
   ...regions.map((name, depth): Group => ({ id: JSON.stringify(regions.slice(0, depth + 1)), kind: "region", name })),
@@ -55,7 +55,7 @@ const nest = (operators: ReadonlyArray<Operator>): Array<Array<Group>> => {
 
 export const layOut = ({ edges, operators }: Pick<Snapshot, "edges" | "operators">, rankdir: "LR" | "TB"): Layout => {
   const graph = new Graph({ compound: true })
-  graph.setGraph({ rankdir, nodesep: 30, edgesep: 22, ranksep: rankdir === "TB" ? 24 : 30, marginx: 24, marginy: 24 })
+  graph.setGraph({ rankdir, nodesep: 26, edgesep: 18, ranksep: 28, marginx: 24, marginy: 24 })
   const groups = new Map<string, Group>()
   nest(operators).forEach((chain, index) => {
     graph.setNode(String(index), { ...NODE })
@@ -73,8 +73,8 @@ export const layOut = ({ edges, operators }: Pick<Snapshot, "edges" | "operators
   edges.forEach(({ from, to }, index) => pairs.set(`${from} ${to}`, [...pairs.get(`${from} ${to}`) ?? [], index]))
   const links = [...pairs.values()].map((members) => {
     const { exchange, from, to } = edges[members[0]]
-    const width = exchange === null ? 104 : 150
-    const label = rankdir === "TB" ? { width, height: 18 } : { width: 76, height: exchange === null ? 32 : 46 }
+    const width = exchange === null ? 120 : 190
+    const label = rankdir === "TB" ? { width, height: 18 } : { width: 80, height: exchange === null ? 34 : 50 }
     graph.setEdge(String(from), String(to), { ...label, labelpos: "c" })
     return { members, from, to }
   })

@@ -39,19 +39,20 @@ export const Line = ({ link, lit, moving, snapshot }: LinkProps & { moving: bool
 
 export const LineLabel = ({ link, lit, snapshot }: LinkProps): VNode => {
   const edges = link.edges.map((index) => snapshot.edges[index])
-  const distinct = (texts: Array<string | null>): string => [...new Set(texts)].filter(Boolean).join(", ")
-  const container = distinct(edges.map((edge) => edge.container))
-  const exchange = distinct(edges.map((edge) => edge.exchange))
-  const records = format.plural(sum(edges, (edge) => edge.records), "record")
+  // Beside the records, two operators may have an edge for their own messages. The tooltip has them all.
+  const { container, exchange } = edges.reduce((most, edge) => edge.records > most.records ? edge : most)
+  const lines = edges.map((edge) =>
+    [edge.container, edge.exchange, `${format.plural(edge.records, "record")} in all`].filter(Boolean).join(", ")
+  )
   return (
     <div
       class={lit ? "label lit" : "label"}
       style={{ left: `${link.label.x}px`, top: `${link.label.y}px` }}
-      title={distinct([container, exchange, `${records} in all`])}
+      title={lines.join("\n")}
     >
       <b>{format.rate(sum(edges, (edge) => edge.rate))}</b>
       <span>{container}</span>
-      {exchange !== "" && <em>{exchange}</em>}
+      {exchange !== null && <em>{exchange}</em>}
     </div>
   )
 }

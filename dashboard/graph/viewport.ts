@@ -7,7 +7,7 @@ export interface View extends Point {
   readonly scale: number
 }
 
-/** Below this scale, names cannot be read. */
+/** Below this scale, figures cannot be read, so only names are drawn. */
 export const LEGIBLE = 0.5
 
 export const fitScale = (content: Size, frame: Size): number =>

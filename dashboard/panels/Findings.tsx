@@ -58,8 +58,10 @@ const OutputCard = ({ ask, explained, output, select, snapshot }: Props & { outp
 }
 
 export const Findings = (props: Props): VNode => {
-  const { select, snapshot: { bottleneck, operators, outputs } } = props
-  const skewed = operators.filter(isSkewed).sort((a, b) => b.total.busy - a.total.busy).slice(0, MAX_SKEWED)
+  const { select, snapshot } = props
+  const { bottleneck, operators, outputs } = snapshot
+  const skewed = operators.filter((operator) => isSkewed(snapshot, operator))
+    .sort((a, b) => b.total.busyMillis - a.total.busyMillis).slice(0, MAX_SKEWED)
     .sort((a, b) => a.index - b.index)
   return (
     <>

@@ -5,10 +5,12 @@ import * as format from "../format.ts"
 import { type Figure, isOrigin, isSkewed, marksOf, type Operator, type Run, samplesOf } from "../model.ts"
 import { Facts, IconButton, OperatorLink, Pill, type Select, Table } from "../parts.tsx"
 
-const Workers = ({ operator }: { operator: Operator }): VNode => {
+const Workers = ({ operator, skewed }: { operator: Operator; skewed: boolean }): VNode => {
   const { skew, workers } = operator
-  const rate = isOrigin(operator) ? "rateOut" : "rateIn"
-  const most = Math.max(...workers.map((figures) => figures[rate])) || 1
+  const [rate, records] = isOrigin(operator) ? ["rateOut", "recordsOut"] as const : ["rateIn", "recordsIn"] as const
+  // While nothing moves, skew goes by the whole run.
+  const [figure, show] = operator.total[rate] > 0 ? [rate, format.rate] : [records, format.count]
+  const most = Math.max(...workers.map((figures) => figures[figure])) || 1
   return (
     <section class="workers" aria-label="Workers">
       <div class="line">
@@ -21,10 +23,10 @@ const Workers = ({ operator }: { operator: Operator }): VNode => {
             <td>{worker}</td>
             <td class="share">
               <i
-                class={isSkewed(operator) && figures[rate] === most ? "hot" : ""}
-                style={{ width: format.percent(0.55 * figures[rate] / most) }}
+                class={skewed && figures[figure] === most ? "hot" : ""}
+                style={{ width: format.percent(0.55 * figures[figure] / most) }}
               />
-              {format.rate(figures[rate])}
+              {show(figures[figure])}
             </td>
             <td class="number">{format.percent(figures.busy)}</td>
             <td class="number">{format.count(figures.queued)}</td>
@@ -64,7 +66,7 @@ export const OperatorPanel = ({ operator, run, select }: { run: Run; operator: O
         show={format.percent}
         top={1}
       />
-      {operator.workers.length > 1 && <Workers operator={operator} />}
+      {operator.workers.length > 1 && <Workers operator={operator} skewed={isSkewed(snapshot, operator)} />}
       <Chart title="State" series={[series("size", "stateBytes")]} show={format.bytes} />
       <Chart title="Queue" series={[series("batches", "queued")]} show={format.count} />
       <Facts

@@ -110,7 +110,7 @@ it("keeps markup in names, rows and failures as text", async () => {
     await texts(page, selector).toContain(markup)
   }
   await says(page, ".bad-rows").toContain(`bad ${markup}`)
-  await page.locator(".node").first().click()
+  await page.locator(".node").nth(1).click()
   await texts(page, ".panel h2").toEqual([markup])
   const made = () => page.evaluate(() => ["ran" in window, document.querySelectorAll("img, u").length])
   expect(await made()).toEqual([false, 0])

@@ -1,6 +1,6 @@
 /** A live dataflow with something of everything to show: a region, a loop, a slow effect, a hot key and bad rows. */
 import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
-import { Aggregate, Checkpoint, Container, Dataflow, Loop, Sink, Source, Stream, Window, Worker } from "effect-dataflow"
+import { Checkpoint, Container, Dataflow, Loop, Sink, Source, Stream, Worker } from "effect-dataflow"
 
 const Payment = Schema.Struct({ at: Schema.Number, merchant: Schema.String, card: Schema.Int, cents: Schema.Int })
 
@@ -50,32 +50,35 @@ const discard = <A>(name: string) =>
 
 const read = Stream.fromSource(payments, { eventTime: "at", disorder: "200 millis" })
 
-const revenue = Window.tumbling(read, "1 second", {
-  name: "by merchant",
+const balances = Stream.stateMachine(read, {
+  name: "running balance",
   key: "merchant",
-  aggregate: { cents: Aggregate.sum("cents"), cards: Aggregate.countDistinct("card") }
+  state: Schema.Int,
+  initial: () => 0,
+  step: (balance, { cents }) => [balance + cents, cents > 9000 ? [balance + cents] : []],
+  schema: Schema.Int
 })
 
-const alerts = read.pipe(
-  Stream.region("fraud", (all) =>
-    all.pipe(
-      Stream.filter(({ cents }) => cents > 9800, { name: "large amounts" }),
-      Stream.tap(() => Effect.sleep("12 millis"), { name: "score with model" })
-    )),
-  Loop.iterate((suspects) => {
-    const next = Stream.flatMap(suspects, (p) => p.card % 2 === 0 && p.card > 0 ? [{ ...p, card: p.card / 2 }] : [], {
-      name: "linked cards",
-      schema: Payment
-    })
-    return { next, result: next }
+const scored = Stream.region(read, "fraud", (all) =>
+  all.pipe(
+    Stream.filter(({ cents }) => cents > 9800, { name: "large amounts" }),
+    Stream.tap(() => Effect.sleep("12 millis"), { name: "score with model" })
+  ))
+
+const linked = Loop.iterate(read, (cards) => {
+  const next = Stream.flatMap(cards, (p) => p.card % 8 === 0 && p.card > 0 ? [{ ...p, card: p.card / 8 }] : [], {
+    name: "follow links",
+    schema: Payment
   })
-)
+  return { next, result: next }
+})
 
 export const dataflow = Dataflow.make({
   name: "payments",
   sinks: {
-    revenue: Stream.writeTo(revenue, discard("revenue")),
-    alerts: Stream.writeTo(alerts, discard("alerts")),
+    balances: Stream.writeTo(balances, discard("balances")),
+    links: Stream.writeTo(linked, discard("linked cards")),
+    alerts: Stream.writeTo(scored, discard("alerts")),
     rejects: Stream.writeTo(read.rejected, discard("dead letters"))
   }
 })
