@@ -67,6 +67,7 @@ export const bundle = async (dir, internals = []) => {
     input: {
       ...Object.fromEntries([...modulesIn(""), ...modulesIn("node/")]),
       ...Object.fromEntries(internals.map((name) => [name, join(src, `${name}.ts`)])),
+      "internal/command": join(src, "node/internal/command/main.ts"),
       // These are started by their URLs, from the chunk of their folder.
       "internal/child": join(network, "child.ts"),
       "internal/relay": join(network, "relay.ts")

@@ -47,7 +47,7 @@ const layers = [
     "node/internal/nats": ["node/Nats"]
   },
   { "node/internal/checkpoint": ["node/CheckpointDirectory"], "node/internal/network": ["node/Network"] },
-  { "node/internal/cluster": ["node/Cluster"] }
+  { "node/internal/cluster": ["node/Cluster"], "node/internal/command": [] }
 ]
 
 const folders = layers.flatMap((row, rank) =>

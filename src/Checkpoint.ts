@@ -5,10 +5,17 @@ import * as Layer from "effect/Layer"
 import * as Scope from "effect/Scope"
 import { CheckpointError } from "./DataflowError.ts"
 import { CurrentCheckpointing } from "./internal/driver/checkpointing.ts"
+import { inspectContents, type Inspection } from "./internal/driver/inspection.ts"
 import { messageOf } from "./internal/driver/journal.ts"
 import type { Store } from "./internal/state/index.ts"
 
-export { type Lease, type Log, memoryStore, type Store } from "./internal/state/index.ts"
+export type {
+  InspectedCheckpoint,
+  InspectedPosition,
+  InspectedState,
+  Inspection
+} from "./internal/driver/inspection.ts"
+export { type Contents, type Lease, type Log, memoryStore, type Store } from "./internal/state/index.ts"
 
 /** How often checkpoints are taken, how many are kept, and how the program has changed since the last. */
 export interface Options {
@@ -112,3 +119,29 @@ export const now: Effect.Effect<void, CheckpointError> = CurrentCheckpointing.us
       error instanceof CheckpointError ? Effect.fail(error) : refuse(`the run failed: ${messageOf(error)}`, error)
   )
 })
+
+/**
+ * What a store holds, without the program that wrote it: each checkpoint's states with their Schemas and sizes, its
+ * positions, and whether it is whole. It reads every byte and writes none, so it is safe beside a run that is going.
+ * Damage is part of the result. It fails if the store cannot be reached, and as `Unsupported` if that has no `peek`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Checkpoint, Source, Stream } from "effect-dataflow"
+ *
+ * const store = Checkpoint.memoryStore()
+ * const numbers = Stream.fromSource(Source.fromIterable([1, 2, 3], { schema: Schema.Int }))
+ * await Effect.runPromise(Effect.provide(Stream.runDrain(numbers), Checkpoint.layer(store)))
+ *
+ * const { checkpoints: [newest], whole } = await Effect.runPromise(Checkpoint.inspect(store))
+ * console.log(whole, newest.positions[0].records) // => true 3
+ * ```
+ */
+export const inspect = <R = never>(
+  { location, peek }: Store<R>
+): Effect.Effect<Inspection, CheckpointError, Exclude<R, Scope.Scope>> => {
+  if (peek !== undefined) return Effect.scoped(Effect.flatMap(peek, (contents) => inspectContents(contents, location)))
+  const reason = "this store has no `peek`, and taking its lease would disturb a run"
+  return Effect.fail(new CheckpointError({ location, kind: "Unsupported", reason }))
+}

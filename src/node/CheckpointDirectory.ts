@@ -45,12 +45,29 @@ const leaseOf = (location: string, tenancy: Tenancy, log: LogFiles): Checkpoint.
   }
 }
 
+/** It has only the reading half of a tenancy that was never taken. */
+const contentsOf = (location: string): Checkpoint.Contents => {
+  const files = new Tenancy(resolve(location), 0)
+  const log = new LogFiles(files)
+  const attempt = <A>(action: string, run: () => Promise<A>): Effect.Effect<A, CheckpointError> =>
+    Effect.tryPromise({ try: run, catch: (cause) => storageError(location, action, cause) })
+  return {
+    list: attempt("listing them", () => files.list()),
+    read: (id) => attempt(`reading ${nameOf(id)}`, () => files.read(id)),
+    log: {
+      list: attempt("listing the log", () => log.list()),
+      read: (part) => attempt(`reading part ${part} of the log`, () => log.peek(part))
+    }
+  }
+}
+
 /**
  * A store in a directory, which is made if need be. One run uses it at a time. A run that was killed gives way at once on
  * the same machine, and after five seconds of silence from another machine or container.
  */
 export const store = (location: string): Checkpoint.Store => ({
   location,
+  peek: Effect.sync(() => contentsOf(location)),
   acquire: Effect.gen(function*() {
     const taking = Effect.tryPromise({
       try: () => take(resolve(location)),

@@ -76,10 +76,16 @@ export const source = <A>(
     position: Position,
     endless: follow,
     partitions: named.pipe(Effect.andThen(checkFilters(name, subjects)), Effect.as(subjects)),
-    read: readingFields<A, ConnectorError, Connection, Position>((filter, { fieldsRead, from, stopsAtEnd = false }) =>
+    read: readingFields<A, ConnectorError, Connection, Position>((
+      filter,
+      { backlog = () => {}, fieldsRead, from, stopsAtEnd = false }
+    ) =>
       EffectStream.unwrap(Effect.gen(function*() {
         const client = yield* open(name, yield* Connection, timeout)
-        return read({ client, stream, filter, follow, stopsAtEnd, parse: parser(schema, { fieldsRead }) }, from)
+        return read(
+          { backlog, client, stream, filter, follow, stopsAtEnd, parse: parser(schema, { fieldsRead }) },
+          from
+        )
       }))
     )
   })

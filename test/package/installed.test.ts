@@ -65,6 +65,11 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
     expect(run(app, "npx", "tsx", "dashboard.ts")).toBe(served)
   })
 
+  it("has a command that inspects checkpoints", () => {
+    const printed = run(app, "npx", "--no", "effect-dataflow", "inspect", join(root, "test/fixtures/log-v1"))
+    expect(printed).toContain("Checkpoint 2 is whole")
+  })
+
   it.runIf(origin === "packed")("runs columns on threads and processes from a CommonJS project", () => {
     cpSync(join(import.meta.dirname, "programs"), join(app, "commonjs"), { recursive: true })
     writeFileSync(join(app, "commonjs/package.json"), JSON.stringify({ type: "commonjs" }))

@@ -1,6 +1,6 @@
 /** Runs `totals` in a process of its own, which a test can kill or freeze. */
-import { Effect, Layer, Option, Schema } from "effect"
-import { Checkpoint, Stream, Worker } from "effect-dataflow"
+import { Console, Effect, Layer, Option, Schema, Stream as EffectStream } from "effect"
+import { Checkpoint, Diagnostics, Stream, Worker } from "effect-dataflow"
 import * as CheckpointSql from "effect-dataflow/CheckpointSql"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Cluster from "effect-dataflow/node/Cluster"
@@ -13,7 +13,7 @@ import { type Args, postgresAt, Total, totals } from "./entry.ts"
 import { followed, revenue } from "./revenueEntry.ts"
 import { host } from "./servers.ts"
 
-export type Extra = { file?: string; options?: Partial<Cluster.Options> }
+export type Extra = { file?: string; observed?: boolean; options?: Partial<Cluster.Options> }
 
 export type Task =
   | { mode: "postgres"; postgres: number; database: string; args: typeof Args.Type; workers: number }
@@ -63,9 +63,16 @@ const program = (): Effect.Effect<void, unknown> => {
     ? run
     : Stream.runInto(totals(task.args), Files.ndjsonSink(task.file, Total))
   const entry = new URL("./entry.ts", import.meta.url)
-  return Cluster.run(chosen, { name: "totals", entry, checkpoints, ...task.options }).pipe(
+  const running = Cluster.run(chosen, { name: "totals", entry, checkpoints, ...task.options }).pipe(
     Effect.provide(Layer.provideMerge(clusterAt(task.port), database))
   )
+  if (!task.observed) return running
+  const report = ({ checkpoints, operators, status }: Diagnostics.Snapshot) => {
+    const reading = Math.max(0, ...operators.map(({ workers }) => workers.filter((one) => one.recordsIn > 0).length))
+    return Console.log(`${status}, ${reading} workers reading, checkpoints: ${checkpoints!.count > 0}`)
+  }
+  const reports = EffectStream.runForEach(Diagnostics.snapshots("200 millis"), Effect.forEach(report))
+  return Effect.provide(Effect.raceFirst(running, Effect.asVoid(reports)), Diagnostics.layerMonitor)
 }
 
 // It must not outlive the test, which holds the other end.

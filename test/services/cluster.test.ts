@@ -65,6 +65,16 @@ it("goes on from its checkpoint as runners join, a follower is killed, and the l
   expect(late.output).toMatch("has already finished")
 })
 
+it("shows the workers of every runner in its leader's snapshots, and each attempt as a run", async () => {
+  const { add, finish, logs, runningOn } = await makeCluster()
+  const runners = [await add({ observed: true }), await add({ observed: true })]
+  const [leader, follower] = await runningOn(runners)
+  await until(logs, () => leader.output.includes("running, 2 workers reading, checkpoints: true"))
+  follower.signal("SIGKILL")
+  await until(logs, () => /^(failed|stopped), 2 workers.*\n(.*\n)*running, 1 workers/m.test(leader.output))
+  await finish([leader])
+})
+
 it("goes on without a frozen leader or follower, and takes each back when it wakes", async () => {
   const { add, finish, runningOn } = await makeCluster()
   let runners = await runningOn([await add(), await add(), await add()])

@@ -38,6 +38,15 @@ it("goes on from any position, to the end that it first saw", async () => {
   }
 })
 
+it("says how many messages are left, down to none", async () => {
+  const { name, publish, run } = await makeStream()
+  await publish("a", range(0, 2100))
+  const said: Array<number> = []
+  const chunks = Nats.source(name, Schema.Int).read(">", { from: undefined, backlog: (left) => said.push(left) })
+  await run(EffectStream.runDrain(EffectStream.takeUntil(chunks, (chunk) => recordsOf([chunk]).includes(2099))))
+  expect([said[0] >= 2100 - 1024, said.at(-1), said]).toEqual([true, 0, said.toSorted((a, b) => b - a)])
+})
+
 it("makes a RowError of each bad message", async () => {
   const { name, publish, run } = await makeStream()
   await publish("a", [`{"n":1}`, `{"n":"x"}`, "{", "", Uint8Array.of(255), `{"n":9007199254740993}`])

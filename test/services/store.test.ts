@@ -1,11 +1,12 @@
 import { Effect, type Scope } from "effect"
-import { Worker } from "effect-dataflow"
+import { Checkpoint, Worker } from "effect-dataflow"
 import * as CheckpointSql from "effect-dataflow/CheckpointSql"
 import { sqlStore } from "effect-dataflow/internal/io/sql/store"
+import { command } from "effect-dataflow/node/internal/command/command"
 import { randomBytes } from "node:crypto"
 import { once } from "node:events"
 import { type AddressInfo, createServer } from "node:net"
-import { expect, it, onTestFinished } from "vitest"
+import { expect, it, onTestFinished, vi } from "vitest"
 import { fixtureHistory, open } from "../driver/board.ts"
 import { freePort } from "../support/ports.ts"
 import { postgresAt } from "./entry.ts"
@@ -29,6 +30,27 @@ it("keeps bytes of any size, apart by name, from one lease to the next", async (
     expect((yield* Effect.flip(lease.read(9))).message).toMatch("there is no checkpoint 9")
     expect(yield* (yield* CheckpointSql.store("a").acquire).list).toEqual([])
   })))
+})
+
+it("is inspected without a table being made or the lease being taken, by the function and by the command", async () => {
+  const { name, port, query, run } = await makeDatabase()
+  const store = CheckpointSql.store("board")
+  expect(await run(Checkpoint.inspect(store))).toMatchObject({ checkpoints: [], log: undefined })
+  expect(await query("SELECT to_regclass('dataflow_leases')::text AS made")).toEqual([{ made: null }])
+  const layer = CheckpointSql.layer("board", { every: "1 hour", stopTimeout: 0 })
+  const found = await run(
+    Effect.provide(Effect.scoped(Effect.andThen(fixtureHistory, Checkpoint.inspect(store))), layer)
+  )
+  expect(found).toMatchObject({ whole: true, checkpoints: [{ id: 2 }, { id: 1 }], log: { damage: undefined } })
+  await query("UPDATE dataflow_checkpoints SET bytes = set_byte(bytes, 30, 255) WHERE id = 2")
+  vi.stubEnv("DATABASE_URL", `postgres://postgres@${host}:${port}/${name}`)
+  onTestFinished(() => void vi.unstubAllEnvs())
+  const { code, text } = await Effect.runPromise(command(["inspect", "--postgres", "board"]))
+  expect([code, text]).toEqual([
+    1,
+    expect.stringMatching(/2 is NOT WHOLE.*\n.*checksum is wrong\nCheckpoint 1 is whole/)
+  ])
+  expect(await query("SELECT epoch FROM dataflow_leases")).toEqual([{ epoch: 1 }])
 })
 
 it("gives a name to one of several runs that start together on a new database", async () => {

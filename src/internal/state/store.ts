@@ -39,6 +39,11 @@ export interface Log {
   remove(part: number): Effect.Effect<void, CheckpointError>
 }
 
+/** What a location holds, for reading only. A run may add and remove things meanwhile. */
+export interface Contents extends Pick<Lease, "list" | "read"> {
+  readonly log?: Pick<Log, "list" | "read"> | undefined
+}
+
 /** The `kind` of the states in a manifest that belong to the log, and to no operator. */
 export const logKind = "log"
 
@@ -51,6 +56,11 @@ export interface Store<R = never> {
    * unless the store is meant to take over. A run that was killed must not keep it.
    */
   readonly acquire: Effect.Effect<Lease, CheckpointError, R | Scope.Scope>
+  /**
+   * Looks at the location without taking it, making it or changing anything in it. `Checkpoint.inspect` needs this. A
+   * store that wraps another's lease, as to encrypt it, must wrap this too.
+   */
+  readonly peek?: Effect.Effect<Contents, CheckpointError, R | Scope.Scope> | undefined
 }
 
 /** A new store in this process's memory, for tests and for retrying a run that has failed. */
@@ -88,5 +98,10 @@ export const memoryStore = (): Store => {
   const take = Effect.suspend(() =>
     holder === undefined ? Effect.succeed(lease(holder = ++epochs)) : fail("Locked", "another run is using them")
   )
-  return { location, acquire: Effect.acquireRelease(take, () => Effect.sync(() => holder = undefined)) }
+  return {
+    location,
+    acquire: Effect.acquireRelease(take, () => Effect.sync(() => holder = undefined)),
+    // No lease has this epoch, so it can change nothing.
+    peek: Effect.sync(() => lease(-1))
+  }
 }

@@ -77,6 +77,6 @@ export type {
   Tuple,
   Union
 } from "./shapeTypes.ts"
-export { storedReaderOf, storedShapeOf } from "./stored.ts"
+export { ownReaderOf, storedReaderOf, storedShapeOf } from "./stored.ts"
 export { decodeTextAt } from "./text.ts"
 export { isProduct } from "./union.ts"

@@ -16,6 +16,14 @@ import { describeVersion1, version1CodecOf } from "./version1/shape.ts"
 /** Text to store beside values. It says all that is needed to read their bytes. */
 export const storedShapeOf = (schema: Schema.Top | undefined): string => storedTextOf(shapeOf(schema))
 
+/** Reads values by their stored shape alone, with stand-ins for classes and declared types. Throws `ValueError`. */
+export const ownReaderOf = (
+  { shape, version }: { readonly version: 1 | 2; readonly shape: string }
+): StoredReader["read"] => {
+  const schema = parseStored(shape, version, { declarations: new Map(), references: new Map() })
+  return (version === 1 ? version1CodecOf : codecOf)(schema).read
+}
+
 export interface StoredReader {
   /** Gives a value of the present Schema. Throws `DecodeError`. */
   read(reader: Wire.Reader): unknown

@@ -7,7 +7,7 @@ import * as Effect from "effect/Effect"
 import type * as Scope from "effect/Scope"
 import type { SqlClient } from "effect/sql/SqlClient"
 import { CheckpointError } from "../../../DataflowError.ts"
-import type { Lease, Log, Store } from "../../state/index.ts"
+import type { Contents, Lease, Log, Store } from "../../state/index.ts"
 import { concat } from "../../value/index.ts"
 import { type ConnectorError, fail } from "../connector/index.ts"
 import { connect, type Database, ensure, isStorable } from "./database.ts"
@@ -162,6 +162,13 @@ const acquire = Effect.fnUntraced(function*(
   return leaseOf(database, name, epoch)
 })
 
+/** It makes no table, so a role that may only read can use it. No lease has its epoch. */
+const peek = (database: Database, name: string): Effect.Effect<Contents, CheckpointError> =>
+  database.query<{ made: boolean }>("SELECT to_regclass('dataflow_checkpoints') IS NOT NULL AS made").pipe(
+    Effect.mapError(storageError(database.target)),
+    Effect.map(([{ made }]) => ({ ...leaseOf(database, name, -1), ...!made && { list: Effect.succeed([]) } }))
+  )
+
 /** With `takeOver` it fences a run that is still alive, which is safe only if the sink fences too. */
 export const sqlStore = (name: string, options: {
   readonly takeOver: boolean
@@ -171,11 +178,10 @@ export const sqlStore = (name: string, options: {
   const database = isStorable(name)
     ? connect(location, options.statementTimeout)
     : fail(location, "Invalid", "PostgreSQL cannot hold that name")
+  const connected = Effect.mapError(database, storageError(location))
   return {
     location,
-    acquire: Effect.flatMap(
-      Effect.mapError(database, storageError(location)),
-      (database) => acquire(database, name, options.takeOver)
-    )
+    acquire: Effect.flatMap(connected, (database) => acquire(database, name, options.takeOver)),
+    peek: Effect.flatMap(connected, (database) => peek(database, name))
   }
 }

@@ -4,7 +4,7 @@
  * has yet to remove it and so to read the log, and will find the entry. If not, the entry is never acknowledged.
  */
 import { statSync, writeSync } from "node:fs"
-import { type FileHandle, open, rename } from "node:fs/promises"
+import { type FileHandle, open, readFile, rename } from "node:fs/promises"
 import { join } from "node:path"
 import { numbered, syncDirectory, type Tenancy } from "./directory.ts"
 
@@ -34,6 +34,11 @@ export class LogFiles {
   async read(part: number): Promise<Uint8Array> {
     const file = await open(this.pathOf(part), "r+")
     return file.datasync().then(() => file.readFile()).finally(() => file.close())
+  }
+
+  /** As it is, with no sync and no right to write. */
+  peek(part: number): Promise<Uint8Array> {
+    return readFile(this.pathOf(part))
   }
 
   async append(part: number, offset: number, bytes: Uint8Array): Promise<void> {

@@ -32,6 +32,7 @@ export interface Reading<A> {
   /** Though it follows, this run is to end with what is there. */
   readonly stopsAtEnd: boolean
   readonly parse: Parser<A>
+  readonly backlog: (messages: number) => void
 }
 
 const BATCH = 1024
@@ -142,6 +143,7 @@ class Reader<A> {
 
   private take(delivered: ReadonlyArray<Delivery>): Effect.Effect<Chunk<A, Position>, ConnectorError> {
     const messages = delivered.filter(({ seq }) => seq > this.position.sequence && seq <= this.end)
+    this.reading.backlog(delivered[delivered.length - 1].pending)
     const { rejected, ...content } = this.reading.parse(messages)
     const last = messages.at(-1)
     if (last !== undefined) this.position = { ...this.position, witness: [last.seq, last.time] }
@@ -160,6 +162,7 @@ class Reader<A> {
       // In this order: whatever the first answer counts, the second finds if it matches.
       Effect.all([client.info(stream), client.after(stream, filter, this.position.sequence)]),
       ([{ state }, next]) => {
+        if (next === null) this.reading.backlog(0)
         const isSuspect = this.consumer === undefined || state.last_seq < this.position.sequence
         const passed = next === null ? state.last_seq : next.seq - 1
         return Effect.andThen(
