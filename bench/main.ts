@@ -20,7 +20,8 @@ const names = [
     "checkpoint"
   ],
   "changes",
-  "serve"
+  "serve",
+  "observed"
 ]
 
 const { positionals, values: flags } = parseArgs({
