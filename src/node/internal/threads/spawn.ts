@@ -3,7 +3,7 @@ import { availableParallelism } from "node:os"
 import { pathToFileURL } from "node:url"
 import { Worker } from "node:worker_threads"
 import { bootstrap, type Launch } from "./bootstrap.ts"
-import { inheritedFlags, launchEntry } from "./launch.ts"
+import { launchEntry } from "./launch.ts"
 
 export const MAX_THREADS = 256
 
@@ -13,11 +13,8 @@ export const defaultWorkers = (): number => Math.min(availableParallelism(), MAX
 export const entryUrl = (entry: URL | string): string =>
   typeof entry === "string" && !entry.startsWith("file:") ? pathToFileURL(entry).href : String(entry)
 
-export const spawn = (launch: Launch): Worker => {
-  // Node refuses V8's flags in an explicit list, so there is one only when inheriting would not work.
-  const evaluates = process.execArgv.some((flag) => flag.startsWith("--input-type"))
-  return new Worker(bootstrap(launch), evaluates ? { execArgv: inheritedFlags() } : {})
-}
+/** It inherits Node's flags. An explicit list would be refused if it had any of V8's, such as the size of the heap. */
+export const spawn = (launch: Launch): Worker => new Worker(bootstrap(launch))
 
 /** Threads that have no assignment yet, with the URLs of their entry modules. */
 const spare: Map<Worker, string> = new Map()
