@@ -137,5 +137,6 @@ it("takes `until` in microseconds, and does not mix units", async () => {
   const during = Join.during(spans, changes, { on: "id", until: "until", aggregate: { n: Aggregate.count } })
   expect(await Effect.runPromise(Stream.runCollect(during))).toMatchObject([{ n: 2 }])
   const millis = timed([{ at: 5 }], Schema.Struct({ at: Schema.Number }))
-  expect(Stream.concat(millis, timed([{ at: 5000 }], Timed)).eventTime).toBeUndefined()
+  const mixed = Stream.runDrain(Stream.concat(millis, timed([{ at: 5000 }], Timed)))
+  expect((await Effect.runPromise(Effect.flip(mixed))).message).toContain("at: only one of them is EpochMicros")
 })

@@ -21,7 +21,7 @@ import { buildReader } from "./build.ts"
 import { dealSchema } from "./dealer.ts"
 import { deliveries, Mark, type Timing } from "./delivery.ts"
 import { gate, type GatePorts } from "./gate.ts"
-import { endlessness } from "./parts.ts"
+import { checkMembers, endlessness } from "./parts.ts"
 import type { ReaderOutputs } from "./reader.ts"
 import { sharingOf, turnSchema } from "./turns.ts"
 
@@ -146,5 +146,8 @@ export const fromSource = <A, E, R>(
   options: FromSourceOptions<NoInfer<A>> = {}
 ): SourceStream<A, E, R> => {
   const name = options.name ?? source.name
-  return withAside(Operator.checked(name, undefined, () => describe(source, name, timingOf(source.schema, options))))
+  return withAside(Operator.checked(name, undefined, () => {
+    checkMembers(source)
+    return describe(source, name, timingOf(source.schema, options))
+  }))
 }

@@ -1,5 +1,6 @@
 /** Which source a partition really comes from, since the parts of a merged source may each be read in their own way. */
 import type { Source } from "../../../Source.ts"
+import { checkRecordsFit } from "../../operators/record/index.ts"
 
 /** The key under which a merged source says this. */
 export const Parts: unique symbol = Symbol.for("effect-dataflow/Source/parts")
@@ -29,3 +30,10 @@ export const endlessness = (source: AnySource): Array<boolean | undefined> =>
   source.watch !== undefined || source.endless === true
     ? [true]
     : source[Members]?.flatMap(endlessness) ?? [source.endless]
+
+/** Throws if a merged source has a part whose records cannot fit the Schema of its first. */
+export const checkMembers = (source: AnySource): void =>
+  source[Members]?.forEach((member, i, [first]) => {
+    checkRecordsFit(member.schema, first.schema, { from: `merged source ${i + 1}`, into: "the first" })
+    checkMembers(member)
+  })

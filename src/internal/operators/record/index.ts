@@ -54,6 +54,7 @@ export {
 } from "./record.ts"
 export * as Routing from "./routing.ts"
 export { concat, exchange } from "./routing.ts"
+export { checkRecordsFit } from "./sameRecords.ts"
 export * as Sources from "./sources.ts"
 export { type Batch, fromIterable, type RecordSourceOptions, type SourceOptions } from "./sources.ts"
 export * as Splits from "./split.ts"

@@ -14,7 +14,8 @@ export const EpochMicros: Schema.Number = Schema.Number.annotate({ [MICROS]: tru
 /** Whether a shape is that of `EpochMicros`. */
 export const isMicros = (shape: Shape): boolean => shape._tag === "Number" && shape.node.annotations?.[MICROS] === true
 
-const contentsOf = (shape: Shape): ReadonlyArray<Shape> =>
+/** What a value that is there may be. */
+export const contentsOf = (shape: Shape): ReadonlyArray<Shape> =>
   membersOf(shape).flatMap((one) => one._tag === "Option" ? contentsOf(one.value) : isNullish(one) ? [] : [one])
 
 /** What a time counts. Only a field can be microseconds: what a function gives is milliseconds. */

@@ -12,7 +12,9 @@ import {
   type Stream,
   streamOf
 } from "../../engine/graph/index.ts"
+import { checked } from "./builder.ts"
 import { eventTimeUnder, reformat } from "./record.ts"
+import { checkRecordsFit } from "./sameRecords.ts"
 
 /** Every input's batches, in the format of the first. With `ordered`, earlier inputs go first. */
 export const forwarded = <A, E, R, T, C>(
@@ -39,11 +41,17 @@ export const forwarded = <A, E, R, T, C>(
 }
 
 export const concat = <A, E, R, T, C>(self: Stream<A, E, R, T, C>, that: Stream<A, E, R, T>): Stream<A, E, R, T, C> =>
-  forwarded("concat", [self, that])
+  concatAll([self, that])
 
 export const concatAll = <A, E, R, T, C>(
   streams: readonly [Stream<A, E, R, T, C>, ...ReadonlyArray<Stream<NoInfer<A>, E, R, NoInfer<T>>>]
-): Stream<A, E, R, T, C> => forwarded("concat", streams)
+): Stream<A, E, R, T, C> =>
+  checked("concat", streams[0], () => {
+    for (const [i, { schema }] of streams.entries()) {
+      checkRecordsFit(schema, streams[0].schema, { from: `input ${i + 1}`, into: "the first" })
+    }
+    return forwarded<A, E, R, T, C>("concat", streams)
+  })
 
 export const exchange = <A, E, R, T, C>(self: Stream<A, E, R, T, C>, key: Key<A>): Stream<A, E, R, T, C> =>
   forwarded("exchange", [self], { contract: Exchange.byKey(key) })
