@@ -1,6 +1,22 @@
 /**
  * How workers get the buffers behind columns. Without a Layer they are pooled. The garbage collector looks after
  * arrays of records and strings, which no policy or byte counter covers.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Allocation, Container, Stream } from "effect-dataflow"
+ *
+ * const numbers = Stream.fromIterable([1, 2, 3], { schema: Schema.Int })
+ * const { liveBatches } = await Stream.runDrain(numbers).pipe(
+ *   Effect.andThen(Allocation.counters),
+ *   Effect.provide([Container.layerColumnar, Allocation.layer({ budget: 64e6, checking: true })]),
+ *   Effect.runPromise
+ * )
+ * console.log(liveBatches) // => 0
+ * ```
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"

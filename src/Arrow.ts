@@ -3,6 +3,22 @@
  *
  * A record batch has two faces: an Arrow table, and the columns that fused loops read. One that came from Arrow keeps
  * its table and shares with it what it can. One that a dataflow built makes its table when first asked.
+ *
+ * @example
+ * ```ts
+ * import { tableFromArrays } from "@uwdata/flechette"
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Arrow from "effect-dataflow/Arrow"
+ *
+ * const Sale = Schema.Struct({ cents: Schema.Number })
+ * const container = Arrow.fromTable(Sale, tableFromArrays({ cents: Float64Array.of(5, 7) }))[0]
+ * const sales = Stream.fromBatches(() => [{ time: 0, container }], { schema: Sale, container: Arrow.arrow })
+ * console.log(await Stream.runCollect(sales).pipe(Effect.provide(Arrow.layer), Effect.runPromise))
+ * // => [ { cents: 5 }, { cents: 7 } ]
+ * ```
+ *
+ * @module
  */
 import * as Flechette from "@uwdata/flechette"
 import type * as Layer from "effect/Layer"

@@ -1,4 +1,19 @@
-/** Records a stream, times and progress included, as bytes that can be replayed on any workers and container. */
+/**
+ * Records a stream, times and progress included, as bytes that can be replayed on any workers and container.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema, Stream as EffectStream } from "effect"
+ * import { Capture, Stream } from "effect-dataflow"
+ *
+ * const words = Stream.fromIterable(["a", "b"], { schema: Schema.String })
+ * const log = await Effect.runPromise(Stream.runCollect(Capture.capture(words)))
+ * const replayed = Capture.replay(EffectStream.fromIterable(log), { schema: Schema.String })
+ * console.log(await Effect.runPromise(Stream.runCollect(replayed))) // => [ 'a', 'b' ]
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import * as Schema from "effect/Schema"

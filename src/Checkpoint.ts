@@ -1,4 +1,8 @@
-/** Runs that survive a crash. Under `layer`, a dataflow resumes where the last attempt got to. */
+/**
+ * Runs that survive a crash. Under `layer`, a dataflow resumes where the last attempt got to.
+ *
+ * @module
+ */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -57,6 +61,23 @@ const positive = (name: string, input: Duration.Input): Duration.Duration => {
 /**
  * Checkpoints one dataflow to a store. Each run holds the store's location while it lasts. Ways of running that hand a
  * stream's records to the program, such as `Stream.runCollect`, are refused.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Logger, Schema } from "effect"
+ * import { Checkpoint, Source, Stream } from "effect-dataflow"
+ *
+ * const checkpoints = Checkpoint.layer(Checkpoint.memoryStore(), { atEnd: "suspend" })
+ * const read = (log: Array<string>) =>
+ *   Stream.fromSource(Source.fromIterable(log, { schema: Schema.String })).pipe(
+ *     Stream.inspect((line) => console.log(line)),
+ *     Stream.runDrain,
+ *     Effect.provide([checkpoints, Logger.layer([])]),
+ *     Effect.runPromise
+ *   )
+ * await read(["a"]) // => a
+ * await read(["a", "b"]) // => b
+ * ```
  */
 export const layer = <R = never>(
   store: Store<R>,

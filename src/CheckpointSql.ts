@@ -1,4 +1,8 @@
-/** Checkpoints in PostgreSQL, through effect/sql, where every machine can find them. */
+/**
+ * Checkpoints in PostgreSQL, through effect/sql, where every machine can find them.
+ *
+ * @module
+ */
 import type * as Duration from "effect/Duration"
 import type * as Layer from "effect/Layer"
 import type { SqlClient } from "effect/sql/SqlClient"
@@ -18,7 +22,23 @@ export interface StoreOptions {
 export const store = (name: string, options?: StoreOptions): Checkpoint.Store<SqlClient> =>
   sqlStore(name, { takeOver: false, statementTimeout: options?.statementTimeout })
 
-/** `Checkpoint.layer` with PostgreSQL as its store. */
+/**
+ * `Checkpoint.layer` with PostgreSQL as its store.
+ *
+ * @example
+ * ```ts
+ * import { PgClient } from "@effect/sql-pg"
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as CheckpointSql from "effect-dataflow/CheckpointSql"
+ *
+ * const job = Stream.runDrain(Stream.fromIterable([1, 2], { schema: Schema.Int }))
+ * export const program = job.pipe(
+ *   Effect.provide(CheckpointSql.layer("numbers", { every: "5 seconds" })),
+ *   Effect.provide(PgClient.layer({ host: "localhost", database: "shop" }))
+ * )
+ * ```
+ */
 export const layer = (
   name: string,
   options?: Checkpoint.Options & StoreOptions

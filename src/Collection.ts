@@ -3,6 +3,8 @@
  *
  * A collection is a `Stream` of `[record, diff]` updates, so it is run, probed and captured as any stream is. Records are
  * the same when they are equal by value. Functions given to operators must be pure.
+ *
+ * @module
  */
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
@@ -59,7 +61,27 @@ export {
   upsertSchema
 } from "./internal/operators/collection/index.ts"
 
-/** A collection that the program changes while the dataflow runs, with `insert` and `remove`. */
+/**
+ * A collection that the program changes while the dataflow runs, with `insert` and `remove`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Collection, Dataflow, View } from "effect-dataflow"
+ *
+ * const words = Collection.input({ schema: Schema.String })
+ * const dataflow = Dataflow.make({ inputs: { words }, outputs: { counts: Collection.count(words) } })
+ *
+ * await Effect.gen(function*() {
+ *   const { inputs, outputs } = yield* Dataflow.start(dataflow)
+ *   const counts = yield* View.make(outputs.counts)
+ *   yield* Collection.insert(inputs.words, ["a", "a", "b"])
+ *   yield* Collection.remove(inputs.words, ["b"])
+ *   yield* counts.awaitPast(yield* Collection.commit(inputs.words))
+ *   console.log(yield* counts.records) // => [ [ 'a', 2 ] ]
+ * }).pipe(Effect.scoped, Effect.runPromise)
+ * ```
+ */
 export const input = <A, T = number, C = unknown>(
   options: InputOptions<A, T> & ContainerOption<A, C> = {}
 ): Dataflow.Input<Update<A>, T, C> => Dataflow.input({ ...options, schema: updateSchema(orData(options.schema)) })

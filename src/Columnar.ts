@@ -1,6 +1,8 @@
 /**
  * Batches stored column by column. What `numbers` and `coded` return is the batch's own memory: read it only while the
  * batch is lent or retained, and never write to it. Batches made here are never recycled.
+ *
+ * @module
  */
 import type * as DateTime from "effect/DateTime"
 import type * as Schema from "effect/Schema"
@@ -24,6 +26,17 @@ export type Fields<A> = {
 /**
  * A batch of structs, or of instances of a class, from whole columns of one length. A `Float64Array` of numbers and a `Coded` of strings are shared,
  * so do not change them afterwards; anything else is copied. Throws `ValueError` for a value that does not fit.
+ *
+ * @example
+ * ```ts
+ * import { Schema } from "effect"
+ * import { Columnar } from "effect-dataflow"
+ *
+ * const Sale = Schema.Struct({ shop: Schema.String, cents: Schema.Number })
+ * const batch = Columnar.make(Sale, { shop: ["a", "b"], cents: Float64Array.of(5, 7) })
+ * console.log(Columnar.recordAt(batch, 1)) // => { shop: 'b', cents: 7 }
+ * console.log(Columnar.numbers(batch, "cents")) // => Float64Array(2) [ 5, 7 ]
+ * ```
  */
 export const make = <A extends object>(schema: Schema.Schema<A>, columns: NoInfer<Fields<A>>): Columns<A> =>
   batchOfFields(

@@ -10,13 +10,16 @@
  *
  * @example
  * ```ts
- * const Sale = Schema.Struct({ shop: Schema.String, price: Schema.Number })
+ * import { Effect, Schema } from "effect"
+ * import { Container, Stream } from "effect-dataflow"
  *
- * Stream.fromIterable([{ shop: "a", price: 5 }], { schema: Sale }).pipe(
- *   Stream.runCollect,
- *   Effect.provide(Container.layerColumnar)
- * )
+ * const Sale = Schema.Struct({ shop: Schema.String })
+ * const sales = Stream.fromIterable([{ shop: "a" }], { schema: Sale })
+ * console.log(await Stream.runCollect(sales).pipe(Effect.provide(Container.layerColumnar), Effect.runPromise))
+ * // => [ { shop: 'a' } ]
  * ```
+ *
+ * @module
  */
 import * as Layer from "effect/Layer"
 import type * as Schema from "effect/Schema"
@@ -136,6 +139,9 @@ export const counted: <A>(
  *
  * @example
  * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Container, Stream } from "effect-dataflow"
+ *
  * const floats: Container.Kind<number, Float64Array> = (schema, options) =>
  *   Container.make(schema, options, {
  *     name: "floats",
@@ -143,6 +149,11 @@ export const counted: <A>(
  *     read: (batch) => Array.from(batch),
  *     fromRecords: (numbers) => Float64Array.from(numbers)
  *   })
+ * await Stream.fromIterable([1, 2], { schema: Schema.Number, container: floats }).pipe(
+ *   Stream.inspectBatch(({ container }) => console.log(container)), // => Float64Array(2) [ 1, 2 ]
+ *   Stream.runDrain,
+ *   Effect.runPromise
+ * )
  * ```
  */
 export const make: <A, C>(
@@ -167,7 +178,25 @@ export const consolidating: <A, C>(
 /** Options for use outside a worker, such as preparing batches. Nothing is pooled. */
 export const makeOptions: (settings?: { readonly batchSize?: number }) => Options = settings.makeOptions
 
-/** Carries records in the containers that `make` gives. */
+/**
+ * Carries records in the containers that `make` gives.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Container, Stream } from "effect-dataflow"
+ *
+ * const frozen = Container.layer("frozen", <A>(schema: Schema.Schema<A>, options: Container.Options) =>
+ *   Container.make<A, ReadonlyArray<A>>(schema, options, {
+ *     name: "frozen",
+ *     count: (batch) => batch.length,
+ *     read: (batch) => batch,
+ *     fromRecords: (records) => Object.freeze([...records])
+ *   }))
+ * const numbers = Stream.fromIterable([1, 2], { schema: Schema.Int })
+ * console.log(await Stream.runCollect(numbers).pipe(Effect.provide(frozen), Effect.runPromise)) // => [ 1, 2 ]
+ * ```
+ */
 export const layer: (name: string, make: Factory) => Layer.Layer<never> = provider.layer
 
 /** Carries records in arrays, as is the default. */

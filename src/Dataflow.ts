@@ -1,4 +1,8 @@
-/** Dataflows that a program feeds, reads and watches while they run. */
+/**
+ * Dataflows that a program feeds, reads and watches while they run.
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import * as Record from "effect/Record"
 import type * as Scope from "effect/Scope"
@@ -47,13 +51,16 @@ export interface StartOptions<I extends Inputs = Inputs> {
 
 /** The handles of a running dataflow, which all fail with `E` if it does. */
 export interface Running<I extends Inputs, O extends Streams, P extends Streams, E = DataflowError> {
+  /** A handle for each input, to send records and to advance its time. */
   readonly inputs: {
     readonly [K in keyof I]: I[K] extends Stream<infer A, never, never, infer T, infer C> ? InputHandle<A, T, C, E>
       : never
   }
+  /** A handle for each output, to read its records and to wait for its times. */
   readonly outputs: {
     readonly [K in keyof O]: O[K] extends Stream<infer A, unknown, unknown, infer T> ? OutputHandle<A, T, E> : never
   }
+  /** A handle for each probe, to wait for its times. */
   readonly probes: {
     readonly [K in keyof P]: P[K] extends Stream<unknown, unknown, unknown, infer T> ? ProbeHandle<T, E> : never
   }
@@ -74,6 +81,21 @@ export interface Running<I extends Inputs, O extends Streams, P extends Streams,
 /**
  * Adds a dataflow to the workers. Closing the scope drops it, finished or not, and leaves the others running. If it fails,
  * the cause is logged. Under a checkpoint Layer it goes on from where it was, and has caught up when this returns.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Dataflow, Stream } from "effect-dataflow"
+ *
+ * const words = Dataflow.input({ schema: Schema.String })
+ * const dataflow = Dataflow.make({ inputs: { words }, outputs: { counts: Stream.count(words) } })
+ *
+ * await Effect.gen(function*() {
+ *   const { outputs, write } = yield* Dataflow.start(dataflow)
+ *   yield* write({ words: ["a", "b"] })
+ *   console.log(yield* outputs.counts.takeEpochs) // => [ { time: 0, records: [ 2 ] } ]
+ * }).pipe(Effect.scoped, Effect.runPromise)
+ * ```
  */
 export const start = <I extends Inputs, O extends Streams, P extends Streams, S extends Streams = {}>(
   dataflow: Dataflow<I, O, P, S>,

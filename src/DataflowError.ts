@@ -1,4 +1,19 @@
-/** The ways in which a run can fail, apart from the errors of the user's own effects. */
+/**
+ * The ways in which a run can fail, apart from the errors of the user's own effects.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { DataflowError, Stream } from "effect-dataflow"
+ *
+ * const broken = Stream.map(Stream.fromIterable(["x"]), (text) => BigInt(text), { name: "parse" })
+ * const error = await Effect.runPromise(Effect.flip(Stream.runDrain(broken)))
+ * if (error instanceof DataflowError.OperatorError) console.log(error.message)
+ * // => parse failed on worker 0 at time 0: Cannot convert x to a BigInt
+ * ```
+ *
+ * @module
+ */
 import { toStringUnknown } from "effect/Inspectable"
 import * as Schema from "effect/Schema"
 
@@ -42,7 +57,7 @@ const inUnits = (bytes: number): string =>
   bytes < 1e6 ? `${Math.round(bytes)} bytes` : `${Number((bytes / 1e6).toFixed(1))} MB`
 
 /** State has outgrown `Worker.layerStateBudget`. It arrives as the cause of an `OperatorError` of the largest state. */
-export class BudgetError extends Schema.TaggedError<BudgetError>()("BudgetError", {
+export class StateBudgetError extends Schema.TaggedError<StateBudgetError>()("StateBudgetError", {
   budget: Schema.Number,
   /** The largest states on the thread, largest first. */
   largest: Schema.Array(

@@ -4,8 +4,20 @@
  *
  * @example
  * ```ts
- * Operator.unary(words, { name: "first", contract: Exchange.byKey((word: string) => word), output: words }, logic)
+ * import { Effect, Schema } from "effect"
+ * import { Exchange, Operator, Stream, Worker } from "effect-dataflow"
+ *
+ * const owners = Stream.fromIterable(["a", "a", "a"], { schema: Schema.String }).pipe(
+ *   Operator.unary(
+ *     { name: "owner", contract: Exchange.byKey((word: string) => word), output: { schema: Schema.Int } },
+ *     ({ context, input, output }) => () => input.forEach((message) => output.session(message).give(context.worker))
+ *   )
+ * )
+ * const workers = await Stream.runCollect(owners).pipe(Effect.provide(Worker.layerFibers(3)), Effect.runPromise)
+ * console.log(new Set(workers).size) // => 1
  * ```
+ *
+ * @module
  */
 import type * as Effect from "effect/Effect"
 import type { Contravariant } from "effect/Types"

@@ -1,4 +1,18 @@
-/** Frontiers: the earliest times that may still arrive, kept as antichains. */
+/**
+ * Frontiers: the earliest times that may still arrive, kept as antichains.
+ *
+ * @example
+ * ```ts
+ * import { Frontier, Timestamp } from "effect-dataflow"
+ *
+ * const pairs = Timestamp.product(Timestamp.number, Timestamp.number)
+ * const frontier = Frontier.antichain(pairs, [[0, 2], [1, 0], [1, 3]])
+ * console.log(frontier) // => [ [ 0, 2 ], [ 1, 0 ] ]
+ * console.log(Frontier.hasPassed(pairs, frontier, [0, 1])) // => true
+ * ```
+ *
+ * @module
+ */
 import type { Timestamp } from "./Timestamp.ts"
 
 /** A live view of an input's frontier. */

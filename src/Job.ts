@@ -1,4 +1,8 @@
-/** Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name. */
+/**
+ * Named descriptions. Closures cannot cross threads, so other threads and processes make the dataflow again from its name.
+ *
+ * @module
+ */
 import type * as Schema from "effect/Schema"
 import { keepingCode } from "./internal/container/index.ts"
 import { type Description, markAsJob } from "./internal/driver/dataflow.ts"
@@ -14,6 +18,18 @@ export interface Job<in Args, out D extends Description> {
 /**
  * Threads and processes run what the job returns as it is: operators added to it afterwards would exist on this thread
  * only. A checkpoint knows the job and its arguments either way.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Job, Stream } from "effect-dataflow"
+ *
+ * const upTo = Job.make("upTo", {
+ *   args: Schema.Int,
+ *   dataflow: (length) => Stream.fromIterable(Array.from({ length }, (_, n) => n + 1), { schema: Schema.Int })
+ * })
+ * console.log(await Effect.runPromise(Stream.runCollect(upTo(3)))) // => [ 1, 2, 3 ]
+ * ```
  */
 export const make = <D extends Description, Args = void>(name: string, options: {
   /** How the arguments reach the other workers. Without it they must be plain data. */

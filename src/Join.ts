@@ -2,6 +2,8 @@
  * Joins of two streams by key, and all but `all` by event time too. No result depends on the order in which records arrived, and a record is
  * kept only while the frontiers allow it a match. As in SQL, a key that is `null`, `undefined` or `Option.none`
  * matches nothing.
+ *
+ * @module
  */
 import type * as Duration from "effect/Duration"
 import { dual } from "effect/Function"
@@ -31,7 +33,7 @@ import {
   type TimeField,
   timestamp
 } from "./internal/operators/record/index.ts"
-import type { CommonFields, Known } from "./internal/value/index.ts"
+import type { CommonFields, Known, Unseen } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
 
 export type { Kind, Pair } from "./internal/operators/record/index.ts"
@@ -82,6 +84,17 @@ export interface AllOptions<A, B, K> extends Omit<Options<A, B>, "time">, Broadc
 /**
  * Pairs all the records of two finite streams that have equal keys, whatever their times, as a join in SQL does. Pairs come
  * once either input has ended, and only that one is held from then on. They have no event time.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Join, Stream } from "effect-dataflow"
+ *
+ * const users = Stream.fromIterable([{ id: 1 }], { schema: Schema.Struct({ id: Schema.Int }) })
+ * const banned = Stream.fromIterable([{ id: 2 }], { schema: Schema.Struct({ id: Schema.Int }) })
+ * const pairs = Join.all(users, banned, { on: "id", kind: "left" })
+ * console.log(await Effect.runPromise(Stream.runCollect(pairs))) // => [ { left: { id: 1 }, right: null } ]
+ * ```
  */
 export const all: {
   <A, B, E2, R2, K extends Kind = "inner">(
@@ -109,7 +122,23 @@ export interface WindowOptions extends OffsetOptions {
 /** A record is noted in every window that it is in, so there is a limit to how many. */
 const mostOverlapping = 1000
 
-/** Pairs the records of each window `[start, end)` when it closes. A pair's timestamp and event time are its `start`. */
+/**
+ * Pairs the records of each window `[start, end)` when it closes. A pair's timestamp and event time are its `start`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Join, Source, Stream } from "effect-dataflow"
+ *
+ * const Event = Schema.Struct({ id: Schema.Int, at: Schema.Int })
+ * const at = (...times: Array<number>) =>
+ *   Stream.fromSource(Source.fromIterable(times.map((at) => ({ id: 1, at })), { schema: Event }), { eventTime: "at" })
+ *
+ * const pairs = Join.window(at(1), at(7, 12), { on: "id", size: 10 })
+ * console.log(await Effect.runPromise(Stream.runCollect(pairs)))
+ * // => [ { start: 0, end: 10, left: { id: 1, at: 1 }, right: { id: 1, at: 7 } } ]
+ * ```
+ */
 export const window: PairingJoin<WindowOptions, Kind, { readonly start: number; readonly end: number }> = dual(
   3,
   (left: TimedStream, right: TimedStream, options: AnyOptions & WindowOptions): TimedStream =>
@@ -130,6 +159,20 @@ export interface IntervalOptions {
 /**
  * Pairs records that are near in time, as soon as both have come. `time`, the event time, is the later of theirs. A
  * record that matches nothing comes out, at its own time, once the other frontier is out of its reach.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Join, Source, Stream } from "effect-dataflow"
+ *
+ * const Event = Schema.Struct({ id: Schema.Int, at: Schema.Int })
+ * const at = (...times: Array<number>) =>
+ *   Stream.fromSource(Source.fromIterable(times.map((at) => ({ id: 1, at })), { schema: Event }), { eventTime: "at" })
+ *
+ * const pairs = Join.interval(at(8), at(7, 12), { on: "id", before: 0, after: 5 })
+ * console.log(await Effect.runPromise(Stream.runCollect(pairs)))
+ * // => [ { time: 12, left: { id: 1, at: 8 }, right: { id: 1, at: 12 } } ]
+ * ```
  */
 export const interval: PairingJoin<IntervalOptions, Kind, { readonly time: number }> = dual(
   3,
@@ -150,6 +193,20 @@ export interface AsOfOptions {
 /**
  * Pairs each left record with the latest right one that is not after it, and of several with the greatest, once both
  * frontiers have passed it. `time`, the event time, is the left record's.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Join, Source, Stream } from "effect-dataflow"
+ *
+ * const Event = Schema.Struct({ id: Schema.Int, at: Schema.Int })
+ * const at = (...times: Array<number>) =>
+ *   Stream.fromSource(Source.fromIterable(times.map((at) => ({ id: 1, at })), { schema: Event }), { eventTime: "at" })
+ *
+ * const pairs = Join.asOf(at(8), at(3, 7, 12), { on: "id" })
+ * console.log(await Effect.runPromise(Stream.runCollect(pairs)))
+ * // => [ { time: 8, left: { id: 1, at: 8 }, right: { id: 1, at: 7 } } ]
+ * ```
  */
 export const asOf: PairingJoin<AsOfOptions, "left", { readonly time: number }> = dual(
   3,
@@ -170,24 +227,39 @@ export interface DuringOptions<A, B, G> extends Options<A, B> {
 }
 
 /** A left record, its span in milliseconds, and the aggregates' results. */
-export type Span<A, G> = Simplify<
-  { readonly start: number; readonly end: number; readonly left: A } & Aggregate.Results<G>
+export type Span<A, G, B = unknown> = Simplify<
+  { readonly start: number; readonly end: number; readonly left: A } & Aggregate.Results<G, B>
 >
 
 /**
  * Takes each left record as a window `[start, end)`, from its time until `until`, and aggregates the right records of
  * its key in it. Like any window, it gives no row if it has none. A row's event time is its `end`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Aggregate, Join, Source, Stream } from "effect-dataflow"
+ *
+ * const Event = Schema.Struct({ id: Schema.Int, at: Schema.Int })
+ * const at = (...times: Array<number>) =>
+ *   Stream.fromSource(Source.fromIterable(times.map((at) => ({ id: 1, at })), { schema: Event }), { eventTime: "at" })
+ *
+ * const aggregate = { n: Aggregate.count }
+ * const spans = Join.during(at(5), at(3, 7, 9), { on: "id", until: (left) => left.at + 5, aggregate })
+ * console.log(await Effect.runPromise(Stream.runCollect(spans)))
+ * // => [ { start: 5, end: 10, left: { id: 1, at: 5 }, n: 2 } ]
+ * ```
  */
 export const during: {
   <A, B, E2, R2, G extends Aggregate.Fields<B>>(
     right: Stream<B, E2, R2>,
     options: DuringOptions<NoInfer<A>, NoInfer<B>, G>
-  ): <E, R>(left: Stream<A, E, R>) => Stream<Span<A, G>, E | E2, R | R2>
-  <A, E, R, B, E2, R2, G extends Aggregate.Fields<B>>(
+  ): <E, R>(left: Stream<A, E, R>) => Stream<Span<A, G, B>, E | E2, R | R2>
+  <A, E, R, B = Unseen, E2 = unknown, R2 = unknown, G extends Aggregate.Fields<B> = Aggregate.Fields<B>>(
     left: Stream<A, E, R>,
     right: Stream<B, E2, R2>,
     options: DuringOptions<NoInfer<A>, NoInfer<B>, G>
-  ): Stream<Span<A, G>, E | E2, R | R2>
+  ): Stream<Span<A, G, B>, E | E2, R | R2>
 } = dual(3, (
   left: TimedStream,
   right: TimedStream,

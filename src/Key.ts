@@ -1,4 +1,8 @@
-/** Keys: how records are grouped and routed, and a table that numbers them. */
+/**
+ * Keys: how records are grouped and routed, and a table that numbers them.
+ *
+ * @module
+ */
 import * as Schema from "effect/Schema"
 import { fieldSchema, readerOf } from "./internal/value/field.ts"
 import { workerOf } from "./internal/value/hash.ts"
@@ -18,7 +22,21 @@ export type Of<A, K> = K extends (record: never) => infer B ? B
 
 const schemas = new WeakMap<object, Schema.Top>()
 
-/** A function key with a Schema, which makes it faster and lets it return classes. */
+/**
+ * A function key with a Schema, which makes it faster and lets it return classes.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Aggregate, Key, Stream } from "effect-dataflow"
+ *
+ * const domain = Key.make((email: string) => email.split("@")[1], Schema.String)
+ * const counts = Stream.fromIterable(["a@example.com", "b@example.com"]).pipe(
+ *   Stream.aggregate({ key: domain, aggregate: { n: Aggregate.count } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(counts))) // => [ { key: 'example.com', n: 2 } ]
+ * ```
+ */
 export const make = <A, K>(get: (record: A) => NoInfer<K>, schema: Schema.Schema<K>): (record: A) => K => {
   const key = get.bind(undefined)
   schemas.set(key, schema)
@@ -81,7 +99,18 @@ export interface Index<K> {
   clear(): void
 }
 
-/** An empty index. `hash` replaces `Value.hash`, and must give equal keys the same integer. */
+/**
+ * An empty index. `hash` replaces `Value.hash`, and must give equal keys the same integer.
+ *
+ * @example
+ * ```ts
+ * import { Schema } from "effect"
+ * import { Key } from "effect-dataflow"
+ *
+ * const ids = Key.index(Schema.String)
+ * console.log(ids.intern("a"), ids.intern("b"), ids.intern("a"), ids.find("c")) // => 0 1 0 -1
+ * ```
+ */
 export const index = <K = unknown>(
   schema?: Schema.Schema<K>,
   options?: { readonly hash?: (key: K) => number }

@@ -1,6 +1,8 @@
 /**
  * State for each key, in event time. Records wait until the frontier has passed them, and are then taken in order of
  * time and of value, so no result depends on the order in which they arrived.
+ *
+ * @module
  */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -20,7 +22,7 @@ import {
   type TimedStream,
   type TimeField
 } from "./internal/operators/record/index.ts"
-import type { Known } from "./internal/value/index.ts"
+import type { Unseen } from "./internal/value/index.ts"
 import * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 import * as Value from "./Value.ts"
@@ -29,10 +31,13 @@ export type { Cell, StateOptions }
 
 /** What `process` keeps for each key, and what it does with it. */
 export interface ProcessOptions<A, K, S, B, Old = never> extends MapOptions<B>, StateOptions<S, Old> {
+  /** A field's name, several names, or a function of the record. */
   readonly key: K
   /** By default the stream's `eventTime`. */
   readonly time?: Time<A> | undefined
+  /** A new state, for a key that has none. It may be changed in place, so make one for each call. */
   readonly initial: (key: Key.Of<A, K>) => NoInfer<S>
+  /** It must do its work before it returns, so it cannot be an Effect or a Promise. */
   readonly onRecord: (cell: Cell<Key.Of<A, K>, NoInfer<S>, NoInfer<B>>, record: A) => void
   /** A timer fires before the records of its own time. When the input ends, all that are left fire. */
   readonly onTimer?: ((cell: Cell<Key.Of<A, K>, NoInfer<S>, NoInfer<B>>) => void) | undefined
@@ -55,18 +60,44 @@ const checkDone = (callback: string, result: unknown): void => {
   )
 }
 
-/** Calls `onRecord` and `onTimer` with each key's cell, in order of event time. */
+/**
+ * Calls `onRecord` and `onTimer` with each key's cell, in order of event time.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Keyed, Stream } from "effect-dataflow"
+ *
+ * const Ping = Schema.Struct({ device: Schema.String, at: Schema.Int })
+ * const silences = Stream.fromIterable([{ device: "a", at: 0 }, { device: "a", at: 3 }], { schema: Ping }).pipe(
+ *   Keyed.process({
+ *     key: "device",
+ *     time: "at",
+ *     state: Schema.Struct({ pings: Schema.Int }),
+ *     schema: Schema.String,
+ *     initial: () => ({ pings: 0 }),
+ *     onRecord: (cell) => {
+ *       cell.state.pings++
+ *       cell.clearTimer()
+ *       cell.setTimer(cell.time + 5)
+ *     },
+ *     onTimer: (cell) => cell.emit(`${cell.key} silent at ${cell.time}, after ${cell.state.pings} pings`)
+ *   })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(silences))) // => [ 'a silent at 8, after 2 pings' ]
+ * ```
+ */
 export const process: {
   <A, const K extends Key.Key<A>, S, B, Old = never>(
     options: ProcessOptions<NoInfer<A>, K, S, B, Old>
   ): <E, R>(self: Stream<A, E, R>) => Stream<B, E, R>
   <
-    A,
-    E,
-    R,
-    const K extends Key.Key<A> | (keyof Known<A> & string) | ReadonlyArray<keyof Known<A> & string>,
-    S,
-    B,
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    const K extends Key.Key<A> = Key.Key<A>,
+    S = unknown,
+    B = unknown,
     Old = never
   >(
     self: Stream<A, E, R>,
@@ -103,10 +134,27 @@ export interface DeduplicateOptions<A> extends Named {
   readonly within: Duration.Input
 }
 
-/** Keeps each key's earliest record, and of several the least. The first that is `within` later or more starts again. */
+/**
+ * Keeps each key's earliest record, and of several the least. The first that is `within` later or more starts again.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Keyed, Stream } from "effect-dataflow"
+ *
+ * const Event = Schema.Struct({ id: Schema.Int, at: Schema.Int })
+ * const once = Stream.fromIterable([0, 3, 12].map((at) => ({ id: 1, at })), { schema: Event }).pipe(
+ *   Keyed.deduplicate({ key: "id", time: "at", within: 10 })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(once))) // => [ { id: 1, at: 0 }, { id: 1, at: 12 } ]
+ * ```
+ */
 export const deduplicate: {
   <A>(options: DeduplicateOptions<NoInfer<A>>): <E, R>(self: Stream<A, E, R>) => Stream<A, E, R>
-  <A, E, R>(self: Stream<A, E, R>, options: DeduplicateOptions<NoInfer<A>>): Stream<A, E, R>
+  <A = Unseen, E = unknown, R = unknown>(
+    self: Stream<A, E, R>,
+    options: DeduplicateOptions<NoInfer<A>>
+  ): Stream<A, E, R>
 } = dual(2, (self: TimedStream, options: DeduplicateOptions<unknown>): TimedStream => {
   const name = options.name ?? "deduplicate"
   return Operator.checked(name, self, () => {

@@ -1,4 +1,8 @@
-/** Cycles, and the nested scopes that count their rounds. `iterate` is all that most programs need. */
+/**
+ * Cycles, and the nested scopes that count their rounds. `iterate` is all that most programs need.
+ *
+ * @module
+ */
 import { dual } from "effect/Function"
 import {
   type AnyStream,
@@ -15,6 +19,7 @@ import type { Level } from "./internal/engine/progress/index.ts"
 import { checked } from "./internal/operators/record/builder.ts"
 import { isDataFirst, type Named, reformat } from "./internal/operators/record/record.ts"
 import { forwarded } from "./internal/operators/record/routing.ts"
+import { checkRecordsFit } from "./internal/operators/record/sameRecords.ts"
 import * as Timestamp from "./Timestamp.ts"
 
 /** A scope nested in one with times `T`. Inside it, a time has a second coordinate. */
@@ -93,7 +98,11 @@ export const feedback: {
   const back: AnyStream = streamOf(node)
   // What is already in the loop goes first, so that a fast seed cannot fill it.
   const { next, result } = body(forwarded("concat", [back, seed], { ordered: true }) as never)
-  connect(node, reformat(next, { ...formatOf(back), eventTime: next.eventTime }, name))
+  const fitted = checked(name, next, () => {
+    checkRecordsFit(next.schema, back.schema, { from: "`next`", into: "the seed" })
+    return reformat(next, { ...formatOf(back), eventTime: next.eventTime }, name)
+  })
+  connect(node, fitted)
   return result as never
 }
 
@@ -115,6 +124,17 @@ export type Body<A, E, R, T, C, E2, R2, B, E3, R3, D> = (
 /**
  * Runs `body` on the seed, then on its `next`, and so on, and gives every round's `result` at the seed's time. Each time
  * of the seed is a loop of its own, and loops nest to any depth.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Loop, Stream } from "effect-dataflow"
+ *
+ * const powers = Stream.fromIterable([1], { schema: Schema.Int }).pipe(
+ *   Loop.iterate((current) => ({ next: Stream.map(current, (n) => 2 * n), result: current }), { rounds: 4 })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(powers))) // => [ 1, 2, 4, 8 ]
+ * ```
  */
 export const iterate: {
   <A, E, R, T, C, E2, R2, B, E3, R3, D>(

@@ -1,4 +1,8 @@
-/** Operators of one's own, written once for every container. Every operator of the library is written with these. */
+/**
+ * Operators of one's own, written once for every container. Every operator of the library is written with these.
+ *
+ * @module
+ */
 export type { Capability, Input, Logic, Message, Output, Permit, Session } from "./internal/engine/graph/index.ts"
 export {
   binary,
@@ -23,23 +27,19 @@ export {
   type BatchesOptions,
   type Context,
   type Cursor,
-  type Entries,
   type FormerState,
   type HeldRows,
   type Identity,
-  type Keys,
   type Migration,
   type Migrations,
   type OrderedIndex,
   orderedIndex,
   type OrderedIndexOptions,
   type Placement,
-  type Replication,
   type Rows,
   type Section,
   type SectionedTable,
   type SectionedTableOptions,
-  type Sized,
   type State,
   type Table,
   type TableOptions

@@ -1,4 +1,8 @@
-/** Sinks for PostgreSQL, through effect/sql. `node/Replication` reads its tables. */
+/**
+ * Sinks for PostgreSQL, through effect/sql. `node/Replication` reads its tables.
+ *
+ * @module
+ */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
@@ -24,6 +28,20 @@ export interface SinkOptions {
 /**
  * Adds a row for each record to an existing table, which has a column for each of the Schema's encoded fields. Names are
  * taken exactly as given. Under checkpoints each record is added once, and those of one checkpoint appear together.
+ *
+ * @example
+ * ```ts
+ * import { PgClient } from "@effect/sql-pg"
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Postgres from "effect-dataflow/Postgres"
+ *
+ * const User = Schema.Struct({ id: Schema.Int, name: Schema.String })
+ * export const program = Stream.fromIterable([{ id: 1, name: "Ada" }], { schema: User }).pipe(
+ *   Stream.runInto(Postgres.sink("users", User)),
+ *   Effect.provide(PgClient.layer({ host: "localhost", database: "shop" }))
+ * )
+ * ```
  */
 export const sink = <A>(
   table: string,
@@ -58,7 +76,13 @@ export interface UpsertOptions<A> extends SinkOptions {
  *
  * @example
  * ```ts
- * Stream.runInto(revenue, Postgres.upsertSink("revenue", Revenue, { key: "region" }))
+ * import { Schema } from "effect"
+ * import { Collection, Stream } from "effect-dataflow"
+ * import * as Postgres from "effect-dataflow/Postgres"
+ *
+ * const Revenue = Schema.Struct({ region: Schema.String, cents: Schema.Int })
+ * const revenue = Collection.fromIterable([{ region: "eu", cents: 5 }], { schema: Revenue })
+ * export const program = Stream.runInto(revenue, Postgres.upsertSink("revenue", Revenue, { key: "region" }))
  * ```
  */
 export const upsertSink = <A>(

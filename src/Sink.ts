@@ -1,4 +1,8 @@
-/** Destinations that commit together with checkpoints. `Stream.runInto` writes to one, and `Stream.writeTo` to several. */
+/**
+ * Destinations that commit together with checkpoints. `Stream.runInto` writes to one, and `Stream.writeTo` to several.
+ *
+ * @module
+ */
 import type * as Effect from "effect/Effect"
 import type * as Schema from "effect/Schema"
 import type * as Scope from "effect/Scope"
@@ -10,6 +14,7 @@ import type { Columns } from "./Columnar.ts"
  * Nothing is written between a `prepare` and its `commit`.
  */
 export interface Writer<A, E, S> {
+  /** Takes some records. The dataflow waits for a slow sink. */
   write(records: ReadonlyArray<A>): Effect.Effect<void, E>
   /** Called in place of `write` when the records travel in columns, which are lent until the effect ends. */
   writeColumns?(columns: Columns<A>): Effect.Effect<void, E>
@@ -46,6 +51,7 @@ export interface OpenOptions<S> {
 
 /** Where records go. It is opened once, on worker 0, unless it was made by `perWorker`. */
 export interface Sink<A, E = never, R = never, S = unknown> {
+  /** Shown in errors. A checkpoint knows the sink by it. */
   readonly name: string
   /** The Schema of prepared states. A sink without one cannot resume, so a checkpointed run refuses it. */
   readonly state: Schema.Schema<S> | undefined
@@ -63,10 +69,46 @@ export interface Sink<A, E = never, R = never, S = unknown> {
   readonly wholeTimes?: boolean | undefined
   /** The sink of each part, for one that runs on every worker: see `perWorker`. */
   part?(part: number, parts: number): Sink<A, E, R, S>
+  /** Starts a run. The scope closes when that ends. */
   open(options: OpenOptions<S>): Effect.Effect<Writer<A, E, S>, E, R | Scope.Scope>
 }
 
-/** Infers a sink's types from its parts. */
+/**
+ * A sink of one's own. `open` gives a `Writer`, in a scope that closes with the run. Its errors and services become the
+ * run's.
+ *
+ * Records are written exactly once if the writer works in two steps. `prepare` makes what was written safe without showing
+ * it, and gives a state that finds it again. The checkpoint stores that, by the Schema `state`, and `commit` then shows it.
+ * After a crash, `open` gets the state as `from` and `commit` is called with it again, which must change nothing. A sink
+ * that cannot do this has `state: undefined`, and runs only without checkpoints.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Sink, Stream } from "effect-dataflow"
+ *
+ * const published = new Map<number, ReadonlyArray<string>>()
+ * const Batch = Schema.Struct({ id: Schema.Int, records: Schema.Array(Schema.String) })
+ *
+ * const sink = Sink.make<string, typeof Batch.Type>({
+ *   name: "batches",
+ *   state: Batch,
+ *   open: ({ from }) =>
+ *     Effect.sync(() => {
+ *       let id = from?.id ?? 0
+ *       const waiting: Array<string> = []
+ *       return {
+ *         write: (records) => Effect.sync(() => waiting.push(...records)),
+ *         prepare: Effect.sync(() => ({ id: ++id, records: waiting.splice(0) })),
+ *         commit: (batch) => Effect.sync(() => published.set(batch.id, batch.records)),
+ *         finish: Effect.void
+ *       }
+ *     })
+ * })
+ * await Effect.runPromise(Stream.runInto(Stream.fromIterable(["a", "b"]), sink))
+ * console.log(published) // => Map(1) { 1 => [ 'a', 'b' ] }
+ * ```
+ */
 export const make = <A, S, E = never, R = never>(sink: Sink<A, E, R, S>): Sink<A, E, R, S> => sink
 
 /**
@@ -76,7 +118,16 @@ export const make = <A, S, E = never, R = never>(sink: Sink<A, E, R, S>): Sink<A
  *
  * @example
  * ```ts
- * Sink.perWorker("out", (part) => Files.csvSink(`out/${part}.csv`, Row))
+ * import { Effect, Schema } from "effect"
+ * import { Sink, Stream, Worker } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { readdirSync } from "node:fs"
+ *
+ * const Row = Schema.Struct({ id: Schema.Int })
+ * const parts = Sink.perWorker("parts", (part) => Files.csvSink(`part-${part}.csv`, Row))
+ * const written = Stream.writeTo(Stream.fromIterable([{ id: 1 }, { id: 2 }], { schema: Row }), parts)
+ * await Stream.runDrain(written).pipe(Effect.provide(Worker.layerFibers(2)), Effect.runPromise)
+ * console.log(readdirSync(".").filter((name) => name.startsWith("part-"))) // => [ 'part-0.csv', 'part-1.csv' ]
  * ```
  */
 export const perWorker = <A, E, R, S>(

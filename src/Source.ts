@@ -1,4 +1,8 @@
-/** Partitioned sources that can resume where they stopped. `Stream.fromSource` reads one. */
+/**
+ * Partitioned sources that can resume where they stopped. `Stream.fromSource` reads one.
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
@@ -84,7 +88,9 @@ export interface Changes {
 
 /** Records in partitions, which are dealt to the workers in turn. */
 export interface Source<A, E = never, R = never, P = unknown> {
+  /** Shown in errors, graphs and metrics. */
   readonly name: string
+  /** The Schema of the records. */
   readonly schema: Schema.Schema<A>
   /** The Schema of positions. A source without one cannot resume, so a checkpointed run refuses it. */
   readonly position: Schema.Schema<P> | undefined
@@ -96,6 +102,7 @@ export interface Source<A, E = never, R = never, P = unknown> {
   readonly endless?: boolean | undefined
   /** Worker 0 reads all its partitions, so that they can share what `watch` knows. */
   readonly together?: boolean | undefined
+  /** The chunks of one partition, in order: those after the position `from`, or else all. */
   read(partition: string, options: ReadOptions<P>): EffectStream.Stream<Chunk<A, P>, E, R>
   /**
    * The partitions that come and go while it runs. It is run once, on worker 0, and the source ends only after it. If
@@ -117,7 +124,31 @@ export interface Source<A, E = never, R = never, P = unknown> {
   committed?(partition: string, position: P, options: RunOptions): Effect.Effect<void, E, R>
 }
 
-/** Infers a source's types from its parts. */
+/**
+ * A source of one's own. `partitions` names its parts, and the workers share them out. `read` gives one part's records in
+ * chunks, and is pulled only as fast as the dataflow takes them. Its errors and services become the stream's.
+ *
+ * Each chunk says its `position`. A checkpoint stores the latest, by the Schema `position`, and a resumed run passes it
+ * back as `from`: `read` must then give exactly the records that followed. If it cannot, give `position: undefined`. A row
+ * that cannot be decoded goes under a chunk's `rejected`. `Source` lists the optional parts, such as `watch`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema, Stream as EffectStream } from "effect"
+ * import { Source, Stream } from "effect-dataflow"
+ *
+ * const pages = [["a", "b"], ["c"]]
+ * const source = Source.make({
+ *   name: "pages",
+ *   schema: Schema.String,
+ *   position: Schema.Int,
+ *   partitions: Effect.succeed(["all"]),
+ *   read: (_partition, { from = 0 }) =>
+ *     EffectStream.fromIterable(pages.map((records, page) => ({ records, position: page + 1 })).slice(from))
+ * })
+ * console.log(await Effect.runPromise(Stream.runCollect(Stream.fromSource(source)))) // => [ 'a', 'b', 'c' ]
+ * ```
+ */
 export const make = <A, P, E = never, R = never>(source: Source<A, E, R, P>): Source<A, E, R, P> => source
 
 /** For a source of what a program already has. */

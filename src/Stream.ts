@@ -6,11 +6,17 @@
  *
  * @example
  * ```ts
- * const lengths = Stream.fromIterable(["a", "bb", "cc"], { schema: Schema.String }).pipe(
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream } from "effect-dataflow"
+ *
+ * const lengths = Stream.fromIterable(["a", "bb", "cc"]).pipe(
  *   Stream.aggregate({ key: (word) => word.length, aggregate: { words: Aggregate.count } })
  * )
- * await Effect.runPromise(Stream.runCollect(lengths)) // [{ key: 1, words: 1 }, { key: 2, words: 2 }]
+ * console.log(await Effect.runPromise(Stream.runCollect(lengths)))
+ * // => [ { key: 1, words: 1 }, { key: 2, words: 2 } ]
  * ```
+ *
+ * @module
  */
 import type * as Cause from "effect/Cause"
 import type * as Effect from "effect/Effect"
@@ -67,6 +73,7 @@ import {
   type TimeField,
   Timing
 } from "./internal/operators/record/index.ts"
+import type { Mutable, Unseen } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
 import type { Sink } from "./Sink.ts"
 import type { Source } from "./Source.ts"
@@ -106,7 +113,19 @@ export type {
 
 // Making a stream
 
-/** An array is shared out between the workers. Any other iterable is read by worker 0, only as fast as it is needed. */
+/**
+ * An array is shared out between the workers. Any other iterable is read by worker 0, only as fast as it is needed.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const words = Stream.fromIterable(["a", "b", "cc"], { schema: Schema.String, time: (word) => word.length })
+ * console.log(await Effect.runPromise(Stream.runCollectEpochs(words)))
+ * // => [ { time: 1, records: [ 'a', 'b' ] }, { time: 2, records: [ 'cc' ] } ]
+ * ```
+ */
 export const fromIterable: <A, T = number, C = unknown>(
   records: Iterable<A>,
   options?: RecordSourceOptions<A, T, C>
@@ -115,6 +134,17 @@ export const fromIterable: <A, T = number, C = unknown>(
 /**
  * Reads a source, whose partitions are dealt to the workers in turn. With `eventTime`, the frontier is the least of the
  * partitions' watermarks, and a batch's timestamp is a lower bound on the event times of its records.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Source, Stream } from "effect-dataflow"
+ *
+ * const Click = Schema.Struct({ at: Schema.Int })
+ * const source = Source.fromIterable([{ at: 9000 }, { at: 8000 }, { at: 1000 }], { schema: Click })
+ * const clicks = Stream.fromSource(source, { eventTime: "at", disorder: "2 seconds" })
+ * console.log(await Effect.runPromise(Stream.runCollect(clicks.late))) // => [ { at: 1000 } ]
+ * ```
  */
 export const fromSource: <A, E, R>(
   source: Source<A, E, R>,
@@ -136,7 +166,18 @@ export const fromBatches: {
   ): Stream<A, never, never, T, C>
 } = Sources.fromBatches
 
-/** Worker 0 runs the Effect stream, and pulls from it only as fast as the dataflow takes its records. */
+/**
+ * Worker 0 runs the Effect stream, and pulls from it only as fast as the dataflow takes its records.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema, Stream as EffectStream } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const numbers = Stream.fromEffectStream(EffectStream.range(1, 3), { schema: Schema.Int })
+ * console.log(await Effect.runPromise(Stream.runCollect(numbers))) // => [ 1, 2, 3 ]
+ * ```
+ */
 export const fromEffectStream: <A, E, R, T = number, C = unknown>(
   stream: EffectStream.Stream<A, E, R>,
   options?: RecordSourceOptions<A, T, C>
@@ -164,7 +205,18 @@ export const empty: <A = never, T = number, C = unknown>(
 
 // Where a Schema is an option, the pipeable overload comes last: it is the one whose mismatch the compiler reports.
 
-/** Replaces each record. */
+/**
+ * Replaces each record.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const lengths = Stream.fromIterable(["a", "bb"]).pipe(Stream.map((word) => word.length, { schema: Schema.Int }))
+ * console.log(await Effect.runPromise(Stream.runCollect(lengths))) // => [ 1, 2 ]
+ * ```
+ */
 export const map: {
   <A, E, R, T, B, S = B>(
     self: Stream<A, E, R, T>,
@@ -177,7 +229,18 @@ export const map: {
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
 } = dual(Records.isDataFirst, Records.map)
 
-/** Replaces each record with any number. They are sent as they are made, so the iterable may be huge. */
+/**
+ * Replaces each record with any number. They are sent as they are made, so the iterable may be huge.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const words = Stream.fromIterable(["to be", "or"]).pipe(Stream.flatMap((line) => line.split(" ")))
+ * console.log(await Effect.runPromise(Stream.runCollect(words))) // => [ 'to', 'be', 'or' ]
+ * ```
+ */
 export const flatMap: {
   <A, E, R, T, B, S = B>(
     self: Stream<A, E, R, T>,
@@ -190,7 +253,18 @@ export const flatMap: {
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
 } = dual(Records.isDataFirst, Records.flatMap)
 
-/** Keeps the records that pass. */
+/**
+ * Keeps the records that pass.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const even = Stream.fromIterable([1, 2, 3, 4]).pipe(Stream.filter((n) => n % 2 === 0))
+ * console.log(await Effect.runPromise(Stream.runCollect(even))) // => [ 2, 4 ]
+ * ```
+ */
 export const filter: {
   <A, B extends A>(
     f: (record: NoInfer<A>) => record is B,
@@ -222,7 +296,19 @@ export const drain: <E, R, T>(self: Stream<unknown, E, R, T>) => Stream<never, E
 
 // Effects
 
-/** Replaces each record with the result of an effect. A failure fails the run; `Effect.result` can keep it a record. */
+/**
+ * Replaces each record with the result of an effect. A failure fails the run; `Effect.result` can keep it a record.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const lookUp = (id: number) => Effect.delay(Effect.succeed(`user ${id}`), "1 millis")
+ * const users = Stream.fromIterable([1, 2]).pipe(Stream.mapEffect(lookUp, { concurrency: 8 }))
+ * console.log(await Effect.runPromise(Stream.runCollect(users))) // => [ 'user 1', 'user 2' ]
+ * ```
+ */
 export const mapEffect: {
   <A, E, R, T, B, E2, R2, S = B>(
     self: Stream<A, E, R, T>,
@@ -291,7 +377,18 @@ export const partition: {
   ): Array<Stream<A, E, R, T, C>>
 } = dual(Records.isDataFirst, Splits.partition)
 
-/** Splits by a condition on records. */
+/**
+ * Splits by a condition on records.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const { whenFalse } = Stream.fromIterable([200, 404]).pipe(Stream.branch((status) => status < 400))
+ * console.log(await Effect.runPromise(Stream.runCollect(whenFalse))) // => [ 404 ]
+ * ```
+ */
 export const branch: {
   <A>(
     f: (record: NoInfer<A>) => boolean,
@@ -317,7 +414,20 @@ export const branchWhen: {
   ): Branches<Stream<A, E, R, T, C>>
 } = dual(Records.isDataFirst, Splits.branchWhen)
 
-/** Like `map`, but a record for which `f` throws is diverted, and the run goes on. */
+/**
+ * Like `map`, but a record for which `f` throws is diverted, and the run goes on.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const { failures, successes } = Stream.fromIterable(["1", "two"]).pipe(Stream.tryMap((text) => BigInt(text)))
+ * console.log(await Effect.runPromise(Stream.runCollect(successes))) // => [ 1n ]
+ * const skipped = Stream.map(failures, ({ record }) => record)
+ * console.log(await Effect.runPromise(Stream.runCollect(skipped))) // => [ 'two' ]
+ * ```
+ */
 export const tryMap: {
   <A, E, R, T, B, S = B>(
     self: Stream<A, E, R, T>,
@@ -382,7 +492,19 @@ export const mapFailure: {
 
 // Merging, and moving records between workers
 
-/** The records of both, each at its own time, with the Schema and container of the first. */
+/**
+ * The records of both, each at its own time, with the Schema and container of the first. Those of the second lose any other
+ * fields. It is a `GraphError` if its Schema shows that they cannot fit, and otherwise each is checked.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const both = Stream.fromIterable([1, 2]).pipe(Stream.concat(Stream.fromIterable([3])))
+ * console.log(await Effect.runPromise(Stream.runCollect(Stream.count(both)))) // => [ 3 ]
+ * ```
+ */
 export const concat: {
   <B, E2, R2, T>(
     that: Stream<B, E2, R2, T>
@@ -396,7 +518,7 @@ export const concat: {
 /** The second stream's records must fit the first one's Schema. */
 type Accepts<A, B> = [B] extends [A] ? unknown : { readonly "the records to add do not fit this stream": B }
 
-/** The records of all, with the Schema and container of the first. */
+/** `concat` for any number of streams. */
 export const concatAll: <A, E, R, T, C>(
   streams: readonly [Stream<A, E, R, T, C>, ...ReadonlyArray<Stream<NoInfer<A>, E, R, NoInfer<T>>>]
 ) => Stream<A, E, R, T, C> = Routing.concatAll
@@ -404,7 +526,10 @@ export const concatAll: <A, E, R, T, C>(
 /** Sends records with equal keys to one worker. */
 export const exchange: {
   <A>(key: Key.Key<NoInfer<A>>): <E, R, T, C>(self: Stream<A, E, R, T, C>) => Stream<A, E, R, T, C>
-  <A, E, R, T, C>(self: Stream<A, E, R, T, C>, key: Key.Key<NoInfer<A>>): Stream<A, E, R, T, C>
+  <A = Unseen, E = unknown, R = unknown, T = unknown, C = unknown>(
+    self: Stream<A, E, R, T, C>,
+    key: Key.Key<NoInfer<A>>
+  ): Stream<A, E, R, T, C>
 } = dual(2, Routing.exchange)
 
 /** Sends every record to every worker. */
@@ -421,15 +546,35 @@ export const region: {
 
 // The records of each time, across all workers. A record's time is its event time if it has one
 
-/** For each time, once it is complete, one row for each key: the key's fields and the aggregates' results. */
+/**
+ * For each time, once it is complete, one row for each key: the key's fields and the aggregates' results.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream } from "effect-dataflow"
+ *
+ * const totals = Stream.fromIterable([{ shop: "a", cents: 5 }, { shop: "a", cents: 7 }]).pipe(
+ *   Stream.aggregate({ key: "shop", aggregate: { sales: Aggregate.count, cents: Aggregate.sum("cents") } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(totals))) // => [ { shop: 'a', sales: 2, cents: 12 } ]
+ * ```
+ */
 export const aggregate: {
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
     options: AggregateOptions<NoInfer<A>, K, G>
-  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
-  <A, E, R, T, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<Simplify<KeyFields<A, K> & Aggregate.Results<G, A>>, E, R, T>
+  <
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    T = unknown,
+    G extends Aggregate.Fields<A> = Aggregate.Fields<A>,
+    const K extends Key.Key<A> = Key.Key<A>
+  >(
     self: Stream<A, E, R, T>,
     options: AggregateOptions<NoInfer<A>, K, G>
-  ): Stream<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
+  ): Stream<Simplify<KeyFields<A, K> & Aggregate.Results<G, A>>, E, R, T>
 } = dual(2, PerTime.aggregate)
 
 /** How many records each time has. Unless they have an event time it reads none of them, so any container will do. */
@@ -437,11 +582,24 @@ export const count: <A, E, R, T>(self: Stream<A, E, R, T>) => Stream<number, E, 
 
 /** Folds each time's records on one worker, as they arrive. A fold that can merge is better as an `Aggregate`. */
 export const accumulate: {
-  <A, S>(options: AccumulateOptions<NoInfer<A>, S>): <E, R, T>(self: Stream<A, E, R, T>) => Stream<S, E, R, T>
-  <A, E, R, T, S>(self: Stream<A, E, R, T>, options: AccumulateOptions<NoInfer<A>, S>): Stream<S, E, R, T>
+  <A, S>(
+    options: AccumulateOptions<NoInfer<A>, S, Mutable<S>>
+  ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<S, E, R, T>
+  <A, E, R, T, S>(self: Stream<A, E, R, T>, options: AccumulateOptions<NoInfer<A>, S, Mutable<S>>): Stream<S, E, R, T>
 } = dual(2, PerTime.accumulate)
 
-/** Each different record once for each time, as soon as it is first seen. */
+/**
+ * Each different record once for each time, as soon as it is first seen.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const words = Stream.distinct(Stream.fromIterable(["a", "b", "a"], { schema: Schema.String }))
+ * console.log(await Effect.runPromise(Stream.runCollect(words))) // => [ 'a', 'b' ]
+ * ```
+ */
 export const distinct: {
   (options?: Named): <A, E, R, T>(self: Stream<A, E, R, T>) => Stream<A, E, R, T>
   <A, E, R, T>(self: Stream<A, E, R, T>, options?: Named): Stream<A, E, R, T>
@@ -450,14 +608,40 @@ export const distinct: {
 /**
  * Keeps a state for each key, and steps it through that key's records in order of time. That is each record's own, if
  * the stream has an event time.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const Payment = Schema.Struct({ account: Schema.String, cents: Schema.Int })
+ * const balances = Stream.fromIterable([5, -2].map((cents) => ({ account: "a", cents })), { schema: Payment }).pipe(
+ *   Stream.stateMachine({
+ *     key: "account",
+ *     state: Schema.Int,
+ *     initial: () => 0,
+ *     step: (balance, { cents }) => [balance + cents, [balance + cents]]
+ *   })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(balances))) // => [ 5, 3 ]
+ * ```
  */
 export const stateMachine: {
   <A, const K extends Key.Key<A>, S, B, Old = never>(
-    options: StateMachineOptions<NoInfer<A>, K, S, B, Old>
+    options: StateMachineOptions<NoInfer<A>, K, S, B, Old, Mutable<S>>
   ): <E, R, T>(self: Stream<A, E, R, T>) => Stream<B, E, R, T>
-  <A, E, R, T, const K extends Key.Key<A>, S, B, Old = never>(
+  <
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    T = unknown,
+    const K extends Key.Key<A> = Key.Key<A>,
+    S = unknown,
+    B = unknown,
+    Old = never
+  >(
     self: Stream<A, E, R, T>,
-    options: StateMachineOptions<NoInfer<A>, K, S, B, Old>
+    options: StateMachineOptions<NoInfer<A>, K, S, B, Old, Mutable<S>>
   ): Stream<B, E, R, T>
 } = dual(2, StateMachine.stateMachine)
 
@@ -580,7 +764,17 @@ export const inspectFrontier: {
 
 // Running. Records from different workers arrive in no fixed order
 
-/** Every record. */
+/**
+ * Every record.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * console.log(await Effect.runPromise(Stream.runCollect(Stream.fromIterable([1, 2])))) // => [ 1, 2 ]
+ * ```
+ */
 export const runCollect: <A, E, R, T>(self: Stream<A, E, R, T>) => Effect.Effect<Array<A>, E | DataflowError, R> =
   Running.runCollect
 
@@ -589,7 +783,22 @@ export const runCollectEpochs: <A, E, R, T>(
   self: Stream<A, E, R, T>
 ) => Effect.Effect<Array<Epoch<A, T>>, E | DataflowError, R> = Running.runCollectEpochs
 
-/** Writes every record to a sink, such as a file or a table. Under `Checkpoint.layer`, exactly once. */
+/**
+ * Writes every record to a sink, such as a file or a table. Under `Checkpoint.layer`, exactly once.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { readFileSync } from "node:fs"
+ *
+ * const User = Schema.Struct({ id: Schema.Int })
+ * const users = Stream.fromIterable([{ id: 1 }], { schema: User })
+ * await Effect.runPromise(Stream.runInto(users, Files.ndjsonSink("users.ndjson", User)))
+ * console.log(readFileSync("users.ndjson", "utf8")) // => {"id":1}
+ * ```
+ */
 export const runInto: {
   <A, E2, R2, S>(
     sink: Sink<A, E2, R2, S>
@@ -604,6 +813,24 @@ export const runInto: {
  * Writes every record to a sink as the dataflow runs, and gives a stream of no records: list it under `sinks` in
  * `Dataflow.make`, or run it with `runDrain`. All the sinks of a dataflow commit with the same checkpoint, each exactly
  * once. A checkpoint knows each by `name`, which is the sink's own by default.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Dataflow, Stream } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { readFileSync } from "node:fs"
+ *
+ * const Hit = Schema.Struct({ status: Schema.Int })
+ * const hits = Stream.fromIterable([{ status: 200 }, { status: 500 }], { schema: Hit })
+ * const { whenFalse, whenTrue } = Stream.branch(hits, (hit) => hit.status < 400)
+ * const sinks = {
+ *   good: Stream.writeTo(whenTrue, Files.ndjsonSink("good.ndjson", Hit)),
+ *   bad: Stream.writeTo(whenFalse, Files.ndjsonSink("bad.ndjson", Hit))
+ * }
+ * await Effect.runPromise(Dataflow.run(Dataflow.make({ sinks })))
+ * console.log(readFileSync("bad.ndjson", "utf8")) // => {"status":500}
+ * ```
  */
 export const writeTo: {
   <A, E2, R2, S>(
@@ -632,7 +859,17 @@ export const runForEach: {
   ): Effect.Effect<void, E | E2 | DataflowError, R | R2>
 } = dual(2, Running.runForEach)
 
-/** Runs the records into an Effect `Sink`. */
+/**
+ * Runs the records into one of Effect's own sinks.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Sink as EffectSink } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * console.log(await Effect.runPromise(Stream.run(Stream.fromIterable([1, 2]), EffectSink.sum))) // => 3
+ * ```
+ */
 export const run: {
   <A, B, L, E2, R2>(
     sink: EffectSink.Sink<B, A, L, E2, R2>
@@ -654,7 +891,18 @@ export const runIntoQueue: {
   ): Effect.Effect<void, never, R>
 } = dual(2, Running.runIntoQueue)
 
-/** The records as they arrive. A slow reader slows the dataflow, and one that stops ends it. */
+/**
+ * The records as they arrive. A slow reader slows the dataflow, and one that stops ends it.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Stream as EffectStream } from "effect"
+ * import { Stream } from "effect-dataflow"
+ *
+ * const numbers = Stream.toEffectStream(Stream.fromIterable([1, 2, 3]))
+ * console.log(await numbers.pipe(EffectStream.take(2), EffectStream.runCollect, Effect.runPromise)) // => [ 1, 2 ]
+ * ```
+ */
 export const toEffectStream: <A, E, R, T>(self: Stream<A, E, R, T>) => EffectStream.Stream<A, E | DataflowError, R> =
   Running.toEffectStream
 

@@ -1,4 +1,8 @@
-/** Logical times: partial orders, and how paths through a dataflow change them. */
+/**
+ * Logical times: partial orders, and how paths through a dataflow change them.
+ *
+ * @module
+ */
 import * as Schema from "effect/Schema"
 
 /** A partial order of times. */
@@ -34,7 +38,27 @@ export type Summary<T> = (time: T) => T | undefined
 /** A time inside a nested scope: the time outside it, and its own. */
 export type Product<Outer, Inner = number> = readonly [outer: Outer, inner: Inner]
 
-/** An order of one's own. Without `total`, it is taken to be partial. */
+/**
+ * An order of one's own. Without `total`, it is taken to be partial.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream, Timestamp } from "effect-dataflow"
+ *
+ * const days = Timestamp.make({
+ *   name: "day",
+ *   schema: Schema.String,
+ *   minimum: "",
+ *   total: true,
+ *   lessEqual: (a, b) => a <= b,
+ *   compare: (a, b) => a < b ? -1 : a > b ? 1 : 0
+ * })
+ * const visits = Stream.fromIterable(["2026-01-01", "2026-01-01"], { timestamp: days, time: (day) => day })
+ * console.log(await Effect.runPromise(Stream.runCollectEpochs(Stream.count(visits))))
+ * // => [ { time: '2026-01-01', records: [ 2 ] } ]
+ * ```
+ */
 export const make = <T>(options: {
   readonly name: string
   readonly schema: Schema.Schema<T>

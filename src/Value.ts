@@ -4,6 +4,16 @@
  * All three depend on the value alone. A Schema makes them faster, and extends them from plain data to classes and
  * other declared types. `0` equals `-0`, `NaN` equals `NaN`, and the order of fields, map entries and set members
  * does not matter. Decimals, durations, times and options compare as Effect's own `Order` and `Equivalence` do.
+ *
+ * @example
+ * ```ts
+ * import { Value } from "effect-dataflow"
+ *
+ * console.log(Value.equivalence()({ a: 1, b: NaN }, { b: NaN, a: 1 })) // => true
+ * console.log([[2], [1, 9]].sort(Value.order())) // => [ [ 1, 9 ], [ 2 ] ]
+ * ```
+ *
+ * @module
  */
 import type * as Equivalence from "effect/Equivalence"
 import { dual } from "effect/Function"

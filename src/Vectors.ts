@@ -1,2 +1,6 @@
-/** Keys and values taken out of records column by column, whatever container the records came in. */
+/**
+ * Keys and values taken out of records column by column, whatever container the records came in.
+ *
+ * @module
+ */
 export type { Selector, Vectors } from "./internal/container/vectors.ts"

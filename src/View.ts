@@ -2,11 +2,7 @@
  * Live views: the contents of a collection, kept in the program, one complete time after another. Under a checkpoint
  * Layer they come back whole after a restart.
  *
- * @example
- * ```ts
- * const totals = yield* View.make(outputs.totals, { key: "player" })
- * yield* totals.get("ada") // Option.some({ player: "ada", total: 5 })
- * ```
+ * @module
  */
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -123,7 +119,7 @@ export interface SubscribeOptions<K, T = number> {
 }
 
 /** What `serverSentEvents` follows. */
-export interface EventOptions<K> {
+export interface ServerSentEventsOptions<K> {
   /** Only the records with this key. */
   readonly key?: K | undefined
   /** The request's `Last-Event-ID` header, as it came. Any that cannot be resumed from gives a snapshot. */
@@ -135,6 +131,23 @@ export interface EventOptions<K> {
 /**
  * Follows a dataflow's output, from its start, until the scope closes. An output can have any number of views, which
  * share one copy of its records. Nothing else may read them.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Option, Schema } from "effect"
+ * import { Aggregate, Collection, Dataflow, View } from "effect-dataflow"
+ *
+ * const Score = Schema.Struct({ player: Schema.String, points: Schema.Int })
+ * const scores = Collection.input({ schema: Score })
+ * const totals = Collection.aggregate(scores, { key: "player", aggregate: { total: Aggregate.sum("points") } })
+ *
+ * await Effect.gen(function*() {
+ *   const { outputs, write } = yield* Dataflow.start(Dataflow.make({ inputs: { scores }, outputs: { totals } }))
+ *   const view = yield* View.make(outputs.totals, { key: "player" })
+ *   yield* write({ scores: [[{ player: "ada", points: 2 }, 1], [{ player: "ada", points: 3 }, 1]] })
+ *   console.log(Option.getOrNull(yield* view.get("ada"))) // => { player: 'ada', total: 5 }
+ * }).pipe(Effect.scoped, Effect.runPromise)
+ * ```
  */
 export const make: {
   <A, T, E, const K extends Key.Key<A>>(
@@ -160,5 +173,5 @@ export const make: {
  */
 export const serverSentEvents: <A, E, K>(
   view: View<A, number, E, K>,
-  options?: EventOptions<NoInfer<K>>
+  options?: ServerSentEventsOptions<NoInfer<K>>
 ) => EffectStream.Stream<Uint8Array, E> = Events.serverSentEvents

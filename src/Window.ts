@@ -1,6 +1,8 @@
 /**
  * Aggregates over stretches of event time, or runs of records. A window gives one row for each key that it has records
  * of, once the frontier reaches its end, and no row depends on the order in which records arrived.
+ *
+ * @module
  */
 import type * as DateTime from "effect/DateTime"
 import type * as Duration from "effect/Duration"
@@ -27,6 +29,7 @@ import { Panes } from "./internal/operators/window/panes.ts"
 import { Sessions } from "./internal/operators/window/sessions.ts"
 import { type Described, windowed, type Windowing } from "./internal/operators/window/stages.ts"
 import { Whole } from "./internal/operators/window/whole.ts"
+import type { Unseen } from "./internal/value/index.ts"
 import type * as Key from "./Key.ts"
 import * as Operator from "./Operator.ts"
 
@@ -57,7 +60,7 @@ export type Row<A, K, G, I = undefined> = Simplify<
     : undefined extends I ? { readonly final?: boolean }
     : { readonly final: boolean })
   & KeyFields<A, K>
-  & Aggregate.Results<G>
+  & Aggregate.Results<G, A>
 >
 
 /** The signature of the windows in time, whose own options are `O` and whose length is a `D`. */
@@ -67,11 +70,11 @@ export interface TimeWindow<O, D = Duration.Input> {
     options: Options<NoInfer<A>, K, G> & EarlyOptions<I> & O
   ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G, I>, E, R>
   <
-    A,
-    E,
-    R,
-    G extends Aggregate.Fields<A>,
-    const K extends Key.Key<A>,
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    G extends Aggregate.Fields<A> = Aggregate.Fields<A>,
+    const K extends Key.Key<A> = Key.Key<A>,
     I extends Duration.Input | undefined = undefined
   >(
     self: Stream<A, E, R>,
@@ -137,14 +140,42 @@ const aligned = (
   }
 }
 
-/** Windows `[start, end)` of one size, end to end. A row's timestamp and event time are its `start`. */
+/**
+ * Windows `[start, end)` of one size, end to end. A row's timestamp and event time are its `start`.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream, Window } from "effect-dataflow"
+ *
+ * const counts = Stream.fromIterable([{ at: 100 }, { at: 900 }, { at: 1500 }]).pipe(
+ *   Window.tumbling("1 second", { time: "at", aggregate: { n: Aggregate.count } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(counts)))
+ * // => [ { start: 0, end: 1000, n: 2 }, { start: 1000, end: 2000, n: 1 } ]
+ * ```
+ */
 export const tumbling: TimeWindow<OffsetOptions> = dual(
   3,
   (self: AnyStream, size: Duration.Input, options: AnyOptions): AnyStream =>
     describe("tumbling window", self, options, (common) => windowed(self, aligned(common, size, size, options)))
 )
 
-/** Windows `[start, end)` of one size, one starting every `slide`. A row's timestamp and event time are its `start`. */
+/**
+ * Windows `[start, end)` of one size, one starting every `slide`. A row's timestamp and event time are its `start`.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream, Window } from "effect-dataflow"
+ *
+ * const counts = Stream.fromIterable([{ at: 1500 }]).pipe(
+ *   Window.sliding("2 seconds", { slide: "1 second", time: "at", aggregate: { n: Aggregate.count } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(counts)))
+ * // => [ { start: 0, end: 2000, n: 1 }, { start: 1000, end: 3000, n: 1 } ]
+ * ```
+ */
 export const sliding: TimeWindow<SlidingOptions> = dual(
   3,
   (self: AnyStream, size: Duration.Input, options: AnyOptions & SlidingOptions): AnyStream =>
@@ -162,6 +193,18 @@ export interface CalendarOptions {
 /**
  * Windows `[start, end)` for each hour, day, week, month, quarter or year on the clocks of a time zone, so a day may have
  * 23 hours or 25. A row's timestamp and event time are its `start`.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream, Window } from "effect-dataflow"
+ *
+ * const days = Stream.fromIterable([{ at: new Date("2026-03-29T12:00Z") }]).pipe(
+ *   Window.calendar("day", { timeZone: "Europe/Berlin", time: "at", aggregate: { n: Aggregate.count } }),
+ *   Stream.map(({ end, start }) => `${(end - start) / 3_600_000} hours`)
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(days))) // => [ '23 hours' ]
+ * ```
  */
 export const calendar: TimeWindow<CalendarOptions, CalendarUnit> = dual(
   3,
@@ -178,7 +221,21 @@ export const calendar: TimeWindow<CalendarOptions, CalendarUnit> = dual(
     })
 )
 
-/** Each key's bursts of records less than a gap apart. A row's event time is its `end`, a gap after its last record. */
+/**
+ * Each key's bursts of records less than a gap apart. A row's event time is its `end`, a gap after its last record.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream, Window } from "effect-dataflow"
+ *
+ * const visits = Stream.fromIterable([{ user: "ada", at: 0 }, { user: "ada", at: 600 }]).pipe(
+ *   Window.session("1 second", { key: "user", time: "at", aggregate: { clicks: Aggregate.count } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(visits)))
+ * // => [ { start: 0, end: 1600, user: 'ada', clicks: 2 } ]
+ * ```
+ */
 export const session: TimeWindow<unknown> = dual(
   3,
   (self: AnyStream, duration: Duration.Input, options: AnyOptions): AnyStream =>
@@ -194,33 +251,44 @@ export const session: TimeWindow<unknown> = dual(
 )
 
 /** The key's fields and the aggregates' results, over a whole input. */
-export type Total<A, K, G, I = undefined> = Simplify<
+export type AllRow<A, K, G, I = undefined> = Simplify<
   & ([I] extends [undefined] ? unknown
     : undefined extends I ? { readonly final?: boolean }
     : { readonly final: boolean })
   & KeyFields<A, K>
-  & Aggregate.Results<G>
+  & Aggregate.Results<G, A>
 >
 
 /**
  * One row for each key when the input ends, whatever the times of its records, which need no event time. Its timestamp is
  * `Number.MAX_SAFE_INTEGER`. With `early`, it gives running totals too.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream, Window } from "effect-dataflow"
+ *
+ * const totals = Stream.fromIterable([{ day: 1, shop: "a" }, { day: 2, shop: "a" }], { time: ({ day }) => day }).pipe(
+ *   Window.all({ key: "shop", aggregate: { sales: Aggregate.count } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(totals))) // => [ { shop: 'a', sales: 2 } ]
+ * ```
  */
 export const all: {
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>, I extends Duration.Input | undefined = undefined>(
     options: AggregateOptions<NoInfer<A>, K, G> & EarlyOptions<I>
-  ): <E, R>(self: Stream<A, E, R>) => Stream<Total<A, K, G, I>, E, R>
+  ): <E, R>(self: Stream<A, E, R>) => Stream<AllRow<A, K, G, I>, E, R>
   <
-    A,
-    E,
-    R,
-    G extends Aggregate.Fields<A>,
-    const K extends Key.Key<A>,
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    G extends Aggregate.Fields<A> = Aggregate.Fields<A>,
+    const K extends Key.Key<A> = Key.Key<A>,
     I extends Duration.Input | undefined = undefined
   >(
     self: Stream<A, E, R>,
     options: AggregateOptions<NoInfer<A>, K, G> & EarlyOptions<I>
-  ): Stream<Total<A, K, G, I>, E, R>
+  ): Stream<AllRow<A, K, G, I>, E, R>
 } = dual(2, (self: AnyStream, options: AnyOptions): AnyStream => {
   const name = options.name ?? "window of all"
   return Operator.checked(name, self, () =>
@@ -248,13 +316,30 @@ export interface CountOptions {
 /**
  * Runs of `size` records of each key, in order of event time and then of the values aggregated. `start` and `end` are
  * the times of a window's first and last records.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Stream, Window } from "effect-dataflow"
+ *
+ * const means = Stream.fromIterable([{ at: 1, value: 2 }, { at: 2, value: 4 }, { at: 3, value: 9 }]).pipe(
+ *   Window.count(2, { time: "at", partial: false, aggregate: { mean: Aggregate.mean("value") } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(means))) // => [ { start: 1, end: 2, mean: 3 } ]
+ * ```
  */
 export const count: {
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
     size: number,
     options: Options<NoInfer<A>, K, G> & CountOptions
   ): <E, R>(self: Stream<A, E, R>) => Stream<Row<A, K, G>, E, R>
-  <A, E, R, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+  <
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    G extends Aggregate.Fields<A> = Aggregate.Fields<A>,
+    const K extends Key.Key<A> = Key.Key<A>
+  >(
     self: Stream<A, E, R>,
     size: number,
     options: Options<NoInfer<A>, K, G> & CountOptions

@@ -1,6 +1,19 @@
 /**
  * Little-endian writing and bounds-checked reading of bytes, for container codecs. A `Reader` never trusts a length:
  * it compares it with what is left before anything is allocated, and throws `DecodeError`.
+ *
+ * @example
+ * ```ts
+ * import { Wire } from "effect-dataflow"
+ *
+ * const writer = new Wire.Writer()
+ * writer.u32(7)
+ * writer.string("seven")
+ * const reader = new Wire.Reader(writer.written())
+ * console.log(reader.u32(), reader.string(), reader.remaining) // => 7 seven 0
+ * ```
+ *
+ * @module
  */
 import { DecodeError } from "./DataflowError.ts"
 import { decodeTextAt, encodeText } from "./internal/value/text.ts"

@@ -4,8 +4,15 @@
  *
  * @example
  * ```ts
- * await Stream.runCollect(stream).pipe(Effect.provide(Worker.layerFibers(4)), Effect.runPromise)
+ * import { Effect, Schema } from "effect"
+ * import { Stream, Worker } from "effect-dataflow"
+ *
+ * const count = Stream.count(Stream.fromIterable([1, 2, 3], { schema: Schema.Int }))
+ * console.log(await Stream.runCollect(count).pipe(Effect.provide(Worker.layerFibers(4)), Effect.runPromise))
+ * // => [ 3 ]
  * ```
+ *
+ * @module
  */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
@@ -36,7 +43,7 @@ export const layerTransport = <E, R>(
   Layer.effect(CurrentWorkers, Effect.flatMap(transport, linkedWorkers))
 
 /**
- * Fails a run with a `BudgetError` once its state is estimated at more than this many bytes on any one thread. It counts
+ * Fails a run with a `StateBudgetError` once its state is estimated at more than this many bytes on any one thread. It counts
  * tables, ordered indexes and batches, which hold all the state of built-in operators.
  */
 export const layerStateBudget = (bytes: number): Layer.Layer<never> =>
@@ -52,6 +59,7 @@ export interface Entry {
   readonly [EntryTypeId]: typeof serve
   readonly jobs: ReadonlyArray<Job<never, Description>>
   readonly layer: Layer.Layer<never, unknown>
+  /** The Layers of the containers that its workers know besides arrays and columns. */
   readonly containers: ReadonlyArray<Layer.Layer<never>>
 }
 
@@ -64,7 +72,30 @@ const onThread = {
 type Needs<D> = D extends Dataflow<Inputs, infer O, infer P, infer S> ? ServicesOf<O[keyof O] | P[keyof P] | S[keyof S]>
   : ServicesOf<D>
 
-/** Lists the jobs that other workers may be asked to run. They take their container and batch size from worker 0. */
+/**
+ * Lists the jobs that other workers may be asked to run. Make it the default export of the module that `Threads.layer` or
+ * `Network.layer` is given as `entry`.
+ *
+ * The other workers take their container and batch size from worker 0. A container is code, which cannot cross threads, so
+ * they are told only its name. They know arrays and columns. If worker 0 may run under any other, such as `Arrow.layer` or
+ * one from `Container.layer`, list that Layer in `containers`, or the run fails with a `PeerError`. Listing one does not
+ * choose it, and a container that a stream pins need not be listed.
+ *
+ * @example
+ * ```ts
+ * // jobs.ts
+ * import { Schema } from "effect"
+ * import { Job, Stream, Worker } from "effect-dataflow"
+ * import * as Arrow from "effect-dataflow/Arrow"
+ *
+ * export const countWords = Job.make("countWords", {
+ *   args: Schema.String,
+ *   dataflow: (text) => Stream.count(Stream.fromIterable(text.split(" "), { schema: Schema.String }))
+ * })
+ *
+ * export default Worker.entry({ jobs: [countWords], containers: [Arrow.layer] })
+ * ```
+ */
 export const entry = <const Jobs extends ReadonlyArray<Job<never, Description>>>(
   options:
     & {

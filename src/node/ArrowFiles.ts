@@ -1,4 +1,20 @@
-/** Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`. */
+/**
+ * Arrow IPC files (Feather) and streams, in and out. Needs the optional peer `@uwdata/flechette`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
+ *
+ * const User = Schema.Struct({ id: Schema.Int })
+ * await Effect.runPromise(Stream.runInto(Stream.fromIterable([{ id: 1 }]), ArrowFiles.sink("users.arrow", User)))
+ * const users = Stream.fromSource(ArrowFiles.source("users.arrow", User))
+ * console.log(await Effect.runPromise(Stream.runCollect(users))) // => [ { id: 1 } ]
+ * ```
+ *
+ * @module
+ */
 import type * as Schema from "effect/Schema"
 import { checkChoice, type ColumnOptions, FileError, type SpellingOptions } from "../internal/io/formats/index.ts"
 import type * as Sink from "../Sink.ts"

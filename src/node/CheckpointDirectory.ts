@@ -1,4 +1,8 @@
-/** Checkpoints in a directory, which needs no server. */
+/**
+ * Checkpoints in a directory, which needs no server.
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type * as Layer from "effect/Layer"
 import { resolve } from "node:path"
@@ -92,6 +96,23 @@ export const store = (location: string): Checkpoint.Store => ({
   })
 })
 
-/** `Checkpoint.layer` with a directory as its store. */
+/**
+ * `Checkpoint.layer` with a directory as its store.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Logger, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
+ *
+ * const job = Stream.fromIterable(["once"], { schema: Schema.String }).pipe(
+ *   Stream.inspect((word) => console.log(word)),
+ *   Stream.runDrain,
+ *   Effect.provide([CheckpointDirectory.layer("checkpoints", { every: "5 seconds" }), Logger.layer([])])
+ * )
+ * await Effect.runPromise(job) // => once
+ * await Effect.runPromise(job) // It has finished, so this prints nothing.
+ * ```
+ */
 export const layer = (directory: string, options?: Checkpoint.Options): Layer.Layer<never> =>
   Checkpoint.layer(store(directory), options)

@@ -1,6 +1,8 @@
 /**
  * Runs a job on whichever machines are up. Effect Cluster says which those are and which one leads; data flows over
  * direct links, as under `Network`; and whenever a runner joins or is lost, the job goes on from its last checkpoint.
+ *
+ * @module
  */
 import * as NodeClusterSocket from "@effect/platform-node/NodeClusterSocket"
 import * as MessageStorage from "effect/cluster/MessageStorage"
@@ -114,6 +116,26 @@ const enrol = Effect.fnUntraced(function*(
  * Takes part in a job until it ends. Every runner calls this, and the one that leads runs `program`, which is one
  * `Stream.runInto` or `Stream.runDrain` of a `Job`, once for each attempt. If the job fails, the leader fails with its
  * error and the others with a `PeerError` that quotes it.
+ *
+ * @example
+ * ```ts
+ * import { PgClient } from "@effect/sql-pg"
+ * import { Config, Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Cluster from "effect-dataflow/node/Cluster"
+ * import { countWords } from "./jobs.ts"
+ *
+ * export const program = Effect.gen(function*() {
+ *   yield* Cluster.run(Stream.runDrain(countWords("to be")), {
+ *     name: "words",
+ *     entry: new URL("./jobs.ts", import.meta.url),
+ *     secret: yield* Config.Redacted("SECRET")
+ *   })
+ * }).pipe(
+ *   Effect.provide(Cluster.layer()),
+ *   Effect.provide(PgClient.layerConfig({ url: Config.Redacted("DATABASE_URL") }))
+ * )
+ * ```
  */
 export const run = <E, R>(
   program: Effect.Effect<void, E, R>,

@@ -1,4 +1,8 @@
-/** CSV, NDJSON, JSON and log files. Parquet and Arrow have modules of their own, which need optional peers. */
+/**
+ * CSV, NDJSON, JSON and log files. Parquet and Arrow have modules of their own, which need optional peers.
+ *
+ * @module
+ */
 import type * as Schema from "effect/Schema"
 import {
   type CsvDecodeOptions,
@@ -57,14 +61,42 @@ export const EpochMillis: Schema.Number = Fields.EpochMillis
  */
 export const EpochMicros: Schema.Number = Fields.EpochMicros
 
-/** Reads CSV, finding each field of `schema` by the name of its column. */
+/**
+ * Reads CSV, finding each field of `schema` by the name of its column.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { writeFileSync } from "node:fs"
+ *
+ * writeFileSync("sales.csv", "shop,cents,note\na,5,unread\n")
+ * const sales = Stream.fromSource(Files.csv("sales.csv", Schema.Struct({ shop: Schema.String, cents: Schema.Int })))
+ * console.log(await Effect.runPromise(Stream.runCollect(sales))) // => [ { shop: 'a', cents: 5 } ]
+ * ```
+ */
 export const csv = <A>(
   paths: Paths,
   schema: Schema.Codec<A, unknown>,
   options: CsvOptions = {}
 ): Source.Source<A, FileError> => textSource(paths, schema, options, csvFormat(schema.ast, options))
 
-/** Reads one JSON value from each line. */
+/**
+ * Reads one JSON value from each line.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { writeFileSync } from "node:fs"
+ *
+ * writeFileSync("events.ndjson", `{"at":"2026-01-01T00:00:00Z"}\n`)
+ * const events = Stream.fromSource(Files.ndjson("events.ndjson", Schema.Struct({ at: Schema.Date })))
+ * console.log(await Effect.runPromise(Stream.runCollect(events))) // => [ { at: 2026-01-01T00:00:00.000Z } ]
+ * ```
+ */
 export const ndjson = <A>(
   paths: Paths,
   schema: Schema.Codec<A, unknown>,
@@ -78,14 +110,45 @@ export const json = <A>(
   options: SourceOptions = {}
 ): Source.Source<A, FileError> => textSource(paths, schema, options, jsonFormat(schema.ast, options))
 
-/** Reads a record from each line, finding each field of `schema` by the name of a group in the pattern. */
+/**
+ * Reads a record from each line, finding each field of `schema` by the name of a group in the pattern.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { writeFileSync } from "node:fs"
+ *
+ * writeFileSync("access.log", "GET /home 200\n")
+ * const Hit = Schema.Struct({ path: Schema.String, status: Schema.Int })
+ * const hits = Stream.fromSource(Files.lines("access.log", Hit, { pattern: /^\w+ (?<path>\S+) (?<status>\d+)$/ }))
+ * console.log(await Effect.runPromise(Stream.runCollect(hits))) // => [ { path: '/home', status: 200 } ]
+ * ```
+ */
 export const lines = <A>(
   paths: Paths,
   schema: Schema.Codec<A, unknown>,
   options: LinesOptions
 ): Source.Source<A, FileError> => textSource(paths, schema, options, linesFormat(schema.ast, options))
 
-/** Writes CSV with a header. For every sink, `"-"` is standard output and a path that ends in `.gz` is compressed. */
+/**
+ * Writes CSV with a header. For every sink, `"-"` is standard output and a path that ends in `.gz` is compressed.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Files from "effect-dataflow/node/Files"
+ * import { readFileSync } from "node:fs"
+ *
+ * const User = Schema.Struct({ id: Schema.Int, name: Schema.String })
+ * await Effect.runPromise(Stream.runInto(Stream.fromIterable([{ id: 1, name: "Ada" }]), Files.csvSink("out.csv", User)))
+ * console.log(readFileSync("out.csv", "utf8"))
+ * // => id,name
+ * // => 1,Ada
+ * ```
+ */
 export const csvSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,

@@ -3,6 +3,22 @@
  *
  * A key, a value or a header is plain text if its Schema is of strings, bytes if it is of bytes, and otherwise JSON. One
  * that is missing is `null`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Kafka from "effect-dataflow/node/Kafka"
+ *
+ * const Order = Schema.Struct({ id: Schema.Int, cents: Schema.Int })
+ * export const program = Stream.fromSource(Kafka.source("orders", Order)).pipe(
+ *   Stream.filter((order) => order.cents > 10_000),
+ *   Stream.runInto(Kafka.sink("large-orders", Order, { key: "id" })),
+ *   Effect.provide(Kafka.layer({ brokers: ["localhost:9092"] }))
+ * )
+ * ```
+ *
+ * @module
  */
 import * as Layer from "effect/Layer"
 import * as Schema from "effect/Schema"

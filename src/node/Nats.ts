@@ -1,4 +1,22 @@
-/** A source and a sink for NATS JetStream, whose messages are JSON. Needs `@nats-io/transport-node` and `@nats-io/jetstream`. */
+/**
+ * A source and a sink for NATS JetStream, whose messages are JSON. Needs `@nats-io/transport-node` and `@nats-io/jetstream`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Nats from "effect-dataflow/node/Nats"
+ *
+ * const Order = Schema.Struct({ id: Schema.Int, cents: Schema.Int })
+ * export const program = Stream.fromSource(Nats.source("ORDERS", Order)).pipe(
+ *   Stream.filter((order) => order.cents > 10_000),
+ *   Stream.runInto(Nats.sink("large.orders", Order)),
+ *   Effect.provide(Nats.layer({ servers: "localhost:4222" }))
+ * )
+ * ```
+ *
+ * @module
+ */
 import { connect, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node"
 import * as Context from "effect/Context"
 import type * as Duration from "effect/Duration"

@@ -1,6 +1,8 @@
 /**
  * Runs dataflows on several processes, each with one or more threads, over TCP. Process 0 runs the program under
  * `layer` and every other runs `serve`. `layerLocal` does both on one machine.
+ *
+ * @module
  */
 import * as Config from "effect/Config"
 import * as Deferred from "effect/Deferred"
@@ -33,7 +35,26 @@ export interface LocalOptions extends CommonOptions {
   readonly processes: number
 }
 
-/** Makes this process the leader, process 0. It is ready once every other process has connected. */
+/**
+ * Makes this process the leader, process 0. It is ready once every other process has connected.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Network from "effect-dataflow/node/Network"
+ * import { countWords } from "./jobs.ts"
+ *
+ * const job = Stream.runCollect(countWords("to be"))
+ *
+ * // Every process runs this, each with its own DATAFLOW_PROCESS.
+ * export const program = Effect.gen(function*() {
+ *   const options = { ...yield* Network.config, entry: new URL("./jobs.ts", import.meta.url) }
+ *   if (options.process > 0) return yield* Network.serve(options)
+ *   yield* Effect.log(yield* Effect.provide(job, Network.layer(options)))
+ * })
+ * ```
+ */
 export const layer = (options: Options): Layer.Layer<never, DeploymentError | PeerError> =>
   Worker.layerTransport(Effect.gen(function*() {
     const settings = yield* Check.checked(() => {
@@ -53,7 +74,21 @@ export const serve = (options: Options): Effect.Effect<void, DeploymentError | P
     yield* follow(settings, yield* Deferred.make<never, PeerError>(), configured(settings), constVoid)
   })
 
-/** Makes this process the leader and starts the others as its children, on loopback. They never outlive it. */
+/**
+ * Makes this process the leader and starts the others as its children, on loopback. They never outlive it.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Network from "effect-dataflow/node/Network"
+ * import { countWords } from "./jobs.ts"
+ *
+ * const processes = Network.layerLocal({ processes: 2, threads: 1, entry: new URL("./jobs.ts", import.meta.url) })
+ * console.log(await Stream.runCollect(countWords("to be")).pipe(Effect.provide(processes), Effect.runPromise))
+ * // => [ 2 ]
+ * ```
+ */
 export const layerLocal = (options: LocalOptions): Layer.Layer<never, DeploymentError | PeerError> =>
   Worker.layerTransport(Effect.flatMap(
     Check.checked((): Settings => {

@@ -1,4 +1,20 @@
-/** Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`. */
+/**
+ * Parquet files, in and out. Needs the optional peers `hyparquet` and `hyparquet-compressors`, and to write, `hyparquet-writer`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Parquet from "effect-dataflow/node/Parquet"
+ *
+ * const User = Schema.Struct({ id: Schema.Int })
+ * await Effect.runPromise(Stream.runInto(Stream.fromIterable([{ id: 1 }]), Parquet.sink("users.parquet", User)))
+ * const users = Stream.fromSource(Parquet.source("users.parquet", User))
+ * console.log(await Effect.runPromise(Stream.runCollect(users))) // => [ { id: 1 } ]
+ * ```
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import { type ColumnOptions, FileError, type SpellingOptions } from "../internal/io/formats/index.ts"

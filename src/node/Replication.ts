@@ -1,4 +1,8 @@
-/** PostgreSQL's tables as collections, which logical replication keeps up to date. Needs `pg`. */
+/**
+ * PostgreSQL's tables as collections, which logical replication keeps up to date. Needs `pg`.
+ *
+ * @module
+ */
 import * as Context from "effect/Context"
 import * as Effect from "effect/Effect"
 import * as Layer from "effect/Layer"
@@ -50,7 +54,16 @@ export interface Options {
  *
  * @example
  * ```ts
- * const { customers, orders } = Replication.tables("revenue", { customers: Customer, orders: Order })
+ * import { Effect, Schema } from "effect"
+ * import { Aggregate, Collection, Stream } from "effect-dataflow"
+ * import * as Replication from "effect-dataflow/node/Replication"
+ *
+ * const { orders } = Replication.tables("revenue", { orders: Schema.Struct({ id: Schema.Int, cents: Schema.Int }) })
+ * export const program = orders.pipe(
+ *   Collection.aggregate({ aggregate: { cents: Aggregate.sum("cents") } }),
+ *   Stream.runForEach(([total, diff]) => Effect.log(diff > 0 ? "now" : "was", total)),
+ *   Effect.provide(Replication.layer({ host: "localhost", database: "shop", username: "shop" }))
+ * )
  * ```
  */
 export const tables = <const T extends Tables>(name: string, tables: T, options: Options = {}): Collections<T> => {

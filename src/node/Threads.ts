@@ -1,4 +1,8 @@
-/** Runs dataflows on several threads of one process, which exchange bytes through shared memory. */
+/**
+ * Runs dataflows on several threads of one process, which exchange bytes through shared memory.
+ *
+ * @module
+ */
 import * as Deferred from "effect/Deferred"
 import type * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
@@ -28,7 +32,20 @@ export interface Options {
 /**
  * Makes the calling thread worker 0 and starts a thread for each other worker. The threads serve every job that runs
  * under the Layer, and are gone once it is released. Worker 0 begins while they load. One that cannot load fails the
- * runs under the Layer, or the release of a Layer that has run nothing.
+ * runs under the Layer, or the release of a Layer that has run nothing. `Worker.entry` has the example's `jobs.ts`.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Arrow from "effect-dataflow/Arrow"
+ * import * as Threads from "effect-dataflow/node/Threads"
+ * import { countWords } from "./jobs.ts"
+ *
+ * const threads = Threads.layer({ workers: 2, entry: new URL("./jobs.ts", import.meta.url) })
+ * const counts = Stream.runCollect(countWords("to be")).pipe(Effect.provide([threads, Arrow.layer]))
+ * console.log(await Effect.runPromise(counts)) // => [ 2 ]
+ * ```
  */
 export const layer = (options: Options): Layer.Layer<never, DeploymentError | PeerError> =>
   Layer.effect(

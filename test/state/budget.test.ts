@@ -26,7 +26,7 @@ describe("a budget", () => {
       Stream.concat(Stream.drain(counts("few", "a")), Stream.drain(counts("many", "key"))),
       workers
     )
-    expect(error).toMatchObject({ _tag: "OperatorError", cause: { _tag: "BudgetError", budget: 2e6 } })
+    expect(error).toMatchObject({ _tag: "OperatorError", cause: { _tag: "StateBudgetError", budget: 2e6 } })
     expect(String(error)).toMatch(
       /budget of 2 MB; the largest are "[^"]*" of "many[^"]*" \(\d{4,5} entries, [\d.]+ MB\).* of "few/
     )

@@ -1,6 +1,6 @@
 /** Fails a run whose state has outgrown its budget. Workers on one thread share a heap, and so they share the budget. */
 import * as Context from "effect/Context"
-import { BudgetError } from "../../DataflowError.ts"
+import { StateBudgetError } from "../../DataflowError.ts"
 import type { Plan } from "../engine/graph/index.ts"
 import type { Instance } from "../engine/runtime/index.ts"
 import { cached } from "../value/index.ts"
@@ -28,7 +28,7 @@ const fail = (instance: Instance, budget: number, workers: Iterable<Instance>): 
   ).sort((a, b) => b.bytes - a.bytes).filter(({ bytes }) => bytes > 0).slice(0, mostNamed)
   if (states.length === 0) return
   instance.attempt(states[0].slot, () => {
-    throw new BudgetError({
+    throw new StateBudgetError({
       budget,
       largest: states.map(({ bytes, entries, operator, state }) => ({ operator, state, entries, bytes }))
     })

@@ -47,7 +47,19 @@ export const builderLaws = <A, C>(
   options?: LawOptions<A>
 ): Effect.Effect<void, LawError> => checkLaws(schema, kind, options ?? {}, ofBuilders)
 
-/** Checks the builder's laws, and those of every other capability that the container type has. */
+/**
+ * Checks the builder's laws, and those of every other capability that the container type has.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Container } from "effect-dataflow"
+ * import * as Testing from "effect-dataflow/Testing"
+ *
+ * const check = Testing.containerLaws(Schema.String, Container.columnar, { runs: 4 })
+ * console.log(await Effect.runPromise(Effect.isSuccess(check))) // => true
+ * ```
+ */
 export const containerLaws = <A, C>(
   schema: Schema.Schema<A>,
   kind: Kind<A, C>,

@@ -114,6 +114,16 @@ const checkDataflow = <A, B, E, R>(
  * Checks that each time has the same records, in any order, whatever the container, the number of workers, the batch
  * boundaries and the schedule. The reference is one worker with arrays, given the input in order of time. Every
  * batch that has a Schema goes through its codec, and its records are frozen, so a closure that changes one fails.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Testing from "effect-dataflow/Testing"
+ *
+ * const check = Testing.sameEverywhere(Schema.Int, (numbers) => Stream.distinct(numbers), { runs: 10 })
+ * console.log(await Effect.runPromise(Effect.isSuccess(check))) // => true
+ * ```
  */
 export const sameEverywhere = <A, B, E, R>(
   schema: Schema.Schema<A>,
@@ -129,6 +139,21 @@ export const sameEverywhere = <A, B, E, R>(
 /**
  * Checks that each time has the records that `model` gives, in any order, whatever the container, the number of
  * workers, the batch boundaries and the schedule. The model is given each time that has records, earliest first.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Testing from "effect-dataflow/Testing"
+ *
+ * const check = Testing.agreesWith(
+ *   Schema.Int,
+ *   (numbers) => Stream.count(numbers),
+ *   (epochs) => epochs.map(({ records, time }) => ({ time, records: [records.length] })),
+ *   { runs: 10 }
+ * )
+ * console.log(await Effect.runPromise(Effect.isSuccess(check))) // => true
+ * ```
  */
 export const agreesWith = <A, B, E, R>(
   schema: Schema.Schema<A>,

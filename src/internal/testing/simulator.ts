@@ -191,7 +191,19 @@ export const simulateWith = <A, E, R>(
       })
   )
 
-/** Runs a program, in a scope of its own, under `layerSimulator`. Any hang or violation is a `SimulationError`. */
+/**
+ * Runs a program, in a scope of its own, under `layerSimulator`. Any hang or violation is a `SimulationError`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Stream } from "effect-dataflow"
+ * import * as Testing from "effect-dataflow/Testing"
+ *
+ * const program = Stream.runCollect(Stream.count(Stream.fromIterable([1, 2, 3], { schema: Schema.Int })))
+ * console.log(await Effect.runPromise(Testing.simulate(program, { seed: 42, workers: 3 }))) // => [ 3 ]
+ * ```
+ */
 export const simulate: {
   (
     options: SimulatorOptions

@@ -13,7 +13,7 @@ export {
   recordMaker,
   sharingCode
 } from "./codegen.ts"
-export type { CommonFields, Known } from "./commonFields.ts"
+export type { CommonFields, Known, Unseen } from "./commonFields.ts"
 export { concat } from "./concat.ts"
 export { readBigInt, readData, writeBigInt, writeData } from "./data.ts"
 export { describeShape, identityOf } from "./describe.ts"
@@ -34,6 +34,7 @@ export {
 export { hasherOf } from "./hasher.ts"
 export { KeyIndex } from "./keyIndex.ts"
 export { keysMeet, type Meeting } from "./meet.ts"
+export type { Mutable } from "./mutable.ts"
 export { hashesAlike } from "./opaque.ts"
 export {
   type Comparer,

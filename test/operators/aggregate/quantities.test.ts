@@ -143,7 +143,7 @@ it("adds up what options hold, and chooses among them as they are", () => {
   const bottom = of(schema, Aggregate.bottom(3, { by: "v", value: "v" }), values)
   const total = of(Schema.Option(Schema.BigDecimal), Aggregate.sum("v"), [Option.none()])
   const mean = of(Schema.Duration, Aggregate.mean("v"), [Duration.nanos(1n), Duration.nanos(2n)])
-  expectTypeOf([least, last]).toEqualTypeOf<Array<Option.Option<DateTime.Utc> | null>>()
+  expectTypeOf([least, last]).toEqualTypeOf<Array<Option.Option<DateTime.Utc>>>()
   expectTypeOf(bottom).toEqualTypeOf<ReadonlyArray<Option.Option<DateTime.Utc>>>()
   expectTypeOf(total).toEqualTypeOf<BigDecimal.BigDecimal | null>()
   expectTypeOf(mean).toEqualTypeOf<Duration.Duration>()

@@ -3,7 +3,7 @@ import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
 import * as Value from "../../../Value.ts"
-import type { Change, EventOptions, View } from "../../../View.ts"
+import type { Change, ServerSentEventsOptions, View } from "../../../View.ts"
 import { Outlet } from "../outlet.ts"
 import { LiveView } from "./live.ts"
 
@@ -39,7 +39,7 @@ const formatOf = (schema: Schema.Schema<unknown>, suffix: string): Format => {
 
 export const serverSentEvents = <A, E, K>(
   view: View<A, number, E, K>,
-  { heartbeat = "15 seconds", key, lastEventId = "" }: EventOptions<K> = {}
+  { heartbeat = "15 seconds", key, lastEventId = "" }: ServerSentEventsOptions<K> = {}
 ): EffectStream.Stream<Uint8Array, E> =>
   EffectStream.unwrap(Effect.sync(() => {
     const output = view instanceof LiveView ? view.output : view

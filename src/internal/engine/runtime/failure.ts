@@ -1,7 +1,14 @@
 /** Failures as plain data, so that the leader can fail with what happened on another thread. */
 import * as Cause from "effect/Cause"
 import * as Schema from "effect/Schema"
-import { DecodeError, GraphError, OperatorError, PeerError, ValueError } from "../../../DataflowError.ts"
+import {
+  DecodeError,
+  GraphError,
+  OperatorError,
+  PeerError,
+  StateBudgetError,
+  ValueError
+} from "../../../DataflowError.ts"
 import * as Wire from "../../../Wire.ts"
 import { BudgetError } from "../../container/index.ts"
 import { codecOf, readData, writeData } from "../../value/index.ts"
@@ -11,7 +18,7 @@ const maxDepth = 8
 
 /** Classes whose instances come back as themselves without a Schema, by tag. Other modules add theirs. */
 export const revivable: Map<string, new(fields: never) => Error> = new Map(
-  Object.entries({ GraphError, OperatorError, ValueError, DecodeError, PeerError, BudgetError })
+  Object.entries({ GraphError, OperatorError, ValueError, DecodeError, PeerError, BudgetError, StateBudgetError })
 )
 
 const builtIn: ReadonlyArray<ErrorConstructor> = [TypeError, RangeError, SyntaxError, ReferenceError, URIError]

@@ -28,11 +28,13 @@ export interface Ranking {
   readonly rankOrder: Comparer
   /** Breaks ties. */
   readonly valueOrder: Comparer
+  /** Whether a rank leaves its record out. By default, any that is absent does. */
+  readonly skips?: ((rank: unknown) => boolean) | undefined
 }
 
 /** The values of the first few records by rank, from columns of ranks and of values. */
 export const ranked = <B>(
-  { limit, rank: ranks, rankOrder, value: values, valueOrder }: Ranking,
+  { limit, rank: ranks, rankOrder, skips = ranks.isAbsent, value: values, valueOrder }: Ranking,
   finish: (values: Array<unknown>) => B
 ): Fold<Array<Ranked>, B, ReadonlyArray<Ranked>> => {
   const precedes = (rank: unknown, value: unknown, other: Ranked): boolean =>
@@ -45,7 +47,7 @@ export const ranked = <B>(
   }
 
   const offer = (best: Array<Ranked>, rank: unknown, value: unknown): void => {
-    if (ranks.isAbsent(rank) || values.isAbsent(value)) return
+    if (values.isAbsent(value)) return
     if (best.length === limit) {
       if (!precedes(ranks.held(rank), value, best[limit - 1])) return
       best.pop()
@@ -56,6 +58,7 @@ export const ranked = <B>(
   return {
     initial: () => [],
     add: (best, batch, i, weight) => {
+      if (skips(batch[0][i])) return best
       for (let copies = Math.min(weight, limit); copies > 0; copies--) offer(best, batch[0][i], batch[1][i])
       return best
     },

@@ -24,6 +24,7 @@ export type KeyFields<A, K> = IsOmitted<K> extends true ? unknown
 export interface AggregateOptions<A, K, G> extends Named {
   /** Without a key, each time has one group. */
   readonly key?: K
+  /** The aggregates, by the names that their results get in each row. */
   readonly aggregate: G & Aggregate.Fields<A>
 }
 
@@ -72,11 +73,11 @@ export const count = <A, E, R, T>(self: Stream<A, E, R, T>): Stream<number, E, R
   })
 
 /** A fold, and the Schema of its state. */
-export interface AccumulateOptions<A, S> extends Named {
+export interface AccumulateOptions<A, S, Given = S> extends Named {
   readonly schema: Schema.Schema<S>
   readonly initial: () => NoInfer<S>
   /** It may change the state and return it. */
-  readonly add: (state: NoInfer<S>, record: A) => NoInfer<S>
+  readonly add: (state: NoInfer<Given>, record: A) => NoInfer<S>
 }
 
 export const accumulate = (self: AnyStream, options: AccumulateOptions<unknown, unknown>): AnyStream =>

@@ -126,6 +126,18 @@ export const top = (limit: number, rank: Operand, value: Operand, greatest: bool
   )
 }
 
+/** A record whose rank is `Option.none` comes after all that have one, so a rank in an `Option` never gives `null`. */
+const withUnranked = (ranking: folds.Ranking): folds.Ranking => {
+  const { rank: { column, isAbsent, kinds, wrapped }, rankOrder } = ranking
+  // A collection takes a function's values out of their `Option`s if they have no Schema, so `none` is then `null`.
+  if (!wrapped && (column.field === undefined || !kinds.some(isUnknown))) return ranking
+  return {
+    ...ranking,
+    skips: (rank) => rank === null || rank === undefined,
+    rankOrder: (a, b) => isAbsent(a) ? isAbsent(b) ? 0 : 1 : isAbsent(b) ? -1 : rankOrder(a, b)
+  }
+}
+
 export const end = (rank: Operand, value: Operand, records: Records<unknown>, last: boolean): AnyPlan =>
   folding(
     [rank.column, value.column],
@@ -134,7 +146,7 @@ export const end = (rank: Operand, value: Operand, records: Records<unknown>, la
       partial: rankedPairs(rank, value)
     },
     folds.ranked(
-      { ...ranking(rank, value, 1, last), valueOrder: orderBy(value, exactOrderOf, last) },
+      { ...withUnranked(ranking(rank, value, 1, last)), valueOrder: orderBy(value, exactOrderOf, last) },
       (values) => values[0] ?? value.none
     )
   )

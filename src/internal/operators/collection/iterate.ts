@@ -64,7 +64,21 @@ const solve = (seeds: Variables, body: AnyBody, { name = "iterate", rounds = Inf
   return Object.fromEntries(names.map((variable) => [variable, leave(variable)]))
 }
 
-/** Applies `body` to the seed, then to its own result, until that no longer changes. Loops nest to any depth. */
+/**
+ * Applies `body` to the seed, then to its own result, until that no longer changes. Loops nest to any depth.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Collection, Stream } from "effect-dataflow"
+ *
+ * const halves = Collection.fromIterable([4]).pipe(
+ *   Collection.iterate((found) => Collection.distinct(Collection.concat(found, Collection.map(found, (n) => n >> 1)))),
+ *   Collection.insertions
+ * )
+ * console.log((await Effect.runPromise(Stream.runCollect(halves))).sort((a, b) => a - b)) // => [ 0, 1, 2, 4 ]
+ * ```
+ */
 export const iterate: {
   <A, E, R, T, E2, R2>(
     body: (

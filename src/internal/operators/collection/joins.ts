@@ -182,6 +182,20 @@ const orNull = (schema: AnySchema, nullable: boolean): AnySchema =>
 /**
  * Each pair of records with equal keys, with the product of their counts. As in SQL, a key that is `null`,
  * `undefined` or `Option.none` matches nothing, and nor does a list of fields of which one is.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Collection, Stream } from "effect-dataflow"
+ *
+ * const users = Collection.fromIterable([{ id: 1, name: "ada" }])
+ * const orders = Collection.fromIterable([{ user: 1, item: "tea" }])
+ * const bought = Collection.join(users, orders, {
+ *   on: { left: "id", right: "user" },
+ *   select: (user, order) => `${user.name}: ${order.item}`
+ * })
+ * console.log(await Effect.runPromise(Stream.runCollect(bought))) // => [ [ 'ada: tea', 1 ] ]
+ * ```
  */
 export const join: {
   <A, B, E2, R2, T, K extends Kind = "inner", C = Simplify<Pair<A, B, K>>>(

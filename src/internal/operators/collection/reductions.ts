@@ -6,6 +6,7 @@ import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Key from "../../../Key.ts"
 import * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
+import type { Unseen } from "../../value/index.ts"
 import type { AggregateOptions, KeyFields } from "../aggregate/index.ts"
 import type { MapOptions, Named } from "../record/index.ts"
 import { aggregate as aggregateBy, type Aggregating } from "./aggregate.ts"
@@ -90,22 +91,42 @@ export interface KeepEmptyOptions<A, G> extends Named {
   readonly keepEmpty: true
 }
 
-/** One row for each key that has records: the key's fields and the aggregates' results. */
+/**
+ * One row for each key that has records: the key's fields and the aggregates' results.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Aggregate, Collection, Stream } from "effect-dataflow"
+ *
+ * const totals = Collection.fromIterable([{ shop: "a", cents: 5 }, { shop: "a", cents: 7 }]).pipe(
+ *   Collection.aggregate({ key: "shop", aggregate: { cents: Aggregate.sum("cents") } })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(totals))) // => [ [ { shop: 'a', cents: 12 }, 1 ] ]
+ * ```
+ */
 export const aggregate: {
   <A, G extends Aggregate.Fields<A>>(
     options: KeepEmptyOptions<NoInfer<A>, G>
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<Aggregate.ResultsOrEmpty<G>>, E, R, T>
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<Aggregate.ResultsOrEmpty<G, A>>, E, R, T>
   <A, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
     options: AggregateOptions<NoInfer<A>, K, G> & { readonly keepEmpty?: false | undefined }
-  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
-  <A, E, R, T, G extends Aggregate.Fields<A>>(
+  ): <E, R, T>(self: Collection<A, E, R, T>) => Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G, A>>, E, R, T>
+  <A = Unseen, E = unknown, R = unknown, T = unknown, G extends Aggregate.Fields<A> = Aggregate.Fields<A>>(
     self: Collection<A, E, R, T>,
     options: KeepEmptyOptions<NoInfer<A>, G>
-  ): Collection<Simplify<Aggregate.ResultsOrEmpty<G>>, E, R, T>
-  <A, E, R, T, G extends Aggregate.Fields<A>, const K extends Key.Key<A>>(
+  ): Collection<Simplify<Aggregate.ResultsOrEmpty<G, A>>, E, R, T>
+  <
+    A = Unseen,
+    E = unknown,
+    R = unknown,
+    T = unknown,
+    G extends Aggregate.Fields<A> = Aggregate.Fields<A>,
+    const K extends Key.Key<A> = Key.Key<A>
+  >(
     self: Collection<A, E, R, T>,
     options: AggregateOptions<NoInfer<A>, K, G> & { readonly keepEmpty?: false | undefined }
-  ): Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G>>, E, R, T>
+  ): Collection<Simplify<KeyFields<A, K> & Aggregate.Results<G, A>>, E, R, T>
 } = dual(
   2,
   (self: AnyCollection, options: Aggregating & Named): AnyCollection =>
@@ -125,12 +146,25 @@ export interface TopKOptions<A> extends Named {
   readonly limit: number
 }
 
-/** A page of each key's records, least first unless `descending`. */
+/**
+ * A page of each key's records, least first unless `descending`.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Collection, Stream } from "effect-dataflow"
+ *
+ * const leader = Collection.fromIterable([{ name: "ada", score: 7 }, { name: "bo", score: 9 }]).pipe(
+ *   Collection.topK({ by: "score", descending: true, limit: 1 })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(leader))) // => [ [ { name: 'bo', score: 9 }, 1 ] ]
+ * ```
+ */
 export const topK: {
   <A>(
     options: TopKOptions<NoInfer<A>>
   ): <E, R, T, C = unknown>(self: Collection<A, E, R, T, C>) => Collection<A, E, R, T, C>
-  <A, E, R, T, C = unknown>(
+  <A = Unseen, E = unknown, R = unknown, T = unknown, C = unknown>(
     self: Collection<A, E, R, T, C>,
     options: TopKOptions<NoInfer<A>>
   ): Collection<A, E, R, T, C>
@@ -146,7 +180,20 @@ export interface ReduceOptions<A, K, B> extends MapOptions<B> {
   readonly reduce: (key: K, records: ReadonlyArray<Update<A>>) => Iterable<Update<B>>
 }
 
-/** Any function of each key's records. It is called again, with all of them, whenever one changes. */
+/**
+ * Any function of each key's records. It is called again, with all of them, whenever one changes.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Collection, Stream } from "effect-dataflow"
+ *
+ * const rosters = Collection.fromIterable([{ team: 1, name: "bo" }, { team: 1, name: "ada" }]).pipe(
+ *   Collection.reduce({ key: "team", reduce: (_team, members) => [[members.map(([{ name }]) => name).join(), 1]] })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(rosters))) // => [ [ 'ada,bo', 1 ] ]
+ * ```
+ */
 export const reduce: {
   <A, const K extends Key.Key<A>, B>(
     options: { readonly key: K } & ReduceOptions<NoInfer<A>, Key.Of<NoInfer<A>, K>, B>
@@ -154,7 +201,7 @@ export const reduce: {
   <A, K, B>(
     options: ReduceOptions<NoInfer<A>, NoInfer<K>, B>
   ): <E, R, T>(self: Arrangement<A, K, E, R, T>) => Collection<B, E, R, T>
-  <A, E, R, T, const K extends Key.Key<A>, B>(
+  <A = Unseen, E = unknown, R = unknown, T = unknown, const K extends Key.Key<A> = Key.Key<A>, B = unknown>(
     self: Collection<A, E, R, T>,
     options: { readonly key: K } & ReduceOptions<NoInfer<A>, Key.Of<NoInfer<A>, K>, B>
   ): Collection<B, E, R, T>

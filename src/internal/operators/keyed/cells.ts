@@ -1,5 +1,6 @@
 /** Calls the user's functions with a key's state and timers, and puts back what they leave. */
 import type * as Operator from "../../../Operator.ts"
+import type { Mutable } from "../../value/index.ts"
 import { type Emit, eventTimeOf, type Instant, type KeyedRecord } from "../record/index.ts"
 import type { KeyedLogic } from "./inOrder.ts"
 import { type KeyedStates, statesTable } from "./states.ts"
@@ -10,7 +11,10 @@ export interface Cell<K, S, B> {
   readonly key: K
   /** The event time of the record or the timer, in milliseconds. */
   readonly time: number
-  state: S
+  /** Assign to it, or change it in place: its fields, and its own arrays, maps and sets. */
+  get state(): Mutable<S>
+  set state(state: S)
+  /** Sends a result. */
   emit(record: B): void
   /** Asks for `onTimer` at an event time, once however often it is set. A time that has come fires after this record. */
   setTimer(time: Instant): void

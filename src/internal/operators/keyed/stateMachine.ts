@@ -12,11 +12,11 @@ import { byTime, finishes, type MapOptions, ownTimeOf, type UnaryPorts, type Wor
 import { type StateOptions, statesTable } from "./states.ts"
 
 /** A state for each key, and how a record changes it. */
-export interface StateMachineOptions<A, K, S, B, Old = never> extends MapOptions<B>, StateOptions<S, Old> {
+export interface StateMachineOptions<A, K, S, B, Old = never, Given = S> extends MapOptions<B>, StateOptions<S, Old> {
   readonly key: K
   readonly initial: (key: Key.Of<A, K>) => NoInfer<S>
-  /** Gives the key's next state, or `undefined` to forget the key, and the records to send. */
-  readonly step: (state: NoInfer<S>, record: A) => readonly [state: NoInfer<S> | undefined, records: Iterable<B>]
+  /** Gives the key's next state, or `undefined` to forget the key, and the records to send. It may change the state and give that. */
+  readonly step: (state: NoInfer<Given>, record: A) => readonly [state: NoInfer<S> | undefined, records: Iterable<B>]
   /**
    * Orders the records of one time, which then wait until it is complete. Without it they are taken as they arrive,
    * which keeps only each worker's own order.

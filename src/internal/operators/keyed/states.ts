@@ -5,6 +5,7 @@ import { describeValue } from "../../value/index.ts"
 
 /** A state for each key, and how a run resumes with the states that an earlier version of the program stored. */
 export interface StateOptions<S, Old = never> {
+  /** The Schema of states, by which they are stored. */
   readonly state: Schema.Schema<S>
   /**
    * Reads states that were stored with another Schema. Safe changes, such as a new optional field, need none. For several

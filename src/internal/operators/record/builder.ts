@@ -71,7 +71,23 @@ const describe = (
 /** The format of records that have no Schema, for giving an output its type. */
 export const records = <A>(): Format<A> => ({})
 
-/** An operator with no input. It sends for as long as it holds a capability from `output.initial`. */
+/**
+ * An operator with no input. It sends for as long as it holds a capability from `output.initial`.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Operator, Stream } from "effect-dataflow"
+ *
+ * const workers = Operator.source({ name: "workers", output: { schema: Schema.Int } }, ({ context, output }) => {
+ *   const capability = output.initial()
+ *   output.session(capability).give(context.worker)
+ *   capability.drop()
+ *   return () => {}
+ * })
+ * console.log(await Effect.runPromise(Stream.runCollect(workers))) // => [ 0 ]
+ * ```
+ */
 export const source = <A, C = unknown, T = number, E = never, R = never>(
   options: Options & { readonly output: OutputFormat<A, C>; readonly timestamp?: Timestamp.Timestamp<T> | undefined },
   build: (ports: { readonly output: Output<A, T, C>; readonly context: Context<T> }) => Built<E, R>
@@ -93,7 +109,28 @@ export interface UnaryPorts<A, C, B, D, T> {
   readonly context: Context<T>
 }
 
-/** An operator with one input and one output. `build` is called once on each worker. */
+/**
+ * An operator with one input and one output. `build` is called once on each worker.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Exchange, Operator, Stream } from "effect-dataflow"
+ *
+ * const sorted = Operator.unary(
+ *   Stream.fromIterable([3, 1, 2], { schema: Schema.Int }),
+ *   { name: "sort", contract: Exchange.gather, output: { schema: Schema.Int } },
+ *   ({ context, input, output }) => {
+ *     const pending = Operator.notificator(context, [input], output, (): Array<number> => [])
+ *     return () => {
+ *       input.forEach((message) => pending.at(message).push(...message.records))
+ *       pending.forEach((capability, numbers) => output.session(capability).giveAll(numbers.sort((a, b) => a - b)))
+ *     }
+ *   }
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(sorted))) // => [ 1, 2, 3 ]
+ * ```
+ */
 export const unary: {
   <A, C, T, B, D = unknown, E2 = never, R2 = never>(
     options: UnaryOptions<A, C, B, D>,
@@ -141,7 +178,20 @@ export const binary = <A1, E1, R1, C1, A2, E2, R2, C2, T, B, D = unknown, E = ne
     ({ context, inputs, outputs }) => build({ left: inputs[0], right: inputs[1], output: outputs[0], context } as never)
   ))
 
-/** An operator that only reads. The stream that it gives has no records: run it to run the operator. */
+/**
+ * An operator that only reads. The stream that it gives has no records: run it to run the operator.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Operator, Stream } from "effect-dataflow"
+ *
+ * const printed = Operator.sink(Stream.fromIterable([1, 2]), { name: "print" }, ({ input }) => () => {
+ *   input.forEach(({ records, time }) => console.log(time, records))
+ * })
+ * await Effect.runPromise(Stream.runDrain(printed)) // => 0 [ 1, 2 ]
+ * ```
+ */
 export const sink = <A, E, R, T, C, E2 = never, R2 = never>(
   self: Stream<A, E, R, T, C>,
   options: Options & { readonly contract?: Contract<NoInfer<A>, NoInfer<C>> | undefined },
@@ -157,7 +207,25 @@ type FormatParts<F> = F extends OutputFormat<infer A, infer C> ? { readonly A: A
 /** The times of some inputs, or numbers if there are none. */
 type TimeOf<I> = [keyof I] extends [never] ? number : Parts<I[keyof I]>["T"]
 
-/** An operator with any number of named inputs and outputs. */
+/**
+ * An operator with any number of named inputs and outputs.
+ *
+ * @example
+ * ```ts
+ * import { Effect, Schema } from "effect"
+ * import { Operator, Stream } from "effect-dataflow"
+ *
+ * const ports = { inputs: { numbers: Stream.fromIterable([1, 2, 3]) }, name: "parity" }
+ * const { odd } = Operator.make(
+ *   { ...ports, outputs: { even: { schema: Schema.Int }, odd: { schema: Schema.Int } } },
+ *   ({ inputs, outputs }) => () =>
+ *     inputs.numbers.forEach((message) => {
+ *       for (const n of message.records) outputs[n % 2 === 0 ? "even" : "odd"].session(message).give(n)
+ *     })
+ * )
+ * console.log(await Effect.runPromise(Stream.runCollect(odd))) // => [ 1, 3 ]
+ * ```
+ */
 export const make = <
   I extends Readonly<Record<string, AnyStream>>,
   O extends Readonly<Record<string, OutputFormat<unknown>>>,
