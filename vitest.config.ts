@@ -12,7 +12,14 @@ export default defineConfig({
   },
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/dashboard/**", "test/launched/**", "test/oracle/**", "test/services/**", "test/package/**"],
+    exclude: [
+      "test/dashboard/**",
+      "test/launched/**",
+      "test/oracle/**",
+      "test/reference/**",
+      "test/services/**",
+      "test/package/**"
+    ],
     // Node loads the bundle itself, but for the parts that import a test's entry module, which is TypeScript.
     server: { deps: { external: [/\/build\/test-(?!.*(threads|network|cluster))/i] } },
     env: { TSX_TSCONFIG_PATH: `${library}/tsconfig.json` },
