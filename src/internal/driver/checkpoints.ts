@@ -115,6 +115,12 @@ export const catchUp = Effect.fnUntraced(function*(
 const warnOfNoLast = (name: string, location: string, reason: string): Effect.Effect<void> =>
   Effect.logWarning(`${name} stops without a last checkpoint in ${location}, as ${reason}`)
 
+/** It holds by the real clock too, since a test's Clock stands still while its scope closes. */
+export const timeLimit = (duration: Duration.Duration): Effect.Effect<void> => {
+  const sleep = Effect.sleep(duration)
+  return Effect.raceFirst(sleep, Effect.provideService(sleep, Clock.Clock, Context.get(Context.empty(), Clock.Clock)))
+}
+
 /** Has the fiber that runs the dataflow take one more checkpoint and end, unless it has ended or that takes too long. */
 export const stopWell = (
   { execution: { name }, requests }: Run,
@@ -128,13 +134,7 @@ export const stopWell = (
       Fiber.await(fiber),
       (exit) => exit._tag === "Success" ? undefined : `it failed: ${messageOf(Cause.squash(exit.cause))}`
     )
-    // The limit holds by the real clock too, since a test's Clock stands still while its scope closes.
-    const sleep = Effect.sleep(stopTimeout)
-    const limit = Effect.raceFirst(
-      sleep,
-      Effect.provideService(sleep, Clock.Clock, Context.get(Context.empty(), Clock.Clock))
-    )
-    const late = Effect.as(limit, `it was not stored within ${Duration.format(stopTimeout)}`)
+    const late = Effect.as(timeLimit(stopTimeout), `it was not stored within ${Duration.format(stopTimeout)}`)
     return Effect.flatMap(
       Effect.raceFirst(ended, late),
       (reason) => reason === undefined ? Effect.void : warnOfNoLast(name, location, reason)

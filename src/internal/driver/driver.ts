@@ -1,5 +1,7 @@
 /** The one way in which a dataflow is run, finite or live, with or without checkpoints: by its participants' steps. */
+import * as Cause from "effect/Cause"
 import * as Deferred from "effect/Deferred"
+import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
 import * as Exit from "effect/Exit"
 import * as Fiber from "effect/Fiber"
@@ -7,7 +9,7 @@ import type * as Scope from "effect/Scope"
 import { CheckpointError, GraphError } from "../../DataflowError.ts"
 import { StateBudget, type Store } from "../state/index.ts"
 import { type Checkpointing, CurrentCheckpointing } from "./checkpointing.ts"
-import { catchUp, periodically, release, stopWell, store } from "./checkpoints.ts"
+import { catchUp, periodically, release, stopWell, store, timeLimit } from "./checkpoints.ts"
 import type { Description, Prepared } from "./dataflow.ts"
 import { execute, type Execution } from "./execution.ts"
 import { type Journal, openJournal } from "./journal.ts"
@@ -15,6 +17,7 @@ import { CurrentWatchdog, observe, type Sampler } from "./observe/sampler.ts"
 import { inTurn, type Participant, type Run, type Steps } from "./participant.ts"
 import { participantsOf } from "./participants.ts"
 import { Requests } from "./requests.ts"
+import { warnOfUnkept } from "./sinks.ts"
 import { settingsOf, type WriteSettings } from "./writes.ts"
 
 export interface Started {
@@ -28,6 +31,27 @@ export interface Started {
   readonly checkpoint: Effect.Effect<void, unknown>
 }
 
+const KEEP_TIMEOUT = Duration.seconds(5)
+
+const keeps = (steps: ReadonlyArray<Steps>): boolean => steps.some(({ keep }) => keep !== undefined)
+
+/** Has a run without checkpoints take its `keep` steps before its workers go, unless it has ended or failed. */
+const keepOutput = (
+  { requests }: Run,
+  fiber: Fiber.Fiber<void, unknown>,
+  exit: Exit.Exit<unknown, unknown>
+): Effect.Effect<void> => {
+  if (fiber.pollUnsafe() !== undefined || (exit._tag === "Failure" && !Cause.hasInterruptsOnly(exit.cause))) {
+    return Effect.void
+  }
+  requests.stop("interrupted")
+  const late = warnOfUnkept(`its sinks took over ${Duration.format(KEEP_TIMEOUT)}`)
+  return Effect.flatMap(
+    Effect.raceFirst(Effect.as(Fiber.await(fiber), Effect.void), Effect.as(timeLimit(KEEP_TIMEOUT), late)),
+    (then) => then
+  )
+}
+
 /** `caughtUp` is for a dataflow with handles, which the program is given only then. */
 const runToEnd = Effect.fnUntraced(function*(
   run: Run,
@@ -37,7 +61,10 @@ const runToEnd = Effect.fnUntraced(function*(
 ): Effect.fn.Return<void, unknown> {
   const { execution, requests } = run
   const work = Effect.forEach(steps, (each) => each.work ?? Effect.void, { concurrency: "unbounded", discard: true })
-  if (checkpointing === undefined) yield* work
+  if (checkpointing === undefined && keeps(steps)) {
+    yield* Effect.raceFirst(Effect.andThen(work, Deferred.await(execution.drained)), requests.wanted.await)
+    if (requests.last !== undefined) return yield* Effect.andThen(inTurn(steps, (each) => each.keep), Effect.interrupt)
+  } else if (checkpointing === undefined) yield* work
   else {
     const worked = Deferred.makeUnsafe<void>()
     const steer = Effect.gen(function*() {
@@ -139,6 +166,7 @@ const startUnder = Effect.fnUntraced(function*(
     onEnd: (observer) => void fiber.addObserver(observer),
     checkpoint: Effect.void
   }
+  if (keeps(steps)) yield* Effect.addFinalizer((exit) => keepOutput(run, fiber, exit))
   if (checkpointing === undefined) return started
   fiber.addObserver((exit) => {
     requests.end(exit)

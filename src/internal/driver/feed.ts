@@ -80,7 +80,8 @@ export const feed = Effect.fnUntraced(function*(
     }),
     commit: Effect.gen(function*() {
       yield* timed(() => writer.commit(prepared))
-      yield* flowing.open
+      // A writer that has stopped may have closed its output.
+      if (!stops) yield* flowing.open
     }),
     finish: timed(() => writer.finish)
   }

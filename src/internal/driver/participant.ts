@@ -59,6 +59,8 @@ export interface Steps {
   readonly prepare?: Effect.Effect<Partial<ManifestEntries>, unknown>
   /** The manifest is stored: publishes what was prepared, and lets go of what only earlier checkpoints needed. */
   readonly commit?: Effect.Effect<void, unknown>
+  /** A run without checkpoints is being interrupted, and its workers are still there: publishes what it can. */
+  readonly keep?: Effect.Effect<void, unknown> | undefined
   /** After the last commit, and again whenever a run that has finished is started. */
   readonly finish?: Effect.Effect<void, unknown>
 }

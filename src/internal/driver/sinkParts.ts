@@ -63,10 +63,10 @@ export class SinkParts {
     })
   }
 
-  /** Opens this worker's parts, and repeats their commits of the checkpoint that the run resumes from. */
+  /** Opens this worker's parts, and repeats their commits of the checkpoint that the run resumes from. True if any has a `stop`. */
   open(
     { endless, epoch, from, parts }: Extract<Question, { readonly _tag: "OpenSink" }>
-  ): Effect.Effect<void, unknown> {
+  ): Effect.Effect<boolean, unknown> {
     const { context, outlet, sink } = this
     const checkpointed = this.checkpointed = epoch !== undefined
     return Effect.gen({ self: this }, function*() {
@@ -80,6 +80,7 @@ export class SinkParts {
       }
       this.feed = yield* feed(outlet, together(writers))
       yield* context.fork(this.feed.work)
+      return writers.some(({ stop }) => stop !== undefined)
     }).pipe(Effect.provideContext(this.services))
   }
 

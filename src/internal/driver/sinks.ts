@@ -95,6 +95,9 @@ const statesOf = (end: SinkEnd, journal: Journal | undefined): Effect.Effect<Arr
   return attempt(location, "Mismatch", subjectOf(end.sink), () => savedOf(end, latest).map(read))
 }
 
+export const warnOfUnkept = (error: unknown): Effect.Effect<void> =>
+  Effect.logWarning(`an interrupted run could not keep its output: ${messageOf(error)}`)
+
 /** Without checkpoints an interrupted run takes no last one, so a writer that wants to hear of a stop is told here. */
 const stopOnInterrupt = (
   { ended }: Execution,
@@ -108,7 +111,7 @@ const stopOnInterrupt = (
       yield* writer.stop
       yield* writer.commit(yield* writer.prepare)
     },
-    Effect.catch((error) => Effect.logWarning(`an interrupted run could not keep its output: ${messageOf(error)}`))
+    Effect.catch(warnOfUnkept)
   ))
 
 /** A sink on worker 0. Opening it repeats the commit of the checkpoint that the run resumes from. */
@@ -146,7 +149,10 @@ const gathered = (
   }
 }
 
-const stepsOfParts = (execution: Execution, { name, sink }: SinkEnd): Steps => {
+const stepsOfParts = (
+  execution: Execution,
+  { name, sink }: SinkEnd
+): Required<Pick<Steps, "cut" | "stop" | "prepare" | "commit" | "finish">> => {
   const ask = (step: "lastCut" | "prepare" | "commit" | "finish") =>
     execution.askAll(() => ({ _tag: "SinkStep", sink: name, step }))
   return {
@@ -170,8 +176,11 @@ const parted = (end: SinkEnd, endless: boolean | undefined): Participant => ({
     const from = (yield* statesOf(end, journal))
       .map((state, part) => ({ part, state: labelled(name, sink.state, state).bytes }))
     const parts = Math.max(from.length, execution.peers)
-    yield* execution.askAll(() => ({ _tag: "OpenSink", sink: name, parts, from, endless, epoch: journal?.epoch }))
-    return stepsOfParts(execution, end)
+    const question = { _tag: "OpenSink", sink: name, parts, from, endless, epoch: journal?.epoch } as const
+    const stops = (yield* execution.askAll(() => question)).includes(true)
+    const steps = stepsOfParts(execution, end)
+    const keep = Effect.all([steps.cut(false), steps.stop, steps.prepare, steps.commit], { discard: true })
+    return stops && journal === undefined ? { ...steps, keep: Effect.catch(keep, warnOfUnkept) } : steps
   })
 })
 

@@ -1,5 +1,5 @@
 import { Effect, Fiber, Layer, Logger, Schema, Stream as EffectStream } from "effect"
-import { Checkpoint, type Sink, Source, Stream } from "effect-dataflow"
+import { Checkpoint, Sink, Source, Stream, Worker } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Files from "effect-dataflow/node/Files"
@@ -132,6 +132,31 @@ describe.each([false, true])("a compressed output of a run that does not end, wi
     expect(textOf(at)).toBe(lines(1))
     await interrupt(counter(EffectStream.never), Files.ndjsonSink(at, A), layer(store))
     expect(textOf(at)).toBe(checkpointed ? lines(1, 2) : lines(1))
+  })
+
+  it.for(["interrupted", "failed"])("is kept from every worker, unless the run has failed: %s", async (end) => {
+    const [parts, folder] = [[old(), old()], path()]
+    let written = 0
+    const counted = (sink: AnySink): AnySink =>
+      Sink.perWorker(sink.name, (part, parts) => ({
+        ...sink,
+        open: (options) =>
+          Effect.map(sink.part!(part, parts).open(options), (writer) => ({
+            ...writer,
+            writeColumns: undefined,
+            write: (records) => Effect.map(writer.write(records), () => void (written += records.length))
+          }))
+      }))
+    const allWritten = Effect.promise(() => until(() => written === 4))
+    const rest = EffectStream.fromEffect(Effect.andThen(allWritten, end === "failed" ? Effect.fail("") : Effect.never))
+    const both = Stream.broadcast(Stream.fromSource(counter(rest)))
+    const fiber = Stream.concat(
+      Stream.writeTo(both, counted(Sink.perWorker("parts", (part) => Files.ndjsonSink(parts[part], A)))),
+      Stream.writeTo(both, counted(Files.ndjsonFolderSink(folder, A, { gzip: true })))
+    ).pipe(Stream.runDrain, Effect.provide([layer(), Worker.layerFibers(2)]), Effect.runFork)
+    await Effect.runPromise(Effect.andThen(allWritten, end === "failed" ? Fiber.await(fiber) : Fiber.interrupt(fiber)))
+    const visible = readdirSync(folder).filter((name) => !name.startsWith(".")).map((name) => `${folder}/${name}`)
+    expect([...parts, ...visible].map(textOf)).toEqual((end === "failed" ? [9, 9] : [1, 1, 1, 1]).map((a) => lines(a)))
   })
 
   it("is dropped if the run fails, was meant to end, or is atomic by choice", async () => {

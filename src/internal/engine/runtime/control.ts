@@ -99,7 +99,8 @@ const answers = {
   Restored: Schema.UndefinedOr(Schema.String),
   Cut: Schema.Void,
   Save: Saving,
-  OpenSink: Schema.Void,
+  /** Whether any of the parts wants to hear of a stop. */
+  OpenSink: Schema.Boolean,
   SinkStep: Schema.Array(SinkPart)
 } satisfies Record<Question["_tag"], Schema.Top>
 
