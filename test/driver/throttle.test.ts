@@ -17,10 +17,13 @@ interface Case {
   readonly stream: (workers: number) => Stream.Stream<unknown, unknown>
   /** How long the sink takes to write so many records. */
   readonly writing?: (records: number) => number
+  /** How long it takes to prepare each commit. */
+  readonly preparing?: (commit: number) => number
+  readonly every?: number
 }
 
 /** On the simulator's clock: when each commit came, and how many records were written. */
-const run = ({ stream, writing }: Case, workers: number, checkpointed: boolean) => {
+const run = ({ every = 1000, preparing, stream, writing }: Case, workers: number, checkpointed: boolean) => {
   const seen = { commits: [0], records: 0 }
   const sink = Sink.make({
     name: "timed",
@@ -28,14 +31,16 @@ const run = ({ stream, writing }: Case, workers: number, checkpointed: boolean) 
     open: () =>
       Effect.succeed({
         write: ({ length }: ReadonlyArray<unknown>) => (seen.records += length, Effect.sleep(writing?.(length) ?? 0)),
-        prepare: Effect.succeed(0),
+        prepare: Effect.suspend(() =>
+          Effect.as(preparing ? Effect.sleep(preparing(seen.commits.length)) : Effect.void, 0)
+        ),
         commit: () => Effect.map(Clock.currentTimeMillis, (now) => void seen.commits.push(now)),
         finish: Effect.void
       })
   })
   const program = Stream.runInto(stream(workers), sink)
   return (checkpointed
-    ? Effect.provide(program, Checkpoint.layer(Checkpoint.memoryStore(), { every: "1 second" }))
+    ? Effect.provide(program, Checkpoint.layer(Checkpoint.memoryStore(), { every }))
     : program)
     .pipe(
       Effect.provide(workers === 1 ? containers.array : containers.columnar),
@@ -91,10 +96,17 @@ describe.each([1, 3])("on %i workers, with a checkpoint every second", (workers)
   )
 })
 
+it("does not take a disk that is slow to store checkpoints for a slow dataflow", async () => {
+  const preparing = (commit: number) => [200, 900, 300][commit % 3]
+  const { commits, records } = await run({ stream: () => from(5000), writing: () => 1, preparing, every: 1 }, 1, true)
+  expect(records).toBe(5000)
+  expect(commits.length).toBeLessThan(15)
+})
+
 it("resumes in the middle of a chunk, though the source then cuts its chunks elsewhere", async () => {
   const all = rows(120)
   let resumed = 0
-  for (let seed = 0; seed < 8; seed++) {
+  for (let seed = 0; seed < 11; seed++) {
     const rng = random(seed)
     const source = Source.make({
       name: "uneven",

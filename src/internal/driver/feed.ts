@@ -1,4 +1,5 @@
 /** Feeding an open sink, on whichever worker it is. */
+import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
 import type * as Scope from "effect/Scope"
@@ -40,6 +41,10 @@ export const feed = Effect.fnUntraced(function*(
   const batchSize = yield* BatchSize
   let prepared: unknown = undefined
   let stops = false
+  const clock = yield* Clock.Clock
+  const now = (): number => Number(clock.monotonicTimeNanosUnsafe()) / 1e6
+  let [held, heldSince] = [0, undefined as number | undefined]
+  const heldMillis = outlet.heldMillis = () => held + (heldSince === undefined ? 0 : now() - heldSince)
   yield* outlet.attachSink(writer.writeColumns !== undefined)
   yield* Effect.addFinalizer(() => Effect.sync(() => outlet.done(beforeCut)))
   const { effects } = slotOf(outlet.context)
@@ -75,11 +80,14 @@ export const feed = Effect.fnUntraced(function*(
     stop: Effect.sync(() => void (stops = true)),
     prepare: Effect.gen(function*() {
       yield* write(() => beforeCut.splice(0))
+      heldSince = now()
       if (stops && writer.stop !== undefined) yield* writer.stop
       return prepared = yield* timed(() => writer.prepare)
     }),
     commit: Effect.gen(function*() {
       yield* timed(() => writer.commit(prepared))
+      held = heldMillis()
+      heldSince = undefined
       // A writer that has stopped may have closed its output.
       if (!stops) yield* flowing.open
     }),

@@ -65,6 +65,8 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
   checkpointed: boolean = false
   /** Only logged inputs lead here, so a time has the same records in every run. It is set once the dataflow has started. */
   logged: boolean = false
+  /** With a sink: for how many milliseconds in all it has taken nothing, because a checkpoint was being stored. */
+  heldMillis: (() => number) | undefined = undefined
   readonly context: Context<unknown>
   readonly input: Input<unknown, unknown, unknown>
   private keepsRecords: boolean

@@ -36,14 +36,28 @@ const stagesAfter = (plan: Plan, source: number): Array<Array<number>> => {
   return stages
 }
 
+const outletsOn = (execution: Execution, channels: ReadonlyArray<number>): Array<Outlet> => {
+  const { inputs, locals } = execution.instances[0]
+  const reached = new Set<unknown>(channels.map((channel) => inputs[channel]))
+  return [...locals.values()].filter((local) => local instanceof Outlet).filter(({ input }) => reached.has(input))
+}
+
+/**
+ * A clock that stands still while a source's sinks wait for a checkpoint to be stored. Smaller rounds would not shorten
+ * that wait, so counting it would let a slow disk shrink them to a record or two for each checkpoint.
+ */
+const workingTime = (execution: Execution, source: number): Effect.Effect<number> => {
+  const outlets = outletsOn(execution, stagesAfter(execution.plan, source).flat())
+  return Effect.map(Clock.monotonicTimeNanos, (nanos) => {
+    const held = outlets.flatMap(({ heldMillis }) => heldMillis?.() ?? [])
+    return Number(nanos) / 1e6 - (held.length === 0 ? 0 : Math.min(...held))
+  })
+}
+
 /** Waits until what a source has sent so far has drained, and gives the most that one worker has sent in this round. */
 const drain = (execution: Execution, source: number): Effect.Effect<number, unknown> => {
   const stages = stagesAfter(execution.plan, source)
-  const { inputs, locals } = execution.instances[0]
-  const reached = new Set<unknown>(stages.flat().map((channel) => inputs[channel]))
-  const outlets = [...locals.values()].filter((local) => local instanceof Outlet).filter(({ input }) =>
-    reached.has(input)
-  )
+  const outlets = outletsOn(execution, stages.flat())
   return Effect.gen(function*() {
     let answers: ReadonlyArray<{ readonly sent: ReadonlyArray<number>; readonly spent: number }> = []
     for (const channels of stages) {
@@ -68,7 +82,7 @@ const inRounds = Effect.fnUntraced(function*(
   const targetMillis = Math.max(shortestRoundMillis, Duration.toMillis(every) / roundsPerCheckpoint)
   const allowance = new Allowance(targetMillis)
   const { plan, tracker } = execution.instances[0]
-  const now = Effect.map(Clock.monotonicTimeNanos, (nanos) => Number(nanos) / 1e6)
+  const now = workingTime(execution, source)
   const asks = Array.from({ length: execution.peers }, (_, worker) => execution.ask(worker, { _tag: "Spend", source }))
   // A dataflow that has become slow would take long to use up an allowance from when it was fast.
   const spent = Effect.timeoutOption(Effect.raceAllFirst(asks), 2 * targetMillis)

@@ -141,9 +141,8 @@ describe.each([false, true])("a compressed output of a run that does not end, wi
       Sink.perWorker(sink.name, (part, parts) => ({
         ...sink,
         open: (options) =>
-          Effect.map(sink.part!(part, parts).open(options), (writer) => ({
+          Effect.map(sink.part!(part, parts).open(options), ({ writeColumns: _, ...writer }) => ({
             ...writer,
-            writeColumns: undefined,
             write: (records) => Effect.map(writer.write(records), () => void (written += records.length))
           }))
       }))
