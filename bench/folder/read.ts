@@ -6,7 +6,10 @@ import { getHeapStatistics } from "node:v8"
 
 const [pattern, mode, rows] = process.argv.slice(2)
 const Reading = Schema.Struct({ at: Schema.Int, sensor: Schema.String, value: Schema.Number, shard: Schema.Int })
-const source = Files.csv(pattern, Reading, { watch: mode === "watch", follow: mode === "follow" })
+const source = Files.csv(pattern, Reading, {
+  watch: mode === "watch" || mode === "dated",
+  follow: mode === "follow" || mode === "dated"
+})
 
 let heap = 0
 setInterval(() => heap = Math.max(heap, getHeapStatistics().used_heap_size), 50).unref()

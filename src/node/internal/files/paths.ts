@@ -16,10 +16,13 @@ export const listOf = (paths: Paths): ReadonlyArray<string> => typeof paths === 
 
 export const isPattern = (path: string): boolean => /[*?[{]/.test(path)
 
-/** Orders `part-2` before `part-10`, in every locale. */
-export const naturally = (paths: ReadonlyArray<string>): Array<string> =>
-  paths.map((path) => `${path.replace(/\d+/g, (digits) => digits.padStart(20, "0"))}\0${path}`).sort()
-    .map((key) => key.slice(key.indexOf("\0") + 1))
+/** Orders `part-2` before `part-10`, in every locale. It gives the same strings, since a slice of a key would keep that. */
+export const naturally = (paths: ReadonlyArray<string>): Array<string> => {
+  const keys = paths.map((path) => `${path.replace(/\d+/g, (digits) => digits.padStart(20, "0"))}\0${path}`)
+  return Array.from(keys.keys()).sort((a, b) => keys[a] < keys[b] ? -1 : Number(keys[a] > keys[b])).map((at) =>
+    paths[at]
+  )
+}
 
 /** Effect's glob takes no `..`, so the directories before the first wildcard become its root. */
 const rootOf = (pattern: string): string => pattern.slice(0, pattern.lastIndexOf("/", pattern.search(/[*?[{]/)) + 1)

@@ -102,6 +102,7 @@ export class LogReader<A, P> {
       for (const file of this.visits.keys()) await this.leave(file)
       // The run may only have wanted a look at the first record, and will then read it all again.
       if (!isComplete) this.rewind()
+      if (log.lastRead?.gaps.length === 0) log.lastRead = undefined
       log.state = "unread"
     }
   }

@@ -131,14 +131,15 @@ export class TrackedFile<P> {
   observe({ changedAt, size, stamp }: Entry): void {
     if (this.changedAt === 0) this.changedAt = Math.min(changedAt, Date.now())
     else if (stamp !== this.stamp) this.changedAt = Date.now()
-    this.stamp = stamp
+    // Equal strings are not replaced, here and below, so that all who hold one share it.
+    if (stamp !== this.stamp) this.stamp = stamp
     this.size = size
   }
 
   /** Notes its name. Its writer may not have noticed a new one yet, so it counts as a change. */
   moveTo(path: string): void {
     if (path !== this.path && this.changedAt > 0) this.changedAt = Date.now()
-    this.path = path
+    if (path !== this.path) this.path = path
     this.isMissing = false
     this.leftAt = undefined
     if (this.fate === "gone") this.fate = "kept"
@@ -148,8 +149,8 @@ export class TrackedFile<P> {
   settleIn(sight: Sight): void {
     this.moveTo(sight.path)
     this.observe(sight)
-    this.id = sight.id
-    this.checked = sight.stamp
+    if (sight.id !== this.id) this.id = sight.id
+    this.checked = this.stamp
     this.bornAt = sight.bornAt
     this.hole = sight.hole
     this.isGzip = sight.isGzip

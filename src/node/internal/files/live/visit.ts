@@ -160,7 +160,7 @@ export class Visit<A, P> {
       if (entry.size < this.offset || file.id !== this.id) throw new Halted("moved")
       file.observe(entry)
       if (entry.size > this.offset) continue
-      file.drained = this.stamp = entry.stamp
+      file.drained = this.stamp = file.stamp
       if (this.isSettled()) return
       yield NOTHING
       // While the chunks so far were being taken, it may have grown.
@@ -186,7 +186,7 @@ export class Visit<A, P> {
         const all: Uint8Array = start = concat([start, bytes])
         if (all.length < file.print.length) continue
         if (!continues(all, file.print) || file.id !== this.id) throw new Halted("moved")
-        file.print = printOf(all.subarray(0, START_BYTES))
+        if (Math.min(all.length, START_BYTES) > file.print.length) file.print = printOf(all.subarray(0, START_BYTES))
         if (all.length >= START_BYTES) start = undefined
         bytes = all.subarray(this.length)
       }
