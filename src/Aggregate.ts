@@ -6,8 +6,8 @@
  * `undefined` and `Option.none`, and `Option.some(x)` counts as `x`. An aggregate that chooses among values gives them as
  * they are, in their `Option`s.
  *
- * Each takes a field's name or a function of the record. One that is "invertible" can take a record out again, which makes
- * it cheaper in a collection.
+ * Each takes a field's name or a function of the record. One that names fields can be a constant of its own, for any
+ * records that have them. An invertible one can take a record out again, which makes it cheaper in a collection.
  *
  * @example
  * ```ts
@@ -151,21 +151,17 @@ const reading =
       return meaning(`${name}(${describeKey(value)})`, planner(operand, records))
     })
 
-/** Makes an aggregate ready to run, for an operator's use. Throws `ValueError` if it does not suit the records. */
-export const plan = <A, B>(aggregate: Aggregate<A, B>, records: Records<A>): Plan<A, B> => {
-  if (!hasProperty(aggregate, TypeId)) throw refuse(`expected an aggregate, got ${describeValue(aggregate)}`)
-  return (aggregate[TypeId] as unknown as Planner)(records) as Plan<A, B>
-}
-
 type Parts<A> = Readonly<Record<string, Aggregate<A, unknown>>>
 
 type All<A, G> = Aggregate<A, Results<G>> & WhenEmpty<ResultsOrEmpty<G>> & Together<G>
 
-// No call matches a hidden overload. It returns a function, which makes TypeScript put the call off until it has the type
-// of the records, as it must in `Stream.aggregate(Stream.map(…), { aggregate: { … } })`.
+// The hidden overloads are for inference alone. One takes a name where the records' type is not known. No call matches the
+// one that returns a function: it makes TypeScript put the call off until it has that type, as it must in
+// `Stream.aggregate(Stream.map(…), { aggregate: { … } })`.
 
 /** Several aggregates as one, whose result has a field for each. */
 export const all: {
+  /** @hidden */
   <A, G extends Parts<A>>(fields: G & Parts<NoInfer<A>>): All<A, G>
   /** @hidden */
   <A>(unmatched: never, also: never, too: never): () => A
@@ -188,6 +184,7 @@ export const count: Aggregate<unknown, number> & WhenEmpty<number> = define(() =
 
 /** How many records have a value. Invertible. */
 export const countOf: {
+  /** @hidden */
   <A, const Name extends AnyName<A>>(field: Name): Aggregate<A & Having<Name>, number> & WhenEmpty<number> & Reads<Name>
   /** @hidden */
   <A>(unmatched: never, also: never, too: never): () => A
@@ -208,6 +205,7 @@ export const countOf: {
  * ```
  */
 export const countDistinct: {
+  /** @hidden */
   <A, const Names extends AnyNames<A>>(
     fields: Names
   ): Aggregate<A & Having<Names>, number> & WhenEmpty<number> & Reads<Names>
@@ -257,6 +255,7 @@ export type Mean<V> = OrNull<V, 0 extends 1 & V ? number : Quantity<Present<V>, 
  */
 export const sum: {
   <A, V extends OrAbsent<Addable>>(value: (record: A) => V): Aggregate<A, Total<V>>
+  /** @hidden */
   <A, const Name extends AnyName<A>>(
     field: Name
   ): Unbound<A & Having<Name, OrAbsent<Addable>>, "total", Name> & Reads<Name>
@@ -268,6 +267,7 @@ export const sum: {
 /** `sum` divided by `countOf`: to 100 digits for `BigDecimal`s, and to the nanosecond for `Duration`s. Invertible. */
 export const mean: {
   <A, V extends OrAbsent<Addable>>(value: (record: A) => V): Aggregate<A, Mean<V>>
+  /** @hidden */
   <A, const Name extends AnyName<A>>(
     field: Name
   ): Unbound<A & Having<Name, OrAbsent<Addable>>, "mean", Name> & Reads<Name>
@@ -306,6 +306,7 @@ const measuring = (
  */
 export const quantile: {
   <A, V extends OrAbsent<Addable>>(value: (record: A) => V, q: number): Aggregate<A, Mean<V>>
+  /** @hidden */
   <A, const Name extends AnyName<A>>(
     field: Name,
     q: number
@@ -331,6 +332,7 @@ const spread = (name: string, root: boolean) => (value: AnyKey, options?: Spread
 /** The number nearest to the exact variance of numbers, bigints or `BigDecimal`s. Invertible. */
 export const variance: {
   <A>(value: (record: A) => OrAbsent<Exclude<Addable, Duration>>, options?: SpreadOptions): Aggregate<A, number | null>
+  /** @hidden */
   <A, const Name extends AnyName<A>>(
     field: Name,
     options?: SpreadOptions
@@ -349,6 +351,7 @@ export type Deviation<V> = (0 extends 1 & V ? number : Quantity<Exclude<Present<
 /** The square root of `variance`, or for `Duration`s a `Duration`, to the nanosecond. Invertible. */
 export const stddev: {
   <A, V extends OrAbsent<Addable>>(value: (record: A) => V, options?: SpreadOptions): Aggregate<A, Deviation<V>>
+  /** @hidden */
   <A, const Name extends AnyName<A>>(
     field: Name,
     options?: SpreadOptions
@@ -361,6 +364,7 @@ export const stddev: {
 /** The least value by `Value.order`. A type that has no known order is a `GraphError`. */
 export const min: {
   <A, V>(value: (record: A) => V): Aggregate<A, OneOf<V>>
+  /** @hidden */
   <A, const Name extends AnyName<A>>(field: Name): Unbound<A & Having<Name>, "extreme", Name> & Reads<Name>
   /** @hidden */
   <A>(unmatched: never, also: never, too: never): () => A
@@ -383,7 +387,7 @@ type Rank<A, By> = By extends keyof A ? Exclude<A[By], None<unknown>> : Key.Of<A
 
 /**
  * The value of the record that is earliest by `by`, or else by event time. Of several, the least. A record whose `by` is
- * a field that holds `Option.none` counts only if no other has one there.
+ * a field that holds `Option.none` counts only if no other record has a value there.
  *
  * @example
  * ```ts
@@ -396,6 +400,7 @@ type Rank<A, By> = By extends keyof A ? Exclude<A[By], None<unknown>> : Key.Of<A
  * ```
  */
 export const first: {
+  /** @hidden */
   <A, const Name extends AnyName<A>, const By extends AnyNames<A> = never>(
     field: Name,
     options?: { readonly by?: By }
@@ -444,6 +449,7 @@ const ranked = (top: boolean) => (limit: number, { by, value }: { by: AnyKey; va
  * ```
  */
 export const top: {
+  /** @hidden */
   <A, const By extends AnyNames<A>, const Name extends AnyNames<A> = never>(
     limit: number,
     options: { readonly by: By; readonly value?: Name }
@@ -536,4 +542,10 @@ export const make = <A, S, B>(options: Definition<A, S, B, Mutable<S>>): Aggrega
       )
     )
   )
+}
+
+/** Makes an aggregate ready to run, for an operator's use. Throws `ValueError` if it does not suit the records. */
+export const plan = <A, B>(aggregate: Aggregate<A, B>, records: Records<A>): Plan<A, B> => {
+  if (!hasProperty(aggregate, TypeId)) throw refuse(`expected an aggregate, got ${describeValue(aggregate)}`)
+  return (aggregate[TypeId] as unknown as Planner)(records) as Plan<A, B>
 }

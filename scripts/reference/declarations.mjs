@@ -63,10 +63,25 @@ const overloadsOf = (name, members) =>
       : [...(member.jsDoc ?? []).map(textOf), signatureOf(name, member)]
   )
 
-const variableOf = (name, { initializer, type }) => {
+/** The constants of its own file that a Schema is made of, at any depth. They are where its fields are described. */
+const partsOf = (declaration) => {
+  const constants = declaration.getSourceFile().statements.filter(ts.isVariableStatement)
+    .flatMap(({ declarationList }) => declarationList.declarations)
+  const found = new Set([declaration])
+  for (const { initializer } of found) {
+    const names = oneLine(textOf(initializer)).match(/\w+/g)
+    for (const constant of constants) if (names.includes(constant.name.getText())) found.add(constant)
+  }
+  return [...found].slice(1).map((part) =>
+    [...(part.parent.parent.jsDoc ?? []).map(textOf), `const ${textOf(part)}`].join("\n")
+  )
+}
+
+const variableOf = (name, declaration) => {
+  const { initializer, type } = declaration
   const callable = type ?? initializer
   if (ts.isFunctionTypeNode(callable) || ts.isArrowFunction(callable)) return signatureOf(`function ${name}`, callable)
-  if (type === undefined) return `const ${name} = ${textOf(initializer)}`
+  if (type === undefined) return [`const ${name} = ${textOf(initializer)}`, ...partsOf(declaration)].join("\n\n")
   const overloads = ts.isTypeLiteralNode(type) ? overloadsOf(`function ${name}`, type.members) : []
   return overloads.length > 0 ? overloads.join("\n") : `const ${name}: ${textOf(type)}`
 }
