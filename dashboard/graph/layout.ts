@@ -35,15 +35,22 @@ export interface Layout {
   readonly groups: ReadonlyArray<Group & Box>
 }
 
+type Placed = Pick<Operator, "index" | "loops" | "regions">
+
+export interface Structure {
+  readonly operators: ReadonlyArray<Placed>
+  readonly edges: ReadonlyArray<Pick<Snapshot["edges"][number], "from" | "to" | "exchange">>
+}
+
 const NODE = { width: 208, height: 56 }
 
-const groupsOf = ({ loops, regions }: Operator): Array<Group> => [
+const groupsOf = ({ loops, regions }: Placed): Array<Group> => [
   ...regions.map((name, depth): Group => ({ id: JSON.stringify(regions.slice(0, depth + 1)), kind: "region", name })),
   ...loops.map((loop): Group => ({ id: String(loop), kind: "loop", name: "loop" }))
 ]
 
 /** A loop can be inside a region or around it: the one with more operators is outside. */
-const nest = (operators: ReadonlyArray<Operator>): Array<Array<Group>> => {
+const nest = (operators: ReadonlyArray<Placed>): Array<Array<Group>> => {
   const sizes = new Map<string, number>()
   for (const { id } of operators.flatMap(groupsOf)) sizes.set(id, (sizes.get(id) ?? 0) + 1)
   return operators.map((operator) => {
@@ -53,7 +60,7 @@ const nest = (operators: ReadonlyArray<Operator>): Array<Array<Group>> => {
   })
 }
 
-export const layOut = ({ edges, operators }: Pick<Snapshot, "edges" | "operators">, rankdir: "LR" | "TB"): Layout => {
+export const layOut = ({ edges, operators }: Structure, rankdir: "LR" | "TB"): Layout => {
   const graph = new Graph({ compound: true })
   graph.setGraph({ rankdir, nodesep: 26, edgesep: 18, ranksep: 28, marginx: 24, marginy: 24 })
   const groups = new Map<string, Group>()

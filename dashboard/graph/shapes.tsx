@@ -28,7 +28,8 @@ export const Line = ({ link, lit, moving, snapshot }: LinkProps & { moving: bool
   const edges = link.edges.map((index) => snapshot.edges[index])
   const rate = sum(edges, (edge) => edge.rate)
   const path = curve(link.points)
-  const classes = ["edge", lit && "lit", edges[0].feedback && "feedback", rate > 0 && "active"]
+  const goesBack = edges[0].feedback || snapshot.operators[edges[0].from].kind === "feedback"
+  const classes = ["edge", lit && "lit", goesBack && "feedback"]
   return (
     <g class={classes.filter(Boolean).join(" ")}>
       <path d={path} stroke-width={1.25 + Math.log10(1 + rate) / 4} marker-end={`url(#${lit ? "lit-" : ""}arrow)`} />

@@ -1,7 +1,7 @@
 /** What limits the run, and why each output waits. */
 import type { VNode } from "preact"
 import * as format from "../format.ts"
-import { hasEnded, hottestWorker, isSkewed, type Output, type Snapshot, toneOf } from "../model.ts"
+import { hasEnded, hottestWorker, isSkewed, type Operator, type Output, type Snapshot, toneOf } from "../model.ts"
 import { Icon, OperatorLink, Pill, type Select } from "../parts.tsx"
 
 interface Props {
@@ -14,14 +14,30 @@ interface Props {
 const MAX_HOLDERS = 6
 const MAX_SKEWED = 3
 
+/** A sentence of the snapshot's, with the operator that it quotes as a link. */
+const Naming = ({ operator, select, text }: { text: string; operator: Operator; select: Select }): VNode => {
+  const quoted = `"${operator.name}"`
+  const at = text.indexOf(quoted)
+  return at < 0 ? <>{text}</> : (
+    <>
+      {text.slice(0, at)}
+      <OperatorLink operator={operator} select={select} />
+      {text.slice(at + quoted.length)}
+    </>
+  )
+}
+
 const Reasons = ({ output, select, snapshot }: Pick<Props, "snapshot" | "select"> & { output: Output }): VNode => (
   <div class="reasons">
-    <p>{format.sentence(output.diagnosis)}</p>
+    <p>{format.sentence(output.diagnosis)} It goes no further because:</p>
     <ul>
       {output.holders.slice(0, MAX_HOLDERS).map(({ operator, text, time }, i) => (
         <li key={i}>
-          <OperatorLink operator={snapshot.operators[operator]} select={select} />
-          <span>{text.replace(` ${time}`, () => ` ${format.time(time)}`)}</span>
+          <Naming
+            operator={snapshot.operators[operator]}
+            select={select}
+            text={format.sentence(text.replace(` ${time}`, () => ` ${format.time(time)}`))}
+          />
         </li>
       ))}
     </ul>
@@ -70,22 +86,25 @@ export const Findings = (props: Props): VNode => {
         {bottleneck === null && skewed.length === 0 && <li class="muted">No bottleneck, and no skew.</li>}
         {bottleneck !== null && (
           <li class="finding bad">
-            <div class="line">
-              <OperatorLink operator={operators[bottleneck.operator]} select={select} />
-              <Pill tone="bad">bottleneck</Pill>
-            </div>
-            <p>{format.sentence(bottleneck.text)}</p>
+            <h3>Bottleneck</h3>
+            <p>
+              <Naming
+                operator={operators[bottleneck.operator]}
+                select={select}
+                text={format.sentence(bottleneck.text)}
+              />
+            </p>
           </li>
         )}
         {skewed.map((operator) => {
           const { share, worker } = hottestWorker(operator)
           return (
             <li key={operator.index} class="finding warn">
-              <div class="line">
-                <OperatorLink operator={operator} select={select} />
-                <Pill tone="warn">skew</Pill>
-              </div>
-              <p>Worker {worker} reads {format.percent(share)} of its records. A hot key is the usual cause.</p>
+              <h3>Skew</h3>
+              <p>
+                <OperatorLink operator={operator} select={select} /> reads {format.percent(share)}{" "}
+                of its records on worker {worker}. A hot key is the usual cause.
+              </p>
             </li>
           )
         })}

@@ -62,7 +62,8 @@ const balances = Stream.stateMachine(read, {
 const scored = Stream.region(read, "fraud", (all) =>
   all.pipe(
     Stream.filter(({ cents }) => cents > 9800, { name: "large amounts" }),
-    Stream.tap(() => Effect.sleep("12 millis"), { name: "score with model" })
+    Stream.tap(() => Effect.sleep("12 millis"), { name: "score with model" }),
+    Stream.map(({ card }) => card, { name: "flag card", schema: Schema.Int })
   ))
 
 const linked = Loop.iterate(read, (cards) => {
@@ -76,9 +77,9 @@ const linked = Loop.iterate(read, (cards) => {
 export const dataflow = Dataflow.make({
   name: "payments",
   sinks: {
+    alerts: Stream.writeTo(scored, discard("alerts")),
     balances: Stream.writeTo(balances, discard("balances")),
     links: Stream.writeTo(linked, discard("linked cards")),
-    alerts: Stream.writeTo(scored, discard("alerts")),
     rejects: Stream.writeTo(read.rejected, discard("dead letters"))
   }
 })

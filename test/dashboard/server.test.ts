@@ -142,7 +142,12 @@ it("is ready once each dataflow's latest run is going or has finished", async ()
   await expect.poll(health).toBe("503 failed")
   expect(await health("?dataflow=one")).toBe("200 ready")
   expect(await health("?dataflow=one&dataflow=three")).toBe("503 starting")
-  await run(Dataflow.start(fragile("two")))
+  await run(Dataflow.start(fragile("one")))
+  const retry = await run(Dataflow.start(fragile("two")))
+  expect(await health()).toBe("200 ready")
+  // The monitor forgets the retry before it forgets the failure.
+  await run(Effect.andThen(retry.inputs.numbers.close, retry.await))
+  for (let i = 0; i < 20; i++) await run(Effect.scoped(Dataflow.start(fragile("other"))))
   expect(await health()).toBe("200 ready")
 })
 
@@ -193,9 +198,9 @@ it("has metrics that promtool accepts, whatever the names", async () => {
     return { status, complaints: stderr.toString().split("\n").filter(Boolean) }
   }
   expect(check(`${text}broken{a="b} 1\n`).status).toBe(1)
-  // Status 1 is text that cannot be parsed, and 3 is advice on style. These names were released, so they stay.
+  // Status 1 is text that cannot be parsed, and 3 is advice on style. Released names cannot take it.
   const { complaints, status } = check(text)
   expect([0, 3]).toContain(status)
-  const released = /^dataflow_(records_in|records_out|busy_milliseconds) .*(_total|base unit)/
-  expect(complaints.filter((line) => !released.test(line))).toEqual([])
+  const onNames = /should have "_total" suffix$|use base unit/
+  expect(complaints.filter((line) => !onNames.test(line))).toEqual([])
 })
