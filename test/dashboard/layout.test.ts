@@ -5,14 +5,13 @@ import { random } from "../support/random.ts"
 /** Regions and loops that nest, cross and come in pieces, with parallel edges, ways back and operators on their own. */
 const generate = (seed: number) => {
   const rng = random(seed)
-  const some = <A>(most: number, make: () => A) => Array.from({ length: rng.below(most + 1) }, make)
   const operators = Array.from({ length: 1 + rng.below(20) }, (_, index) => ({
     index,
-    regions: some(2, () => ["a", "constructor", "0"][rng.below(3)]),
-    loops: [[], [], [0], [0, 1], [2]][rng.below(5)]
+    regions: rng.list(2, () => rng.pick(["a", "constructor", "0"])),
+    loops: rng.pick([[], [], [0], [0, 1], [2]])
   }))
   const edges = operators.flatMap(({ index: to }) =>
-    some(3, () => ({
+    rng.list(3, () => ({
       from: rng.below(rng.below(8) === 0 || to === 0 ? operators.length : to),
       to,
       exchange: rng.below(2) === 0 ? null : "gather"

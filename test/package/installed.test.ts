@@ -78,7 +78,7 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
   })
 
   describe.runIf(origin === "packed")("bundled, with no node_modules", () => {
-    const entryPoints = ["bundled", "job", "dashboard"].map((name) => join(app, `bundled/${name}.ts`))
+    const entryPoints = ["bundled", "job"].map((name) => join(app, `bundled/${name}.ts`))
     const withEsbuild = (options: esbuild.BuildOptions) => (outdir: string) =>
       esbuild.build({ entryPoints, outdir, bundle: true, platform: "node", ...options })
     const bundlers = {
@@ -95,13 +95,27 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
         })
     }
 
-    it.each(Object.entries(bundlers))("starts threads, and serves the dashboard: %s", async (name, bundle) => {
+    it.each(Object.entries(bundlers))("starts threads: %s", async (name, bundle) => {
       const out = mkdtempSync(join(scratch, "bundle-"))
       cpSync(join(import.meta.dirname, "programs"), join(app, "bundled"), { recursive: true })
       await bundle(out)
       writeFileSync(join(out, "package.json"), JSON.stringify({ type: name.endsWith("JS") ? "commonjs" : "module" }))
       expect(run(out, "node", "bundled.js")).toBe("0,250,500,750\ntrue boom\n")
-      expect(run(out, "node", "dashboard.js")).toBe(served)
+    })
+
+    it.each(["esm", "cjs"] as const)("serves the dashboard: esbuild, %s", async (format) => {
+      const outfile = join(mkdtempSync(join(scratch, "bundle-")), format === "esm" ? "main.mjs" : "main.cjs")
+      const banner = /--banner:js='(.*)'/.exec(readFileSync(join(root, "docs/dashboard.md"), "utf8"))![1]
+      await esbuild.build({
+        stdin: { contents: readFileSync(join(import.meta.dirname, "programs/dashboard.ts")), resolveDir: app },
+        banner: { js: format === "esm" ? banner : "" },
+        outfile,
+        format,
+        bundle: true,
+        minify: true,
+        platform: "node"
+      })
+      expect(run(scratch, "node", outfile)).toBe(served)
     })
 
     it("leaves out what a program does not use", async () => {
