@@ -58,7 +58,7 @@ export class SimulatedJob {
     const read = Effect.fnUntraced(function*(name: string) {
       while (active.get(name) === true) {
         active.set(name, false)
-        const { finished = false, position: from = undefined } = known.get(name) ?? {}
+        const { finished = false, position: from } = known.get(name) ?? {}
         if (finished && !(yield* source.hasMore!(name, from, { run }))) continue
         cut(name, from)
         yield* EffectStream.runForEach(
