@@ -82,6 +82,8 @@ export interface Sink<A, E = never, R = never, S = unknown> {
  * After a crash, `open` gets the state as `from` and `commit` is called with it again, which must change nothing. A sink
  * that cannot do this has `state: undefined`, and runs only without checkpoints.
  *
+ * Nothing else says what the records are, so give their type and the state's, and the writer needs no annotations.
+ *
  * @example
  * ```ts
  * import { Effect, Schema } from "effect"
