@@ -1,4 +1,8 @@
-/** Seeing inside a dataflow: snapshots of its condition, a watchdog for stalls, and diagrams. */
+/**
+ * Seeing inside a dataflow: snapshots of its condition, a watchdog for stalls, and diagrams.
+ *
+ * @module
+ */
 import * as Effect from "effect/Effect"
 import type { GraphError } from "./DataflowError.ts"
 import { acquireOptions, Provider } from "./internal/container/index.ts"
@@ -20,7 +24,21 @@ const draw = (description: Description, syntax: typeof mermaid): Effect.Effect<s
     )
   }))
 
-/** The graph as it would run under these Layers, in Mermaid: fused operators, containers, exchanges and regions. */
+/**
+ * The graph as it would run under these Layers, in Mermaid: fused operators, containers, exchanges and regions.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Diagnostics, Stream } from "effect-dataflow"
+ *
+ * console.log(await Effect.runPromise(Diagnostics.toMermaid(Stream.fromIterable([1, 2]))))
+ * // => flowchart TD
+ * // =>   n0["fromIterable"]
+ * // =>   n1["output"]
+ * // =>   n0 ==>|"array, gather"| n1
+ * ```
+ */
 export const toMermaid = (description: Description): Effect.Effect<string, GraphError> => draw(description, mermaid)
 
 /** The same graph as `toMermaid`, in Graphviz's DOT. */

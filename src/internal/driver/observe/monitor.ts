@@ -46,7 +46,22 @@ class Runs {
   }
 }
 
-/** Provides a `Monitor` of the dataflows that are started under this Layer, finite or live. */
+/**
+ * Provides a `Monitor` of the dataflows that are started under this Layer, finite or live.
+ *
+ * @example
+ * ```ts
+ * import { Effect } from "effect"
+ * import { Diagnostics, Stream } from "effect-dataflow"
+ *
+ * const [run] = await Stream.runDrain(Stream.fromIterable([1, 2, 3])).pipe(
+ *   Effect.andThen(Diagnostics.Monitor.use((monitor) => monitor.snapshots)),
+ *   Effect.provide(Diagnostics.layerMonitor),
+ *   Effect.runPromise
+ * )
+ * console.log(run.status, run.operators[0].total.recordsOut) // => finished 3
+ * ```
+ */
 export const layerMonitor: Layer.Layer<Monitor> = Layer.effectContext(Effect.sync(() => {
   const runs = new Runs()
   return Context.make(Monitor, { snapshots: runs.snapshots }).pipe(Context.add(CurrentMonitor, runs))
