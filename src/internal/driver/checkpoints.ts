@@ -29,7 +29,7 @@ export const store = Effect.fnUntraced(function*(
   if (last) sampler.beginCheckpoint()
   const entries = yield* inTurn(steps, (each) => each.prepare)
   if (last && !needsWorkers) yield* release(run)
-  if (journal === undefined) return void (yield* inTurn(steps, (each) => each.commit))
+  if (journal === undefined) return yield* Effect.asVoid(inTurn(steps, (each) => each.commit))
   const stored = yield* journal.store(entries, last)
   yield* Effect.logDebug(`${execution.name} has stored checkpoint ${stored.id} in ${journal.location}`)
   yield* inTurn(steps, (each) => each.commit)

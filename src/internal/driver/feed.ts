@@ -1,4 +1,5 @@
 /** Feeding an open sink, on whichever worker it is. */
+import * as Cause from "effect/Cause"
 import * as Clock from "effect/Clock"
 import * as Effect from "effect/Effect"
 import * as Latch from "effect/Latch"
@@ -47,17 +48,17 @@ export const feed = Effect.fnUntraced(function*(
   const heldMillis = outlet.heldMillis = () => held + (heldSince === undefined ? 0 : now() - heldSince)
   yield* outlet.attachSink(writer.writeColumns !== undefined)
   yield* Effect.addFinalizer(() => Effect.sync(() => outlet.done(beforeCut)))
-  const { effects } = slotOf(outlet.context)
-  // A failure ends the run, which stops the count.
+  const slot = slotOf(outlet.context)
   const timed = <A>(step: () => Effect.Effect<A, unknown>): Effect.Effect<A, unknown> =>
     Effect.suspend(() => {
-      effects.start()
-      return Effect.map(step(), (result) => {
-        effects.stop()
-        effects.done++
-        return result
-      })
-    })
+      slot.effects.start()
+      return step()
+    }).pipe(Effect.onExit((exit) => {
+      slot.effects.stop()
+      slot.effects.done++
+      if (exit._tag === "Failure" && !Cause.hasInterruptsOnly(exit.cause)) slot.hasFailed = true
+      return Effect.void
+    }))
   const writeOne = (batch: ReadonlyArray<unknown> | Columns<unknown>): Effect.Effect<void, unknown> =>
     timed(() => Array.isArray(batch) ? writer.write(batch) : writer.writeColumns!(batch))
   const write = (take: () => ReadonlyArray<Received>): Effect.Effect<void, unknown> =>

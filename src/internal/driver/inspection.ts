@@ -131,7 +131,8 @@ const positionsIn = (
 ): ((parts: Array<unknown>) => InspectedPosition) | undefined => {
   if (operator.startsWith(reading) && (state === "positions" || state === "partitions")) {
     return (parts) => {
-      type Stored = Omit<InspectedPosition, "position"> & { readonly position: ReadonlyArray<unknown> }
+      // Version 1 has the partition in the entry, and version 2 as its key.
+      type Stored = Partial<Omit<InspectedPosition, "position">> & { readonly position: ReadonlyArray<unknown> }
       const { finished, partition = parts[0] as string, position, records, watermark } = parts.at(-1) as Stored
       return { source: operator.slice(reading.length), partition, position: position[0], records, watermark, finished }
     }

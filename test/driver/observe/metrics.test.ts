@@ -55,7 +55,7 @@ it.live("reaches a collector through OTLP", () =>
         response.end("{}")
       })
     ).listen(0, "127.0.0.1")
-    onTestFinished(() => void collector.close().closeAllConnections())
+    onTestFinished(() => collector.close().closeAllConnections())
     yield* Effect.promise(() => once(collector, "listening"))
     const url = `http://127.0.0.1:${(collector.address() as AddressInfo).port}/v1/metrics`
     const otlp = OtlpMetrics.layer({ url, resource: { serviceName: "shop" } }).pipe(

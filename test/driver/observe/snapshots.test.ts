@@ -164,6 +164,19 @@ it.effect("shows checkpoints with their age and size, those that failed, and whe
     expect(yield* latest).toMatchObject({ status: "starting", checkpoints: { resumedFrom: 1, count: 0 } })
   }).pipe(Effect.provide(monitored)))
 
+it.effect("names the operator or sink whose own error has ended a run", () =>
+  Effect.gen(function*() {
+    const numbers = Stream.tap(Stream.fromIterable([1, 2], int), () => Effect.void)
+    const disk = makeDisk<number>()
+    disk.crashAfter(0)
+    yield* Effect.flip(Stream.runDrain(Stream.tap(numbers, (n) => n === 2 ? Effect.fail("no") : Effect.void)))
+    yield* Effect.flip(Stream.runInto(numbers, disk.sink))
+    expect((yield* all).map(({ failure }) => failure)).toMatchObject([
+      { message: "no", operator: 2 },
+      { name: "Crash", operator: 2, worker: 0 }
+    ])
+  }).pipe(Effect.provide([monitored, Worker.layerFibers(2)])))
+
 it.effect("keeps how runs ended, failures before the rest", () =>
   Effect.gen(function*() {
     const numbers = Stream.fromIterable([1, 2], int)

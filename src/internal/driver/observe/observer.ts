@@ -29,15 +29,19 @@ interface Earlier {
   readonly statistics: ReadonlyArray<Statistics | undefined>
 }
 
-const failureOf = (cause: Cause.Cause<unknown>, operators: Snapshot["operators"]): Snapshot["failure"] => {
+const failureOf = (cause: Cause.Cause<unknown>, statistics: Sampler["statistics"]): Snapshot["failure"] => {
   const error = Cause.squash(cause)
-  const { _tag, name, operator } = Object(error) as Record<string, unknown>
-  const named = operators.filter((one) => one.name === operator)
+  const { _tag, name } = Object(error) as Record<string, unknown>
+  // The error of an operator's effect is the user's own, and does not say where it came from.
+  const worker = error instanceof OperatorError || error instanceof PeerError
+    ? error.worker
+    : statistics.findIndex((own) => own !== undefined && own.failed >= 0)
+  const operator = statistics[worker]?.failed ?? -1
   return {
     name: [_tag, name].find((text) => typeof text === "string") ?? "Error",
     message: shortened(messageOf(error), 2000),
-    operator: named.length === 1 ? named[0].index : null,
-    worker: error instanceof OperatorError || error instanceof PeerError ? error.worker : null,
+    operator: operator < 0 ? null : operator,
+    worker: worker < 0 ? null : worker,
     cause: shortened(Cause.pretty(cause), 10_000)
   }
 }
@@ -62,7 +66,7 @@ export class Observer {
   }
 
   snapshot(): Snapshot {
-    const { cause, checkpoints, execution, prepared, silent, startedAt, status } = this.sampler
+    const { cause, checkpoints, execution, prepared, silent, startedAt, statistics, status } = this.sampler
     const at = this.sampler.now()
     const parts: Parts = execution === undefined
       ? { operators: [], edges: [], bottleneck: null, outputs: [], sources: [] }
@@ -71,7 +75,7 @@ export class Observer {
       id: this.id,
       name: prepared.name,
       status,
-      failure: cause === undefined ? null : failureOf(cause, parts.operators),
+      failure: cause === undefined ? null : failureOf(cause, statistics),
       health: worst(parts.outputs)?.health ?? "healthy",
       startedAt,
       at,

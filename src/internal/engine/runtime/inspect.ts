@@ -52,5 +52,6 @@ export const statistics = ({ builtAt, inputs, operators }: Instance): Statistics
   operators: operators.map(statisticsOf),
   edges: inputs.map(({ channel: { queue }, records }) => ({ records, queued: queue.size })),
   sources: operators.flatMap(({ slot }) => slot.source?.statistics() ?? []),
+  failed: operators.findIndex(({ slot }) => slot.hasFailed),
   elapsedMillis: clock.now() - builtAt
 })

@@ -220,9 +220,10 @@ export class Instance implements Host {
 
   /** Throws become `OperatorError`s; the failures of the operator's effects stay as they are. */
   blame(slot: Slot, cause: Cause.Cause<unknown>): Cause.Cause<unknown> {
-    if (Cause.hasFails(cause)) return cause
     const thrown = Cause.squash(cause)
     if (thrown instanceof RouteError) return this.blame(thrown.reader, Cause.die(thrown.cause))
+    if (!this.closed) slot.hasFailed = true
+    if (Cause.hasFails(cause)) return cause
     const time = slot.time === undefined ? undefined : formatTime(slot.time)
     return Cause.fail(new OperatorError({ operator: slot.name, worker: this.worker, time, cause: thrown }))
   }

@@ -55,6 +55,8 @@ export class Slot {
   readonly effects: Stopwatch = new Stopwatch()
   /** Runs while it is blocked by backpressure. */
   readonly pressure: Stopwatch = new Stopwatch()
+  /** It is what has ended the run. */
+  hasFailed: boolean = false
   /** Of the operator that holds a source's time. */
   source: SourceStatus | undefined = undefined
   /** How many records it may send before it is blocked, how many of them it has, and how many allowances it has had. */

@@ -47,6 +47,8 @@ export type SourceStatistics = typeof SourceStatistics.Type
 export const Statistics = Schema.Struct({
   /** Since its operators were built, by its own real clock. */
   elapsedMillis: Schema.Number,
+  /** The operator that has ended the run, or -1. */
+  failed: Schema.Int,
   operators: Schema.Array(OperatorStatistics),
   /** By channel. */
   edges: Schema.Array(Schema.Struct({ records: Schema.Number, queued: Schema.Number })),
