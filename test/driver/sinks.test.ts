@@ -90,12 +90,12 @@ it("goes on under writeTo with what runInto began", async () => {
   const disk = makeDisk<number>()
   const attempt = (run: Effect.Effect<void, unknown>) =>
     survives(run).pipe(
-      Effect.provide([everyTurns(disk.store, 8), silently]),
+      Effect.provide([everyTurns(disk.store, 1), silently]),
       Testing.simulate({ seed: 1, workers: 1, batchSize: 2 }),
       Effect.runPromise
     )
-  disk.crashAfter(20)
-  expect(await attempt(Stream.runInto(source, disk.sink))).toBe(false)
+  const crashing = Stream.inspect(source, () => disk.published.length > 0 && disk.crashAfter(0))
+  expect(await attempt(Stream.runInto(crashing, disk.sink))).toBe(false)
   disk.crashAfter(Infinity)
   expect(await attempt(Stream.runDrain(Stream.writeTo(source, disk.sink)))).toBe(true)
   expect([disk.opened[1]! > 0, disk.published]).toEqual([true, numbers])

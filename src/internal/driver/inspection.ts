@@ -201,19 +201,21 @@ class Inspector {
       }
     }
     this.manifests.set(id, manifest)
-    return Effect.gen({ self: this }, function*() {
+    const { checked } = this
+    const read = (segment: SegmentReference): Effect.Effect<Read, CheckpointError> => this.segment(segment)
+    return Effect.gen(function*() {
       for (const state of states) {
         const owner = state.kind === logKind ? "the log" : JSON.stringify(stateOf(state).operator)
         const positionOf = positionsIn(state)
         for (const segment of state.segments.flat()) {
           const key = `${segment.id} ${segment.length}`
-          if (positionOf === undefined && this.checked.has(key)) continue
-          const bytes = yield* this.segment(segment)
+          if (positionOf === undefined && checked.has(key)) continue
+          const bytes = yield* read(segment)
           if (typeof bytes === "string") {
             damage.add(`segment ${segment.id}, of the state "${state.state}" of ${owner}: ${bytes}`)
             continue
           }
-          this.checked.add(key)
+          checked.add(key)
           decoded(`the positions of ${owner}`, () => {
             for (const parts of positionOf === undefined ? [] : entriesOf(version, state, segment, bytes)) {
               const one = positionOf!(parts)

@@ -49,8 +49,9 @@ it.live("reaches a collector through OTLP", () =>
     type Sent = { name: string; gauge?: { dataPoints: Array<Point> }; sum?: { dataPoints: Array<Point> } }
     const received = new Map<string, Array<Point>>()
     const collector = createServer((request, response) =>
-      void json(request).then((body: any) => {
-        const metrics: Array<Sent> = body.resourceMetrics[0].scopeMetrics[0].metrics
+      void json(request).then((body) => {
+        const { resourceMetrics } = body as { resourceMetrics: [{ scopeMetrics: [{ metrics: Array<Sent> }] }] }
+        const [{ scopeMetrics: [{ metrics }] }] = resourceMetrics
         for (const { gauge, name, sum } of metrics) received.set(name, (gauge ?? sum)!.dataPoints)
         response.end("{}")
       })

@@ -1,8 +1,12 @@
 import { it } from "@effect/vitest"
 import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
 import { Checkpoint, Container, Dataflow, Diagnostics, Loop, Source, Stream, Worker } from "effect-dataflow"
+import * as Files from "effect-dataflow/node/Files"
 import { TestClock } from "effect/testing"
-import { expect } from "vitest"
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { expect, onTestFinished } from "vitest"
 import { deployment, everywhere } from "../../support/deployments.ts"
 import { contents, makeDisk, silently } from "../support.ts"
 import { all, Event, int, latest, named, pass, puppet, settle, stuckSink } from "./support.ts"
@@ -65,7 +69,7 @@ it.effect("shows loops, regions and containers, and the path from a forgotten in
     expect(operators[edges[path.at(-1)!].to]).toMatchObject({ name: "list", kind: "sink" })
   }).pipe(Effect.provide([monitored, deployment("columnar", 2)])))
 
-const slowly = (_: unknown) => Effect.sleep("2 millis")
+const slowly = () => Effect.sleep("2 millis")
 const endless = Stream.fromIterable({ [Symbol.iterator]: () => ({ next: () => ({ value: 1 }) }) }, int)
 
 it.live.each(
@@ -117,6 +121,19 @@ it.effect("shows partitions with their lag and idleness, and the latest bad rows
     expect(shown.badRows[0]).toMatchObject({ reason: "at: not a number", row: `${"x".repeat(497)}...` })
     expect(shown.badRows[20]).toMatchObject({ kind: "late", row: expect.stringContaining("3000") })
   }).pipe(Effect.provide([monitored, deployment("columnar", 2)])))
+
+it.live("shows a followed log by its file, and where in it the reader is", () =>
+  Effect.gen(function*() {
+    const folder = mkdtempSync(join(tmpdir(), "observed-"))
+    onTestFinished(() => rmSync(folder, { recursive: true }))
+    const path = join(folder, "app.log")
+    writeFileSync(path, `{"at":1}\n{"at":2}\n{"at"`)
+    yield* Effect.forkScoped(Stream.runDrain(Stream.fromSource(Files.ndjson(path, Event, { follow: true }))))
+    const { sources: [{ partitions }] } = yield* Effect.repeat(Effect.delay(latest, 5), {
+      until: ({ sources }) => sources[0]?.records === 2 && sources[0].backlog === 0
+    })
+    expect(partitions).toMatchObject([{ name: path, position: expect.stringMatching(/app\.log.*offset 18\b/) }])
+  }).pipe(Effect.scoped, Effect.provide(monitored)))
 
 it.live("counts all of a source's partitions, and lists a hundred", () =>
   Effect.gen(function*() {

@@ -6,6 +6,8 @@ import { deployment } from "../../support/deployments.ts"
 import { captureLogs } from "../support.ts"
 import { int, pass, puppet, stuckSink } from "./support.ts"
 
+const layers = [deployment("array", 1, 2), deployment("columnar", 2, 2)]
+
 /** What the watchdog says of a scene, without who holds what. */
 const sees = (
   name: string,
@@ -14,7 +16,7 @@ const sees = (
 ) =>
   it.effect(name, () =>
     Effect.gen(function*() {
-      for (const layer of [deployment("array", 1, 2), deployment("columnar", 2, 2)]) {
+      for (const layer of process.env.EVERY_DEPLOYMENT ? layers : [layers[name.length % 2]]) {
         const logs = captureLogs()
         const gauge = yield* Effect.gen(
           scene as () => Generator<Effect.Effect<unknown, unknown, Scope.Scope>, void, never>
@@ -42,6 +44,13 @@ sees("leaves a batch job alone while its time stands still", [], function*() {
   const numbers = Stream.fromIterable(Array.from({ length: 1000 }, (_, i) => i), int)
   yield* watched(Stream.count(Stream.tap(numbers, () => Effect.sleep("5 seconds"))))
   yield* pass(60)
+})
+
+sees("leaves a sink alone that writes the last records after the operators have ended", [], function*() {
+  const open: typeof stuckSink.open = (options) =>
+    Effect.map(stuckSink.open(options), (writer) => ({ ...writer, write: () => Effect.sleep("15 seconds") }))
+  yield* Effect.forkScoped(Stream.runInto(Stream.fromIterable([1, 2, 3, 4, 5, 6, 7, 8], int), { ...stuckSink, open }))
+  yield* pass(50)
 })
 
 sees("leaves a long window alone while its source moves", [], function*() {

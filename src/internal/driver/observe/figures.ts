@@ -90,7 +90,7 @@ export const bottleneckOf = (
     workers.forEach(({ blocked, busy }, worker) => {
       const load = Math.min(1, onThread(workers, worker))
       const holds = spans[worker].latest?.operators[index].waiting === "paused" ? feeders - blocked : 0
-      const counts = holds >= 0.5 || load >= 0.75 || (load >= 0.1 && (isPressed || threads[worker] >= 0.75))
+      const counts = holds >= 0.5 || load >= 0.75 || (load >= 0.1 && (isPressed || threads[worker] >= 0.6))
       // Its own share decides between workers that take turns on a thread.
       const score = Math.max(load, holds) + busy / 100
       if (!counts || score <= best.score) return

@@ -1,6 +1,7 @@
 /** Makes one run's snapshots from its samples. Rates and health go by what it has seen at earlier looks. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
+import * as Formatter from "effect/Formatter"
 import { OperatorError, PeerError } from "../../../DataflowError.ts"
 import { antichain } from "../../../Frontier.ts"
 import { formatTime, type Trail } from "../../engine/progress/index.ts"
@@ -39,7 +40,10 @@ const failureOf = (cause: Cause.Cause<unknown>, statistics: Sampler["statistics"
   const operator = statistics[worker]?.failed ?? -1
   return {
     name: [_tag, name].find((text) => typeof text === "string") ?? "Error",
-    message: shortened(messageOf(error), 2000),
+    message: shortened(
+      error instanceof Error || typeof error === "string" ? messageOf(error) : Formatter.format(error),
+      2000
+    ),
     operator: operator < 0 ? null : operator,
     worker: worker < 0 ? null : worker,
     cause: shortened(Cause.pretty(cause), 10_000)

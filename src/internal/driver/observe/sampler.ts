@@ -181,11 +181,20 @@ export class Sampler implements Condition {
     })
   }
 
+  /** A sink goes on writing after the operators have been released, but their state has gone by then. */
   private readLocals(inDetail: boolean): void {
-    if (this.isFinal) return
+    if (this.hasEnded) return
     for (const instance of this.execution?.instances ?? []) {
-      this.statistics[instance.worker] = statistics(instance)
-      if (inDetail) this.details[instance.worker] = details(instance)
+      const [now, last] = [statistics(instance), this.isFinal ? this.statistics[instance.worker] : undefined]
+      this.statistics[instance.worker] = last === undefined ? now : {
+        ...now,
+        operators: last.operators.map(({ stateBytes, stateSize }, at) => ({
+          ...now.operators[at],
+          stateBytes,
+          stateSize
+        }))
+      }
+      if (inDetail && !this.isFinal) this.details[instance.worker] = details(instance)
     }
     this.publisher?.publish()
   }

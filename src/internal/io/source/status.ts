@@ -41,6 +41,24 @@ export interface Partitions {
 export const shortened = (text: string, most: number): string =>
   text.length <= most ? text : `${text.slice(0, most - 3).replace(/\p{Surrogate}$/u, "")}...`
 
+const mostInPosition = 200
+const wherever = new Set(["path", "offset", "line", "row", "sequence"])
+
+const placesIn = (value: unknown, depth: number): Array<string> =>
+  typeof value !== "object" || value === null || ArrayBuffer.isView(value) || depth === 0
+    ? []
+    : Object.entries(value).flatMap(([key, inner]) =>
+      wherever.has(key) && typeof inner !== "object"
+        ? [`${key} ${Formatter.format(inner)}`]
+        : placesIn(inner, depth - 1)
+    )
+
+/** A long position, such as a followed log's, is mostly checksums. Of such a one, the fields that say where are shown. */
+const positionText = (position: unknown): string => {
+  const whole = Formatter.format(position)
+  return shortened(whole.length <= mostInPosition ? whole : placesIn(position, 8).join(", ") || whole, mostInPosition)
+}
+
 const keepLatest = <A>(list: Array<A>, item: A, most: number): void => {
   if (list.push(item) > most) list.shift()
 }
@@ -129,7 +147,7 @@ export class Status {
       listed.has(name) || listed.set(name, {
         name,
         state: finished ? "finished" : live === undefined ? "waiting" : live.silent >= idleAfter ? "idle" : "open",
-        position: position[0] === undefined ? undefined : shortened(Formatter.format(position[0]), 200),
+        position: position[0] === undefined ? undefined : positionText(position[0]),
         records,
         watermark,
         backlog: live?.backlog,
