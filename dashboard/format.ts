@@ -25,6 +25,9 @@ export const duration = (millis: number | null): string => {
   return `${Math.abs(amount) < 10 && size > 1 ? amount.toFixed(1) : Math.round(amount)} ${unit}`
 }
 
+/** A source is often named by its file, and the end of a path says the most. */
+export const name = (text: string): string => text.replace(/(^|\s)(\/|[A-Z]:\\)\S+[/\\](?=\S)/, "$1…/")
+
 export const sentence = (text: string): string => `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`
 
 export const clock = (at: number): string => new Date(at).toLocaleTimeString("en-GB")

@@ -66,10 +66,11 @@ export const entrancesOf = ({ edges, operators }: Snapshot): Array<Operator> =>
 
 /**
  * Skew is marked where an exchange by key makes it, and not in what merely follows. Half as much again as the mean is
- * more than chance gives, unless the records are few.
+ * more than chance gives, unless the records are few, and then it matters only if they take time.
  */
 export const isSkewed = ({ edges }: Snapshot, { index, kind, skew, total }: Operator): boolean =>
-  skew !== null && skew >= 1.5 && kind !== "source" && (total.rateIn || total.recordsIn) >= 50 &&
+  skew !== null && skew >= 1.5 && kind !== "source" &&
+  (total.busy >= 0.25 || (total.recordsIn >= 1000 && (total.rateIn === 0 || total.rateIn >= 50))) &&
   edges.some(({ exchange, to }) => to === index && exchange !== null && !/^(gather|broadcast)$/.test(exchange))
 
 export const hottestWorker = ({ workers }: Operator): { readonly worker: number; readonly share: number } => {

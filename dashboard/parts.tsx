@@ -21,7 +21,11 @@ export const Load = ({ blocked, busy }: { busy: number; blocked: number }): VNod
 export const OperatorLink = ({ operator, select }: { operator: Operator | undefined; select: Select }): VNode | null =>
   operator === undefined
     ? null
-    : <button class="link" title={operator.name} onClick={() => select(operator.index)}>{operator.name}</button>
+    : (
+      <button class="link" title={operator.name} onClick={() => select(operator.index)}>
+        {format.name(operator.name)}
+      </button>
+    )
 
 export const Facts = ({ facts }: { facts: Record<string, ComponentChildren> }): VNode => (
   <dl class="facts">

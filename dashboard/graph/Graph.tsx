@@ -29,7 +29,9 @@ const Drawing = (
   const [focused, setFocused] = useState(0)
   const current = Math.min(focused, layout.nodes.length - 1)
   useEffect(fit, [layout === across])
-  useEffect(() => void (selected !== undefined && reveal(layout.nodes[selected])), [selected])
+  useEffect(() => {
+    if (selected !== undefined) reveal(layout.nodes[selected])
+  }, [selected])
 
   const litEdges = new Set(explained?.holders.flatMap(({ path }) => path))
   const litNodes = new Set([...litEdges].flatMap((edge) => [snapshot.edges[edge].from, snapshot.edges[edge].to]))

@@ -92,7 +92,7 @@ export const Node = ({ box, lit, marks, onClick, onFocus, operator, selected, ta
       <span class="kind">
         <Icon name={kind} />
       </span>
-      <span class="name">{name}</span>
+      <span class="name">{format.name(name)}</span>
       <span class="figures">
         <span>{rate}</span>
         <span>{load}</span>

@@ -1,5 +1,6 @@
 /** One operator: its figures over time, and how they differ between workers. */
 import type { VNode } from "preact"
+import { useEffect, useRef } from "preact/hooks"
 import { Chart, type Series } from "../Chart.tsx"
 import * as format from "../format.ts"
 import { type Figure, isOrigin, isSkewed, marksOf, type Operator, type Run, samplesOf } from "../model.ts"
@@ -41,6 +42,11 @@ const Workers = ({ operator, skewed }: { operator: Operator; skewed: boolean }):
 export const OperatorPanel = ({ operator, run, select }: { run: Run; operator: Operator; select: Select }): VNode => {
   const { snapshot } = run
   const { index, kind, name, regions, total } = operator
+  const title = useRef<HTMLDivElement>(null)
+  // On a narrow screen the panel is below the graph, and may be out of sight.
+  useEffect(() => {
+    title.current!.scrollIntoView({ block: "nearest" })
+  }, [index])
   const series = (label: string, figure: Figure): Series => ({ label, samples: samplesOf(run, [operator], figure) })
   const linked = (near: "from" | "to", far: "from" | "to"): Array<VNode> | string => {
     const others = new Set(snapshot.edges.filter((edge) => edge[near] === index).map((edge) => edge[far]))
@@ -50,7 +56,7 @@ export const OperatorPanel = ({ operator, run, select }: { run: Run; operator: O
   }
   return (
     <>
-      <div class="line title">
+      <div class="line title" ref={title}>
         <h2>{name}</h2>
         <IconButton icon="close" label="Close the operator's panel" onClick={() => select(undefined)} />
       </div>

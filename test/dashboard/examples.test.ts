@@ -23,7 +23,10 @@ const launch = (module: string, ...args: Array<string>) => {
   const output = { stdout: "", stderr: "" }
   for (const name of ["stdout", "stderr"] as const) child[name].on("data", (text) => output[name] += text)
   const exited = once(child, "close").then(([code]) => code)
-  onTestFinished(async () => void (child.kill("SIGKILL"), await exited))
+  onTestFinished(async () => {
+    child.kill("SIGKILL")
+    await exited
+  })
   const address = async (name: keyof typeof output) => {
     const line = /^dashboard on (http:\/\/127\.0\.0\.1:\d+)$/m
     await expect.poll(() => output[name], { timeout: 50_000 }).toMatch(line)

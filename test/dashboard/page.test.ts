@@ -5,10 +5,12 @@ import type { Browser, BrowserContextOptions, Page } from "playwright-core"
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest"
 import { launchChromium } from "../support/chromium.ts"
 import * as payments from "./payments.ts"
-import { fragile, repeating, serve, spelled } from "./support.ts"
+import { fragile, mount, repeating, serve, spelled } from "./support.ts"
 
 let browser: Browser
-beforeAll(async () => void (browser = await launchChromium()))
+beforeAll(async () => {
+  browser = await launchChromium()
+})
 afterAll(() => browser.close())
 
 const open = async (url: string, options: BrowserContextOptions = {}) => {
@@ -229,4 +231,24 @@ it("takes the token as a password, and says when row text is off", async () => {
   const page = await open(url, { httpCredentials: { username: "anyone", password: "open:sesame" } })
   await says(page, ".bad-rows").toMatch(/switched off.*line 7/)
   expect(await page.content()).not.toContain("4111-1111")
+})
+
+it("works under a prefix, moves with the mouse, and lets the program's own server shut down", async () => {
+  const { close, url } = await mount({ prefix: "/admin/flows" })
+  const page = await open(`${url}/admin/flows`)
+  const box = async () => (await page.locator(".node").first().boundingBox())!
+  const [before, frame] = [await box(), (await page.locator(".frame").boundingBox())!]
+  await page.mouse.move(frame.x + 10, frame.y + 10)
+  await page.mouse.down()
+  await page.mouse.move(frame.x + 70, frame.y + 50)
+  await page.mouse.up()
+  await expect.poll(async () => Math.round((await box()).x - before.x)).toBe(60)
+  await page.keyboard.down("Control")
+  await page.mouse.wheel(0, -100)
+  await expect.poll(async () => (await box()).width).toBeGreaterThan(before.width * 1.2)
+  await page.getByRole("button", { name: "Fit the whole graph" }).click()
+  await expect.poll(box).toEqual(before)
+
+  await close()
+  await says(page, ".notice").toMatch(/Connection lost/)
 })

@@ -41,7 +41,7 @@ const discard = <A>(name: string) =>
     state: Schema.Null,
     open: () =>
       Effect.succeed({
-        write: (_: ReadonlyArray<A>) => Effect.void,
+        write: (_records: ReadonlyArray<A>) => Effect.void,
         prepare: Effect.succeed(null),
         commit: () => Effect.void,
         finish: Effect.void

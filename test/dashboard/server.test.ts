@@ -1,16 +1,13 @@
 /** Every server here is on loopback. 127.0.0.2 stands for another address, as the dashboard counts it as one. */
-import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Effect, Layer, Redacted, Schema } from "effect"
 import { Dataflow, Diagnostics } from "effect-dataflow"
-import * as Dashboard from "effect-dataflow/node/Dashboard"
-import { HttpRouter, HttpServer, HttpServerResponse } from "effect/http"
+import type * as Dashboard from "effect-dataflow/node/Dashboard"
 import { spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { createServer } from "node:http"
 import { connect } from "node:net"
 import { describe, expect, it, onTestFinished } from "vitest"
 import * as payments from "./payments.ts"
-import { ask, fragile, serve, spelled, under } from "./support.ts"
+import { ask, fragile, mount, serve, spelled } from "./support.ts"
 
 const paths = ["/", "/state", "/snapshots", "/metrics", "/health"]
 const statuses = async (url: string, options: Parameters<typeof ask>[1] = {}) =>
@@ -92,19 +89,6 @@ describe("access", () => {
 })
 
 describe("in the program's own router", () => {
-  const mount = async (options: Dashboard.RoutesOptions = {}) => {
-    const routes = Layer.merge(
-      HttpRouter.add("GET", "/hello", HttpServerResponse.text("hello")),
-      Dashboard.layerRoutes(options)
-    )
-    const program = under(Layer.provideMerge(
-      HttpRouter.serve(routes),
-      NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: 0 })
-    ))
-    await program.run(Dataflow.start(fragile("sums")))
-    return { ...program, url: await program.run(HttpServer.addressFormattedWith(Effect.succeed)) }
-  }
-
   it("guards its own routes and no others, by the peer too", async () => {
     const { url } = await mount()
     expect(await statuses(`${url}/dataflow`)).toEqual(all(200))

@@ -1,11 +1,13 @@
+import * as NodeHttpServer from "@effect/platform-node/NodeHttpServer"
 import { Effect, Exit, Layer, ManagedRuntime, Metric, References, Schema, Scope, Stream as EffectStream } from "effect"
 import { Dataflow, Source, Stream } from "effect-dataflow"
 import * as Dashboard from "effect-dataflow/node/Dashboard"
-import { type IncomingHttpHeaders, request, type RequestOptions } from "node:http"
+import { HttpRouter, HttpServer, HttpServerResponse } from "effect/http"
+import { createServer, type IncomingHttpHeaders, request, type RequestOptions } from "node:http"
 import { onTestFinished } from "vitest"
 
 /** Builds a Layer for one test, with metrics of its own. What `run` starts lasts until `close`, or the test's end. */
-export const under = <R, E>(layer: Layer.Layer<R, E>) => {
+const under = <R, E>(layer: Layer.Layer<R, E>) => {
   const runtime = ManagedRuntime.make(Layer.provideMerge(
     layer,
     Layer.mergeAll(Layer.succeed(References.MinimumLogLevel, "None"), Layer.succeed(Metric.MetricRegistry, new Map()))
@@ -25,6 +27,20 @@ export const under = <R, E>(layer: Layer.Layer<R, E>) => {
 export const serve = async (options: Dashboard.Options = {}, layer: Layer.Layer<never> = Layer.empty) => {
   const program = under(Layer.merge(Dashboard.layer({ port: 0, ...options }), layer))
   return { ...program, url: await program.run(Dashboard.Dashboard.useSync(({ url }) => url)) }
+}
+
+/** A program with a server of its own, whose shutdown waits for every connection. */
+export const mount = async (options: Dashboard.RoutesOptions = {}) => {
+  const routes = Layer.merge(
+    HttpRouter.add("GET", "/hello", HttpServerResponse.text("hello")),
+    Dashboard.layerRoutes(options)
+  )
+  const program = under(Layer.provideMerge(
+    HttpRouter.serve(routes),
+    NodeHttpServer.layer(createServer, { host: "127.0.0.1", port: 0, gracefulShutdownTimeout: "1 hour" })
+  ))
+  await program.run(Dataflow.start(fragile("sums")))
+  return { ...program, url: await program.run(HttpServer.addressFormattedWith(Effect.succeed)) }
 }
 
 /** Unlike `fetch`, this sends any `Host`. */
