@@ -11,6 +11,7 @@ import type * as Schema from "effect/Schema"
 import * as Dataflow from "./Dataflow.ts"
 import { Inlet } from "./internal/driver/inlet.ts"
 import { LoggedInput } from "./internal/driver/log/handle.ts"
+import { suspended } from "./internal/driver/suspended.ts"
 import {
   type ContainerOption,
   type InputOptions,
@@ -91,14 +92,21 @@ export const insert = <A, T, E>(
   input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
   records: Iterable<NoInfer<A>>,
   options?: Dataflow.SendOptions<T>
-): Effect.Effect<void, E> => Effect.suspend(() => input.sendAll(withDiff(records, 1), options))
+): Effect.Effect<void, E> => suspended(sendWithDiff, input, records, 1, options)
 
 /** Takes away a copy of each record. Records are told apart by value. */
 export const remove = <A, T, E>(
   input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
   records: Iterable<NoInfer<A>>,
   options?: Dataflow.SendOptions<T>
-): Effect.Effect<void, E> => Effect.suspend(() => input.sendAll(withDiff(records, -1), options))
+): Effect.Effect<void, E> => suspended(sendWithDiff, input, records, -1, options)
+
+const sendWithDiff = <A, T, E>(
+  input: Dataflow.InputHandle<Update<A>, T, unknown, E>,
+  records: Iterable<A>,
+  diff: number,
+  options: Dataflow.SendOptions<T> | undefined
+): Effect.Effect<void, E> => input.sendAll(withDiff(records, diff), options)
 
 /**
  * Completes what has been written to these inputs, by advancing them all past the latest time that any is at. Gives that
@@ -106,12 +114,14 @@ export const remove = <A, T, E>(
  * Closed inputs are passed over, but one must be open. Under checkpoints it is atomic, and durable once it returns.
  */
 export const commit = <E>(...inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> =>
-  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : Effect.suspend(() => {
-    const time = inputs.every(isInlet) ? Inlet.commit(inputs as ReadonlyArray<Inlet>) : undefined
-    return time !== undefined
-      ? Effect.succeed(time)
-      : LoggedInput.commit(inputs) as Effect.Effect<number, E> | undefined ?? commitFrom(inputs, 0, undefined)
-  })
+  inputs.length === 0 ? Effect.die(new RangeError("commit needs at least one input")) : suspended(commitNow, inputs)
+
+const commitNow = <E>(inputs: ReadonlyArray<Advancing<E>>): Effect.Effect<number, E> => {
+  const time = inputs.every(isInlet) ? Inlet.commit(inputs as ReadonlyArray<Inlet>) : undefined
+  return time !== undefined
+    ? Effect.succeed(time)
+    : LoggedInput.commit(inputs) as Effect.Effect<number, E> | undefined ?? commitFrom(inputs, 0, undefined)
+}
 
 const isInlet = (input: unknown): input is Inlet => input instanceof Inlet
 

@@ -7,6 +7,7 @@ import type { Context, Output } from "../engine/graph/index.ts"
 import { formatTime, timeProblem } from "../engine/progress/index.ts"
 import { Fifo } from "../engine/runtime/index.ts"
 import { type CapabilitySet, capabilitySet } from "../operators/record/index.ts"
+import { suspended } from "./suspended.ts"
 import { Waiters } from "./waiters.ts"
 
 /** When to send. */
@@ -85,17 +86,10 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   readonly close: Effect.Effect<void> = Effect.sync(() => this.advance([]))
 
   readonly send = (record: unknown, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
-    this.at(options, (time) => {
-      this.openBatch(time).push(record)
-      return this.room()
-    })
+    suspended(Inlet.send, this, [record], options)
 
   readonly sendAll = (records: Iterable<unknown>, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
-    this.at(options, (time) => {
-      if (!(Array.isArray(records) && records.length <= fewRecords)) return this.sendMany(records, options)
-      this.put(records, time)
-      return this.room()
-    })
+    suspended(Inlet.send, this, records, options)
 
   readonly sendContainer = (container: unknown, options?: SendOptions<unknown>): Effect.Effect<void, unknown> =>
     this.at(options, (time) => {
@@ -152,6 +146,20 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
     this.waiters.notify()
   }
 
+  private static send(
+    this: void,
+    inlet: Inlet,
+    records: Iterable<unknown>,
+    options: SendOptions<unknown> | undefined
+  ): Effect.Effect<void, unknown> {
+    if (!(Array.isArray(records) && records.length <= fewRecords)) return inlet.sendMany(records, options)
+    const time = inlet.timeOf(options)
+    const refusal = inlet.refusal(time)
+    if (refusal !== undefined) return refusal
+    inlet.put(records, time)
+    return inlet.room()
+  }
+
   /** It may wait for room part way, and holds its time open meanwhile. */
   private sendMany(
     records: Iterable<unknown>,
@@ -187,9 +195,13 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
     f: (time: unknown) => Effect.Effect<void, unknown>
   ): Effect.Effect<void, unknown> {
     return Effect.suspend(() => {
-      const time = options?.time === undefined ? this.times[0] : options.time
+      const time = this.timeOf(options)
       return this.refusal(time) ?? f(time)
     })
+  }
+
+  private timeOf(options: SendOptions<unknown> | undefined): unknown {
+    return options?.time === undefined ? this.times[0] : options.time
   }
 
   /** Why an input at these times could not send at this one. */
@@ -239,6 +251,8 @@ export class Inlet implements InputHandle<unknown, unknown, never, unknown> {
   }
 
   room(): Effect.Effect<void, unknown> {
-    return this.commands.size <= backlog ? Effect.void : this.waiters.until(() => this.commands.size <= backlog / 2)
+    return this.commands.size <= backlog ? Effect.void : this.waiters.until(this.isHalfEmpty)
   }
+
+  private readonly isHalfEmpty = (): boolean => this.commands.size <= backlog / 2
 }

@@ -11,6 +11,7 @@ import type { Columns } from "../container/index.ts"
 import type { Context, Input, Message } from "../engine/graph/index.ts"
 import { timeProblem } from "../engine/progress/index.ts"
 import { type AnyEpoch, type Epoch, OpenEpochs, type StoredEpochs } from "./epochs.ts"
+import { suspended } from "./suspended.ts"
 import { Waiters } from "./waiters.ts"
 
 /** Watches how far a stream has got, on every worker. */
@@ -97,18 +98,7 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
 
   readonly frontier: Effect.Effect<ReadonlyArray<unknown>> = Effect.sync(() => this.times)
 
-  readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> => {
-    const { name, timestamp } = this.context
-    const problem = timeProblem(timestamp, time)
-    if (problem !== undefined) {
-      return Effect.fail(new OperatorError({ operator: name, worker: 0, time: undefined, cause: new Error(problem) }))
-    }
-    const isPast = (): boolean => hasPassed(timestamp, this.times, time)
-    return Effect.suspend(() => {
-      if (!isPast()) this.hurry(isPast)
-      return isPast() ? Effect.void : this.waiters.until(isPast)
-    })
-  }
+  readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> => suspended(Outlet.awaitPast, this, time)
 
   readonly takeEpochs: Effect.Effect<Array<Epoch<unknown, unknown>>, unknown> = Effect.suspend(() => {
     const epochs = this.completeEpochs()
@@ -224,6 +214,17 @@ export class Outlet implements OutputHandle<unknown, unknown, unknown> {
     const times = this.times = input.frontier.elements
     if (times !== before) gathering?.complete(gathering.open.takeBefore(times))
     this.waiters.notify()
+  }
+
+  private static awaitPast(this: void, outlet: Outlet, time: unknown): Effect.Effect<void, unknown> {
+    const { name, timestamp } = outlet.context
+    const problem = timeProblem(timestamp, time)
+    if (problem !== undefined) {
+      return Effect.fail(new OperatorError({ operator: name, worker: 0, time: undefined, cause: new Error(problem) }))
+    }
+    const isPast = (): boolean => hasPassed(timestamp, outlet.times, time)
+    if (!isPast()) outlet.hurry(isPast)
+    return isPast() ? Effect.void : outlet.waiters.until(isPast)
   }
 
   /** What came before a failure is read first. */

@@ -131,7 +131,10 @@ export class Tree<V> implements OrderedIndex<V> {
     const { next, previous, times, values } = leaf
     this.watcher?.change(leaf)
     this.size--
-    if (at === 0) {
+    if (at === times.length - 1) {
+      times.pop()
+      values.pop()
+    } else if (at === 0) {
       times.shift()
       values.shift()
     } else {

@@ -8,6 +8,7 @@ import type { Key } from "../../../Key.ts"
 import type { Change, Options, PageOptions, RangeOptions, SubscribeOptions, View } from "../../../View.ts"
 import type { Update } from "../../operators/collection/index.ts"
 import { Outlet } from "../outlet.ts"
+import { suspended } from "../suspended.ts"
 import type { AnyOutput, Contents } from "./contents.ts"
 import { defaultHistory } from "./history.ts"
 import { checkCount, Lookups } from "./lookups.ts"
@@ -82,8 +83,7 @@ export class LiveView implements View<unknown, unknown, unknown, unknown> {
   readonly range = (options: RangeOptions<unknown, unknown> = {}): Effect.Effect<Array<unknown>, unknown> =>
     this.read(() => copies(this.lookups.range(options)))
 
-  readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> =>
-    Effect.suspend(() => this.refusal === tooLate ? tooLate : this.output.awaitPast(time))
+  readonly awaitPast = (time: unknown): Effect.Effect<void, unknown> => suspended(LiveView.awaitPast, this, time)
 
   /** A handle of the program's own has nothing before it to wait for. */
   readonly caughtUp: Effect.Effect<void, unknown> = Effect.suspend(() =>
@@ -104,6 +104,10 @@ export class LiveView implements View<unknown, unknown, unknown, unknown> {
       this.contents.history.keep(this.history)
       return this.subscribers.pull(options)
     }))
+
+  private static awaitPast(this: void, view: LiveView, time: unknown): Effect.Effect<void, unknown> {
+    return view.refusal === tooLate ? tooLate : view.output.awaitPast(time)
+  }
 
   private read<A>(f: () => A): Effect.Effect<A, unknown> {
     return Effect.suspend(() => this.refresh() ?? Effect.succeed(f()))
