@@ -4,6 +4,7 @@ import {
   canonicalOf,
   type Equals,
   equalsOf,
+  FreeIds,
   type Hasher,
   hasherOf,
   KeyIndex,
@@ -42,7 +43,7 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   private places: Int32Array = new Int32Array(0)
   /** By id, one more than its key's group, once that has been asked for. A key mostly keeps its id in later sections. */
   private groups: Int32Array = new Int32Array(0)
-  private readonly free: Array<number> = []
+  private readonly free: FreeIds = new FreeIds()
   private readonly spare: Array<Holder<L, K>> = []
 
   constructor(options: SectionedTableOptions<L, K, V>, owner: Owner) {
@@ -117,7 +118,7 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
   }
 
   acquire(): number {
-    if (this.free.length > 0) return this.free.pop()!
+    if (this.free.size > 0) return this.free.take()
     this.places = withRoom(this.places, 2 * ++this.limit)
     this.reserve(this.limit)
     return this.limit - 1
@@ -131,7 +132,7 @@ export class Sections<L, K, V> extends KeyedEntries<K, V> implements SectionedTa
 
   readonly release = (id: number): void => {
     this.places[2 * id] = 0
-    this.free.push(id)
+    this.free.add(id)
   }
 
   vacateAll(ids: Int32Array): void {

@@ -19,6 +19,7 @@ export { readBigInt, readData, writeBigInt, writeData } from "./data.ts"
 export { describeShape, identityOf } from "./describe.ts"
 export { fieldSchema, getterOf, hasField } from "./field.ts"
 export { deferred, fitsOf, holdsOf, isNullish, memberOf, membersOf, presenceOf, unfit } from "./fit.ts"
+export { FreeIds } from "./freeIds.ts"
 export * as Hash from "./hash.ts"
 export {
   type Hasher,

@@ -22,6 +22,18 @@ const findAtHome = (homes: Int32Array, keys: Float64Array, from: number, to: num
   return i
 }
 
+/** `findAll` where no key is displaced. Whether a key is there cannot be predicted, so that is not branched on. */
+const findOnlyAtHome = (homes: Int32Array, keys: Float64Array, length: number, out: Int32Array): number => {
+  const mask = homes.length - 2 | 0
+  for (let i = 0; i < length; i++) {
+    const key = keys[i] | 0
+    if (key !== keys[i]) return i
+    const at = key << 1 & mask
+    out[i] = (homes[at + 1] & -+(homes[at] === key)) - 1
+  }
+  return length
+}
+
 export class IntegerIds {
   size: number = 0
   private homes: Int32Array = new Int32Array(2 * leastSlots)
@@ -50,13 +62,11 @@ export class IntegerIds {
 
   /** Like `internAll`, it stops at the first key that is not a 32-bit integer, and gives its position. */
   findAll(keys: Float64Array, length: number, out: Int32Array): number {
-    const { homes, mask } = this
-    const allHome = this.displaced.size === 0
+    if (this.displaced.size === 0) return findOnlyAtHome(this.homes, keys, length, out)
     for (let i = 0; i < length; i++) {
       const key = keys[i] | 0
       if (key !== keys[i]) return i
-      const at = key << 1 & mask
-      out[i] = allHome ? (homes[at + 1] & -+(homes[at] === key)) - 1 : this.find(key)
+      out[i] = this.find(key)
     }
     return length
   }

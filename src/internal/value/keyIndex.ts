@@ -3,6 +3,7 @@
  * indirectly. Short strings are also kept packed into two integers, so that comparing them follows no pointers.
  */
 import { membersOf } from "./fit.ts"
+import { FreeIds } from "./freeIds.ts"
 import { type Hasher, spell, unspell } from "./hash.ts"
 import { hasherOf } from "./hasher.ts"
 import { IntegerIds } from "./integerIds.ts"
@@ -34,7 +35,7 @@ export class KeyIndex<K> {
   /** By id, two integers: a short string's packed form, or zeros for any other key. It grows only for such strings. */
   private packed: Int32Array = noPacked
   private used: number = 0
-  private free: Array<number> = []
+  private free: FreeIds = new FreeIds()
   readonly takesStrings: boolean = false
   private readonly takesInt32: boolean = false
   declare private readonly hash: Hasher
@@ -126,7 +127,7 @@ export class KeyIndex<K> {
     if (id < 0) return id
     this.keys[id] = vacant
     if (2 * id < this.packed.length) this.packed[2 * id] = 0
-    this.free.push(id)
+    this.free.add(id)
     this.size--
     return id
   }
@@ -150,13 +151,13 @@ export class KeyIndex<K> {
       this.packed.fill(0, 0, 2 * used)
       this.keys.fill(vacant, 0, used)
     }
-    this.free = []
+    if (this.free.size > 0) this.free = new FreeIds()
     this.size = this.used = 0
   }
 
   /** Gives an id to a key that has none. It is for the index's own tables, which then enter the key. */
   assign(key: unknown): number {
-    const id = this.free.length > 0 ? this.free.pop()! : this.used++
+    const id = this.free.size > 0 ? this.free.take() : this.used++
     this.keys[id] = key
     this.size++
     return id

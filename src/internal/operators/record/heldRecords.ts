@@ -6,6 +6,7 @@ import { chunksOf } from "effect/Array"
 import * as Schema from "effect/Schema"
 import * as Key from "../../../Key.ts"
 import { type Batches, type Context, type HeldRows, Registry, withRoom } from "../../state/index.ts"
+import { FreeIds } from "../../value/index.ts"
 import { batchOfTimed, fewRows, timedAt, type TimedBatch, type TimedInput, type TimedRecord } from "./timedBatch.ts"
 
 /** How a checkpoint knows an input's records. */
@@ -92,9 +93,9 @@ export class HeldRecords {
   limit: number = 0
   private readonly keyOf: TimedInput["keyOf"]
   private readonly batches: Registry<Held> = new Registry()
-  /** By entry, its batch's id and its row. The row of a free entry is the next free one. */
+  /** By entry, its batch's id and its row. */
   private places: Int32Array = new Int32Array(0)
-  private firstFree: number = -1
+  private free: FreeIds = new FreeIds()
   /** The waste of each batch that has any. */
   private readonly wasteful: Map<Held, number> = new Map()
   private waste: number = 0
@@ -107,12 +108,9 @@ export class HeldRecords {
   /** Gives the entry of each row. The array changes as rows are removed. */
   hold(batch: TimedBatch, stored: HeldRows = this.whole.add(batch)): Int32Array {
     const entries = new Int32Array(batch.times.length)
-    const places = this.places = withRoom(this.places, 2 * (this.limit + entries.length))
-    for (let row = 0; row < entries.length; row++) {
-      const free = this.firstFree
-      entries[row] = free < 0 ? this.limit++ : free
-      if (free >= 0) this.firstFree = places[2 * free + 1]
-    }
+    const { free } = this
+    for (let row = 0; row < entries.length; row++) entries[row] = free.size > 0 ? free.take() : this.limit++
+    this.places = withRoom(this.places, 2 * this.limit)
     this.place({ batch, stored, entries, remaining: entries.length })
     return entries
   }
@@ -141,7 +139,7 @@ export class HeldRecords {
   clear(): void {
     this.batches.items.forEach((held, id) => held !== undefined && this.drop(held, id))
     this.places = new Int32Array(0)
-    this.firstFree = -1
+    this.free = new FreeIds()
     this.limit = 0
   }
 
@@ -166,8 +164,7 @@ export class HeldRecords {
     if (--held.remaining === 0) this.drop(held, this.places[2 * entry])
     else held.stored.remove(row)
     if (held.remaining > 0 && held.remaining === held.entries.length >> 4) this.noteWaste(held, wasteOfSparse)
-    this.places[2 * entry + 1] = this.firstFree
-    this.firstFree = entry
+    this.free.add(entry)
   }
 
   private heldAt(entry: number): Held {
