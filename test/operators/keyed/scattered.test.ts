@@ -8,7 +8,7 @@ const Event = Schema.Struct({ at: Schema.Number, key: Schema.Int })
 it.each([0, 1, 2, 3])("takes large batches out of order by time, with seed %i", async (seed) => {
   const rng = random(seed)
   const disorder = seed % 2 === 0 ? Infinity : 300
-  // One far time makes the others too close for the sort to tell apart, and every other chunk of the source is in order.
+  // One far time crowds the others together for the sort, and every other chunk of the source is in order.
   const events = Array.from({ length: 7000 }, (_, i) => ({
     at: i % 4096 < 2048 ? i : i - rng.below(2400) / 8,
     key: 0

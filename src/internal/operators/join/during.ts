@@ -29,6 +29,7 @@ import {
   type TimedBatch,
   type TimedStream,
   timeOf,
+  TimeQueue,
   timestamp,
   WaitingRecords
 } from "../record/index.ts"
@@ -71,7 +72,7 @@ class During {
   private readonly unopened: Operator.OrderedIndex<Stored<TimedBatch>>
   /** Spans that are not linked by their starts, and all by their ends. */
   private readonly starting: Operator.OrderedIndex<number>
-  private readonly ending: Operator.OrderedIndex<number>
+  private readonly ending: TimeQueue
   /** By the time from which their records are still to be added. */
   private readonly pending: Operator.OrderedIndex<Pending>
   private readonly queued: WaitingRecords
@@ -91,7 +92,7 @@ class During {
     this.queued = new WaitingRecords(context, right, restoreRight)
     this.unopened = context.orderedIndex()
     this.starting = context.orderedIndex()
-    this.ending = context.orderedIndex()
+    this.ending = new TimeQueue(context)
     this.pending = context.orderedIndex()
     rights.declareFormer(context, restoreRight)
     formerRecords(context, { ...left, name: "left" }, {}, (batch) => restored.push(batch))
@@ -141,6 +142,8 @@ class During {
     const { aggregation: { perMilli, until: { field, get } }, lefts, spans } = this
     const untils = batch.numbers(field)
     const entries = lefts.hold(batch, stored)
+    const [opened, ends] = [new Int32Array(entries.length), new Float64Array(entries.length)]
+    let count = 0
     spans.reserveSpans(lefts.limit)
     for (let row = 0; row < entries.length; row++) {
       // Adding zero turns -0 into 0.
@@ -152,9 +155,11 @@ class During {
       if (end <= start || isAbsent(keys[row])) lefts.remove(span)
       else {
         if (!spans.open(span, keys[row], start, end)) this.starting.insert(start, span)
-        this.ending.insert(end, span)
+        opened[count] = span
+        ends[count++] = end
       }
     }
+    this.ending.push(opened, ends, count, lefts.limit)
     return entries.length
   }
 

@@ -77,5 +77,6 @@ export {
   type TimedRecord,
   type TimedStream
 } from "./timedBatch.ts"
+export { TimeQueue } from "./timeQueue.ts"
 export { WaitingRecords } from "./waitingRecords.ts"
 export { finishes, inSlices, type Work } from "./work.ts"
