@@ -1,5 +1,5 @@
 /**
- * Tables on the wire, which is also how captures store them; docs/containers.md gives the layout.
+ * Tables on the wire, which is also how captures store them; docs/wire-format.md gives the layout.
  *
  * Every row of every table costs at least one byte, so a length is checked against the bytes that are left before
  * anything is allocated for it, and memory stays in proportion to the input.

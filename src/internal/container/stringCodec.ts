@@ -1,4 +1,4 @@
-/** String columns on the wire. docs/containers.md gives the layout. */
+/** String columns on the wire. docs/wire-format.md gives the layout. */
 import * as Wire from "../../Wire.ts"
 import { cached } from "../value/index.ts"
 import { arrayOfLength } from "./arrays.ts"

@@ -111,7 +111,7 @@ export class OperatorContext implements Context<unknown> {
     // An observer and not a handler, since a fiber that meets something other than an Effect ends without running those.
     return Effect.map(Effect.forkIn(effect, this.environment.scope, { uninterruptible: false }), (fiber) => {
       fiber.addObserver((exit) => {
-        if (exit._tag === "Failure") this.environment.fail(this.slot, exit.cause)
+        if (exit._tag === "Failure" && !this.slot.host.closed) this.environment.fail(this.slot, exit.cause)
       })
     })
   }

@@ -37,7 +37,7 @@ const longestSpare = 1 << 13
 
 /** Takes back what `millisOfField` gave, which must not be used again. */
 export const recycleMillis = (millis: Float64Array): void => {
-  if (spare.length < mostSpare && millis.length <= longestSpare) spare.push(millis)
+  if (millis.length <= longestSpare && spare.push(millis) > mostSpare) spare.shift()
 }
 
 /** A number is itself, an instant its milliseconds, and anything else `NaN`. */
@@ -47,8 +47,7 @@ export const millisOfField = (
 ): (records: ReadonlyArray<unknown>) => Float64Array => {
   const loop = loopOf(schema, field, true)
   return (records) => {
-    const used = spare.pop()
-    const millis = used?.length === records.length ? used : new Float64Array(records.length)
+    const millis = spare.at(-1)?.length === records.length ? spare.pop()! : new Float64Array(records.length)
     loop(records, millis)
     return millis
   }
