@@ -1,15 +1,12 @@
 /** Runs one seed: it picks a scenario, generates a case and a deployment, simulates it, and shrinks any failure. */
 import { Cause, Effect, Metric } from "effect"
-import { Container } from "effect-dataflow"
-import * as Arrow from "effect-dataflow/Arrow"
 import { Publishes } from "effect-dataflow/internal/driver/observe/metrics"
 import * as Testing from "effect-dataflow/Testing"
 import { readdirSync } from "node:fs"
 import { inspect, isDeepStrictEqual } from "node:util"
 import { choices, shrink, type Tape } from "./choices.ts"
+import { containers, generateDeployment } from "./lives.ts"
 import type { Scenario } from "./scenario.ts"
-
-const containers = { array: Container.layerArray, columnar: Container.layerColumnar, arrow: Arrow.layer }
 
 const folder = new URL("scenarios/", import.meta.url)
 
@@ -23,17 +20,13 @@ const show = (value: unknown) => typeof value === "string" ? value : inspect(val
 
 const attempt = async (scenario: Scenario, seed: number, source: number | Tape) => {
   const random = choices(source)
-  const deployment = {
-    workers: 1 + random.below(4),
-    container: random.pick(["array", "columnar", "arrow"] as const),
-    batchSize: random.pick([2048, 8, 3, 2, 1])
-  }
-  const { actual, description, expected } = scenario.generate(random, deployment)
+  const deployment = generateDeployment(random)
+  const { actual, description, expected, hasLives } = scenario.generate(random, deployment)
   const exit = await actual.pipe(
     Effect.provide(containers[deployment.container]),
     Effect.provideService(Metric.MetricRegistry, new Map()),
     Effect.provideService(Publishes, seed % 17 === 0),
-    Testing.simulate({ ...deployment, seed }),
+    (program) => hasLives ? Effect.scoped(program) : Testing.simulate(program, { ...deployment, seed }),
     Effect.runPromiseExit
   )
   if (exit._tag === "Success" && isDeepStrictEqual(exit.value, expected)) return undefined
@@ -41,10 +34,17 @@ const attempt = async (scenario: Scenario, seed: number, source: number | Tape) 
     const outcome = exit._tag === "Success"
       ? `expected ${show(expected)}\nbut got ${show(exit.value)}`
       : Cause.pretty(exit.cause)
-    return `${show(deployment)}\n${show(description)}\n${outcome}`
+    return [...hasLives ? [] : [deployment], description, outcome].map(show).join("\n")
   }
   const isEndless = exit._tag === "Failure" && String(Cause.squash(exit.cause)).includes("has not ended after")
   return { tape: random.tape, isEndless, report }
+}
+
+/** Steps by the golden ratio, so that any run of seeds is shared out very nearly by weight. */
+export const choose = <A extends { readonly scenario: Scenario }>(entries: ReadonlyArray<A>, seed: number): A => {
+  const weights = entries.map(({ scenario }) => scenario.weight ?? 1)
+  let left = (Math.imul(seed, 0x9e3779b9) >>> 0) / 2 ** 32 * weights.reduce((sum, weight) => sum + weight)
+  return entries[weights.findIndex((weight) => (left -= weight) < 0)]
 }
 
 /** The report of the shrunk failure, if the seed fails. */

@@ -12,13 +12,17 @@ export interface Case {
   readonly description: unknown
   /** Runs under the simulator, with a seeded container and a virtual Clock. */
   readonly actual: Effect.Effect<unknown, unknown, Scope.Scope>
+  /** `actual` starts a simulator for each of its lives instead, as `live` does. */
+  readonly hasLives?: boolean
   /** Compared with `isDeepStrictEqual`. */
   readonly expected: unknown
 }
 
 export interface Scenario {
-  /** Its share of the seeds. The default is 1. */
+  /** Its share of the seeds, which may be a fraction. The weights add up to about 100, and the default is 1. */
   readonly weight?: number
+  /** How many seeds `npm test` runs. The default is 25. */
+  readonly quick?: number
   /**
    * Every choice must come from `random`, and be made before this returns. Shrinking moves choices towards 0 and takes
    * items out of lists, so put the simplest option first.

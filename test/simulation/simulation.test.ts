@@ -7,7 +7,7 @@ import { stages, stalledCase } from "./stalled.ts"
 
 it.each(scenarioNames)("generated %s agree with their model", async (name) => {
   const scenario = await load(name)
-  for (let seed = 0; seed < 25 * (scenario.weight ?? 1); seed++) {
+  for (let seed = 0; seed < (scenario.quick ?? 25); seed++) {
     expect(await runSeed(name, scenario, seed)).toBeUndefined()
   }
 })

@@ -86,18 +86,24 @@ export interface Row {
   readonly [aggregate: string]: unknown
 }
 
-export const windowOf = <E>(events: Stream.Stream<Event, E>, shape: Shape, early?: number): Stream.Stream<Row, E> => {
-  const options = { ...shape, aggregate, early, key: (shape.keyed ? "user" : undefined) as "user" }
+/** `instead` replaces options, such as the key and the aggregates. */
+export const windowOf = <E>(
+  events: Stream.Stream<Event, E>,
+  shape: Shape,
+  early?: number,
+  instead?: object
+): Stream.Stream<Row, E> => {
+  const options = { ...shape, aggregate, early, key: (shape.keyed ? "user" : undefined) as "user", ...instead }
   if (options.kind === "count") return Window.count(events, shape.size, { ...options, early: undefined } as never)
   if (options.kind === "sliding") return Window.sliding(events, shape.size, options)
   return (options.kind === "session" ? Window.session : Window.tumbling)(events, shape.size, options)
 }
 
-type Span = readonly [start: number, end: number, events: ReadonlyArray<Event>]
+type Span<A> = readonly [start: number, end: number, events: ReadonlyArray<A>]
 
 /** The windows of one key's events, which are sorted. */
-const spans = (events: ReadonlyArray<Event>, shape: Shape): Array<Span> => {
-  const found: Array<Span> = []
+export const spans = <A extends { readonly at: number }>(events: ReadonlyArray<A>, shape: Shape): Array<Span<A>> => {
+  const found: Array<Span<A>> = []
   if (shape.kind === "session") {
     let first = 0
     events.forEach(({ at }, index) => {

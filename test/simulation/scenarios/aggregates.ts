@@ -49,6 +49,7 @@ const operators: Record<
 }
 
 export default {
+  weight: 8,
   generate(random) {
     const name = random.pick(Object.keys(operators))
     const [operator, model] = operators[name]

@@ -5,6 +5,7 @@ import { generateCase, generateProgram } from "../../operators/collection/progra
 import type { Scenario } from "../scenario.ts"
 
 export default {
+  weight: 1.5,
   generate(random) {
     const { contents, description, expected, rows } = generateCase(
       random,

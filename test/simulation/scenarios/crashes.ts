@@ -22,6 +22,7 @@ const generated = (random: Random, workers: number) => {
 }
 
 export default {
+  weight: 0.7,
   generate(random, { workers }) {
     const { description, results, stream } = random.pick([listed, generated])(random, workers)
     const attempts = [...random.list(4, () => random.below(40)), Infinity]

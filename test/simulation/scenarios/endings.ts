@@ -10,6 +10,7 @@ const refuse = (): never => {
 }
 
 export default {
+  weight: 6,
   generate(random, { workers }) {
     const input = timedInput(random, () => row(random))
     const { build, results, text } = generateDataflow(random, workers, flatten(input), 4)

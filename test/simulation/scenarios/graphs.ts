@@ -19,7 +19,8 @@ const sources: Record<string, (input: Testing.TimedInput<Row>) => Stream.Stream<
 }
 
 export default {
-  weight: 6,
+  weight: 40,
+  quick: 150,
   generate(random, { workers }) {
     const source = random.pick(["fromTimedInput", ...Object.keys(sources)])
     const few = timedInput(random, () => row(random))

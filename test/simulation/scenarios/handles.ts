@@ -5,7 +5,8 @@ import { flatten, multiset, type Scenario, timedInput } from "../scenario.ts"
 import { generateDataflow, Row, row } from "../stages.ts"
 
 export default {
-  weight: 2,
+  weight: 12,
+  quick: 50,
   generate(random, { workers }) {
     const batches = timedInput(random, () => row(random))
     const { build, results, text } = generateDataflow(random, workers, flatten(batches), 5)

@@ -5,7 +5,8 @@ import { cases } from "../../operators/join/cases.ts"
 import { flatten, multiset, type Scenario } from "../scenario.ts"
 
 export default {
-  weight: 3,
+  weight: 18,
+  quick: 75,
   generate(random) {
     const name = random.pick(Object.keys(cases))
     const { description, expected, stream } = cases[name](random, 8)

@@ -116,7 +116,8 @@ const attemptOf = (random: Random, hazards: number) => ({
 })
 
 export default {
-  weight: 0.25,
+  weight: 0.7,
+  quick: 7,
   generate(random) {
     const attempts = random.list(5, () => attemptOf(random, random.pick([Infinity, 0, 1, 3, random.below(40)])))
     const last = attemptOf(random, Infinity)

@@ -22,6 +22,7 @@ const builtIn = (random: Random) => {
 }
 
 export default {
+  weight: 0.7,
   generate(random) {
     const { description, results, stream } = random.pick([commanded, builtIn])(random)
     const attempts = [...random.list(4, () => random.below(120)), Infinity].map((hazards) => ({

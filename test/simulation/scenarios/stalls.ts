@@ -3,6 +3,7 @@ import type { Scenario } from "../scenario.ts"
 import { stages, stalledCase } from "../stalled.ts"
 
 export default {
+  weight: 0.7,
   generate: (random, { workers }) => stalledCase({
     name: random.pick(Object.keys(stages)),
     partitions: random.pick([1, workers]),

@@ -12,6 +12,7 @@ import {
 import { multiset, type Scenario } from "../scenario.ts"
 
 export default {
+  weight: 6,
   generate(random) {
     const [shape, partitions] = [generateShape(random), generatePartitions(random)]
     const [disorder, early] = [random.pick([0, 1, 4, 100]), random.pick([undefined, undefined, 1])]
