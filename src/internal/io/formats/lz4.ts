@@ -1,17 +1,40 @@
 /**
- * LZ4 in the three wrappings that Parquet and Arrow use. lz4js decodes the blocks. Its own reader of frames is not
- * used, because it looks for a block's checksum before the block, and trusts every length.
+ * LZ4 in the three wrappings that Parquet and Arrow use. lz4js is not used, because it trusts every length and distance,
+ * and fills what is missing with zeros.
  */
-import lz4 from "lz4js"
 import { viewOf } from "./arrow/frames.ts"
 
 const corrupt = (): Error => new Error("its LZ4 data is corrupt")
 
-/** Decodes a block onto `output` from `start`, and gives where it ends. A match may reach into earlier blocks. */
-const append = (block: Uint8Array, output: Uint8Array, start: number): number => {
-  const end = lz4.decompressBlock(block, output, 0, block.length, start)
-  if (!(end <= output.length)) throw corrupt()
-  return end
+/** Below this, a loop copies faster than a call does. */
+const SHORT = 32
+
+/**
+ * Decodes a block onto `output` from `out`, and gives where it ends. A block is literals and matches in turn, and a match
+ * may reach into earlier blocks. A length that runs off the block's end is `NaN`, which fails its check.
+ */
+const append = (block: Uint8Array, output: Uint8Array, out: number): number => {
+  for (let at = 0; at < block.length;) {
+    const token = block[at++]
+    let literals = token >> 4
+    for (let more = literals === 15 ? 255 : 0; more === 255; literals += more) more = block[at++]
+    if (!(at + literals <= block.length && out + literals <= output.length)) throw corrupt()
+    if (literals < SHORT) { for (let i = 0; i < literals; i++) output[out + i] = block[at + i] }
+    else output.set(block.subarray(at, at + literals), out)
+    at += literals
+    out += literals
+    if (at === block.length) break
+
+    const distance = block[at++] + 256 * block[at++]
+    let length = 4 + (token & 15)
+    for (let more = length === 19 ? 255 : 0; more === 255; length += more) more = block[at++]
+    if (!(distance > 0 && distance <= out && out + length <= output.length)) throw corrupt()
+    if (length < SHORT || distance < length) {
+      for (let i = out; i < out + length; i++) output[i] = output[i - distance]
+    } else output.copyWithin(out, out - distance, out - distance + length)
+    out += length
+  }
+  return out
 }
 
 /** One bare block: Parquet's `LZ4_RAW`. */

@@ -28,8 +28,17 @@ const withoutFetch = <A>(run: () => A): A => {
   }
 }
 
+/** The decoder goes by the length that the data starts with, and would make up the difference from an earlier page. */
+const checkedSnappy = (decompress: Decompress): Decompress => (input, length) => {
+  let [declared, at] = [0, 0]
+  do declared += (input[at] & 0x7f) * 128 ** at
+  while (input[at++] >= 0x80 && at < 5)
+  if (declared !== length) throw new Error("its Snappy data is corrupt")
+  return decompress(input, length)
+}
+
 const LOADERS = {
-  SNAPPY: async () => (await import("hyparquet-compressors")).compressors.SNAPPY as Decompress,
+  SNAPPY: async () => checkedSnappy((await import("hyparquet-compressors")).compressors.SNAPPY as Decompress),
   GZIP: async () => bounded(zlib.gunzipSync),
   BROTLI: async () => bounded(zlib.brotliDecompressSync),
   LZ4: async () => (await lz4()).decodeHadoop,
@@ -47,4 +56,21 @@ export type Codec = keyof typeof LOADERS
 
 export const isCodec = (name: string): name is Codec => Object.hasOwn(LOADERS, name)
 
-export const decompressorOf = (codec: Codec): Promise<Decompress> => LOADERS[codec]()
+/** The most that one byte can stand for, in the codecs whose decoders allocate all that is claimed before they start. */
+const GREATEST_RATIOS: Partial<Record<Codec, number>> = {
+  SNAPPY: 22,
+  LZ4: 255,
+  LZ4_RAW: 255,
+  LZ4_FRAME: 255,
+  ZSTD: 2 ** 15
+}
+
+export const decompressorOf = async (codec: Codec): Promise<Decompress> => {
+  const [decompress, ratio = Infinity] = [await LOADERS[codec](), GREATEST_RATIOS[codec]]
+  return (input, length) => {
+    if (length < 0 || length > ratio * input.length) {
+      throw new Error(`${input.length} bytes of ${codec} cannot hold the ${length} that are claimed`)
+    }
+    return decompress(input, length)
+  }
+}

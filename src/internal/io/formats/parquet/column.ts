@@ -7,6 +7,7 @@ import { parquetHeader } from "hyparquet/src/column.js"
 import { decompressPage, readDataPage } from "hyparquet/src/datapage.js"
 import { type Cells, cellsOf as cellsOfArray, type Page } from "../../../container/arrow/index.ts"
 import { viewOf } from "../arrow/frames.ts"
+import { checkDeltas } from "./deltas.ts"
 import type { Hint } from "./hints.ts"
 import { isAllOnes, readHybrid } from "./hybrid.ts"
 import { cellsOf } from "./values.ts"
@@ -101,6 +102,7 @@ const NO_CELLS = cellsOfArray([])
 
 const readCells = (data: Uint8Array, count: number, encoding: Encoding, { element, hint }: ColumnChunk): Cells => {
   if (count === 0) return NO_CELLS
+  if (encoding.startsWith("DELTA_")) checkDeltas(data, count, encoding)
   // A view past the page's end would read whatever shares its buffer.
   const own = data.byteOffset + data.length === data.buffer.byteLength ? data : new Uint8Array(data)
   const header = { num_values: count, encoding } as Parameters<typeof readDataPage>[1]
