@@ -29,11 +29,17 @@ type Parse = (text: string) => unknown
 
 const asText: Parse = (text) => text
 
-const parseInteger: Parse = (text) => text.length < 16 ? Number(text) : BigInt(text)
+const garbled = (text: string, what: string): Problem => new Problem(`${show(text)} is not ${what}`)
+
+const parseInteger: Parse = (text) =>
+  !/^-?\d+$/.test(text) ? garbled(text, "an integer") : text.length < 16 ? Number(text) : BigInt(text)
 
 const parseNumeric: Parse = (text) => {
+  if (!/^-?\d+(?:\.\d+)?$/.test(text)) {
+    return /^(?:NaN|-?Infinity)$/.test(text) ? Number(text) : garbled(text, "a number")
+  }
   const point = text.indexOf(".")
-  if (point < 0) return /\d/.test(text) ? BigDecimal.make(BigInt(text), 0) : Number(text)
+  if (point < 0) return BigDecimal.make(BigInt(text), 0)
   const scale = text.length - point - 1
   if (text.length > 10) return BigDecimal.make(BigInt(text.slice(0, point) + text.slice(point + 1)), scale)
   let digits = 0
@@ -84,23 +90,29 @@ const closingQuote = (text: string, from: number): number => {
 
 const unquote = (quoted: string): string => quoted.slice(1, -1).replace(/[\\"](.)/gs, "$1")
 
+/** The server's own limit. */
+const MAX_DIMENSIONS = 6
+
 /** Bounds other than the usual, as in `[0:1]={a,b}`, are left out. */
 const arrayParser = (parseItem: Parse, delimiter: string): Parse => (text) => {
   const open: Array<Array<unknown>> = [[]]
-  for (let at = text.indexOf("{"), end = at; at < text.length; end = at = end + 1) {
+  for (let at = text.indexOf("{"), end = at; at >= 0 && at < text.length; end = at = end + 1) {
+    if (open.length > MAX_DIMENSIONS + 1) break
     const items = open[open.length - 1]
     if (text[at] === "{") items.push(open[open.length] = [])
-    else if (text[at] === "}") open.pop()
-    else if (text[at] === "\"") items.push(parseItem(unquote(text.slice(at, (end = closingQuote(text, at)) + 1))))
+    else if (text[at] === "}") {
+      open.pop()
+      if (open.length === 1) return at === text.length - 1 ? items : garbled(text, "an array")
+    } else if (text[at] === "\"") items.push(parseItem(unquote(text.slice(at, (end = closingQuote(text, at)) + 1))))
     else if (text[at] !== delimiter) {
-      while (text[end + 1] !== delimiter && text[end + 1] !== "}") end++
+      while (end + 1 < text.length && text[end + 1] !== delimiter && text[end + 1] !== "}") end++
       const word = text.slice(at, end + 1)
       items.push(word === "NULL" ? null : parseItem(word))
     }
     const item = items[items.length - 1]
     if (item instanceof Problem) return item.within(items.length - 1)
   }
-  return open[0][0]
+  return garbled(text, "an array")
 }
 
 const compositeParser = (name: string, fields: ReadonlyArray<readonly [string, Parse]>): Parse => (text) => {

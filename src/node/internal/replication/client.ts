@@ -7,6 +7,7 @@ import * as Redacted from "effect/Redacted"
 import type * as Scope from "effect/Scope"
 import type { ConnectionOptions } from "node:tls"
 import pg from "pg"
+import { DecodeError } from "../../../DataflowError.ts"
 import { ConnectorError, fail, inTime, timeoutOf } from "../../../internal/io/connector/index.ts"
 import { type Database, kindOf } from "../../../internal/io/sql/index.ts"
 
@@ -114,8 +115,9 @@ const openWalsender = Effect.fnUntraced(function*(
         const listener = ({ chunk }: { readonly chunk: Buffer }): void => {
           try {
             receive(chunk)
-          } catch (defect) {
-            end(Effect.die(defect))
+          } catch (error) {
+            if (!(error instanceof DecodeError)) return end(Effect.die(error))
+            end(fail(target, "Unreachable", `what the server sent cannot be read: ${error.message}`))
           }
         }
         const stop = (): void => void connection.off("copyData", listener).off("replicationStart", onStart)

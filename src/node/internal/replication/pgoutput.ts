@@ -1,11 +1,14 @@
 /** Version 1 of `pgoutput`'s messages. A transaction comes whole, from its `Begin` to its `Commit`, once it has committed. */
+import { DecodeError } from "../../../DataflowError.ts"
 import { cellAt } from "./cells.ts"
 import type { Feed } from "./feed.ts"
 import type { Cells, Leaf } from "./leaf.ts"
 
 const code = (letter: string): number => letter.charCodeAt(0)
 const [BEGIN, COMMIT, RELATION, INSERT, UPDATE, DELETE, TRUNCATE] = Array.from("BCRIUDT", code)
-const [NEW, NULL, TEXT] = Array.from("Nnt", code)
+const [NEW, NULL, TEXT, UNCHANGED] = Array.from("Nntu", code)
+
+const garbled = (reason: string, offset: number): DecodeError => new DecodeError({ reason, offset })
 
 export const positionAt = (message: Buffer, at: number): number =>
   message.readUInt32BE(at) * 2 ** 32 + message.readUInt32BE(at + 4)
@@ -41,11 +44,24 @@ export class Decoder {
     if (!this.isInTransaction) this.feed.push({ _tag: "Commit", position })
   }
 
-  /** Reads the message that starts at `start`. Other kinds, such as those for types and origins, are of no use. */
+  /** Reads the message that starts at `start`. Throws `DecodeError`. */
   decode(message: Buffer, start: number): void {
+    try {
+      this.dispatch(message, start)
+    } catch (error) {
+      // A Buffer's own readers check their bounds.
+      const isPastEnd = /^ERR_(OUT_OF_RANGE|BUFFER_OUT_OF_BOUNDS)$/.test((error as NodeJS.ErrnoException).code ?? "")
+      throw isPastEnd ? garbled("a message is cut short", message.length) : error
+    }
+  }
+
+  /** Other kinds, such as those for types and origins, are of no use. */
+  private dispatch(message: Buffer, start: number): void {
     const kind = message[start]
     if (kind === INSERT || kind === UPDATE || kind === DELETE) {
-      for (const layout of this.layouts.get(message.readUInt32BE(start + 1))!) this.change(message, start, layout)
+      const layouts = this.layouts.get(message.readUInt32BE(start + 1))
+      if (layouts === undefined) throw garbled("a change is to a relation that was never described", start + 1)
+      for (const layout of layouts) this.change(message, start, layout)
     } else if (kind === BEGIN) this.isInTransaction = true
     else if (kind === COMMIT) {
       if (this.skip > 0) return this.feed.abandon("a transaction is shorter than the checkpoint found it")
@@ -64,6 +80,7 @@ export class Decoder {
     this.at = start + 5
     const before = message[this.at] === NEW ? undefined : this.cells(message, layout)
     const after = message[start] === DELETE ? undefined : this.cells(message, layout)
+    if (this.at !== message.length) throw garbled("a change does not end where its message does", start)
     const isUpdate = message[start] === UPDATE
     this.feed.push({ _tag: "Change", leaf: layout.leaf, before, after, isUpdate, bytes: message.length })
   }
@@ -76,19 +93,20 @@ export class Decoder {
       const kind = message[at++]
       if (kind === TEXT) {
         const end = at + 4 + message.readUInt32BE(at)
+        if (end > message.length) throw garbled("a value overruns its message", at)
         if (place >= 0) cells[place] = cellAt(message, at + 4, end)
         at = end
-      } else if (kind === NULL && place >= 0) cells[place] = null
+      } else if (kind !== NULL && kind !== UNCHANGED) throw garbled("a value is of no known kind", at - 1)
+      else if (kind === NULL && place >= 0) cells[place] = null
     }
     this.at = at
     return cells
   }
 
   private truncate(message: Buffer, start: number): void {
-    const oids = Array.from(
-      { length: message.readUInt32BE(start + 1) },
-      (_, i) => message.readUInt32BE(start + 6 + 4 * i)
-    )
+    const length = message.readUInt32BE(start + 1)
+    if (start + 6 + 4 * length > message.length) throw garbled("a list of relations overruns its message", start + 1)
+    const oids = Array.from({ length }, (_, i) => message.readUInt32BE(start + 6 + 4 * i))
     const leaves = oids.flatMap((oid) => this.leaves.get(oid) ?? [])
     if (leaves.length > 0 && !this.isSkipped()) this.feed.push({ _tag: "Truncate", leaves })
   }
@@ -96,6 +114,7 @@ export class Decoder {
   private name(message: Buffer): string {
     const from = this.at
     this.at = message.indexOf(0, from) + 1
+    if (this.at === 0) throw garbled("a name has no end", from)
     return message.toString("utf8", from, this.at - 1)
   }
 
