@@ -27,12 +27,11 @@ const refusalOf = ({ inputs }: Prepared): string | undefined => {
 }
 
 /** Writes that only the log has would be passed over by a run that does not read it. */
-const checkWithoutInputs = ({ latest, location, log }: Journal): Effect.Effect<void, CheckpointError> =>
-  Effect.flatMap(log?.list ?? Effect.succeed([]), (parts) => {
-    const mark = markOf(latest)
+const checkWithoutInputs = (journal: Journal): Effect.Effect<void, CheckpointError> =>
+  Effect.flatMap(Effect.all([markOf(journal), journal.log?.list ?? Effect.succeed([])]), ([mark, parts]) => {
     if (mark.inputs.length === 0 && parts.length === 0) return Effect.void
     const reason = "they are of a dataflow with inputs, and this one has none; give it a location of its own"
-    return Effect.fail(new CheckpointError({ location, kind: "Mismatch", reason }))
+    return Effect.fail(new CheckpointError({ location: journal.location, kind: "Mismatch", reason }))
   })
 
 export const inputs = (prepared: Prepared, checkpointing: Checkpointing): Participant =>
@@ -46,7 +45,7 @@ export const inputs = (prepared: Prepared, checkpointing: Checkpointing): Partic
     },
     restore: Effect.fnUntraced(function*(run) {
       const [journal, { execution }] = [run.journal!, run]
-      const mark = markOf(journal.latest)
+      const mark = yield* markOf(journal)
       const parts = new Parts(journal.log!, journal.location, yield* journal.log!.list, mark.position)
       const log = new InputLog({ ...run, journal }, checkpointing, targetsOf(prepared, execution), parts, mark)
       execution.instances[0].locals.set(InputLog, log)

@@ -18,7 +18,7 @@ import {
   storedSegments
 } from "../state/index.ts"
 import { ownReaderOf } from "../value/index.ts"
-import { beginning, Parts } from "./log/parts.ts"
+import { Parts } from "./log/parts.ts"
 import { markOf } from "./log/saved.ts"
 
 /** One state of one operator, over all the workers. */
@@ -266,7 +266,7 @@ const logAfter = Effect.fnUntraced(function*(
   const found = { entries: 0, bytes: 0 }
   const unchanged = (): Effect.Effect<never> => Effect.die(new Error("an inspection changes nothing"))
   const readOnly = { list: log.list, read: (part: number) => log.read(part), append: unchanged, remove: unchanged }
-  const parts = new Parts(readOnly, location, stored, latest === undefined ? beginning : markOf(latest).position)
+  const parts = new Parts(readOnly, location, stored, (yield* markOf({ latest, location })).position)
   const damage = yield* parts.replay(({ body }) =>
     Effect.sync(() => {
       found.entries++

@@ -130,14 +130,23 @@ const readDead = (reader: Wire.Reader, deadCount: number, count: number): Uint8A
   const dead = new Uint8Array(count + 7 >>> 3)
   for (let i = 0; i < deadCount; i++) {
     const entry = reader.u32()
+    if (entry >= count) throw reader.error(`a segment of ${count} entries has no entry ${entry}`)
     dead[entry >>> 3] |= 1 << (entry & 7)
   }
   return dead
 }
 
+/** An entry takes no bytes if it is the one value of its Schema. Memory is set aside for each, so their count has a limit. */
+const mostWithoutBytes = 10_000_000
+
+const checkCount = (reader: Wire.Reader, count: number, length: number): void => {
+  if (count > length + mostWithoutBytes) throw reader.error(`a segment of ${length} bytes cannot have ${count} entries`)
+}
+
 const readReference = (reader: Wire.Reader): SegmentReference => {
   const id = reader.f64()
   const [count, length, firstGroup, lastGroup, deadCount] = Array.from({ length: 5 }, () => reader.u32())
+  checkCount(reader, count, length)
   const dead = readDead(reader, deadCount, count)
   return {
     id,
@@ -198,6 +207,7 @@ const readVersion1 = (reader: Wire.Reader): ManifestEntries => {
   const optional = (): Array<Labelled> => reader.u8() === 0 ? [] : [readLabelled(reader)]
   const part = (): Array<SegmentReference> => {
     const [count, inline] = [reader.u32(), reader.bytes(reader.u32())]
+    checkCount(reader, count, inline.length)
     const dead = new Uint8Array(0)
     return [{
       id: 0,

@@ -8,7 +8,7 @@ import * as Schema from "effect/Schema"
 import * as AST from "effect/SchemaAST"
 import * as SchemaTransformation from "effect/SchemaTransformation"
 import { schemaOf } from "./ast.ts"
-import { refuse } from "./plain.ts"
+import { maxDepth, refuse } from "./plain.ts"
 
 /** What the text leaves open, and the present Schema may settle. */
 export interface Gaps {
@@ -89,6 +89,7 @@ export const parseStored = (text: string, version: 1 | 2, gaps: Gaps): Schema.To
 
 class Parser {
   private at: number = 0
+  private depth: number = 0
   /** Whether it is inside one of version 1's `Opaque<…>`. */
   private inOpaque: boolean = false
   /** Whether the type just read had a `?` after it. */
@@ -125,7 +126,7 @@ class Parser {
   }
 
   private quoted(): string | undefined {
-    const text = this.take(/"(?:[^"\\]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"/y)
+    const text = this.take(/"(?:[ !#-[\]-\uffff]|\\["\\/bfnrt]|\\u[0-9a-f]{4})*"/y)
     return text === undefined ? undefined : JSON.parse(text) as string
   }
 
@@ -146,6 +147,13 @@ class Parser {
   }
 
   private member(): Schema.Top {
+    if (++this.depth > 2 * maxDepth) throw refuse(`its description nests more than ${2 * maxDepth} levels deep`)
+    const member = this.type()
+    this.depth--
+    return member
+  }
+
+  private type(): Schema.Top {
     const declared = [...this.inOpaque ? this.gaps.declarations.keys() : []].find((name) =>
       this.text.startsWith(name, this.at) && /^(?:[<>,)\]?]| [|}])/.test(this.text.slice(this.at + name.length))
     )

@@ -165,23 +165,31 @@ export class Decoder {
     if (tag === Tag.write) {
       const [id, time] = [reader.string() || undefined, reader.f64()]
       const inputs: Array<InputRecords> = []
-      for (let left = reader.u32(); left > 0; left--) this.records(reader, this.logged[reader.u32()], inputs)
+      for (let left = reader.u32(); left > 0; left--) this.records(reader, this.named(reader), inputs)
       return { _tag: "Write", id, time, inputs }
     }
     if (tag === Tag.inputs) {
       this.logged = Array.from({ length: reader.count(16) }, () => this.input(reader))
       return undefined
     }
-    const input = this.logged[reader.u32()]
+    const input = this.named(reader)
     if (tag === Tag.send) {
       return { _tag: "Send", id: undefined, time: input.time(reader), inputs: this.records(reader, input, []) }
     }
     if (tag !== Tag.advance) throw reader.error(`there is no operation ${tag}`)
     const [frontier, { order, target, time }] = [new Wire.Reader(reader.bytes(reader.u32())), input]
     const length = frontier.u32()
+    // Only a time that is the one value of its Schema takes no bytes.
+    if (length > frontier.remaining + 1) throw reader.error(`a frontier cannot have ${length} times`)
     if (target !== undefined) return { _tag: "Advance", target, times: Array.from({ length }, () => time(frontier)) }
     if (length > 0 && order === Timestamp.number.name) this.latestOfGone = Math.max(this.latestOfGone, frontier.f64())
     return undefined
+  }
+
+  private named(reader: Wire.Reader): Logged {
+    const index = reader.u32()
+    if (index >= this.logged.length) throw reader.error(`there is no input ${index}`)
+    return this.logged[index]
   }
 
   private input(reader: Wire.Reader): Logged {

@@ -6,7 +6,7 @@ import type { SegmentReference } from "../../engine/runtime/index.ts"
 import { logKind, type Manifest, type SavedState } from "../../state/index.ts"
 import { keyGroups } from "../../value/index.ts"
 import type { Ids } from "../ids.ts"
-import type { Journal } from "../journal.ts"
+import { attempt, type Journal } from "../journal.ts"
 import { beginning, type Position } from "./parts.ts"
 
 export interface Mark {
@@ -52,13 +52,26 @@ export const savedMark = ({ inputs, kept, position }: Mark): SavedState => {
   return stateOf("position", [segment(0, 1, writer.written())])
 }
 
-export const markOf = (manifest: Manifest | undefined): Mark => {
-  const bytes = segmentsOf(manifest, "position").at(0)?.inline
+const readMark = (bytes: Uint8Array | undefined): Mark => {
   if (bytes === undefined) return { position: beginning, kept: [beginning.part], inputs: new Uint8Array(0) }
   const reader = new Wire.Reader(bytes)
   const [entry, kept] = [reader.f64(), Array.from({ length: reader.count(8) }, () => reader.f64())]
-  return { position: { part: kept.at(-1)!, entry }, kept, inputs: reader.bytes(reader.remaining) }
+  const part = kept.at(-1) ?? NaN
+  if (![entry, part, ...kept].every((number) => Number.isSafeInteger(number) && number >= 0)) {
+    throw reader.error("an entry or a part has no valid number")
+  }
+  return { position: { part, entry }, kept, inputs: reader.bytes(reader.remaining) }
 }
+
+export const markOf = (
+  { latest, location }: Pick<Journal, "latest" | "location">
+): Effect.Effect<Mark, CheckpointError> =>
+  attempt(
+    location,
+    "Damaged",
+    "the checkpoint's place in the log cannot be read",
+    () => readMark(segmentsOf(latest, "position").at(0)?.inline)
+  )
 
 /** Fewer stay in the manifest, so that a quiet service does not make a segment for each checkpoint. */
 const fewestInSegment = 256
@@ -82,11 +95,14 @@ export class SavedIds {
     return Effect.forEach(
       segmentsOf(journal.latest, "ids"),
       (reference) =>
-        Effect.map(journal.readSegment(reference), (bytes) => {
-          const reader = new Wire.Reader(bytes)
-          while (reader.remaining > 0) ids.add(reader.string(), reader.f64())
-          if (reference.id !== 0) this.stored.push({ reference, end: ids.added })
-        }),
+        Effect.flatMap(
+          journal.readSegment(reference),
+          (bytes) => attempt(journal.location, "Damaged", "the checkpoint's ids cannot be read", () => {
+            const reader = new Wire.Reader(bytes)
+            while (reader.remaining > 0) ids.add(reader.string(), reader.f64())
+            if (reference.id !== 0) this.stored.push({ reference, end: ids.added })
+          })
+        ),
       { discard: true }
     )
   }

@@ -6,6 +6,7 @@ import * as Schema from "effect/Schema"
 import type * as AST from "effect/SchemaAST"
 import { builtIn, cached, linkOf, ownRefusal, schemaOf } from "../ast.ts"
 import { runLink } from "../declared.ts"
+import { holdsOf, unfit } from "../fit.ts"
 import { Choice, type Fields, isObject, misfit, refuse, setField, within } from "../plain.ts"
 import { shapeOfAst } from "../shape.ts"
 import type { Opaque } from "../shapeTypes.ts"
@@ -66,6 +67,9 @@ const objects = ({ indexSignatures, propertySignatures }: AST.Objects): FromData
   }
 }
 
+/** A span may have more milliseconds than the `Int` of its link allows. */
+const isMillis = (data: unknown): boolean => isObject(data) && data._tag === "Millis" && Number.isInteger(data.value)
+
 const declaration = (ast: AST.Declaration): FromData => {
   const [link, name] = [linkOf(ast), builtIn(ast)]
   if (link === "itself") return (data) => data
@@ -74,7 +78,13 @@ const declaration = (ast: AST.Declaration): FromData => {
       throw refuse(ownRefusal(ast)!)
     }
   }
-  const [target, decode] = [fromDataOf(link.to), runLink(ast, "decode")]
+  const [fromData, shape, decode] = [fromDataOf(link.to), shapeOfAst(link.to), runLink(ast, "decode")]
+  // A link trusts what it is given, and what it makes of a misfit may pass for a value.
+  const target: FromData = (stored) => {
+    const data = fromData(stored)
+    if (holdsOf(shape)(data) || (name === "Duration" && isMillis(data))) return data
+    throw unfit(shape, data)
+  }
   if (name !== "ReadonlyMap" && name !== "ReadonlySet") return (data) => decode(target(data))
   // A map or a set stayed one, where its codec gives an array.
   return (data) => {
