@@ -2,6 +2,8 @@
 import { headers } from "@nats-io/transport-node"
 import { Effect, Schema, Stream as EffectStream } from "effect"
 import * as CheckpointSql from "effect-dataflow/CheckpointSql"
+import { connect } from "effect-dataflow/internal/io/sql/database"
+import { Board } from "effect-dataflow/node/internal/cluster/board"
 import * as Nats from "effect-dataflow/node/Nats"
 import * as Postgres from "effect-dataflow/Postgres"
 import { readFileSync } from "node:fs"
@@ -24,6 +26,25 @@ it("resumes from version 1 of the tables", async () => {
     yield* (yield* sink.open({ from, checkpointed: true, epoch: lease.epoch })).commit(from)
   })))
   expect([await totals(), await query("SELECT * FROM dataflow_staged")]).toEqual([expectedTotals(2), []])
+})
+
+it("reads version 1 of the tables of the log and of a cluster's attempts, and adds to the log", async () => {
+  const { query, run } = await makeDatabase()
+  for (const statement of fixture("postgres-log-v1.sql").trim().split(";\n")) await query(statement)
+  await run(Effect.scoped(Effect.gen(function*() {
+    const log = (yield* CheckpointSql.store("job").acquire).log!
+    yield* log.append(5, 0, Uint8Array.of(9))
+    const parts = yield* Effect.forEach((yield* log.list).toSorted((a, b) => a - b), (part) => log.read(part))
+    expect(parts.map((bytes) => [...bytes])).toEqual([[1, 2, 255], [7], [9]])
+    expect(yield* new Board(yield* connect("fixture"), "job").read())
+      .toMatchObject({
+        session: "fixture",
+        runners: ["127.0.0.1:1"],
+        ports: { 0: 2 },
+        ended: true,
+        failure: "it threw"
+      })
+  })))
 })
 
 it("resumes from version 1 of the ledger, the header, the state and the position", async () => {

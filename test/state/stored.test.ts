@@ -21,7 +21,17 @@ import { folder, folders, inputs, listSink, middle, programs } from "./stored.ts
 
 const names = readdirSync(folder).map((file) => basename(file, ".bin"))
 
-it.each(names.flatMap((name) => [[name, 1], [name, 2]] as const))(
+const stored = ([1, 2] as const).flatMap((version) =>
+  readdirSync(folders[version]).map((file) => [basename(file, ".bin"), version] as const)
+)
+
+it("has a checkpoint of each program in the present version", () => {
+  expect(stored.filter(([, version]) => version === 2).map(([name]) => name).sort()).toEqual(
+    Object.keys(programs).sort()
+  )
+})
+
+it.each(stored)(
   "resumes %s from version %i",
   async (name, version) => {
     const reads: Array<number> = []
@@ -84,10 +94,10 @@ it("describes each position and sink state as version 1 did, but for a file's st
     "Nats.sink": Nats.sink("a", Row).state,
     "Postgres.sink": Postgres.sink("a", Row).state
   }
-  const stored = JSON.parse(readFileSync(join(folder, "../shapes-v1.json"), "utf8"))
+  const released = JSON.parse(readFileSync(join(folder, "../shapes-v1.json"), "utf8"))
   const shapes = Object.entries(schemas)
     .map(([name, schema]) => [name, describeShape(shapeOf(schema)).replace(", stamp?: string", "")])
-  expect(Object.fromEntries(shapes)).toEqual(stored)
+  expect(Object.fromEntries(shapes)).toEqual(released)
   const followed = {
     "Files.csv": Files.csv("a", Row, { follow: true }).position,
     "ArrowFiles.source": ArrowFiles.source("a", Row, { follow: true }).position,
@@ -95,6 +105,6 @@ it("describes each position and sink state as version 1 did, but for a file's st
       Source.merge([Source.fromIterable([], { schema: Row }), Files.csv("a", Row, { follow: true })]).position
   }
   for (const [name, schema] of [...Object.entries(schemas), ...Object.entries(followed)]) {
-    expect(storedReaderOf({ version: 1, shape: stored[name] }, schema), name).toMatchObject({ drops: false })
+    expect(storedReaderOf({ version: 1, shape: released[name] }, schema), name).toMatchObject({ drops: false })
   }
 })

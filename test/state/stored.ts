@@ -249,6 +249,11 @@ export const programs: Record<string, (inputs: Inputs) => Stream.Stream<unknown,
           )
       )
     ),
+  "collection-keep-empty": ({ events }) =>
+    settled(
+      Collection.aggregate(Collection.fromStream(timed(events)), { aggregate: totals.aggregate, keepEmpty: true })
+    ),
+  "window-all": ({ events }) => Window.all(events, everything),
   "join-window": ({ events }) => Join.window(only(events, 0), only(events, 1), { ...sides, size: 10, kind: "full" }),
   "join-interval": ({ events }) =>
     Join.interval(only(events, 0), only(events, 1), { ...sides, before: 5, after: 5, kind: "full" }),

@@ -96,24 +96,32 @@ describe.each(formats)("%s", (name, sink, source) => {
     )
   })
 
-  it("completes an output that version 1 left in the middle of a commit, and reads on from its position", async () => {
-    const { file: committed, pending, position, rest, state } =
-      JSON.parse(readFileSync(fixture("outputs-v1.json"), "utf8"))[name]
-    const at = file(Buffer.from(committed, "base64"), `stored.${name}`)
-    mkdirSync(`${at}.pending`)
-    for (const [offset, bytes] of Object.entries<string>(pending)) {
-      writeFileSync(`${at}.pending/${offset}`, bytes, "base64")
+  // Only the states of Parquet and Arrow have a second version.
+  const versions = /parquet|arrow/.test(name) ? [1, 2] : [1]
+
+  it.each(versions)(
+    "completes an output that version %i left in the middle of a commit, and reads on",
+    async (version) => {
+      const { file: committed, pending, position, rest, state } =
+        JSON.parse(readFileSync(fixture(`outputs-v${version}.json`), "utf8"))[name]
+      const at = path(`stored-${version}.${name}`)
+      // An atomic output is all pending.
+      if (committed !== undefined) writeFileSync(at, committed, "base64")
+      mkdirSync(`${at}.pending`)
+      for (const [offset, bytes] of Object.entries<string>(pending)) {
+        writeFileSync(`${at}.pending/${offset}`, bytes, "base64")
+      }
+      await Effect.runPromise(Effect.scoped(Effect.gen(function*() {
+        const writer = yield* sink(at, A).open({ from: state, checkpointed: true })
+        yield* Effect.all([writer.commit(state), writer.write([{ a: 4 }])])
+        yield* Effect.andThen(Effect.flatMap(writer.prepare, (last) => writer.commit(last)), writer.finish)
+      })))
+      expect((await read(source(at, A))).records.map(({ a }) => a)).toEqual([1, 2, 3, 4])
+      // An unfinished Parquet or Arrow file cannot be read, so it has no position.
+      if (position === undefined) return
+      expect((await chunksOf(source(at, A), at, position)).flatMap(recordsOf).map(({ a }) => a)).toEqual(rest)
     }
-    await Effect.runPromise(Effect.scoped(Effect.gen(function*() {
-      const writer = yield* sink(at, A).open({ from: state, checkpointed: true })
-      yield* Effect.all([writer.commit(state), writer.write([{ a: 4 }])])
-      yield* Effect.andThen(Effect.flatMap(writer.prepare, (last) => writer.commit(last)), writer.finish)
-    })))
-    expect((await read(source(at, A))).records.map(({ a }) => a)).toEqual([1, 2, 3, 4])
-    // An unfinished Parquet or Arrow file cannot be read, so it has no position.
-    if (position === undefined) return
-    expect((await chunksOf(source(at, A), at, position)).flatMap(recordsOf).map(({ a }) => a)).toEqual(rest)
-  })
+  )
 
   it("writes each record once, wherever runs crash", async () => {
     const batches = Array.from({ length: 4 }, (_, batch) => Array.from({ length: 9 }, (_, i) => ({ a: 9 * batch + i })))
