@@ -1,12 +1,10 @@
-import { Effect, Schema } from "effect"
-import { Allocation, Container, DataflowError, Wire } from "effect-dataflow"
-import { acquireOptions } from "effect-dataflow/internal/container/provider"
+import { Schema } from "effect"
+import { Container, DataflowError, Wire } from "effect-dataflow"
 import { deepStrictEqual } from "node:assert"
 import { readFileSync } from "node:fs"
 import { expect, it } from "vitest"
-import { random } from "../support/random.ts"
 import { EveryKind, everyKind } from "./everyKind.ts"
-import { build, generate, kinds } from "./generate.ts"
+import { build, kinds } from "./generate.ts"
 
 const fixtureOf = (name: string) => new Uint8Array(readFileSync(new URL(`../fixtures/${name}`, import.meta.url)))
 
@@ -67,50 +65,6 @@ it.each(kinds)("reads every kind in both versions of the stored format, and writ
   }
   expect(encode(container, everyKind)).toEqual(fixtureOf("columns-every-kind-v2.bin"))
 })
-
-it.each([1, 2])("turns any damaged byte of version %i into a DecodeError or records that fit", (version) => {
-  const container = Container.array(EveryKind, Container.makeOptions())
-  const bytes = fixtureOf(`columns-every-kind-v${version}.bin`)
-  let refused = 0
-  for (let at = 0; at < bytes.length; at += version === 1 ? 7 : 2) {
-    try {
-      build(container, container.decode(new Wire.Reader(bytes.with(at, bytes[at] ^ 0x41))))
-    } catch (error) {
-      if (!(error instanceof DataflowError.DecodeError)) throw error
-      refused++
-    }
-  }
-  expect(refused).toBeGreaterThan(100)
-})
-
-it("turns damaged bytes into a DecodeError or a sound batch, in bounded memory and with no leak", () =>
-  Effect.gen(function*() {
-    const options = yield* acquireOptions
-    let refused = 0
-    for (let seed = 0; seed < Number(process.env.SEEDS ?? 100); seed++) {
-      const rng = random(seed)
-      const { schema, value } = generate(rng, 3)
-      const container = Container.columnar(schema, options)
-      const bytes = encode(container, Array.from({ length: 1 + rng.below(40) }, value))
-      for (let round = 0; round < 30; round++) {
-        const damaged = bytes.slice(0, round % 5 === 0 ? rng.below(bytes.length) : undefined)
-        const at = rng.below(damaged.length)
-        damaged.fill(rng.pick([0, 0x7f, 0xff, rng.below(256)]), at, at + 1 + rng.below(4))
-        try {
-          const batch = container.decode(new Wire.Reader(damaged))
-          expect(build(Container.columnar(schema, Container.makeOptions()), container.read(batch)).length).toBeLessThan(
-            2
-          )
-          container.release(batch)
-        } catch (error) {
-          if (!(error instanceof DataflowError.DecodeError)) throw error
-          refused++
-        }
-      }
-    }
-    expect(refused).toBeGreaterThan(1000)
-    expect(yield* Allocation.counters).toMatchObject({ liveBatches: 0, liveBytes: 0 })
-  }).pipe(Effect.scoped, Effect.provide(Allocation.layerBudget(1 << 20)), Effect.runPromise))
 
 it("refuses a huge count of rows that have no columns", () => {
   const decode = <A>(schema: Schema.Schema<A>, ...bytes: Array<number>) => () =>

@@ -2,47 +2,17 @@ import { Effect, Schema } from "effect"
 import { Columnar } from "effect-dataflow"
 import { readHybrid } from "effect-dataflow/internal/io/formats/parquet/hybrid"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
-import * as Files from "effect-dataflow/node/Files"
 import * as Parquet from "effect-dataflow/node/Parquet"
 import { readFileSync } from "node:fs"
 import { gzipSync } from "node:zlib"
 import { describe, expect, it } from "vitest"
 import { random } from "../../support/random.ts"
+import { Everything, everything } from "./everything.ts"
 import { chunksOf, failure, fixture, read, recordsOf, scratch, write } from "./support.ts"
 
 const { file, path } = scratch()
 const sourceOf = (name: string) => name.endsWith("parquet") ? Parquet.source : ArrowFiles.source
 const Id = Schema.Struct({ id: Schema.Int })
-
-/** What make.py writes. */
-const Everything = Schema.Struct({
-  id: Schema.Int,
-  small: Schema.NullOr(Schema.Int),
-  big: Schema.BigInt,
-  ratio: Schema.Number,
-  price: Schema.Number,
-  flag: Schema.NullOr(Schema.Boolean),
-  name: Schema.NullOr(Schema.String),
-  kind: Schema.Literals(["a", "b"]),
-  at: Schema.Date,
-  day: Files.EpochMillis,
-  tags: Schema.Array(Schema.String),
-  point: Schema.NullOr(Schema.Struct({ x: Schema.Int, y: Schema.Array(Schema.Number) }))
-})
-const everything = Array.from({ length: 100 }, (_, i) => ({
-  id: i - 50,
-  small: i % 3 === 0 ? null : i,
-  big: 2n ** 64n - 1n - BigInt(i),
-  ratio: i / 4,
-  price: (i - 7) / 100,
-  flag: i % 7 === 0 ? null : i % 2 === 0,
-  name: i % 5 === 0 ? null : `é${i % 4}`,
-  kind: "ab"[i % 2],
-  at: new Date((i - 60) * 1000 + 1),
-  day: Date.UTC(2001, 0, 1 + i),
-  tags: ["t0", "t1"].slice(0, i % 3),
-  point: i % 4 === 0 ? null : { x: i, y: [i / 2] }
-}))
 
 describe.each([
   "snappy.parquet",
@@ -80,16 +50,6 @@ describe.each([
     )
     expect(await failure(read(source(fixture(name), Schema.Struct({ delay: Schema.Int })))))
       .toMatch(/^MissingColumn: no column "delay"; the file has "id", /)
-  })
-
-  it("gives records or a typed error when bytes are damaged", async () => {
-    for (let seed = 190; seed < 215; seed++) {
-      const [{ below, pick }, bytes] = [random(seed), readFileSync(fixture(name))]
-      for (let i = 0; i < 3; i++) bytes[below(bytes.length)] = pick([255, 127, below(256)])
-      expect(await failure(read(source(file(bytes), Everything)))).toMatch(
-        /^(no error|Malformed|MissingColumn|TooLarge)/
-      )
-    }
   })
 
   it("gives a typed error when it is cut short", async () => {

@@ -4,42 +4,11 @@ import { parser } from "effect-dataflow/internal/io/connector/json"
 import { csvFormat } from "effect-dataflow/internal/io/formats/csv/decode"
 import { ndjsonFormat } from "effect-dataflow/internal/io/formats/json"
 import { TimeScanner } from "effect-dataflow/internal/io/formats/scan"
-import { Progress, type ReadOptions, type TextFormat } from "effect-dataflow/internal/io/formats/text"
-import * as Files from "effect-dataflow/node/Files"
 import { describe, expect, it } from "vitest"
 import { random } from "../../support/random.ts"
 import { exactly } from "../../support/schemas.ts"
 import { recordsOf } from "./support.ts"
-import { generateText, mutated } from "./texts.ts"
-
-/** What reading gives when the bytes come up to each cut in turn. */
-const outcome = (format: TextFormat<unknown>, bytes: Uint8Array, cuts: Array<number>, options: ReadOptions) => {
-  const progress = new Progress<unknown>("f", options)
-  const seen: Array<string> = []
-  let general = 0
-  const add = progress.add.bind(progress)
-  progress.add = (...args) => (general++, add(...args))
-  const take = () => {
-    const { lines, ...content } = progress.records.take()
-    seen.push(...recordsOf({ ...content, position: 0 }).map((record, i) => `${lines[i]}: ${exactly(record)}`))
-  }
-  let start = 0
-  try {
-    const decode = format.open(bytes, "final", progress)!
-    start = progress.at
-    for (const cut of [...cuts.filter((cut) => cut > start && cut < bytes.length), bytes.length]) {
-      progress.at = 0
-      decode(bytes.subarray(start, cut), cut === bytes.length, progress)
-      start += progress.at
-      take()
-    }
-  } catch (error) {
-    if (!(error instanceof Files.FileError)) throw error
-    take()
-    seen.push(error.message)
-  }
-  return { seen: [...seen, ...progress.rejected.map(({ message, text }) => `${message} in ${text}`)], general }
-}
+import { decodeInPieces, generateText, mutated } from "./texts.ts"
 
 const formats = { csv: csvFormat, ndjson: ndjsonFormat }
 
@@ -50,11 +19,12 @@ describe.each(["csv", "ndjson"] as const)("%s", (name) => {
       const { options, schema, text } = generateText(name, rng)
       const format = formats[name](schema.ast, options)
       for (const bytes of [new TextEncoder().encode(text), mutated(text, rng), mutated(text, rng)]) {
-        const { seen } = outcome(format, bytes, [], { ...options, generalOnly: true })
+        const { seen } = decodeInPieces(format, bytes, [], { ...options, generalOnly: true })
         const cuts = rng.pick([[], [], [rng.below(bytes.length)], seed % 5 === 0 ? [...bytes.keys()] : []])
-        expect(outcome(format, bytes, cuts, options).seen, `seed ${seed}: ${Buffer.from(bytes).toString()}`).toEqual(
-          seen
-        )
+        expect(decodeInPieces(format, bytes, cuts, options).seen, `seed ${seed}: ${Buffer.from(bytes).toString()}`)
+          .toEqual(
+            seen
+          )
       }
     }
   })
@@ -73,13 +43,18 @@ describe.each(["csv", "ndjson"] as const)("%s", (name) => {
   }
 
   it("keeps quotes, escapes, other scripts, and keys in any order and number, from the general reader", () => {
-    const { general, seen } = outcome(formats[name](Hit.ast, {}), new TextEncoder().encode(ordinary[name]), [], {})
+    const { general, seen } = decodeInPieces(
+      formats[name](Hit.ast, {}),
+      new TextEncoder().encode(ordinary[name]),
+      [],
+      {}
+    )
     expect([general, seen.length]).toEqual([0, 2])
   })
 
   it("checks a field that nothing reads, and leaves it blank", () => {
     const bytes = Buffer.from(ordinary[name].replace("😀", "\xff").replace("ë", "e").replace("é", "e"), "latin1")
-    const { seen } = outcome(formats[name](Hit.ast, {}), bytes, [], { fieldsRead: new Set(["at"]) })
+    const { seen } = decodeInPieces(formats[name](Hit.ast, {}), bytes, [], { fieldsRead: new Set(["at"]) })
     expect(seen).toEqual([expect.stringContaining(`["userName",""]`), expect.stringContaining("not UTF-8")])
   })
 })
@@ -125,6 +100,6 @@ it("starts a dictionary again when it is full, and goes without one while text d
   const ids = Array.from({ length: 15_000 }, (_, i) => `id${i < 3000 ? i : i % 7}`)
   const bytes = new TextEncoder().encode(`id\n${ids.join("\n")}\n`)
   const cuts = Array.from({ length: 50 }, (_, i) => 1500 * i)
-  const { seen } = outcome(csvFormat(Row.ast, {}), bytes, cuts, { sharers: () => 256 })
+  const { seen } = decodeInPieces(csvFormat(Row.ast, {}), bytes, cuts, { sharers: () => 256 })
   expect(seen.join()).toBe(ids.map((id, i) => `${i + 2}: Object(["id","${id}"])`).join())
 })

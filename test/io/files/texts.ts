@@ -1,7 +1,10 @@
 /** Seeded CSV and NDJSON, with usual, rare and wrong spellings of each field. */
 import { Schema } from "effect"
+import { Progress, type ReadOptions, type TextFormat } from "effect-dataflow/internal/io/formats/text"
 import * as Files from "effect-dataflow/node/Files"
 import type { Random } from "../../support/random.ts"
+import { exactly } from "../../support/schemas.ts"
+import { recordsOf } from "./support.ts"
 
 const numbers = ["0", "-0", "7", "-12", "1.5", "0.10", "-0.0", "123456789012345", "0.30000000000000004", "1.234"]
 const oddNumbers = [
@@ -114,4 +117,42 @@ export const mutated = (text: string, { below, pick }: Random) => {
     bytes.splice(below(bytes.length), below(2), ...below(3) === 0 ? [] : [pick(others)])
   }
   return Uint8Array.from(bytes)
+}
+
+/** What reading gives when the bytes come up to each cut in turn. */
+export const decodeInPieces = (
+  format: TextFormat<unknown>,
+  bytes: Uint8Array,
+  cuts: Array<number>,
+  options: ReadOptions
+) => {
+  const progress = new Progress<unknown>("f", options)
+  const seen: Array<string> = []
+  const records: Array<unknown> = []
+  let general = 0
+  const add = progress.add.bind(progress)
+  progress.add = (...args) => (general++, add(...args))
+  const take = () => {
+    const { lines, ...content } = progress.records.take()
+    recordsOf({ ...content, position: 0 }).forEach((record, i) => {
+      records.push(record)
+      seen.push(`${lines[i]}: ${exactly(record)}`)
+    })
+  }
+  let start = 0
+  try {
+    const decode = format.open(bytes, "final", progress)!
+    start = progress.at
+    for (const cut of [...cuts.filter((cut) => cut > start && cut < bytes.length), bytes.length]) {
+      progress.at = 0
+      decode(bytes.subarray(start, cut), cut === bytes.length, progress)
+      start += progress.at
+      take()
+    }
+  } catch (error) {
+    if (!(error instanceof Files.FileError)) throw error
+    take()
+    seen.push(error.message)
+  }
+  return { seen: [...seen, ...progress.rejected.map(({ message, text }) => `${message} in ${text}`)], general, records }
 }

@@ -1,12 +1,11 @@
 import { Effect, Queue } from "effect"
 import { DecodeError } from "effect-dataflow/DataflowError"
-import { type Channel, ConnectionError } from "effect-dataflow/node/internal/network/channel"
 import { farewellFrame } from "effect-dataflow/node/internal/network/connection"
 import { type Frame, FrameReader, FrameWriter } from "effect-dataflow/node/internal/network/frames"
-import { answer, compare, type Hello, introduce } from "effect-dataflow/node/internal/network/handshake"
-import { readFileSync } from "node:fs"
+import { compare, type Hello } from "effect-dataflow/node/internal/network/handshake"
 import { describe, expect, it } from "vitest"
 import { type Random, random } from "../../support/random.ts"
+import { channel, dial, dialer, fixture, hello, listen, listener, recorded, replay, secret } from "./handshake.ts"
 
 const hex = (bytes: Uint8Array) => Buffer.from(bytes).toString("hex")
 const noise = (rng: Random, most: number) => Uint8Array.from(rng.list(most, () => rng.below(256)))
@@ -42,47 +41,6 @@ describe("frames", () => {
 })
 
 describe("the handshake", () => {
-  const recorded = (version: number) =>
-    JSON.parse(readFileSync(new URL(`../../fixtures/handshake-v${version}.json`, import.meta.url), "utf8"))
-  const fixture = recorded(2)
-  const [dialer, listener] = [Buffer.from(fixture.dialer, "hex"), Buffer.from(fixture.listener, "hex")]
-  const hello: Hello = {
-    session: "one",
-    process: 0,
-    processes: 2,
-    threads: 2,
-    maxFrameBytes: 65536,
-    silenceMillis: 500
-  }
-  const secret = "sixteen characters or more"
-  const listen = (channel: Channel, nonce = 2, key = secret) =>
-    answer(channel, { hello, secret: key }, Buffer.alloc(32, nonce))
-  const dial = (channel: Channel, key = secret) =>
-    introduce(channel, { hello: { ...hello, process: 1 }, secret: key }, Buffer.alloc(32, 1))
-
-  const channel = (pull: Effect.Effect<Uint8Array, ConnectionError>, push: (chunk: Uint8Array) => void): Channel => {
-    const frames = new FrameReader()
-    const failure = (cause: unknown) => new ConnectionError({ reason: String(cause), final: false })
-    const read: Channel["read"] = (parse) =>
-      Effect.flatMap(
-        Effect.try({ try: () => parse(frames), catch: failure }),
-        (parsed) => parsed ? Effect.succeed(parsed) : Effect.flatMap(pull, (chunk) => (frames.push(chunk), read(parse)))
-      )
-    return { read, write: (...chunks) => Effect.sync(() => chunks.forEach(push)), arrivals: () => 0 }
-  }
-
-  /** Plays `input` to one side, and gives its outcome and what it wrote. */
-  const replay = (side: (channel: Channel) => Effect.Effect<Hello, ConnectionError>, input: Uint8Array) => {
-    const [pending, written]: Array<Array<Uint8Array>> = [[input], []]
-    const closed = new ConnectionError({ reason: "closed", final: false })
-    const pull = Effect.suspend(() => pending.length > 0 ? Effect.succeed(pending.pop()!) : Effect.fail(closed))
-    const outcome = side(channel(pull, (chunk) => written.push(chunk))).pipe(
-      Effect.match({ onFailure: (error) => error.reason, onSuccess: (hello) => hello }),
-      Effect.runSync
-    )
-    return { outcome, written: Buffer.concat(written) }
-  }
-
   it("is as the fixture has it, and never carries the secret", () => {
     expect(replay(listen, dialer)).toEqual({ outcome: { ...hello, process: 1 }, written: listener })
     expect(replay(dial, listener)).toEqual({ outcome: hello, written: dialer })

@@ -1,0 +1,111 @@
+/** What fuzzing has found, each as a small case. */
+import { Effect, Schema } from "effect"
+import { Checkpoint, DataflowError, Wire } from "effect-dataflow"
+import { Problem } from "effect-dataflow/internal/io/formats/errors"
+import { checkDeltas } from "effect-dataflow/internal/io/formats/parquet/deltas"
+import { decode, encode, type Manifest } from "effect-dataflow/internal/state/manifest"
+import { writeData } from "effect-dataflow/internal/value/data"
+import { encodedShapeOf } from "effect-dataflow/internal/value/index"
+import { storedReaderOf } from "effect-dataflow/internal/value/stored"
+import { version1CodecOf } from "effect-dataflow/internal/value/version1/index"
+import { decompressorOf } from "effect-dataflow/node/internal/files/codecs"
+import { readerOf } from "effect-dataflow/node/internal/replication/cells"
+import { Decoder } from "effect-dataflow/node/internal/replication/pgoutput"
+import { expect, it } from "vitest"
+import { life, open } from "../driver/board.ts"
+import { resealed } from "./mutate.ts"
+import { fixture } from "./target.ts"
+
+it("makes up no bytes for compressed data that lacks them", async () => {
+  const [lz4, snappy] = [await decompressorOf("LZ4_RAW"), await decompressorOf("SNAPPY")]
+  expect([...lz4(Uint8Array.of(0x10, 7, 1, 0), 5)]).toEqual([7, 7, 7, 7, 7])
+  for (const block of [[0x10, 7, 2, 0], [0x10, 7, 0, 0], [0x50, 7]]) {
+    expect(() => lz4(Uint8Array.from(block), 5)).toThrow(/corrupt/)
+  }
+  expect([...snappy(Uint8Array.of(1, 0, 7), 1)]).toEqual([7])
+  expect(() => snappy(Uint8Array.of(1, 0, 7), 2)).toThrow(/corrupt/)
+  for (const codec of [lz4, snappy]) expect(() => codec(Uint8Array.of(1, 0, 7), 2 ** 28)).toThrow(/cannot hold/)
+})
+
+it("refuses Parquet deltas with a negative number of miniblocks, or a prefix of nothing", () => {
+  const negative = Uint8Array.of(128, 1, 255, 255, 255, 255, 15, 2, 0, 0)
+  expect(() => checkDeltas(negative, 2, "DELTA_BINARY_PACKED")).toThrow(/corrupt/)
+  const one = (prefix: number, suffix: number) => () =>
+    checkDeltas(Uint8Array.of(128, 1, 4, 1, 2 * prefix, 128, 1, 4, 1, 2 * suffix, 97), 1, "DELTA_BYTE_ARRAY")
+  expect(one(0, 1)).not.toThrow()
+  for (const bad of [one(1, 1), one(0, 2)]) expect(bad).toThrow(/corrupt/)
+})
+
+it("refuses a segment with more entries than its bytes could hold", () => {
+  const manifest = decode(fixture("checkpoint-v2/3.bin")) as Manifest
+  const segment = { ...manifest.states[0].segments.flat()[0], count: 2 ** 31, deadCount: 0, dead: new Uint8Array(0) }
+  expect(() => decode(encode({ ...manifest, states: [{ ...manifest.states[0], segments: [[segment]] }] })))
+    .toThrow(/cannot have 2147483648 entries/)
+})
+
+it.each(["position", "ids"])("calls a checkpoint damaged whose log's %s cannot be read", async (name) => {
+  const [store, bytes] = [Checkpoint.memoryStore(), fixture("log-v1/checkpoint-000000002")]
+  const { segments } = (decode(bytes) as Manifest).states.find(({ kind, state }) => kind === "log" && state === name)!
+  segments.flat().at(-1)!.inline!.fill(255)
+  await Effect.runPromise(
+    Effect.scoped(
+      Effect.flatMap(
+        store.acquire,
+        (lease) =>
+          Effect.all([
+            lease.write(2, resealed(bytes)),
+            lease.write(1_000_000_002, fixture("log-v1/segment-1000000002"))
+          ])
+      )
+    )
+  )
+  expect(await life(store, Effect.flip(open()))).toMatchObject({ _tag: "CheckpointError", kind: "Damaged" })
+})
+
+it("tells a stored shape that describes nothing as a difference", () => {
+  for (const shape of [`"\n"`, "(".repeat(20_000), "Array<".repeat(20_000)]) {
+    expect(storedReaderOf({ version: 2, shape }, Schema.Int)).toHaveProperty("difference")
+  }
+})
+
+it("checks version 1's data before it makes a declared type of it", () => {
+  const read = (data: unknown) => {
+    const writer = new Wire.Writer()
+    writeData(writer, data)
+    return version1CodecOf(Schema.Duration).read(new Wire.Reader(writer.written()))
+  }
+  expect(read({ _tag: "Millis", value: 1e20 }).value).toEqual({ _tag: "Millis", millis: 1e20 })
+  expect(() => read({ _tag: "Nanos" })).toThrow(DataflowError.DecodeError)
+})
+
+it("refuses messages of pgoutput that are cut, or count more than they have", () => {
+  const leaf = { table: 0, oid: 7, columns: ["a"], types: [25], parsers: [], key: [], unique: false, prefix: "" }
+  const decoder = new Decoder({ push: () => {}, abandon: () => {} }, [leaf], 0, () => {})
+  const send = (text: string) => () => decoder.decode(Buffer.from(text, "latin1"), 0)
+  const insert = "I\0\0\0\x07N\0\x01t\0\0\0\x02ab"
+  expect(send(insert)).toThrow(/never described/)
+  send("R\0\0\0\x07s\0t\0f\0\x01\x01a\0\0\0\0\x19\0\0\0\0")()
+  send(insert)()
+  for (const text of [
+    insert.slice(0, -1),
+    `${insert}c`,
+    insert.replace("t", "b"),
+    "T\xff\xff\xff\xff\0",
+    "C\0",
+    "R\0\0\0\x07s"
+  ]) {
+    expect(send(text)).toThrow(DataflowError.DecodeError)
+  }
+})
+
+it("takes text that is not PostgreSQL's own for a problem of its row", () => {
+  const scalar = (name: string) => ({ _tag: "Scalar", name }) as const
+  const read = (type: Parameters<typeof readerOf>[0], schema: Schema.Top) => readerOf(type, encodedShapeOf(schema.ast))
+  const list = read({ _tag: "Array", name: "", item: scalar("bigint"), delimiter: "," }, Schema.Array(Schema.Int))
+  const decimal = read(scalar("numeric"), Schema.BigDecimal)
+  expect([list("[0:1]={1,NULL}"), list("{}"), list("{{1},{2}}")]).toEqual([[1, null], [], [[1], [2]]])
+  for (const text of ["{1", "{1}}{", "", "{12345678901234567x}", "{".repeat(99)]) {
+    expect(list(text)).toBeInstanceOf(Problem)
+  }
+  for (const text of ["1-5", "1.x", ""]) expect(decimal(text)).toBeInstanceOf(Problem)
+})
