@@ -1,6 +1,6 @@
 /** What fuzzing has found, each as a small case. */
-import { Effect, Schema } from "effect"
-import { Checkpoint, DataflowError, Wire } from "effect-dataflow"
+import { Duration, Effect, Schema } from "effect"
+import { Checkpoint, Container, DataflowError, Wire } from "effect-dataflow"
 import { Problem } from "effect-dataflow/internal/io/formats/errors"
 import { checkDeltas } from "effect-dataflow/internal/io/formats/parquet/deltas"
 import { decode, encode, type Manifest } from "effect-dataflow/internal/state/manifest"
@@ -12,6 +12,7 @@ import { decompressorOf } from "effect-dataflow/node/internal/files/codecs"
 import { readerOf } from "effect-dataflow/node/internal/replication/cells"
 import { Decoder } from "effect-dataflow/node/internal/replication/pgoutput"
 import { expect, it } from "vitest"
+import { build } from "../container/generate.ts"
 import { life, open } from "../driver/board.ts"
 import { resealed } from "./mutate.ts"
 import { fixture } from "./target.ts"
@@ -41,6 +42,21 @@ it("refuses a segment with more entries than its bytes could hold", () => {
   const segment = { ...manifest.states[0].segments.flat()[0], count: 2 ** 31, deadCount: 0, dead: new Uint8Array(0) }
   expect(() => decode(encode({ ...manifest, states: [{ ...manifest.states[0], segments: [[segment]] }] })))
     .toThrow(/cannot have 2147483648 entries/)
+})
+
+it("allocates for a segment's dead entries, and not for those that it only claims", () => {
+  const manifest = decode(fixture("checkpoint-v2/3.bin")) as Manifest
+  const claims = { id: 9, count: 2 ** 31, length: 2 ** 31, deadCount: 1, dead: Uint8Array.of(4), inline: undefined }
+  const state = { ...manifest.states[0], segments: [[{ ...claims, firstGroup: 0, lastGroup: 0 }]] }
+  expect((decode(encode({ ...manifest, states: [state] })) as Manifest).states[0].segments[0][0].dead).toHaveLength(1)
+})
+
+it("refuses a column of spans with a fraction of a millisecond in place of a whole one", () => {
+  const [spans, writer] = [Container.columnar(Schema.Duration, Container.makeOptions()), new Wire.Writer()]
+  spans.encode(build(spans, [Duration.millis(7)])[0], writer)
+  const bytes = Buffer.from(writer.written())
+  bytes.writeDoubleLE(0.5, bytes.indexOf(new Uint8Array(Float64Array.of(7).buffer)))
+  expect(() => spans.decode(new Wire.Reader(bytes))).toThrow(DataflowError.DecodeError)
 })
 
 it.each(["position", "ids"])("calls a checkpoint damaged whose log's %s cannot be read", async (name) => {

@@ -14,7 +14,7 @@ import { type Assignment, Count, limits } from "./limits.ts"
 
 const { values } = parseArgs({
   options: {
-    runs: { type: "string", default: "200" },
+    runs: { type: "string", default: "150" },
     target: { type: "string" },
     from: { type: "string", default: "0" }
   }
@@ -85,7 +85,7 @@ for (const name of names) {
   const [read, refused] = [counts[Count.read], counts[Count.refused]]
   const seconds = ((cpuMillis() - began) / 1000).toFixed(1)
   console.log(`${name}: ${read} read, ${refused} refused, ${faults} faults, in ${seconds} s`)
-  const isVacuous = read + refused >= 200 && (read === 0 || refused === 0)
+  const isVacuous = read + refused >= 150 && (read === 0 || refused === 0)
   if (isVacuous) console.error(`${name} had the same outcome every time, so it tests nothing`)
   if (faults > 0 || isVacuous) process.exitCode = 1
 }

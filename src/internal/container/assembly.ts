@@ -57,7 +57,9 @@ const duration: Assembly = {
       ? Duration.millis(unscaled === unscaled ? unscaled : Number(overflow))
       : Duration.nanos(integerOf(unscaled, overflow)),
   accepts: (unscaled: number, overflow: bigint | undefined, scale: number) =>
-    scale === 0 || (scale === nanosScale && isInteger(unscaled, overflow))
+    scale === 0
+      ? Math.trunc(unscaled) === unscaled || isInteger(unscaled, overflow)
+      : scale === nanosScale && isInteger(unscaled, overflow)
 }
 
 const millisOf = ({ epochMilliseconds }: DateTime.DateTime): number => epochMilliseconds

@@ -127,12 +127,13 @@ const writeReference = (writer: Wire.Writer, segment: SegmentReference): void =>
 const readDead = (reader: Wire.Reader, deadCount: number, count: number): Uint8Array => {
   if (deadCount === 0) return new Uint8Array(0)
   if (!areListed(deadCount, count)) return reader.bytes(count + 7 >>> 3)
-  const dead = new Uint8Array(count + 7 >>> 3)
-  for (let i = 0; i < deadCount; i++) {
-    const entry = reader.u32()
-    if (entry >= count) throw reader.error(`a segment of ${count} entries has no entry ${entry}`)
-    dead[entry >>> 3] |= 1 << (entry & 7)
-  }
+  const entries = new Wire.Reader(reader.bytes(4 * deadCount))
+  const listed = Array.from({ length: deadCount }, () => entries.u32())
+  const last = listed.reduce((a, b) => Math.max(a, b))
+  if (last >= count) throw reader.error(`a segment of ${count} entries has no entry ${last}`)
+  // It ends with the last dead entry, since the count has yet to be checked against the segment itself.
+  const dead = new Uint8Array((last >>> 3) + 1)
+  for (const entry of listed) dead[entry >>> 3] |= 1 << (entry & 7)
   return dead
 }
 
