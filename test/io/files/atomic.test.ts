@@ -1,4 +1,4 @@
-import { Effect, Fiber, Layer, Logger, Schema, Stream as EffectStream } from "effect"
+import { Effect, Fiber, Layer, Logger, Schema, Stream as EffectStream, Struct } from "effect"
 import { Checkpoint, Sink, Source, Stream, Worker } from "effect-dataflow"
 import * as ArrowFiles from "effect-dataflow/node/ArrowFiles"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
@@ -141,8 +141,8 @@ describe.each([false, true])("a compressed output of a run that does not end, wi
       Sink.perWorker(sink.name, (part, parts) => ({
         ...sink,
         open: (options) =>
-          Effect.map(sink.part!(part, parts).open(options), ({ writeColumns: _, ...writer }) => ({
-            ...writer,
+          Effect.map(sink.part!(part, parts).open(options), (writer) => ({
+            ...Struct.omit(writer, ["writeColumns"]),
             write: (records) => Effect.map(writer.write(records), () => void (written += records.length))
           }))
       }))

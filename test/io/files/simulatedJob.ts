@@ -1,6 +1,7 @@
 import { Cause, Effect, Fiber, Stream as EffectStream } from "effect"
 import type { Source } from "effect-dataflow"
 import type * as Files from "effect-dataflow/node/Files"
+import type { LogPosition } from "effect-dataflow/node/internal/files/live/trackedFile"
 import { basename } from "node:path"
 import type { A } from "./live.ts"
 import type { SimulatedFolder } from "./simulatedFolder.ts"
@@ -13,8 +14,10 @@ interface Cut {
   readonly notes: number
 }
 
-const show = (position: any) =>
-  position.files.map(({ ahead, at, closed, fate, id, length, path, print, serial }: any) =>
+const show = (position: unknown) =>
+  (position as LogPosition<{ offset: number }>).files.map((
+    { ahead, at, closed, fate, id, length, path, print, serial }
+  ) =>
     `#${serial} ${basename(path)} (${id.split(":")[1]}) print ${print.length}, read ${length}, ` +
     `at ${at[0]?.offset ?? 0}+${ahead}, ${fate}${closed === null ? "" : ", closed"}`
   ).join(" | ")
@@ -45,7 +48,9 @@ export class SimulatedJob {
     const take = (name: string, chunk: Source.Chunk<typeof A.Type, unknown>) => {
       const values = recordsOf(chunk).map(({ a }) => a)
       const notes = [...chunk.missed ?? [], ...chunk.rejected ?? []].map((one) => `${one.source}: ${one.reason}`)
-      folder.note(() => `${basename(name)} gives ${values[0]} to ${values.at(-1)} ${notes}: ${show(chunk.position)}`)
+      folder.note(() =>
+        `${basename(name)} gives ${values[0]} to ${values.at(-1)} ${notes.join()}: ${show(chunk.position)}`
+      )
       this.notes.push(...notes)
       const half = values.length >> 1
       this.values.push(...values.slice(0, half))
@@ -94,7 +99,9 @@ export class SimulatedJob {
     if (fiber!.pollUnsafe() === undefined) this.error ??= "it does not stop"
     const cut = choose(this.cuts)
     folder.note(() =>
-      `kill, back to ${[...cut.known.values()].map(({ position }) => position && show(position)).join(" || ")}`
+      `kill, back to ${
+        [...cut.known.values()].map(({ position }) => position === undefined ? "" : show(position)).join(" || ")
+      }`
     )
     this.cuts = [cut]
     this.values.length = cut.values
