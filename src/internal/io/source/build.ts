@@ -1,7 +1,6 @@
 /** Builds a worker's reader of a source: which partitions are its own, and what a checkpoint says of them. */
 import * as Effect from "effect/Effect"
 import * as Option from "effect/Option"
-import * as Queue from "effect/Queue"
 import * as EffectStream from "effect/Stream"
 import type { Context, Logic } from "../../../Operator.ts"
 import type { Source, WatchOptions } from "../../../Source.ts"
@@ -17,6 +16,7 @@ import type { Progress } from "./partition.ts"
 import { partOf } from "./parts.ts"
 import { Reader, type ReaderOutputs } from "./reader.ts"
 import type { Reading } from "./reading.ts"
+import { spawnerOf } from "./spawner.ts"
 import { timesReader } from "./times.ts"
 import { relayOf, SharedPartition, sharingOf } from "./turns.ts"
 
@@ -25,8 +25,6 @@ const readingOf = Effect.fnUntraced(function*<A>(
   timing: Timing,
   context: Context<number>
 ): Effect.fn.Return<Reading<A>, unknown, unknown> {
-  const tasks = yield* Queue.unbounded<Effect.Effect<unknown, unknown, unknown>>()
-  yield* context.fork(Effect.forever(Effect.flatMap(Queue.take(tasks), (task) => context.fork(task))))
   const [run, link] = [{}, linkOf(context, timing)]
   const { policy = defaultPolicy } = Option.getOrUndefined(yield* Effect.serviceOption(Allocation)) ?? {}
   // What is read ahead has its own bound, and whatever is left of it at the end is collected.
@@ -41,7 +39,7 @@ const readingOf = Effect.fnUntraced(function*<A>(
     timesOf: timing._tag === "Event" ? timesReader(source.schema, timing, context) : undefined,
     options: () => ({ run, checkpointed: commitsOf(context).checkpointed, stopsAtEnd: context.suspendsAtEnd }),
     needs: () => ({ fieldsRead: link.fieldsRead, forgets: !commitsOf(context).checkpointed, allocator }),
-    spawn: (task) => context.later(() => Queue.offerUnsafe(tasks, task))
+    spawn: yield* spawnerOf(context)
   }
 })
 

@@ -1,9 +1,9 @@
 /** What a source says of the records that do not reach its stream: a warning, if nothing else reads them. */
 import * as Effect from "effect/Effect"
-import * as Queue from "effect/Queue"
 import type * as Scope from "effect/Scope"
 import type { Context } from "../../../Operator.ts"
 import type { Gap, RowError } from "../../../Source.ts"
+import { spawnerOf } from "./spawner.ts"
 
 export interface Reports {
   late(count: number): void
@@ -17,7 +17,12 @@ export const reportsOf = Effect.fnUntraced(function*(
   outputs: Readonly<Record<"late" | "ahead" | "missed", { readonly hasReaders: boolean }>>
 ): Effect.fn.Return<Reports, RowError, Scope.Scope> {
   const warn = (message: string): Effect.Effect<void> => Effect.logWarning(`${context.name}: ${message}`)
-  const [warnings, failures] = [yield* Queue.unbounded<string>(), yield* Queue.unbounded<RowError>()]
+  const spawn = yield* spawnerOf(context)
+  const warnings: Array<string> = []
+  const flush = Effect.suspend(() => Effect.forEach(warnings.splice(0), warn)).pipe(Effect.uninterruptible)
+  const warnSoon = (message: string): void => {
+    if (warnings.push(message) === 1) spawn(flush)
+  }
   const leftOut = Effect.fnUntraced(
     function*(kind: "late" | "ahead", what: string, remedy: string) {
       let total = 0
@@ -27,7 +32,7 @@ export const reportsOf = Effect.fnUntraced(function*(
       return (count: number): void => {
         if (outputs[kind].hasReaders) return
         if (total === 0) {
-          Queue.offerUnsafe(warnings, `${what} are being left out; ${remedy}, or read the source's \`${kind}\` stream`)
+          warnSoon(`${what} are being left out; ${remedy}, or read the source's \`${kind}\` stream`)
         }
         total += count
       }
@@ -36,15 +41,13 @@ export const reportsOf = Effect.fnUntraced(function*(
   const late = yield* leftOut("late", "late records", "allow more `disorder`")
   const ahead = yield* leftOut("ahead", "records ahead of the clock", "raise `maxAhead`")
   // No warning is lost to the end of the run.
-  yield* Effect.addFinalizer(() => Effect.flatMap(Queue.clear(warnings), Effect.forEach(warn)))
-  yield* context.fork(Effect.forever(Effect.flatMap(Queue.take(warnings), warn)))
-  yield* context.fork(Effect.flatMap(Queue.take(failures), Effect.fail))
+  yield* Effect.addFinalizer(() => flush)
   return {
     late,
     ahead,
     missed: ({ reason, source }) => {
-      if (!outputs.missed.hasReaders) Queue.offerUnsafe(warnings, `records of ${source} were missed: ${reason}`)
+      if (!outputs.missed.hasReaders) warnSoon(`records of ${source} were missed: ${reason}`)
     },
-    fail: (error) => context.later(() => Queue.offerUnsafe(failures, error))
+    fail: (error) => spawn(Effect.fail(error))
   }
 })
