@@ -13,6 +13,8 @@ const mostPiled = 1 << 16
 
 export class TimeQueue {
   size: number = 0
+  /** `Infinity` if there is none. */
+  earliest: number = Infinity
   private readonly runs: OrderedIndex<number>
   /** By entry, its time and the next entry of its run. */
   private times: Float64Array = new Float64Array(0)
@@ -26,12 +28,6 @@ export class TimeQueue {
 
   constructor(context: Context<number>) {
     this.runs = context.orderedIndex()
-  }
-
-  /** `Infinity` if there is none. */
-  get earliest(): number {
-    const time = this.first === none ? Infinity : this.times[this.first]
-    return time < this.earliestPiled ? time : this.earliestPiled
   }
 
   /** Adds the first `count` of some entries, all below `limit`, each with the time at its position. */
@@ -48,6 +44,7 @@ export class TimeQueue {
     // Runs that are many and short cost more to index than to sort.
     if (falls > 8 + (count >> 3)) this.pileUp(entries, count)
     else this.addRuns(entries, count)
+    this.findEarliest()
   }
 
   /** The earliest. Those of one time come in no fixed order. */
@@ -56,7 +53,13 @@ export class TimeQueue {
     const { first } = this
     this.goOnFrom(this.next[first])
     this.size--
+    this.findEarliest()
     return first
+  }
+
+  private findEarliest(): void {
+    const time = this.first === none ? Infinity : this.times[this.first]
+    this.earliest = time < this.earliestPiled ? time : this.earliestPiled
   }
 
   private pileUp(entries: Int32Array, count: number): void {
