@@ -9,7 +9,6 @@ import * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
 import type { Stream } from "../../engine/graph/index.ts"
 import { Fifo } from "../../engine/runtime/index.ts"
-import { inSlices } from "../record/index.ts"
 import { whenCaughtUp } from "./backpressure.ts"
 import { formerLedger } from "./formerLedger.ts"
 import { type Ledger, type LedgerOptions, type Pair, type Touch, Touched } from "./ledger.ts"
@@ -33,6 +32,8 @@ type Ports<I> = Operator.UnaryPorts<I, unknown, AnyUpdate, unknown, unknown>
 
 /** A time's input, which waits until every earlier time is done. */
 type Waiting<I> = Fifo<{ readonly inputs: ReadonlyArray<I>; readonly held: Operator.HeldRows }>
+
+const noneWaiting = <I>(): Waiting<I> => new Fifo()
 
 interface WaitingRow<I> {
   readonly time: unknown
@@ -65,7 +66,7 @@ class LedgerOperator<I extends Pair, S> {
     const waiting = { placement: { key: Key.make((row: { readonly input: I }) => get(row.input[0]), key) } }
     this.ports = ports
     this.readKeys = readKeys
-    this.pending = Operator.notificator(context, [ports.input], ports.output, (): Waiting<I> => new Fifo())
+    this.pending = Operator.notificator(context, [ports.input], ports.output, noneWaiting<I>)
     this.ledger = options.ledger(context, {
       name: "ledger",
       meaning: { ...options.meaning, key: keyMeaning },
@@ -145,7 +146,12 @@ class LedgerOperator<I extends Pair, S> {
 
   /** Sends a complete time's changes. */
   private readonly close = (capability: Operator.Capability<unknown>, waiting: Waiting<I>): Operator.Work | undefined =>
-    inSlices(() => this.closeSome(capability, waiting))
+    this.closeSome(capability, waiting) ? undefined : this.closeRest(capability, waiting)
+
+  private *closeRest(capability: Operator.Capability<unknown>, waiting: Waiting<I>): Operator.Work {
+    do yield
+    while (!this.closeSome(capability, waiting))
+  }
 
   /** True once all is sent. */
   private closeSome(capability: Operator.Capability<unknown>, waiting: Waiting<I>): boolean {

@@ -16,9 +16,14 @@ export const advanceTimes = (
   frontier: ReadonlyArray<unknown>
 ): { readonly times: ReadonlyArray<unknown>; readonly stamps: ReadonlyArray<number> } => {
   if (frontier.length === 0) return { times: [], stamps: times.map(() => -1) }
-  const advanced = times.map((time) => advance(timestamp, time, frontier))
-  const stamps = times.map(() => 0)
-  if (advanced.every((time) => time === advanced[0])) return { times: advanced.slice(0, 1), stamps }
+  const [advanced, stamps] = [[] as Array<unknown>, [] as Array<number>]
+  let areAlike = true
+  for (let i = 0; i < times.length; i++) {
+    advanced.push(advance(timestamp, times[i], frontier))
+    stamps.push(0)
+    areAlike &&= advanced[i] === advanced[0]
+  }
+  if (areAlike) return { times: advanced.slice(0, 1), stamps }
   const order = times.map((_, i) => i).sort((a, b) => timestamp.compare(advanced[a], advanced[b]))
   const distinct: Array<unknown> = []
   for (const i of order) {

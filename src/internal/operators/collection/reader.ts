@@ -17,9 +17,11 @@ export interface Access {
   readonly readers: Array<Reader>
 }
 
+const count = (delivery: Delivery): number => delivery === "history" ? 1 : delivery.length
+
 /** Each message is one delivery, which counts as its rows, so that a slow reader holds the arrangement back. */
 export const deliveryFormat: Operator.OutputFormat<never, Delivery> = {
-  container: () => ({ name: "deliveries", count: (delivery) => delivery === "history" ? 1 : delivery.length })
+  container: () => ({ name: "deliveries", count })
 }
 
 export class Reader implements Hold {
