@@ -163,7 +163,10 @@ it.concurrent.for(range(0, Number(process.env.SEEDS ?? 3)))(
       const seen = new Set(output().map(Number))
       return range(0, writer.count).filter((a) => !seen.has(a) && !writer.archived.has(a))
     }
-    await until(() => job.pollUnsafe() !== undefined || lacking().length === 0, lacking, 30)
+    // On a loaded machine it may take long, but it must keep moving.
+    for (let left; (left = lacking().length) > 0 && job.pollUnsafe() === undefined;) {
+      await until(() => job.pollUnsafe() !== undefined || lacking().length < left, lacking, 30)
+    }
     // A file that is wrongly read again may come after the last new line.
     await sleep(250)
     await kill(job)
