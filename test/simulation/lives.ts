@@ -79,9 +79,14 @@ export const published = Effect.fnUntraced(function*<A>(
   return disk.finished ? disk.published as Array<A> : yield* Effect.fail("the sink was not finished")
 })
 
-/** Chunks of up to `most` records, dealt out in turn to one to three partitions. */
-export const dealOut = <A>(random: Random, records: ReadonlyArray<A>, most: number): Array<Array<Array<A>>> => {
-  const [partitions, size] = [1 + random.below(3), most - random.below(most >> 1)]
+/** Chunks of one size from `least` to `most`, dealt out in turn to one to three partitions. */
+export const dealOut = <A>(
+  random: Random,
+  records: ReadonlyArray<A>,
+  most: number,
+  least = (most >> 1) + 1
+): Array<Array<Array<A>>> => {
+  const [partitions, size] = [1 + random.below(3), most - random.below(most - least + 1)]
   const chunks = Array.from(
     { length: Math.ceil(records.length / size) },
     (_, i) => records.slice(i * size, (i + 1) * size)
@@ -115,7 +120,7 @@ export const play = <A extends { readonly at: number }>(
         return EffectStream.unfold(from, (at) => {
           if (at === chunks.length) return endless ? Effect.never : Effect.undefined
           const [records, position] = [chunks[at], at + 1]
-          const chunk = columns === undefined && at % 2 === 0
+          const chunk = columns === undefined && at % 2 === 1
             ? { records, position }
             : { columns: columns?.(records) ?? Columnar.fromRecords(schema, records), position }
           return Effect.as(Effect.flatMap(Pace, Effect.sleep), [chunk, position] as const)

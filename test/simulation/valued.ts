@@ -29,7 +29,8 @@ const namer = (schema: Schema.Codec<unknown, unknown>, values: ReadonlyArray<unk
     known.get(value) ?? (isValid(value) ? values.findIndex((other) => same(other, value)) : -1)
 }
 
-export const generateValued = (random: Random) => {
+/** Only a batch of 256 rows or more is read a column at a time, so `inBulk` gives enough for one. */
+export const generateValued = (random: Random, inBulk = false) => {
   const [key, value] = [0, 0].map(() => generateSchema(random, { depth: random.pick([0, 1, 1, 2]) }))
   const schema = Schema.Struct({
     at: Schema.Int,
@@ -45,7 +46,7 @@ export const generateValued = (random: Random) => {
     // Nested keys would seldom meet by chance.
     keys.push(keys.length > 0 && random.below(2) === 0 ? random.pick(keys) : key.value())
     return {
-      at: at += random.pick([0, 0, 1, 3]),
+      at: at += inBulk ? Number(random.below(100) === 99) : random.pick([0, 0, 1, 3]),
       n: keys.length - 1,
       key: keys.at(-1),
       value: value.value(),
@@ -53,7 +54,11 @@ export const generateValued = (random: Random) => {
       span: random.pick([Duration.millis, (n: number) => Duration.nanos(BigInt(n))])(random.below(9))
     }
   }
-  const records = [...random.list(12, record), ...random.list(12, record)]
+  const records = [
+    ...random.list(12, record),
+    ...random.list(12, record),
+    ...Array.from({ length: inBulk ? 260 : 0 }, record)
+  ]
   return {
     key,
     value,

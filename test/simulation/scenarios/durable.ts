@@ -12,7 +12,7 @@ import { generateValued, groupBy } from "../valued.ts"
 
 export default {
   weight: 0.7,
-  quick: 4,
+  quick: 3,
   generate(random) {
     const { description, keyName, records, schema } = generateValued(random)
     const writes = dealOut(random, records, 6).flat()

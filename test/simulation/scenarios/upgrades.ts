@@ -132,7 +132,7 @@ const timeShape = (random: Random): Shape => {
 
 export default {
   weight: 0.7,
-  quick: 4,
+  quick: 3,
   generate(random) {
     const [name, shape, input] = [random.pick(Object.keys(upgrades)), timeShape(random), events(random, 30)]
     const { after, before, model, options, refused } = upgrades[name](shape)

@@ -18,6 +18,9 @@ interface Program {
 type Generate = (events: Stream.Stream<Valued, unknown>, input: Input, random: Random) => Program
 type Row = Readonly<Record<string, unknown>>
 
+/** An aggregate's choice, and a collection's record, may have 0 for -0. */
+const unsigned = (value: unknown) => exactly(value).replaceAll("-0", "number 0")
+
 const byKey = ({ keyName }: Input, records: ReadonlyArray<Valued>) => groupBy(records, ({ key }) => keyName(key))
 
 /** Aggregates, how to read a row of them, and what that should give for a group. */
@@ -35,8 +38,7 @@ const summary = ({ keyName, value: { order }, valueName }: Input) => ({
     count: row.count,
     totals: exactly([row.price, row.span], { forms: false }),
     kinds: row.kinds,
-    // A value that is chosen may be given with 0 for -0.
-    last: exactly(present(row.last)).replaceAll("-0", "number 0"),
+    last: unsigned(present(row.last)),
     most: present(row.most) === null ? null : valueName(row.most)
   }),
   of: (group: ReadonlyArray<Valued>): Row => {
@@ -53,10 +55,12 @@ const summary = ({ keyName, value: { order }, valueName }: Input) => ({
   }
 })
 
+const isRight = ({ n }: Valued) => n % 2 === 1 && n < 16
+
 /** Absent keys match nothing. */
 const pairs = ({ keyName }: Input, records: ReadonlyArray<Valued>) =>
-  records.filter(({ key, n }) => n % 2 === 0 && present(key) !== null).flatMap((left) =>
-    records.filter(({ key, n }) => n % 2 === 1 && keyName(key) === keyName(left.key)).map((right) => ({ left, right }))
+  records.filter((one) => !isRight(one) && present(one.key) !== null).flatMap((left) =>
+    records.filter((one) => isRight(one) && keyName(one.key) === keyName(left.key)).map((right) => ({ left, right }))
   )
 
 /** Every third record is removed again, two ticks after it came. */
@@ -113,7 +117,7 @@ const programs: Record<string, Generate> = {
     }
   },
   join(events, input, random) {
-    const [left, right] = [0, 1].map((side) => Stream.filter(events, ({ n }) => n % 2 === side))
+    const [left, right] = [false, true].map((side) => Stream.filter(events, (one) => isRight(one) === side))
     const [detail, join, meet] = random.pick<[string, () => Program["stream"], (a: number, b: number) => boolean]>([
       ["all", () => Join.all(left, right, { on: "key" }), () => true],
       ["window", () => Join.window(left, right, { on: "key", size: 8 }), (a, b) => a >> 3 === b >> 3],
@@ -157,8 +161,8 @@ const programs: Record<string, Generate> = {
   },
   "Collection.join"(events, input) {
     const { kept, rows } = changing(events, input)
-    const [left, right] = [0, 1].map((side) => Collection.filter(rows, ({ n }) => n % 2 === side))
-    const read = contents((both: ReadonlyArray<Valued>) => exactly(both))
+    const [left, right] = [false, true].map((side) => Collection.filter(rows, (one) => isRight(one) === side))
+    const read = contents((both: ReadonlyArray<Valued>) => unsigned(both))
     const schema = Schema.Array(input.schema)
     return {
       stream: Collection.join(left, right, { on: "key", select: (left, right) => [left, right], schema }),
@@ -179,10 +183,12 @@ const programs: Record<string, Generate> = {
 
 export default {
   weight: 1.5,
-  quick: 10,
+  quick: 8,
   generate(random) {
-    const [name, input] = [random.pick(["window", "join", ...Object.keys(programs)]), generateValued(random)]
-    const [partitions, lives] = [dealOut(random, input.records, 4), generateLives(random)]
+    const [name, inBulk] = [random.pick(["window", "join", ...Object.keys(programs)]), random.below(8) === 7]
+    const input = generateValued(random, inBulk)
+    const partitions = inBulk ? dealOut(random, input.records, 260, 256) : dealOut(random, input.records, 4)
+    const lives = generateLives(random).map((life) => inBulk ? { ...life, batchSize: 2048, beats: 1 } : life)
     const { detail, read, results, stream } = programs[name](play(input.schema, partitions), input, random)
     return {
       description: { name, detail, input: input.description, partitions: partitions.length, lives },
