@@ -12,7 +12,10 @@ const Hit = Schema.Struct({ at: Schema.Int, user: Schema.String, id: Schema.Int,
 const names = Array.from({ length: 300 }, (_, id) => id % 3 === 0 ? `u${id}` : `a visitor with the long name ${id} é`)
 const aggregate = { count: Aggregate.count, sum: Aggregate.sum<typeof Hit.Type, "amount">("amount") }
 
-it.each(Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed))("seed %i", async (seed) => {
+// In 37, records are forwarded to a pane that has been shipped, and it closes while the next shipping is paused.
+const seeds = new Set([...Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed), 37])
+
+it.each([...seeds])("seed %i", async (seed) => {
   const { below, pick } = random(seed)
   const [workers, key, slide] = [2 + below(3), pick(["user", "user", "id"] as const), pick([200, 200, 100, 0])]
   // Stretches in which keys are rare, few, or mostly one, so that forwarding starts and stops.

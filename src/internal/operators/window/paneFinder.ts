@@ -8,7 +8,7 @@ export class Pane implements Swept {
   declare readonly start: number
   declare readonly end: number
   declare readonly section: Operator.Section<number, unknown>
-  /** Records have been added since its foreign keys were last given away. */
+  /** Records have been combined into it since its foreign keys were last given away. */
   isUnshipped: boolean = false
   /** In a window with no key, its one entry, or -1. */
   only: number = -1
@@ -43,6 +43,8 @@ const recalled = new Float64Array(4 * recalledKeys)
 const leastToRecall = 512
 
 export class PaneFinder {
+  /** The records at hand were forwarded to this worker, so they leave their panes nothing to ship. */
+  areKeysOwn: boolean = false
   private readonly offset: number
   /** Slots of the cache for each millisecond. */
   private readonly scale: number
@@ -118,8 +120,8 @@ export class PaneFinder {
   find(time: number, timestamp: number): Pane {
     const slot = Math.floor((time - this.offset) * this.scale) & cacheSize - 1
     const pane = this.cache[slot]
-    if (pane !== undefined && time >= pane.start && time < pane.end && pane.end > timestamp && pane.isUnshipped) {
-      return pane
+    if (pane !== undefined && time >= pane.start && time < pane.end && pane.end > timestamp) {
+      if (pane.isUnshipped || this.areKeysOwn) return pane
     }
     return this.cache[slot] = this.open(time, timestamp)
   }

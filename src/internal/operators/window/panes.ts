@@ -34,10 +34,11 @@ export class Panes implements Store, Source {
   private readonly table: Operator.SectionedTable<number, unknown, unknown>
   /** The panes that no closed window has covered. */
   private readonly ahead: Operator.OrderedIndex<Pane> = Operator.orderedIndex()
-  /** Those that may have foreign keys. */
+  /**
+   * Those that may have foreign keys. Forwarded records put none here: they can come after their pane has been shipped,
+   * and it could then close, or be filled again and again, while `ship` is paused over it.
+   */
   private readonly unshipped: Operator.OrderedIndex<Pane> = Operator.orderedIndex()
-  /** No later pane than this has had foreign keys. */
-  private foreignThrough: number = -Infinity
   private readonly finder: PaneFinder
   /** Only if windows overlap. */
   private readonly sweep: Sweep | undefined
@@ -76,26 +77,13 @@ export class Panes implements Store, Source {
   }
 
   add(batch: Vectors, times: Float64Array, timestamp: number): void {
-    this.addOwn(batch, times, timestamp)
-    this.foreignThrough = Math.max(this.foreignThrough, this.unshipped.latest)
+    this.finder.areKeysOwn = false
+    this.fill(batch, times, timestamp)
   }
 
   addOwn(batch: Vectors, times: Float64Array, timestamp: number): void {
-    const { accumulators, finder, parts: { changes, grouping } } = this
-    const { columns, length } = batch
-    const ids = this.ids = withRoom(this.ids, length)
-    if (isKeyed(grouping)) this.enterKeys(batch, times, timestamp, ids)
-    else {
-      const id = finder.onlyPane(times, length, timestamp)?.section.add(null)
-      if (id !== undefined) {
-        accumulators.addTo(id, columns, length)
-        return changes?.note(id)
-      }
-      finder.assignRuns(times, length, timestamp, ids)
-      this.table.changeAll(ids, length)
-    }
-    accumulators.add(ids, columns, length)
-    changes?.noteAll(ids, length)
+    this.finder.areKeysOwn = true
+    this.fill(batch, times, timestamp)
   }
 
   receive(shipment: States): void {
@@ -131,7 +119,6 @@ export class Panes implements Store, Source {
       const pane = unshipped.shift()
       pane.isUnshipped = false
       pane.only = -1
-      if (pane.start > this.foreignThrough) continue
       yield* slicer.slices(pane.ids(), (ids) => this.shipForeign(ids, pane.start, packer))
     }
   }
@@ -158,6 +145,24 @@ export class Panes implements Store, Source {
     for (const [start, ids] of [...byPane].sort(([a], [b]) => a - b)) {
       if (this.grid.isWindow(start)) yield* this.emit(start, Int32Array.from(ids), false, results.early(start))
     }
+  }
+
+  private fill(batch: Vectors, times: Float64Array, timestamp: number): void {
+    const { accumulators, finder, parts: { changes, grouping } } = this
+    const { columns, length } = batch
+    const ids = this.ids = withRoom(this.ids, length)
+    if (isKeyed(grouping)) this.enterKeys(batch, times, timestamp, ids)
+    else {
+      const id = finder.onlyPane(times, length, timestamp)?.section.add(null)
+      if (id !== undefined) {
+        accumulators.addTo(id, columns, length)
+        return changes?.note(id)
+      }
+      finder.assignRuns(times, length, timestamp, ids)
+      this.table.changeAll(ids, length)
+    }
+    accumulators.add(ids, columns, length)
+    changes?.noteAll(ids, length)
   }
 
   /** Records that are in order of time come in long runs for one pane, whose keys are entered together. */
@@ -230,6 +235,7 @@ export class Panes implements Store, Source {
       throw badTime(time, sweep.next - grid.slide + grid.size)
     }
     const pane = this.paneAt(grid.paneStart(time))
+    if (this.finder.areKeysOwn) return pane
     if (!pane.isUnshipped && this.parts.context.peers > 1) this.unshipped.insert(pane.start, pane)
     pane.isUnshipped = true
     return pane
