@@ -22,6 +22,7 @@ export const soakLeaderboard = async (data: string): Promise<Subject> => {
   }
 
   // It remembers 100,000 ids and 10,000 updates. A light load would take hours to fill them, so it starts with both full.
+  // The Map of ids doubles once more, when it has had 131,072 of them.
   await Effect.gen(function*() {
     const app = yield* Dataflow.start(leaderboard())
     const write = (count: number, concurrency: number) =>
@@ -30,8 +31,8 @@ export const soakLeaderboard = async (data: string): Promise<Subject> => {
         ({ id, ...score }) => app.write({ scores: [[score, 1]] }, { id }),
         { concurrency, discard: true }
       )
-    for (let round = 0; round < 100; round++) {
-      yield* write(1000, round < 95 ? 1000 : 2)
+    for (let round = 0; round < 140; round++) {
+      yield* write(1000, round < 135 ? 1000 : 2)
       yield* app.checkpoint
     }
   }).pipe(Effect.scoped, Effect.provide([CheckpointDirectory.layer(data), Logger.layer([])]), Effect.runPromise)

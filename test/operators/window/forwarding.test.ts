@@ -9,24 +9,26 @@ import { containers } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
 
 const Hit = Schema.Struct({ at: Schema.Int, user: Schema.String, id: Schema.Int, amount: Schema.Number })
-const names = Array.from({ length: 300 }, (_, id) => id % 3 === 0 ? `u${id}` : `a visitor with the long name ${id} é`)
+const names = Array.from({ length: 900 }, (_, id) => id % 3 === 0 ? `u${id}` : `a visitor with the long name ${id} é`)
 const aggregate = { count: Aggregate.count, sum: Aggregate.sum<typeof Hit.Type, "amount">("amount") }
 
 // In 37, records are forwarded to a pane that has been shipped, and it closes while the next shipping is paused.
-const seeds = new Set([...Array.from({ length: Number(process.env.SEEDS ?? 12) }, (_, seed) => seed), 37])
+const seeds = new Set([...Array.from({ length: Number(process.env.SEEDS ?? 8) }, (_, seed) => seed), 37])
 
 it.each([...seeds])("seed %i", async (seed) => {
   const { below, pick } = random(seed)
-  const [workers, key, slide] = [2 + below(3), pick(["user", "user", "id"] as const), pick([200, 200, 100, 0])]
+  // Batches of under 256 rows lose their codes on the way to a window.
+  const [keys, size, chunk, batchSize] = seed % 2 === 0 ? [900, 800, 256, 32] : [300, 200, 40, 8]
+  const [workers, key, slide] = [2 + below(3), pick(["user", "user", "id"] as const), pick([size, size, size / 2, 0])]
   // Stretches in which keys are rare, few, or mostly one, so that forwarding starts and stops.
-  const spreads = Array.from({ length: 8 }, () => pick([() => below(300), () => below(300), () => below(4), () => 7]))
+  const spreads = Array.from({ length: 8 }, () => pick([() => below(keys), () => below(keys), () => below(4), () => 7]))
   const disorder = pick([0, 30])
-  const hits = Array.from({ length: 1600 }, (_, i) => {
-    const id = spreads[Math.floor(i / 200)]()
+  const hits = Array.from({ length: 8 * size }, (_, i) => {
+    const id = spreads[Math.floor(i / size)]()
     return { at: i + disorder - below(disorder + 1), user: names[id], id, amount: below(100) / 4 }
   })
-  const chunks = Array.from({ length: hits.length / 40 }, (_, i) => {
-    const rows = hits.slice(40 * i, 40 * i + 40)
+  const chunks = Array.from({ length: hits.length / chunk }, (_, i) => {
+    const rows = hits.slice(chunk * i, chunk * (i + 1))
     const numbers = (field: "at" | "id" | "amount") => Float64Array.from(rows, (row) => row[field])
     const user = { codes: Uint32Array.from(rows, ({ id }) => id), dictionary: below(10) === 0 ? [...names] : names }
     const columns = Columnar.make(Hit, { at: numbers("at"), user, id: numbers("id"), amount: numbers("amount") })
@@ -42,9 +44,9 @@ it.each([...seeds])("seed %i", async (seed) => {
   const timed = Stream.fromSource(source, { eventTime: "at", disorder })
   const totals: Stream.Stream<Record<string, unknown>, unknown> = slide === 0
     ? Stream.aggregate(Stream.fromSource(source), { key, aggregate })
-    : Window.sliding(timed, 200, { slide, key, aggregate })
+    : Window.sliding(timed, size, { slide, key, aggregate })
   const rows = await Testing.simulate(Stream.runCollect(totals), { seed, workers }).pipe(
-    Effect.provide([pick(Object.values(containers)), Container.layerBatchSize(8), Allocation.layerChecking]),
+    Effect.provide([pick(Object.values(containers)), Container.layerBatchSize(batchSize), Allocation.layerChecking]),
     Effect.runPromise
   )
 
@@ -52,7 +54,7 @@ it.each([...seeds])("seed %i", async (seed) => {
   for (const hit of hits) {
     const starts = slide === 0
       ? [undefined]
-      : [0, 100].map((back) => hit.at - hit.at % slide - back).slice(0, 200 / slide)
+      : [0, size / 2].map((back) => hit.at - hit.at % slide - back).slice(0, size / slide)
     for (const group of starts.map((start) => `${start} ${hit[key]}`)) {
       const [count, sum] = expected.get(group) ?? [0, 0]
       expected.set(group, [count + 1, sum + hit.amount])
