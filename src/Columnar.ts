@@ -25,7 +25,8 @@ export type Fields<A> = {
 
 /**
  * A batch of structs, or of instances of a class, from whole columns of one length. A `Float64Array` of numbers and a `Coded` of strings are shared,
- * so do not change them afterwards; anything else is copied. Throws `ValueError` for a value that does not fit.
+ * so do not change them afterwards; anything else is copied, as are the columns of a batch that is only lent.
+ * Throws `ValueError` for a value that does not fit.
  *
  * @example
  * ```ts

@@ -110,3 +110,18 @@ it("refuses a batch size that is not a positive integer", () => {
     expect(() => Effect.runSync(Effect.provide(Effect.void, Container.layerBatchSize(size)))).toThrow("batch size")
   }
 })
+
+it.each([["pooled", Allocation.layerPooled], ["checking", Allocation.layerChecking]] as const)(
+  "keeps the values of a batch that is made of a lent batch's columns (%s)",
+  async (_, allocation) => {
+    const made: Array<Columnar.Columns<typeof Row.Type>> = []
+    const stream = Stream.fromIterable(rows(500), { schema: Row }).pipe(
+      Stream.pin(Container.columnar<typeof Row.Type>),
+      Stream.inspectBatch(({ container }) => {
+        made.push(Columnar.make(Row, { id: Columnar.numbers(container, "id"), tag: Columnar.coded(container, "tag") }))
+      })
+    )
+    await Effect.runPromise(Effect.provide(Stream.runDrain(stream), [columns, allocation]))
+    expect(made.flatMap(Columnar.toRecords)).toEqual(rows(500))
+  }
+)

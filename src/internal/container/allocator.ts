@@ -48,6 +48,11 @@ interface BufferType<B extends Buffer> {
 const smallestClass = 3
 const mostIdleBytes = 64 * 2 ** 20
 
+const recycled = new WeakSet<ArrayBufferLike>()
+
+/** Whether an array's memory is overwritten once its batch has been released. */
+export const isRecycled = (array: ArrayBufferView): boolean => recycled.has(array.buffer)
+
 /** One worker's source of buffers. */
 export class Allocator {
   readonly policy: Policy
@@ -73,6 +78,7 @@ export class Allocator {
     if (buffer === undefined) {
       this.makeRoom(bytes)
       buffer = new type(1 << sizeClass)
+      if (this.pooling || this.policy.checking) recycled.add(buffer.buffer)
       meter.allocated += 1
       meter.allocatedBytes += bytes
     } else {

@@ -1,6 +1,7 @@
 /** Batches of structs, taken apart and put together a field at a time. */
 import { ValueError } from "../../DataflowError.ts"
 import { type Field, misfit, refuse, within } from "../value/index.ts"
+import { isRecycled } from "./allocator.ts"
 import { arrayOfLength } from "./arrays.ts"
 import { spread } from "./blank.ts"
 import { batchOfRecords } from "./columnar.ts"
@@ -51,15 +52,18 @@ const checkCodes = (field: Field, { codes, dictionary }: Coded<unknown>): void =
   }
 }
 
+/** A column of a lent batch is copied, since the new batch may outlast the loan. */
+const lasting = <B extends Float64Array | Uint32Array>(array: B): B => isRecycled(array) ? array.slice() as B : array
+
 /** The column for cells that are already in its form, or nearly. */
 const share = ({ name, shape }: Field, cells: Cells): Column | undefined => {
   if (isCoded(cells)) {
     if (shape._tag !== "String" || !cells.dictionary.every((entry) => typeof entry === "string")) return undefined
-    return { _tag: "Coded", codes: cells.codes, dictionary: cells.dictionary }
+    return { _tag: "Coded", codes: lasting(cells.codes), dictionary: cells.dictionary }
   }
   if (shape._tag !== "Number" && shape._tag !== "Date" && shape._tag !== "DateTimeUtc") return undefined
   if (!ArrayBuffer.isView(cells) || typeof cells[0] !== "number") return undefined
-  const values = cells instanceof Float64Array ? cells : new Float64Array(cells as ArrayLike<number>)
+  const values = cells instanceof Float64Array ? lasting(cells) : new Float64Array(cells as ArrayLike<number>)
   const bad = shape._tag !== "Number" || shape.integer ? firstNonInteger(values, values.length) : -1
   if (bad >= 0) throw within(misfit("an integer of at most 53 bits", values[bad]), name)
   return { _tag: "Numbers", values }
