@@ -33,6 +33,17 @@ const { devDependencies: versions } = JSON.parse(readFileSync(join(root, "packag
 
 const served = "the page has its script and licences: true\nready\n"
 
+const strict = [
+  "--noEmit",
+  "--strict",
+  "--skipLibCheck",
+  "--module",
+  "nodenext",
+  "--allowImportingTsExtensions",
+  "--types",
+  "node"
+]
+
 const origins = {
   packed: () => join(scratch, run(root, "npm", "pack", "--pack-destination", scratch).trim().split("\n").at(-1)!),
   git: () => `git+file://${root}`
@@ -75,6 +86,36 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
     writeFileSync(join(app, "commonjs/package.json"), JSON.stringify({ type: "commonjs" }))
     const lines = ["0,250,500,750", "OperatorError: boom", "PeerError: its thread exited with code 5"]
     expect(run(app, "npx", "tsx", "commonjs/main.ts").trim().split("\n")).toEqual([...lines, ...lines])
+  })
+
+  describe.runIf(origin === "packed")("whole programs", () => {
+    const folder = join(app, "uses")
+    beforeAll(() => cpSync(join(import.meta.dirname, "programs/uses"), folder, { recursive: true }))
+
+    const printed = {
+      "service.ts": [
+        "{ sku: 'tea', units: 4 }",
+        `{"status":"ready","dataflows":[{"name":"shop","status":"running","health":"healthy"}]}`
+      ],
+      "pipeline.ts": [
+        "2024-03-30T23:00:00.000Z,DE,1203.3,3",
+        "2024-03-30T23:00:00.000Z,unknown,1,1",
+        "2024-03-31T22:00:00.000Z,FR,7.5,7.5",
+        "start,country,total,median",
+        "message",
+        expect.stringMatching(/^"orders.csv:3: placedAt: .* skip or repeat/)
+      ],
+      "library.ts": ["LawError"]
+    }
+
+    it.each(Object.entries(printed))("runs %s", (file, lines) => {
+      expect(run(folder, "node", "--import", "tsx", file).trim().split("\n")).toEqual(lines)
+    })
+
+    it("types them without a cast", () => {
+      const stricter = ["--exactOptionalPropertyTypes", "--noUncheckedIndexedAccess"]
+      expect(run(folder, "npx", "tsc", ...strict, ...stricter, ...Object.keys(printed))).toBe("")
+    })
   })
 
   describe.runIf(origin === "packed")("bundled, with no node_modules", () => {
@@ -151,17 +192,7 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
   })
 
   it("has types that a strict project accepts", () => {
-    const flags = [
-      "--noEmit",
-      "--strict",
-      "--skipLibCheck",
-      "--module",
-      "nodenext",
-      "--allowImportingTsExtensions",
-      "--types",
-      "node"
-    ]
-    expect(run(app, "npx", "tsc", ...flags, "first.ts", "threaded.ts")).toBe("")
+    expect(run(app, "npx", "tsc", ...strict, "first.ts", "threaded.ts")).toBe("")
   })
 
   it("keeps its internals to itself", () => {
