@@ -155,6 +155,14 @@ type Parts<A> = Readonly<Record<string, Aggregate<A, unknown>>>
 
 type All<A, G> = Aggregate<A, Results<G>> & WhenEmpty<ResultsOrEmpty<G>> & Together<G>
 
+/** The records that suit every one of the aggregates `G`. */
+type Suiting<G> = G[keyof G] extends Aggregate<infer A, unknown> ? A : never
+
+/** The fields that the aggregates `G` name. */
+type NamesIn<G> = {
+  [Name in keyof G]: "~reads" extends keyof G[Name] ? G[Name]["~reads"] : never
+}[keyof G]
+
 // The hidden overloads are for inference alone. One takes a name where the records' type is not known. No call matches the
 // one that returns a function: it makes TypeScript put the call off until it has that type, as it must in
 // `Stream.aggregate(Stream.map(…), { aggregate: { … } })`.
@@ -163,6 +171,10 @@ type All<A, G> = Aggregate<A, Results<G>> & WhenEmpty<ResultsOrEmpty<G>> & Toget
 export const all: {
   /** @hidden */
   <A, G extends Parts<A>>(fields: G & Parts<NoInfer<A>>): All<A, G>
+  /** @hidden */
+  <A, G extends Readonly<Record<string, { readonly [TypeId]: unknown }>>>(
+    fields: G & ([AnyName<NoInfer<A>>] extends [never] ? never : unknown)
+  ): All<A & Suiting<G>, G> & Reads<NamesIn<G>>
   /** @hidden */
   <A>(unmatched: never, also: never, too: never): () => A
   <A, G extends Parts<A>>(fields: G & Parts<A>): All<A, G>

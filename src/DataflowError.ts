@@ -36,7 +36,8 @@ export class OperatorError extends Schema.TaggedError<OperatorError>()("Operator
   cause: Schema.Defect()
 }) {
   override get message(): string {
-    const at = this.time === undefined ? "" : ` at time ${this.time}`
+    // Event time starts at the earliest `Date`, which says nothing about the record at fault.
+    const at = this.time === undefined || this.time === "-8640000000000000" ? "" : ` at time ${this.time}`
     const reason = this.cause instanceof Error ? this.cause.message : toStringUnknown(this.cause, 0)
     return `${this.operator} failed on worker ${this.worker}${at}: ${reason}`
   }

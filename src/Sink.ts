@@ -82,7 +82,8 @@ export interface Sink<A, E = never, R = never, S = unknown> {
  * After a crash, `open` gets the state as `from` and `commit` is called with it again, which must change nothing. A sink
  * that cannot do this has `state: undefined`, and runs only without checkpoints.
  *
- * Nothing else says what the records are, so give their type and the state's, and the writer needs no annotations.
+ * Nothing else says what the records are, so annotate the parameter of `write`. The rest is then inferred, errors and
+ * services too, if the sink is a constant of its own.
  *
  * @example
  * ```ts
@@ -92,7 +93,7 @@ export interface Sink<A, E = never, R = never, S = unknown> {
  * const published = new Map<number, ReadonlyArray<string>>()
  * const Batch = Schema.Struct({ id: Schema.Int, records: Schema.Array(Schema.String) })
  *
- * const sink = Sink.make<string, typeof Batch.Type>({
+ * const sink = Sink.make({
  *   name: "batches",
  *   state: Batch,
  *   open: ({ from }) =>
@@ -100,7 +101,7 @@ export interface Sink<A, E = never, R = never, S = unknown> {
  *       let id = from?.id ?? 0
  *       const waiting: Array<string> = []
  *       return {
- *         write: (records) => Effect.sync(() => waiting.push(...records)),
+ *         write: (records: ReadonlyArray<string>) => Effect.sync(() => waiting.push(...records)),
  *         prepare: Effect.sync(() => ({ id: ++id, records: waiting.splice(0) })),
  *         commit: (batch) => Effect.sync(() => published.set(batch.id, batch.records)),
  *         finish: Effect.void

@@ -1,6 +1,6 @@
 /** Calls whose options are checked before, or far from, the type of their records. test/docs compiles this file. */
 import { Duration, Effect, Option, Schema } from "effect"
-import { Aggregate, Arrangement, Collection, Join, Keyed, Stream, Window } from "effect-dataflow"
+import { Aggregate, Arrangement, Collection, Join, Keyed, Sink, Stream, Window } from "effect-dataflow"
 import { expect, expectTypeOf, it } from "vitest"
 
 const Sale = Schema.Struct({
@@ -73,6 +73,55 @@ it("types an aggregate that is a constant of its own where it is used", async ()
   sales.pipe(Stream.aggregate({ aggregate: { text } }))
   // @ts-expect-error: there is no such field.
   Stream.aggregate(sales, { aggregate: { misspelt } })
+})
+
+it("types a constant of several aggregates that read different fields", async () => {
+  const inner = Aggregate.all({ shop: Aggregate.max("shop"), at: Aggregate.min("at") })
+  const summary = Aggregate.all({ sales: Aggregate.count, cents, inner })
+  const rows = Stream.aggregate(sales, { aggregate: { summary } })
+  recordsOf(rows).toEqualTypeOf<{
+    readonly summary: {
+      readonly sales: number
+      readonly cents: bigint
+      readonly inner: { readonly shop: string; readonly at: number }
+    }
+  }>()
+  expect(await Effect.runPromise(Stream.runCollect(rows)))
+    .toEqual([{ summary: { sales: 1, cents: 5n, inner: { shop: "a", at: 1 } } }])
+
+  // @ts-expect-error: there is no `at`.
+  Window.all(Stream.fromIterable([{ cents: 1, shop: "a" }]), { aggregate: { summary } })
+  // @ts-expect-error: text has no sum.
+  Window.all(Stream.fromIterable([{ cents: "1", shop: "a", at: 1 }]), { aggregate: { summary } })
+  // @ts-expect-error: there is no such field.
+  Window.all(sales, { aggregate: { both: Aggregate.all({ cents, misspelt: Aggregate.sum("cent") }) } })
+})
+
+it("infers a sink's state and errors once its records are annotated", () => {
+  const sink = Sink.make({
+    name: "numbered",
+    state: Schema.Int,
+    open: ({ from }) =>
+      Effect.gen(function*() {
+        if (from === 0) yield* Effect.fail("empty" as const)
+        return {
+          write: (records: ReadonlyArray<Sale>) => Effect.log(records),
+          prepare: Effect.succeed(1),
+          commit: (state) => Effect.log(state.toFixed()),
+          finish: Effect.void
+        }
+      })
+  })
+  expectTypeOf(sink).toEqualTypeOf<Sink.Sink<Sale, "empty", never, number>>()
+})
+
+it("says how to give a sum the Schema that a map has lost, and names no time before the first", async () => {
+  const waits = Join.all(sales, sales, { on: "shop" }).pipe(
+    Stream.map(({ left, right }) => ({ at: left.at, wait: right.wait })),
+    Window.tumbling(10, { time: "at", aggregate: { wait: Aggregate.sum("wait") } })
+  )
+  const { message } = await Effect.runPromise(Effect.flip(Stream.runDrain(waits)))
+  expect(message).toMatch(/failed on worker 0: a Duration .* give the map a `schema`/)
 })
 
 it("types the options of a call whose stream is described in the same call", () => {

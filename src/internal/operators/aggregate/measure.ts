@@ -3,7 +3,7 @@ import * as BigDecimal from "effect/BigDecimal"
 import * as Duration from "effect/Duration"
 import { describeShape, misfit, nanosOf, normalDuration, refuse, type Shape, shapeOf } from "../../value/index.ts"
 import { unwrap } from "./absence.ts"
-import { type Operand, withoutOptions } from "./operand.ts"
+import { type Operand, schemaAdvice, withoutOptions } from "./operand.ts"
 import { isUnknown } from "./plans.ts"
 import type { Column } from "./types.ts"
 
@@ -31,7 +31,7 @@ const readNumber = (given: unknown): Amount | undefined => {
   if (value === null || value === undefined) return undefined
   const type = BigDecimal.isBigDecimal(value) ? "BigDecimal" : Duration.isDuration(value) ? "Duration" : undefined
   if (type === undefined) throw misfit("a number or a bigint", value)
-  throw refuse(`a ${type} needs a Schema here: name a field that has one, or use Key.make(f, Schema.${type})`)
+  throw refuse(`a ${type} needs a Schema here: ${schemaAdvice(type)}`)
 }
 
 /** A number stands for a value, as `Column.packed` describes. */

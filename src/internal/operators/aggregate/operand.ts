@@ -81,3 +81,7 @@ export const assertOrdered = (schema: Schema.Top, name: string): void => {
   const reason = whyUnordered(shapeOf(schema))
   if (reason !== undefined) throw refuse(`cannot order by ${name}: ${reason}`)
 }
+
+/** What to do about values that came without their Schema, which is most often lost in a `map`. */
+export const schemaAdvice = (type: string): string =>
+  `name a field that has one (after a map, give the map a \`schema\`), or use Key.make(f, Schema.${type})`

@@ -10,6 +10,7 @@ import { misfit, refuse } from "../../value/index.ts"
 import { unwrap } from "./absence.ts"
 import { CellsWithRests } from "./cells.ts"
 import { Rest, roundingError, SavedRest } from "./exact.ts"
+import { schemaAdvice } from "./operand.ts"
 import type { Batch, Table } from "./types.ts"
 
 export const PartialSum = Schema.Struct({
@@ -30,7 +31,7 @@ const mostRuns = 16
 const notAddable = (value: unknown): Error => {
   const type = BigDecimal.isBigDecimal(value) ? "BigDecimal" : Duration.isDuration(value) ? "Duration" : undefined
   if (type === undefined) return misfit("a number or a bigint to add up", value)
-  return refuse(`a ${type} adds up only with a Schema: name a field that has one, or use Key.make(f, Schema.${type})`)
+  return refuse(`a ${type} adds up only with a Schema: ${schemaAdvice(type)}`)
 }
 
 /** A group's cells are `high`, `low` and how many values it has. */
