@@ -1,6 +1,6 @@
 import { it } from "@effect/vitest"
 import { Effect, Layer, Metric } from "effect"
-import { Checkpoint, Dataflow, Stream, Worker } from "effect-dataflow"
+import { Checkpoint, Dataflow, Operator, Stream, Worker } from "effect-dataflow"
 import { FetchHttpClient } from "effect/http"
 import { OtlpMetrics, OtlpSerialization, PrometheusMetrics } from "effect/observability"
 import { once } from "node:events"
@@ -28,10 +28,11 @@ it.effect("gives Prometheus ages and lags that grow while nothing runs, and no p
       expect(yield* scrape).toEqual(expect.arrayContaining([
         `dataflow_running{dataflow="shop"} 1`,
         `dataflow_checkpoint_age_seconds{dataflow="shop"} 60`,
-        `dataflow_checkpoints_stored{dataflow="shop"} 1`,
+        `dataflow_checkpoints_stored_total{dataflow="shop"} 1`,
         `dataflow_source_lag_seconds{${ofSource}} 63`,
         `dataflow_source_idle_seconds{${ofSource}} 65`,
         `dataflow_source_partitions{${ofSource},state="open"} 2`,
+        `dataflow_rejected_records_total{${ofSource}} 0`,
         `dataflow_late_records{source="events"} 1`
       ]))
       yield* Effect.all([backlog("b.log", 40), scrape, pass(5)])
@@ -42,6 +43,19 @@ it.effect("gives Prometheus ages and lags that grow while nothing runs, and no p
     expect(lines).toContain(`dataflow_checkpoint_bytes{dataflow="shop"} ${(yield* contents(store)).get(1)!.length}`)
     expect(lines.filter((line) => /\.log|lag_seconds/.test(line))).toEqual([])
   }).pipe(Effect.provide([isolated(), Worker.layerFibers(2)])))
+
+it.effect("does not show a run the gauges that the one before it left", () =>
+  Effect.gen(function*() {
+    const input = Dataflow.input(int)
+    const out = Operator.sink(input, { name: "stuck" }, ({ input }) => () => input.pause())
+    const depths = (records: Array<number>) =>
+      Effect.scoped(Effect.gen(function*() {
+        const run = yield* Dataflow.start(Dataflow.make({ inputs: { input }, probes: { out } }))
+        yield* Effect.all([run.inputs.input.sendAll(records), run.inputs.input.advanceTo(1), pass(5)])
+        return (yield* scrape).filter((line) => /^dataflow_queue_depth.*"stuck"/.test(line)).map((line) => line.at(-1))
+      }))
+    expect([yield* depths([1]), yield* depths([])]).toEqual([["1"], ["0"]])
+  }).pipe(Effect.provide(isolated())))
 
 it.live("reaches a collector through OTLP", () =>
   Effect.gen(function*() {
@@ -69,7 +83,7 @@ it.live("reaches a collector through OTLP", () =>
     const values = (name: string) => received.get(`dataflow_${name}`)!.map(({ asDouble }) => asDouble)
     expect(values("checkpoint_bytes")).toEqual([(yield* contents(store)).get(1)!.length])
     expect(values("checkpoint_age_seconds")[0]).toBeGreaterThanOrEqual(0)
-    expect(["records_in", "running", "failures"].map(values)).toEqual([[3], [0], [0]])
+    expect(["records_in", "running", "failures_total"].map(values)).toEqual([[3], [0], [0]])
   }).pipe(Effect.provide(isolated())))
 
 it.effect("counts failures, and forgets the oldest series of a program that names each run anew", () =>
@@ -84,7 +98,7 @@ it.effect("counts failures, and forgets the oldest series of a program that name
     const broken = Stream.tap(Stream.fromIterable([1], int), () => Effect.fail("no"))
     yield* Effect.replicateEffect(Effect.flip(Dataflow.run(Dataflow.make({ name: "broken", probes: { broken } }))), 2)
     const lines = yield* scrape
-    expect(lines).toContain(`dataflow_failures{dataflow="broken"} 2`)
+    expect(lines).toContain(`dataflow_failures_total{dataflow="broken"} 2`)
     expect(lines).toContain(`dataflow_running{dataflow="lasting"} 1`)
     const has = (run: number) => lines.some((line) => line.includes(`"run ${run}"`))
     expect([0, 1, 2, 4, 7].map(has)).toEqual([false, false, false, true, true])

@@ -19,30 +19,32 @@ export const Publishes: Context.Reference<boolean> = Context.Reference<boolean>(
   defaultValue: () => true
 })
 
+/** Effect's exporter adds no `_total`, so a counter has it in its name, unless it was released without. */
 const counter = (name: string, description: string): Counter =>
   Metric.counter(`dataflow_${name}`, { description, incremental: true })
 
 const gauge = (name: string, description: string): Gauge => Metric.gauge(`dataflow_${name}`, { description })
 
 const running = gauge("running", "Runs of a dataflow that have begun and not ended")
-const failures = counter("failures", "Runs of a dataflow that have failed")
+const failures = counter("failures_total", "Runs of a dataflow that have failed")
 
 const ofOperators: ReadonlyArray<readonly [Exclude<keyof OperatorStatistics, "waiting">, Counter | Gauge]> = [
   ["recordsIn", counter("records_in", "Records that an operator has read")],
   ["recordsOut", counter("records_out", "Records that an operator has sent")],
   ["busyMillis", counter("busy_milliseconds", "Time spent in an operator")],
-  ["blockedMillis", counter("blocked_milliseconds", "Time that an operator has waited for its readers to have room")],
   ["queued", gauge("queue_depth", "Batches that wait for an operator")],
   ["stateSize", gauge("state_size", "Entries that an operator holds, such as the updates in an arrangement")],
   ["stateBytes", gauge("state_bytes", "An estimate of the memory that an operator's tables, indexes and batches take")]
 ]
+const blocked = counter("blocked_seconds_total", "Time that an operator has waited for its readers to have room")
 const frontier = gauge("frontier", "The earliest outermost time that can still reach an operator")
 
-const ofSources: ReadonlyArray<readonly ["late" | "ahead" | "rejected" | "gaps", Counter]> = [
-  ["late", counter("late_records", "Records that came after their source's watermark had passed them")],
-  ["ahead", counter("ahead_records", "Records that were too far ahead of the clock")],
-  ["rejected", counter("rejected_records", "Rows that a source could not decode")],
-  ["gaps", counter("source_gaps", "Times that a source has known itself to miss records")]
+/** It was released with the source's name for its only label. */
+const late = counter("late_records", "Records that came after their source's watermark had passed them")
+const ofSources: ReadonlyArray<readonly ["ahead" | "rejected" | "gaps", Counter]> = [
+  ["ahead", counter("ahead_records_total", "Records that were too far ahead of the clock")],
+  ["rejected", counter("rejected_records_total", "Rows that a source could not decode")],
+  ["gaps", counter("source_gaps_total", "Times that a source has known itself to miss records")]
 ]
 const lag = gauge("source_lag_seconds", "How far a source's watermark is behind the clock")
 const idleness = gauge("source_idle_seconds", "How long a source has given no record")
@@ -52,8 +54,8 @@ const partitions = gauge("source_partitions", "The partitions of a source that a
 const checkpointAge = gauge("checkpoint_age_seconds", "Time since the latest checkpoint was cut, or the run began")
 const checkpointBytes = gauge("checkpoint_bytes", "The size of the latest checkpoint, with all its segments")
 const checkpointDuration = gauge("checkpoint_duration_seconds", "How long the latest checkpoint took")
-const checkpointsStored = counter("checkpoints_stored", "Checkpoints that have been stored and committed")
-const checkpointFailures = counter("checkpoint_failures", "Checkpoints that were skipped, or could not be stored")
+const checkpointsStored = counter("checkpoints_stored_total", "Checkpoints that have been stored and committed")
+const checkpointFailures = counter("checkpoint_failures_total", "Checkpoints that were skipped, or could not be stored")
 
 const outermost = (time: unknown): number =>
   Array.isArray(time) ? outermost(time[0]) : typeof time === "object" ? NaN : Number(time)
@@ -127,6 +129,7 @@ export class Publisher {
     )
     totals.operators.forEach((now, index) => {
       for (const [field, metric] of ofOperators) labelled[index].set(metric, now[field], 0)
+      labelled[index].set(blocked, now.blockedMillis / 1000, 0)
     })
   }
 
@@ -151,11 +154,10 @@ export class Publisher {
     for (const one of sources) {
       const source = nameOf(one)
       const namesakes = sources.filter((other) => nameOf(other) === source)
-      for (const [field, metric] of ofSources) {
-        series.labelled({ source }).set(metric, namesakes.reduce((sum, other) => sum + other[field], 0))
-      }
+      series.labelled({ source }).set(late, namesakes.reduce((sum, other) => sum + other.late, 0))
       const labels = { dataflow, source, index: String(one.operator) }
       const own = series.labelled(labels)
+      for (const [field, metric] of ofSources) own.set(metric, one[field])
       own.compute(lag, since(isMoment(one.watermark) ? one.watermark : undefined))
       own.compute(
         idleness,

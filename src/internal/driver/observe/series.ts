@@ -39,7 +39,8 @@ export class Labelled {
 
   /** Gives a gauge its value, or a counter this run's total. A series begins with the first value that is not `unless`. */
   set(metric: Counter | Gauge, value: number, unless?: number): void {
-    const last = this.published.get(metric) ?? unless
+    // An earlier run may have begun the series, and left a gauge at its last value.
+    const last = this.published.get(metric) ?? (this.family.series.has(metric) ? undefined : unless)
     if (Object.is(value, last)) return
     this.published.set(metric, value)
     this.of(metric).updateUnsafe(metric.type === "Counter" ? value - (last ?? 0) : value, this.services)
