@@ -22,6 +22,7 @@ import type { SqlClient } from "effect/sql/SqlClient"
 import type { SqlError } from "effect/sql/SqlError"
 import type * as Checkpoint from "../Checkpoint.ts"
 import { type DeploymentError, PeerError } from "../DataflowError.ts"
+import { following } from "../internal/driver/index.ts"
 import { messageOf } from "../internal/driver/thread/index.ts"
 import { type ConnectorError, fail } from "../internal/io/connector/index.ts"
 import { connect, isStorable } from "../internal/io/sql/index.ts"
@@ -153,6 +154,7 @@ export const run = <E, R>(
       Effect.orElseSucceed(() => undefined)
     )
     const endings = new Map<string, Exit.Exit<unknown, E | PeerError>>()
+    yield* following(1)
     const leading = lead({
       runner,
       program,
@@ -165,7 +167,9 @@ export const run = <E, R>(
     const broken = yield* Deferred.make<never, ConnectorError>()
     yield* (yield* Sharding).registerSingleton(
       `effect-dataflow/${runner.job}`,
-      Effect.catchCause(leading, (cause) => Effect.asVoid(Deferred.failCause(broken, cause)))
+      Effect.scoped(Effect.andThen(following(-1), leading)).pipe(
+        Effect.catchCause((cause) => Effect.asVoid(Deferred.failCause(broken, cause)))
+      )
     )
 
     const { failure, runners, session } = yield* Effect.raceFirst(serve(runner), Deferred.await(broken))

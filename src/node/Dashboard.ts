@@ -25,7 +25,7 @@ export interface AccessOptions {
    * list, any name is accepted.
    */
   readonly allowedHosts?: ReadonlyArray<string> | undefined
-  /** `false` keeps bad rows, and the messages that may quote a row, from leaving the process. */
+  /** `false` keeps bad rows, and the messages and positions that may quote a row, from leaving the process. */
   readonly rowText?: boolean | undefined
 }
 

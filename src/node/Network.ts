@@ -14,6 +14,7 @@ import * as Redacted from "effect/Redacted"
 import * as Schema from "effect/Schema"
 import { randomBytes } from "node:crypto"
 import type { DeploymentError, PeerError } from "../DataflowError.ts"
+import { following } from "../internal/driver/index.ts"
 import * as Worker from "../Worker.ts"
 import { lead } from "./internal/network/local.ts"
 import { configured, follow, join } from "./internal/network/member.ts"
@@ -71,8 +72,9 @@ export const serve = (options: Options): Effect.Effect<void, DeploymentError | P
       if ((options.process ?? 0) !== 0) return settingsOf(options)
       throw new RangeError("process 0 does not serve: it runs the program under Network.layer")
     })
+    yield* following(1)
     yield* follow(settings, yield* Deferred.make<never, PeerError>(), configured(settings), constVoid)
-  })
+  }).pipe(Effect.scoped)
 
 /**
  * Makes this process the leader and starts the others as its children, on loopback. They never outlive it.

@@ -1,11 +1,16 @@
 /** Every server here is on loopback. 127.0.0.2 stands for another address, as the dashboard counts it as one. */
-import { Effect, Layer, Redacted, Schema } from "effect"
-import { Dataflow, Diagnostics } from "effect-dataflow"
+import { Effect, Fiber, Layer, Redacted, Schema } from "effect"
+import { Dataflow, Diagnostics, Stream } from "effect-dataflow"
 import type * as Dashboard from "effect-dataflow/node/Dashboard"
+import * as Network from "effect-dataflow/node/Network"
+import * as Threads from "effect-dataflow/node/Threads"
 import { spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { connect } from "node:net"
+import { type AddressInfo, connect, createServer } from "node:net"
+import { setTimeout } from "node:timers/promises"
 import { describe, expect, it, onTestFinished } from "vitest"
+import { events } from "../launched/observedEntry.ts"
+import { freePort } from "../support/ports.ts"
 import * as payments from "./payments.ts"
 import { ask, fragile, mount, serve, spelled } from "./support.ts"
 
@@ -79,6 +84,8 @@ describe("access", () => {
     await run(Dataflow.start(spelled("cards", "4111-1111")))
     const app = await run(Dataflow.start(fragile("sums", "cannot add 5500-0000")))
     await run(Effect.exit(app.write({ numbers: [-1] })))
+    const people = Stream.fromIterable([{ name: "5500-0000" }])
+    await run(Effect.exit(Stream.runDrain(Stream.tap(people, Effect.fail))))
     await expect.poll(async () => (await ask(`${url}/state`)).text).toMatch(/line 7.*"failed"/)
     const leaks = await Promise.all(paths.map(async (path) => {
       const { text } = await ask(url + path)
@@ -135,6 +142,47 @@ it("is ready once each dataflow's latest run is going or has finished", async ()
   expect(await health()).toBe("200 ready")
 })
 
+it("goes by a run that is going, or has failed, and not by a shorter one of its name", async () => {
+  const { run, url } = await serve()
+  const main = await run(Dataflow.start(fragile("same")))
+  await run(Effect.scoped(Dataflow.start(fragile("same"))))
+  expect((await json(`${url}/health`)).status).toBe("ready")
+  await run(Effect.asVoid(Dataflow.run(Dataflow.make({ name: "same", probes: { one: Stream.fromIterable([1]) } }))))
+  await run(Effect.exit(Effect.andThen(main.write({ numbers: [-1] }), main.await)))
+  expect((await json(`${url}/health`)).status).toBe("failed")
+})
+
+const entry = new URL("../launched/observedEntry.ts", import.meta.url)
+
+it("answers a probe without waiting for a worker that is stuck", async () => {
+  const { run, url } = await serve({}, Threads.layer({ workers: 2, entry }) as Layer.Layer<never>)
+  await run(Effect.forkScoped(Stream.runDrain(events({ block: true }))))
+  await expect.poll(async () => (await json(`${url}/snapshots`))[0]?.silentWorkers).toEqual([1])
+  const answered: Array<string> = []
+  await Promise.all(["/snapshots", "/health"].map(async (path, at) => {
+    await setTimeout(100 * at)
+    answered.push(`${path} ${(await ask(url + path)).status}`)
+  }))
+  expect(answered).toEqual(["/health 200", "/snapshots 200"])
+})
+
+it("is ready in a process that follows another, for as long as it does", async () => {
+  const { run, url } = await serve()
+  // A leader that accepts the connection, and says nothing.
+  const leader = createServer((socket) => socket.on("error", () => {}).resume()).listen(0, "127.0.0.1")
+  onTestFinished(() => void leader.close())
+  await once(leader, "listening")
+  const addresses = [(leader.address() as AddressInfo).port, await freePort()].map((port) => `127.0.0.1:${port}`)
+  const old = await run(Dataflow.start(fragile("led before")))
+  await run(Effect.exit(Effect.andThen(old.write({ numbers: [-1] }), old.await)))
+  const serving = await run(Effect.forkScoped(Network.serve({ addresses, process: 1, threads: 1, entry })))
+  await expect.poll(() => ask(`${url}/health?dataflow=job`))
+    .toMatchObject({ status: 200, text: `{"status":"following","dataflows":[]}` })
+  expect((await ask(`${url}/health`)).status).toBe(200)
+  await run(Fiber.interrupt(serving))
+  expect((await ask(`${url}/health`)).status).toBe(503)
+})
+
 it("gives snapshots that their Schema accepts, and a browser only what it has missed", async () => {
   const { url } = await running()
   expect(Schema.decodeUnknownSync(Schema.Array(Diagnostics.Snapshot))(await json(`${url}/snapshots`))).toHaveLength(1)
@@ -185,6 +233,6 @@ it("has metrics that promtool accepts, whatever the names", async () => {
   // Status 1 is text that cannot be parsed, and 3 is advice on style. Released names cannot take it.
   const { complaints, status } = check(text)
   expect([0, 3]).toContain(status)
-  const onNames = /should have "_total" suffix$|use base unit/
-  expect(complaints.filter((line) => !onNames.test(line))).toEqual([])
+  const released = /^dataflow_(records_in|records_out|busy_milliseconds|late_records) /
+  expect(complaints.filter((line) => !released.test(line))).toEqual([])
 })

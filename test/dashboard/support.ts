@@ -81,7 +81,7 @@ export const spelled = (text: string, row = text) => {
     position: Schema.String,
     endless: true,
     partitions: Effect.succeed([text]),
-    read: () => EffectStream.concat(EffectStream.make({ records: [1], position: text, rejected }), EffectStream.never)
+    read: () => EffectStream.concat(EffectStream.make({ records: [1], position: row, rejected }), EffectStream.never)
   }))
   const seen = Stream.region(read, text, (inner) => Stream.tap(inner, () => Effect.void, { name: text }))
   return Dataflow.make({ name: text, probes: { [text]: seen, rejected: read.rejected } })

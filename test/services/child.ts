@@ -4,6 +4,7 @@ import { Checkpoint, Diagnostics, Stream, Worker } from "effect-dataflow"
 import * as CheckpointSql from "effect-dataflow/CheckpointSql"
 import * as CheckpointDirectory from "effect-dataflow/node/CheckpointDirectory"
 import * as Cluster from "effect-dataflow/node/Cluster"
+import * as Dashboard from "effect-dataflow/node/Dashboard"
 import * as Files from "effect-dataflow/node/Files"
 import * as Nats from "effect-dataflow/node/Nats"
 import * as Postgres from "effect-dataflow/Postgres"
@@ -72,7 +73,7 @@ const program = (): Effect.Effect<void, unknown> => {
     return Console.log(`${status}, ${reading} workers reading, checkpoints: ${checkpoints!.count > 0}`)
   }
   const reports = EffectStream.runForEach(Diagnostics.snapshots("200 millis"), Effect.forEach(report))
-  return Effect.provide(Effect.raceFirst(running, Effect.asVoid(reports)), Diagnostics.layerMonitor)
+  return Effect.provide(Effect.raceFirst(running, Effect.asVoid(reports)), Dashboard.layer({ port: 0 }))
 }
 
 // It must not outlive the test, which holds the other end.

@@ -70,6 +70,11 @@ it("shows the workers of every runner in its leader's snapshots, and each attemp
   const runners = [await add({ observed: true }), await add({ observed: true })]
   const [leader, follower] = await runningOn(runners)
   await until(logs, () => leader.output.includes("running, 2 workers reading, checkpoints: true"))
+  const probes = [leader, follower].map(async ({ output }) => {
+    const response = await fetch(`${/dashboard on (\S+)/.exec(output)![1]}/health`)
+    return [response.status, ((await response.json()) as { status: string }).status]
+  })
+  expect(await Promise.all(probes)).toEqual([[200, "ready"], [200, "following"]])
   follower.signal("SIGKILL")
   await until(logs, () => /^(failed|stopped), 2 workers.*\n(.*\n)*running, 1 workers/m.test(leader.output))
   await finish([leader])

@@ -34,7 +34,7 @@ export const store = Effect.fnUntraced(function*(
   yield* Effect.logDebug(`${execution.name} has stored checkpoint ${stored.id} in ${journal.location}`)
   yield* inTurn(steps, (each) => each.commit)
   sampler.checkpointed({ ...stored, at })
-}, (stored, { sampler }) => Effect.tapError(stored, (error) => Effect.sync(() => sampler.missed(messageOf(error)))))
+}, (stored, { sampler }) => Effect.tapError(stored, (error) => Effect.sync(() => sampler.missed(error))))
 
 const drainedOf = ({ execution }: Run): Effect.Effect<Stillness, unknown> =>
   Effect.as(Deferred.await(execution.drained), { _tag: "Drained" })

@@ -95,13 +95,16 @@ const served: WeakMap<Store, Description> = new WeakMap()
 const takeLocation = (
   { description, job }: Prepared,
   participants: ReadonlyArray<Participant>,
-  { keep, store }: Checkpointing
+  { keep, store }: Checkpointing,
+  { requests }: Sampler
 ): Effect.Effect<Journal, CheckpointError, Scope.Scope> => {
   const { location } = store
   const refusal = participants.map((each) => each.refusal?.()).find((reason) => reason !== undefined)
   if (refusal !== undefined) return Effect.fail(new CheckpointError({ location, kind: "Unsupported", reason: refusal }))
   if (job === undefined && !served.has(store)) served.set(store, description)
-  if (job !== undefined || served.get(store) === description) return openJournal(store, keep)
+  if (job !== undefined || served.get(store) === description) {
+    return openJournal(requests?.watching(store) ?? store, keep)
+  }
   const reason = "this Layer has already run another stream; give each its own location, or use Job.make"
   return Effect.fail(new CheckpointError({ location, kind: "Mismatch", reason }))
 }
@@ -114,7 +117,7 @@ const startUnder = Effect.fnUntraced(function*(
   sampler: Sampler
 ): Effect.fn.Return<Started, unknown, Scope.Scope> {
   const participants = participantsOf(prepared, checkpointing)
-  const journal = checkpointing && (yield* takeLocation(prepared, participants, checkpointing))
+  const journal = checkpointing && (yield* takeLocation(prepared, participants, checkpointing, sampler))
   if (prepared.roots.length === 0) {
     return yield* new GraphError({ operator: prepared.name, reason: "it has no inputs, outputs or probes" })
   }

@@ -1,5 +1,5 @@
 import { it } from "@effect/vitest"
-import { Effect, Layer, Schema, Stream as EffectStream } from "effect"
+import { Data, Effect, Layer, Schema, Stream as EffectStream } from "effect"
 import { Checkpoint, Container, Dataflow, Diagnostics, Loop, Source, Stream, Worker } from "effect-dataflow"
 import * as Files from "effect-dataflow/node/Files"
 import { TestClock } from "effect/testing"
@@ -193,6 +193,25 @@ it.effect("names the operator or sink whose own error has ended a run", () =>
       { name: "Crash", operator: 2, worker: 0 }
     ])
   }).pipe(Effect.provide([monitored, Worker.layerFibers(2)])))
+
+class Refused extends Data.Error<{ name: string; message: unknown }> {}
+
+it.each([
+  ["Refused", new Refused({ name: "Ada", message: undefined })],
+  ["Refused", new Refused({ name: "Ada", message: 404 })],
+  ["Error", Object.create(null)],
+  ["Error", Symbol()],
+  ["Error", {
+    get _tag() {
+      throw new Error("not now")
+    }
+  }]
+])("lets a run fail with whatever it fails with: %s %#", (name, error) =>
+  Effect.gen(function*() {
+    const failing = Stream.tap(Stream.fromIterable([1], int), () => Effect.fail(error))
+    expect((yield* Effect.flip(Stream.runDrain(failing))) === error).toBe(true)
+    expect(yield* latest).toMatchObject({ status: "failed", failure: { name } })
+  }).pipe(Effect.provide(monitored), Effect.runPromise))
 
 it.effect("keeps how runs ended, failures before the rest", () =>
   Effect.gen(function*() {

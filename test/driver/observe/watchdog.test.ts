@@ -1,6 +1,6 @@
 import { it } from "@effect/vitest"
-import { Effect, Metric, type Scope } from "effect"
-import { Aggregate, Dataflow, Diagnostics, Loop, Operator, Stream, Window } from "effect-dataflow"
+import { type Duration, Effect, Layer, Metric, type Scope } from "effect"
+import { Aggregate, Checkpoint, Dataflow, Diagnostics, Loop, Operator, Stream, Window } from "effect-dataflow"
 import { expect } from "vitest"
 import { deployment } from "../../support/deployments.ts"
 import { captureLogs } from "../support.ts"
@@ -155,3 +155,34 @@ sees(
     yield* often((round) => run.inputs.input.advanceTo(round + 1))
   }
 )
+
+/** The services of a store whose every write takes so long. */
+const slowStore = (seconds: number, every: Duration.Input) => {
+  const store = Checkpoint.memoryStore()
+  const acquire = Effect.map(store.acquire, (lease): Checkpoint.Lease => ({
+    ...lease,
+    write: (id, bytes) => Effect.delay(lease.write(id, bytes), 1000 * seconds),
+    log: { ...lease.log!, append: (...entry) => Effect.delay(lease.log!.append(...entry), 1000 * seconds) }
+  }))
+  return Layer.build(Checkpoint.layer({ location: "the share", acquire }, { every, stopTimeout: 0 }))
+}
+
+for (const seconds of [15, 1000]) {
+  const hung = (what: string) => seconds < 20 ? [] : [`hung: the store at the share has not finished ${what} in 20s`]
+
+  sees(`judges a store that takes ${seconds} s for a checkpoint`, hung("writing a checkpoint"), function*() {
+    const { give, source } = yield* puppet("a")
+    yield* Effect.provide(watched(Stream.fromSource(source, timed)), yield* slowStore(seconds, "5 seconds"))
+    yield* often((round) => give("a", [round]))
+  })
+}
+
+sees("does not call an input quiet whose log cannot be written", [
+  "hung: the store at the share has not finished writing to the log in 20s"
+], function*() {
+  const input = Dataflow.input(int)
+  const dataflow = Dataflow.make({ inputs: { input }, probes: { input } })
+  const run = yield* Effect.provide(Dataflow.start(dataflow), yield* slowStore(1000, "1 hour"))
+  yield* Effect.forkScoped(run.write({ input: [1] }), { startImmediately: true })
+  yield* pass(60)
+})

@@ -101,7 +101,7 @@ export class Judge {
     const isPressed = [...upstream].some((index) => this.isBlocked(index))
     const isStill = holders.length > 0 && !this.lately(`time ${end.operator}`)
     const suspects = isPressed && isStill ? this.graph.operators.map(({ index }) => index) : [...upstream]
-    const fault = this.silence() ?? this.stuckEffect(suspects) ?? this.faultySource(upstream)
+    const fault = this.silence() ?? this.stuckStore() ?? this.stuckEffect(suspects) ?? this.faultySource(upstream)
     if (fault !== undefined) return fault
     if (!isStill) return verdict("healthy", holders.length === 0 ? "it has ended" : "it has moved lately")
     const isWorking = suspects.some((index) =>
@@ -147,6 +147,13 @@ export class Judge {
   private silence(): Verdict | undefined {
     const [worker] = [...this.sampler.silent].find(([, since]) => this.look.at - since >= this.patience) ?? []
     return worker === undefined ? undefined : verdict("hung", `worker ${worker} has not answered for ${this.period}`)
+  }
+
+  private stuckStore(): Verdict | undefined {
+    const { checkpoints, requests } = this.sampler
+    const oldest = requests?.oldest
+    if (oldest === undefined || this.look.at - oldest.since < this.patience) return undefined
+    return verdict("hung", `the store at ${checkpoints!.location} has not finished ${oldest.what} in ${this.period}`)
   }
 
   private stuckEffect(suspects: ReadonlyArray<number>): Verdict | undefined {

@@ -6,7 +6,7 @@ import * as Layer from "effect/Layer"
 import * as Schedule from "effect/Schedule"
 import * as EffectStream from "effect/Stream"
 import { Observer } from "./observer.ts"
-import { CurrentMonitor, type Sampler } from "./sampler.ts"
+import { CurrentMonitor, type Monitoring, type Sampler, type Standing } from "./sampler.ts"
 import type { Snapshot } from "./snapshot.ts"
 
 /** Sees every dataflow that is started under its Layer. */
@@ -20,10 +20,13 @@ export const Monitor: Context.Service<Monitor, Monitor> = Context.Service<Monito
 
 const mostEnded = 16
 
-class Runs {
+class Runs implements Monitoring {
+  following: number = 0
   private readonly going: Set<Observer> = new Set()
   /** Only the snapshots, so that the runs' memory can go. */
   private readonly ended: Array<Snapshot> = []
+  /** Those after which another run of the same name has begun, such as a retry. */
+  private readonly replaced: WeakSet<Snapshot> = new WeakSet()
   private count: number = 0
 
   readonly snapshots: Effect.Effect<ReadonlyArray<Snapshot>> = Effect.suspend(() =>
@@ -35,14 +38,26 @@ class Runs {
 
   add(sampler: Sampler, patienceMillis: number | undefined): () => void {
     const observer = new Observer(sampler, ++this.count, patienceMillis)
+    const { name } = sampler.prepared
+    for (const run of this.ended) if (run.name === name) this.replaced.add(run)
     this.going.add(observer)
     return () => {
       this.going.delete(observer)
-      if (this.ended.push(observer.snapshot()) <= mostEnded) return
+      const last = observer.snapshot()
+      if ([...this.going].some(({ id, standing }) => id > last.id && standing.name === name)) this.replaced.add(last)
+      if (this.ended.push(last) <= mostEnded) return
       // A failure is not pushed out by runs that went well.
       const older = this.ended.slice(0, -1).findIndex(({ status }) => status !== "failed")
       this.ended.splice(Math.max(0, older), 1)
     }
+  }
+
+  standings(): ReadonlyArray<Standing> {
+    const ended = this.ended.filter((run) => !this.replaced.has(run))
+    return [
+      ...ended.map(({ health, name, status }) => ({ name, status, health })),
+      ...Array.from(this.going, ({ standing }) => standing)
+    ]
   }
 }
 

@@ -1,19 +1,17 @@
 /** Makes one run's snapshots from its samples. Rates and health go by what it has seen at earlier looks. */
 import * as Cause from "effect/Cause"
 import * as Effect from "effect/Effect"
-import * as Formatter from "effect/Formatter"
 import { OperatorError, PeerError } from "../../../DataflowError.ts"
 import { antichain } from "../../../Frontier.ts"
 import { formatTime, type Trail } from "../../engine/progress/index.ts"
 import type { Statistics } from "../../engine/runtime/index.ts"
-import { shortened } from "../../io/source/index.ts"
 import type { Execution } from "../execution.ts"
 import { describe, type Found, holdersOf, inWords } from "../explain.ts"
-import { messageOf } from "../journal.ts"
+import { messageOf, nameOf, traceOf } from "./errors.ts"
 import { bottleneckOf, figuresOf, skewOf, type Span, totalOf, trafficOf } from "./figures.ts"
 import { type Graph, graphOf } from "./graph.ts"
-import { Judge, type Verdict, worst } from "./health.ts"
-import type { Sampler } from "./sampler.ts"
+import { type Health, Judge, type Verdict, worst } from "./health.ts"
+import type { Sampler, Standing } from "./sampler.ts"
 import type { Snapshot } from "./snapshot.ts"
 import { sourceOf } from "./sources.ts"
 import { sourceTotals } from "./totals.ts"
@@ -32,28 +30,25 @@ interface Earlier {
 
 const failureOf = (cause: Cause.Cause<unknown>, statistics: Sampler["statistics"]): Snapshot["failure"] => {
   const error = Cause.squash(cause)
-  const { _tag, name } = Object(error) as Record<string, unknown>
   // The error of an operator's effect is the user's own, and does not say where it came from.
   const worker = error instanceof OperatorError || error instanceof PeerError
     ? error.worker
     : statistics.findIndex((own) => own !== undefined && own.failed >= 0)
   const operator = statistics[worker]?.failed ?? -1
   return {
-    name: [_tag, name].find((text) => typeof text === "string") ?? "Error",
-    message: shortened(
-      error instanceof Error || typeof error === "string" ? messageOf(error) : Formatter.format(error),
-      2000
-    ),
+    name: nameOf(error),
+    message: messageOf(error),
     operator: operator < 0 ? null : operator,
     worker: worker < 0 ? null : worker,
-    cause: shortened(Cause.pretty(cause), 10_000)
+    cause: traceOf(cause)
   }
 }
 
 export class Observer {
   private readonly sampler: Sampler
-  private readonly id: number
+  readonly id: number
   private readonly patience: number
+  private health: Health = "healthy"
   private graph: Graph | undefined = undefined
   private judge: Judge | undefined = undefined
   /** Rates are measured from the first, until the second is old enough. */
@@ -69,18 +64,24 @@ export class Observer {
     return Effect.map(this.sampler.sample(true), () => this.snapshot())
   }
 
+  /** Its health is that of the latest look. */
+  get standing(): Standing {
+    return { name: this.sampler.prepared.name, status: this.sampler.status, health: this.health }
+  }
+
   snapshot(): Snapshot {
     const { cause, checkpoints, execution, prepared, silent, startedAt, statistics, status } = this.sampler
     const at = this.sampler.now()
     const parts: Parts = execution === undefined
       ? { operators: [], edges: [], bottleneck: null, outputs: [], sources: [] }
       : this.partsOf(execution, at)
+    this.health = worst(parts.outputs)?.health ?? "healthy"
     return {
       id: this.id,
       name: prepared.name,
       status,
       failure: cause === undefined ? null : failureOf(cause, statistics),
-      health: worst(parts.outputs)?.health ?? "healthy",
+      health: this.health,
       startedAt,
       at,
       workers: execution?.peers ?? 0,

@@ -14,22 +14,38 @@ import type { Checkpointing } from "../checkpointing.ts"
 import type { Prepared } from "../dataflow.ts"
 import { sinkNodesBehind } from "../ends.ts"
 import type { Execution } from "../execution.ts"
+import { messageOf } from "./errors.ts"
 import { type Condition, Publisher, Publishes } from "./metrics.ts"
 import type { Snapshot } from "./snapshot.ts"
+import { StoreRequests } from "./store.ts"
 
 /** The workers that are stuck may be the ones asked. */
 const answerMillis = 1000
 const mostCheckpoints = 20
 
-/** It is told of each run as it begins, and gives the function that is called at its end. */
+export type Standing = Pick<Snapshot, "name" | "status" | "health">
+
 export interface Monitoring {
+  /** The jobs in which this process takes part, and which another leads. It has no run of those. */
+  following: number
+  /** It is told of each run as it begins, and gives the function that is called at its end. */
   add(sampler: Sampler, patienceMillis: number | undefined): () => void
+  /** The runs that are going, and the ended ones that no other has taken the place of. It asks no worker anything. */
+  standings(): ReadonlyArray<Standing>
 }
 
 export const CurrentMonitor: Context.Reference<Monitoring | undefined> = Context.Reference<Monitoring | undefined>(
   "effect-dataflow/CurrentMonitor",
   { defaultValue: () => undefined }
 )
+
+/** Until the scope closes, this process follows one job more, or one fewer. */
+export const following = (change: 1 | -1): Effect.Effect<void, never, Scope.Scope> =>
+  CurrentMonitor.use((monitor) => {
+    if (monitor === undefined) return Effect.void
+    const add = (amount: number): Effect.Effect<void> => Effect.sync(() => void (monitor.following += amount))
+    return Effect.acquireRelease(add(change), () => add(-change))
+  })
 
 export interface Watchdog {
   readonly afterMillis: number
@@ -58,6 +74,8 @@ export class Sampler implements Condition {
   /** The workers that have let their latest question go unanswered, and since when they have. */
   readonly silent: Map<number, number> = new Map()
   readonly publisher: Publisher | undefined
+  /** Only under a monitor or a watchdog. */
+  readonly requests: StoreRequests | undefined
   private readonly clock: Clock.Clock
   private readonly onEnd: (() => void) | undefined
   /** A worker that is stuck is not asked the same again. */
@@ -80,7 +98,9 @@ export class Sampler implements Condition {
       recent: []
     }
     this.publisher = Context.get(services, Publishes) ? new Publisher(prepared.name, this, services) : undefined
-    this.onEnd = Context.get(services, CurrentMonitor)?.add(this, Context.get(services, CurrentWatchdog)?.afterMillis)
+    const [monitor, watchdog] = [Context.get(services, CurrentMonitor), Context.get(services, CurrentWatchdog)]
+    this.requests = (monitor ?? watchdog) && new StoreRequests(this.clock)
+    this.onEnd = monitor?.add(this, watchdog?.afterMillis)
     this.publisher?.publish()
   }
 
@@ -122,10 +142,10 @@ export class Sampler implements Condition {
   }
 
   /** A checkpoint was tried in vain. */
-  missed(reason: string): void {
+  missed(error: unknown): void {
     if (this.checkpoints === undefined) return
     this.checkpoints.failures++
-    this.checkpoints.lastFailure = { at: this.now(), reason }
+    this.checkpoints.lastFailure = { at: this.now(), reason: messageOf(error) }
     this.publisher?.publish()
   }
 

@@ -80,12 +80,13 @@ export const makeGuard = (access: Access): Effect.Effect<Guard, DeploymentError>
 
 const HIDDEN = "Hidden, because row text is switched off."
 
-/** Any message that came from an error may quote the record that caused it. */
+/** Any message that came from an error may quote the record that caused it, and a position may be a record's key. */
 export const withoutRowText = ({ checkpoints, failure, sources, ...rest }: Snapshot): Snapshot => ({
   ...rest,
   failure: failure && { ...failure, message: HIDDEN, cause: "" },
   sources: sources.map((source) => ({
     ...source,
+    partitions: source.partitions.map((partition) => ({ ...partition, position: null })),
     badRows: source.badRows.map((row) => ({ ...row, reason: HIDDEN, row: null }))
   })),
   checkpoints: checkpoints &&

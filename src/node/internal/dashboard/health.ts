@@ -1,26 +1,33 @@
-/** Whether the program is ready for work. Only the latest run of each dataflow counts, so a retry makes up for a failure. */
-import type { Snapshot } from "../../../Diagnostics.ts"
+/** Whether the program is ready for work. It waits for no worker, as a probe's patience is a second by default. */
+import type { Monitoring, Standing } from "../../../internal/driver/index.ts"
 
 export interface Readiness {
-  readonly status: "ready" | "starting" | "failed" | "stopped"
-  readonly dataflows: ReadonlyArray<Pick<Snapshot, "name" | "status" | "health">>
+  readonly status: "ready" | "following" | "starting" | "failed" | "stopped"
+  readonly dataflows: ReadonlyArray<Standing>
 }
 
-/** The monitor keeps a failure for longer than the run that made up for it. An ended run is always the same object. */
-const superseded = new WeakSet<Snapshot>()
+/** Of runs that share a name, the one whose status comes last here stands for all. */
+const precedence: ReadonlyArray<Standing["status"]> = ["stopped", "finished", "starting", "running", "failed"]
 
-export const readiness = (snapshots: ReadonlyArray<Snapshot>): Readiness => {
-  const latest = new Map(snapshots.map((run) => [run.name, run]))
-  for (const run of snapshots) if (run.status === "failed" && latest.get(run.name) !== run) superseded.add(run)
-  const dataflows = [...latest.values()].filter((run) => !superseded.has(run))
-    .map(({ health, name, status }) => ({ name, status, health }))
-  const some = (status: Snapshot["status"]): boolean => dataflows.some((run) => run.status === status)
+/** With `names`, only those count, and each must have begun. */
+export const readiness = (monitor: Monitoring, names: ReadonlyArray<string>): Readiness => {
+  const follows = monitor.following > 0
+  const runs = monitor.standings()
+    .filter(({ name }) => names.length === 0 || names.includes(name))
+    // A runner that has lost the lead still has the attempts that it led.
+    .filter(({ status }) => !follows || status === "starting" || status === "running")
+    .sort((a, b) => precedence.indexOf(a.status) - precedence.indexOf(b.status))
+  const dataflows = [...new Map(runs.map((run) => [run.name, run])).values()]
+  const some = (status: Standing["status"]): boolean => dataflows.some((run) => run.status === status)
+  const lacksOne = dataflows.length < Math.max(1, new Set(names).size)
   const status = some("failed")
     ? "failed"
-    : some("starting") || dataflows.length === 0
+    : some("starting") || (lacksOne && !follows)
     ? "starting"
     : some("running") || some("finished")
     ? "ready"
+    : follows
+    ? "following"
     : "stopped"
   return { status, dataflows }
 }

@@ -7,6 +7,7 @@ import * as PrometheusMetrics from "effect/observability/PrometheusMetrics"
 import type * as Scope from "effect/Scope"
 import type { DeploymentError } from "../../../DataflowError.ts"
 import { Monitor, type Snapshot } from "../../../Diagnostics.ts"
+import { CurrentMonitor } from "../../../internal/driver/index.ts"
 import { type Access, makeGuard, type Refusal, withoutRowText } from "./access.ts"
 import { type Feed, makeFeed } from "./feed.ts"
 import { readiness } from "./health.ts"
@@ -34,6 +35,7 @@ export const addRoutes = Effect.fnUntraced(function*(
 ): Effect.fn.Return<Feed, DeploymentError, Monitor | Scope.Scope> {
   const guard = yield* makeGuard(access)
   const { snapshots } = yield* Monitor
+  const monitor = (yield* CurrentMonitor)!
   const { rowText = true } = access
   const show = rowText ? (snapshot: Snapshot) => snapshot : withoutRowText
   const feed = yield* makeFeed(snapshots, show, rowText)
@@ -55,13 +57,10 @@ export const addRoutes = Effect.fnUntraced(function*(
     )
 
   const health = (detailed: boolean): Handler => (query) =>
-    Effect.map(snapshots, (all) => {
-      const names = query.getAll("dataflow")
-      const chosen = names.length === 0 ? all : all.filter(({ name }) => names.includes(name))
-      const { dataflows, status: found } = readiness(chosen)
-      const status = found === "ready" && dataflows.length < new Set(names).size ? "starting" : found
+    Effect.sync(() => {
+      const { dataflows, status } = readiness(monitor, query.getAll("dataflow"))
       return Response.jsonUnsafe(detailed ? { status, dataflows } : { status }, {
-        status: status === "ready" ? 200 : 503
+        status: status === "ready" || status === "following" ? 200 : 503
       })
     })
 
