@@ -44,17 +44,19 @@ it.effect("gives Prometheus ages and lags that grow while nothing runs, and no p
     expect(lines.filter((line) => /\.log|lag_seconds/.test(line))).toEqual([])
   }).pipe(Effect.provide([isolated(), Worker.layerFibers(2)])))
 
-it.effect("does not show a run the gauges that the one before it left", () =>
+it.effect("does not show a run the gauges that the one before it left, and survives a size that throws", () =>
   Effect.gen(function*() {
-    const input = Dataflow.input(int)
-    const out = Operator.sink(input, { name: "stuck" }, ({ input }) => () => input.pause())
-    const depths = (records: Array<number>) =>
+    const sizes = (size: () => number) =>
       Effect.scoped(Effect.gen(function*() {
+        const input = Dataflow.input(int)
+        const out = Operator.sink(input, { name: "holder" }, ({ context }) => () => context.reportSize(size))
         const run = yield* Dataflow.start(Dataflow.make({ inputs: { input }, probes: { out } }))
-        yield* Effect.all([run.inputs.input.sendAll(records), run.inputs.input.advanceTo(1), pass(5)])
-        return (yield* scrape).filter((line) => /^dataflow_queue_depth.*"stuck"/.test(line)).map((line) => line.at(-1))
+        yield* Effect.all([run.inputs.input.send(1), run.inputs.input.advanceTo(1), pass(5)])
+        return (yield* scrape).filter((line) => /^dataflow_state_size.*"holder"/.test(line)).map((line) =>
+          line.split(" ")[1]
+        )
       }))
-    expect([yield* depths([1]), yield* depths([])]).toEqual([["1"], ["0"]])
+    expect(yield* Effect.forEach([() => 7, () => 0, () => JSON.parse("{")], sizes)).toEqual([["7"], ["0"], ["NaN"]])
   }).pipe(Effect.provide(isolated())))
 
 it.live("reaches a collector through OTLP", () =>

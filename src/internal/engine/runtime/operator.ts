@@ -135,6 +135,13 @@ export class OperatorContext implements Context<unknown> {
   }
 
   reportSize(size: () => number): void {
-    this.slot.stateSize = size
+    // It is also called as a run ends, which a throw would prevent.
+    this.slot.stateSize = () => {
+      try {
+        return size()
+      } catch {
+        return NaN
+      }
+    }
   }
 }
