@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
 import { afterAll, expect, it } from "vitest"
+import { killAndResume } from "../driver/kills.ts"
 import { random } from "../support/random.ts"
-import { killAndResume } from "./kills.ts"
 
 const folder = mkdtempSync(join(tmpdir(), "kills-"))
 afterAll(() => rmSync(folder, { recursive: true }))

@@ -7,10 +7,10 @@ import { connect } from "node:net"
 import { connect as connectTls } from "node:tls"
 import { fileURLToPath } from "node:url"
 import { expect, it } from "vitest"
-import { freePort } from "../../support/ports.ts"
-import { checkRouting, entry } from "../threads/checks.ts"
-import { act, route } from "../threads/entries/jobs.ts"
-import { selfSigned } from "./certificate.ts"
+import { selfSigned } from "../node/network/certificate.ts"
+import { checkRouting, entry } from "../node/threads/checks.ts"
+import { act, route } from "../node/threads/entries/jobs.ts"
+import { freePort } from "../support/ports.ts"
 
 const freePorts = (count: number) => Promise.all(Array.from({ length: count }, async () => String(await freePort())))
 
@@ -82,7 +82,7 @@ it("runs over TLS, hangs up on a client without a certificate, and fails everywh
 })
 
 it("takes its children with it when it is killed, even one that is stuck", async () => {
-  const program = fileURLToPath(new URL("./leader.ts", import.meta.url))
+  const program = fileURLToPath(new URL("../node/network/leader.ts", import.meta.url))
   const leader = spawn(process.execPath, ["--import", "tsx", program], { stdio: ["ignore", "ignore", "pipe"] })
   const [line] = await once(leader.stderr, "data")
   leader.kill("SIGKILL")
