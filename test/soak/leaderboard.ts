@@ -22,7 +22,6 @@ export const soakLeaderboard = async (data: string): Promise<Subject> => {
   }
 
   // It remembers 100,000 ids and 10,000 updates. A light load would take hours to fill them, so it starts with both full.
-  // The Map of ids doubles once more, when it has had 131,072 of them.
   await Effect.gen(function*() {
     const app = yield* Dataflow.start(leaderboard())
     const write = (count: number, concurrency: number) =>
@@ -31,12 +30,11 @@ export const soakLeaderboard = async (data: string): Promise<Subject> => {
         ({ id, ...score }) => app.write({ scores: [[score, 1]] }, { id }),
         { concurrency, discard: true }
       )
-    for (let round = 0; round < 140; round++) {
-      yield* write(1000, round < 135 ? 1000 : 2)
+    for (let round = 0; round < 100; round++) {
+      yield* write(1000, round < 95 ? 1000 : 2)
       yield* app.checkpoint
     }
   }).pipe(Effect.scoped, Effect.provide([CheckpointDirectory.layer(data), Logger.layer([])]), Effect.runPromise)
-  const seeded = scores
 
   const server = launch(["leaderboard", "--data", data, "--port", "0"], data)
   const said = () => /^listening on (http:\/\/127\.0\.0\.1:\d+)\n/m.exec(server.text.stdout)
@@ -62,6 +60,12 @@ export const soakLeaderboard = async (data: string): Promise<Subject> => {
     await (await ask(`/players/${encodeURIComponent(rng.pick(players))}`)).json()
     await events.cancel()
   }
+  // A Map from which ids are deleted doubles once, when it has had 131,072 of them in one process.
+  const fill = async () => {
+    while (scores < 135_000) await post()
+  }
+  await Promise.all(Array.from({ length: 64 }, fill))
+  const seeded = scores
   const follower = new Follower()
   void watched(follower.follow(url))
   const load = [...Array.from({ length: writers }, () => repeat(pauseMillis, post)), repeat(2000, visit)].map(watched)
