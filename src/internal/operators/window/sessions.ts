@@ -38,7 +38,10 @@ export class Sessions implements Store {
   private readonly latest: Array<number> = []
   private readonly timelines: Array<Operator.OrderedIndex<number> | undefined> = []
   private foreignKeys: Array<number> = []
-  /** Owned sessions, each at an end that it once had. A place counts only while `placed` agrees with it. */
+  /**
+   * The first session of each owned key, at an end that it once had: a key's sessions close in order, so the others need
+   * no place yet. A place counts only while `placed` agrees with it.
+   */
   private readonly closing: Operator.OrderedIndex<number> = Operator.orderedIndex()
   private placed: Float64Array = new Float64Array(0)
   /** Sessions that became one. Their states merge afterwards, as records of the batch may be bound for either. */
@@ -102,7 +105,7 @@ export class Sessions implements Store {
     this.foreignKeys = []
     return this.parts.slicer.each(foreignKeys, (keyId) => {
       while (latest[keyId] !== none) {
-        const session = this.timelines[keyId]?.first() ?? latest[keyId]
+        const session = this.firstOf(keyId)
         packer.add(ownerOf(table, session, peers), table.keyAt(session), session, starts[session], ends[session])
         this.removeFirst(keyId, session)
       }
@@ -136,7 +139,9 @@ export class Sessions implements Store {
       else {
         output.give(this.rowOf(session, true))
         // Sessions close in the order of their ends, so it is its key's first.
-        this.removeFirst(this.keys.find(table.keyAt(session)), session)
+        const keyId = this.keys.find(table.keyAt(session))
+        this.removeFirst(keyId, session)
+        if (this.latest[keyId] !== none) this.place(this.firstOf(keyId))
       }
     }
   }
@@ -206,8 +211,10 @@ export class Sessions implements Store {
       timelines.push(undefined)
     }
     const last = latest[keyId]
-    if (this.owns(session)) this.place(session)
-    else if (last === none) this.foreignKeys.push(keyId)
+    if (last === none || starts[session] < starts[this.firstOf(keyId)]) {
+      if (this.owns(session)) this.place(session)
+      else if (last === none) this.foreignKeys.push(keyId)
+    }
     if (last === none || starts[session] > starts[last]) latest[keyId] = session
     if (last === none) return
     const timeline = timelines[keyId] ??= Operator.orderedIndex()
@@ -227,6 +234,10 @@ export class Sessions implements Store {
       }
     }
     this.mergeJoined()
+  }
+
+  private firstOf(keyId: number): number {
+    return this.timelines[keyId]?.first() ?? this.latest[keyId]
   }
 
   private place(session: number): void {
