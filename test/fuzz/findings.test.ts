@@ -1,7 +1,10 @@
 /** What fuzzing has found, each as a small case. */
+import * as Flechette from "@uwdata/flechette"
 import { Duration, Effect, Schema } from "effect"
 import { Checkpoint, Container, DataflowError, Wire } from "effect-dataflow"
+import { verify } from "effect-dataflow/internal/io/formats/arrow/index"
 import { Problem } from "effect-dataflow/internal/io/formats/errors"
+import { jsonFormat } from "effect-dataflow/internal/io/formats/json"
 import { checkDeltas } from "effect-dataflow/internal/io/formats/parquet/deltas"
 import { decode, encode, type Manifest } from "effect-dataflow/internal/state/manifest"
 import { writeData } from "effect-dataflow/internal/value/data"
@@ -14,6 +17,7 @@ import { Decoder } from "effect-dataflow/node/internal/replication/pgoutput"
 import { expect, it } from "vitest"
 import { build } from "../container/generate.ts"
 import { life, open } from "../driver/board.ts"
+import { decodeInPieces } from "../io/files/texts.ts"
 import { resealed } from "./mutate.ts"
 import { fixture } from "./target.ts"
 
@@ -35,6 +39,23 @@ it("refuses Parquet deltas with a negative number of miniblocks, or a prefix of 
     checkDeltas(Uint8Array.of(128, 1, 4, 1, 2 * prefix, 128, 1, 4, 1, 2 * suffix, 97), 1, "DELTA_BYTE_ARRAY")
   expect(one(0, 1)).not.toThrow()
   for (const bad of [one(1, 1), one(0, 2)]) expect(bad).toThrow(/corrupt/)
+})
+
+it("refuses an Arrow decimal whose scale would take seconds to raise ten to", () => {
+  const schemaOf = (scale: number) => () => {
+    const fields = [Flechette.field("a", Flechette.list(Flechette.decimal(38, scale)))]
+    verify(Flechette.tableToIPC(new Flechette.Table({ fields }, []), { format: "stream" })!)
+  }
+  expect(schemaOf(10_000)).not.toThrow()
+  expect(schemaOf(2 ** 26)).toThrow(/scale beyond 10000/)
+})
+
+it("names one cause for a JSON element that is too long and not closed, however it is cut", () => {
+  const [bytes, options] = [Buffer.from(`["${"a".repeat(40)}\n"]`), { maxRecordBytes: 20 }]
+  for (const cuts of [[], [30]]) {
+    expect(decodeInPieces(jsonFormat(Schema.String.ast, options), bytes, cuts, options).seen)
+      .toEqual([expect.stringContaining("longer than 20 bytes")])
+  }
 })
 
 it("refuses a segment with more entries than its bytes could hold", () => {

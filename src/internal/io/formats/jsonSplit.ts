@@ -53,7 +53,11 @@ const passElement = (bytes: Uint8Array, progress: Progress<unknown>, found: (end
     if (byte === QUOTE) {
       for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) {
         if (bytes[at] === BACKSLASH) at++
-        else if (bytes[at] === LF) throw progress.malformed("a string in this element is not closed on its line")
+        else if (bytes[at] === LF) {
+          // Read in pieces, its length would have been refused first.
+          progress.checkLength(at)
+          throw progress.malformed("a string in this element is not closed on its line")
+        }
       }
     } else if (depth === 0 && (byte === COMMA || byte === CLOSE)) {
       progress.checkLength(at)

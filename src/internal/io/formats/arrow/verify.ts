@@ -14,7 +14,20 @@ import {
 
 /** Columns of nulls and of runs take no bytes for each row. */
 const ROWS_WITHOUT_BYTES = 1 << 22
+/** flechette works out ten to the power of a column's scale, for each batch. */
+const MAX_SCALE = 10_000
+const DECIMAL = 7
 const UNION = 14
+
+const verifyType = (view: DataView, field: number): void => {
+  const at = fieldOf(view, field, 2)
+  const type = at === 0 ? 0 : view.getUint8(at)
+  if (type === UNION) vectorOf(view, follow(view, fieldOf(view, field, 3)), 1, 4)
+  const scale = type === DECIMAL ? fieldOf(view, follow(view, fieldOf(view, field, 3)), 1) : 0
+  if (scale !== 0 && Math.abs(view.getInt32(scale, true)) > MAX_SCALE) {
+    throw new Error(`a decimal column has a scale beyond ${MAX_SCALE}`)
+  }
+}
 
 const verifySchema = (view: DataView, schema: number): void => {
   // Each field takes at least an offset, so more fields than that means that some are shared or contain themselves.
@@ -22,8 +35,7 @@ const verifySchema = (view: DataView, schema: number): void => {
   const verifyFields = (table: number, slot: number, depth: number): void => {
     for (const field of vectorOf(view, table, slot, 4).map((at) => follow(view, at))) {
       if (depth > MAX_DEPTH || budget-- < 0) throw new Error(`its fields nest more than ${MAX_DEPTH} deep`)
-      const type = fieldOf(view, field, 2)
-      if (type !== 0 && view.getUint8(type) === UNION) vectorOf(view, follow(view, fieldOf(view, field, 3)), 1, 4)
+      verifyType(view, field)
       vectorOf(view, field, 6, 4)
       verifyFields(field, 5, depth + 1)
     }
