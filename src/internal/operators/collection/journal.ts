@@ -1,7 +1,7 @@
 /** What checkpoints hold of a trace: each batch is written once, and goes on standing for what it is merged into. */
 import type * as Operator from "../../../Operator.ts"
 import { footprint } from "../../state/index.ts"
-import type { UpdateBatch } from "./updateBatch.ts"
+import type { RowSource, UpdateBatch } from "./updateBatch.ts"
 
 /** Makes the row that checkpoints hold for a row of a batch. */
 export type RowReader<Row> = (batch: UpdateBatch, row: number) => Row
@@ -21,6 +21,25 @@ export class SizeEstimator {
       this.rowsUntilSample = sampledEvery
     }
     return (batch.stamped ? 8 : 4) + (columns.width + 1) * (batch.wide ? 8 : 4) + this.heapBytes
+  }
+}
+
+class JournalRows<Row> implements Operator.Rows<Row>, RowSource {
+  declare readonly length: number
+  declare readonly bytes: number
+  declare batch: UpdateBatch
+  declare private readonly read: RowReader<Row>
+  from: number = 0
+
+  constructor(batch: UpdateBatch, bytes: number, read: RowReader<Row>) {
+    this.length = batch.length
+    this.bytes = bytes
+    this.batch = batch
+    this.read = read
+  }
+
+  rowAt(row: number): Row {
+    return this.read(this.batch, this.from + row)
   }
 }
 
@@ -45,7 +64,6 @@ export class Journal<Row> {
   }
 
   private rowsOf(batch: UpdateBatch): Operator.Rows<Row> {
-    const { length } = batch
-    return { length, bytes: length * this.sizes.bytesPerRow(batch, 0), rowAt: (row) => this.read(batch, row) }
+    return batch.source = new JournalRows(batch, batch.length * this.sizes.bytesPerRow(batch, 0), this.read)
   }
 }

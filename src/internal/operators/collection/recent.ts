@@ -33,6 +33,9 @@ export class Recent {
     const stamp = this.times.push(batch.times[0]) - 1
     if (batch.wide) rows.widen()
     this.parts.push(batch.held!)
+    // The state reads the copy from now on, so that the batch dies young, which costs the collector nothing.
+    batch.source!.batch = rows
+    batch.source!.from = rows.length
     for (let i = 0; i < batch.length; i++) {
       const bucket = batch.keys[i] & buckets - 1
       const row = rows.length

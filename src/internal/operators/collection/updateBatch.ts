@@ -10,6 +10,12 @@ export interface Columns {
   readonly orders: ReadonlyArray<Order<unknown>>
 }
 
+/** Some rows of a batch. It may be pointed at a copy of them. */
+export interface RowSource {
+  batch: UpdateBatch
+  from: number
+}
+
 const none: ReadonlyArray<never> = []
 const noStamps = new Int32Array(0)
 
@@ -17,6 +23,8 @@ export class UpdateBatch {
   length: number = 0
   /** Its place in the operator's state, once it is in a trace. */
   held: HeldRows | undefined = undefined
+  /** Where that state reads its rows from. */
+  source: RowSource | undefined = undefined
   declare readonly capacity: number
   declare readonly columns: Columns
   /** The id of each row's key. */
