@@ -64,7 +64,7 @@ const checkpointed = Effect.fnUntraced(function*(name: Name, directory: string) 
   const { checkAtEnd, load, round, settle, start, steady } = prepared(name)
   const { meter, store } = metered(directory)
   const checkpointing = Effect.provide(yield* Layer.build(Checkpoint.layer(store, { every: "1 second" })))
-  const now = checkpointing(Checkpoint.now)
+  const now = checkpointing(Checkpoint.take)
   const first = yield* checkpointing(start)
   yield* Effect.all([load, now, Fiber.interrupt(first)])
 

@@ -142,7 +142,7 @@ type Planner = (records: Records<unknown>) => plans.AnyPlan
 const define = (planner: Planner): never => ({ [TypeId]: planner }) as never
 
 /** A plan, with the words by which a checkpoint knows what it computes. */
-const meaning = (words: string, plan: plans.AnyPlan): plans.AnyPlan => ({ ...plan, meaning: { "": words } })
+const meaning = (words: string, plan: plans.AnyPlan): plans.AnyPlan => ({ ...plan, aggregates: { "": words } })
 
 const reading =
   (name: string, planner: (value: Operand, records: Records<unknown>) => plans.AnyPlan) => (value: AnyKey): never =>

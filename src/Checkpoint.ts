@@ -127,7 +127,7 @@ export const layer = <R = never>(
  * Takes a checkpoint of the dataflow that is running under this Layer, and waits until its sinks have committed. It fails
  * as `Unsupported` if there is no such run, or if that does not come to rest.
  */
-export const now: Effect.Effect<void, CheckpointError> = CurrentCheckpointing.use((checkpointing) => {
+export const take: Effect.Effect<void, CheckpointError> = CurrentCheckpointing.use((checkpointing) => {
   const location = checkpointing?.store.location ?? "no store"
   const refuse = (reason: string, cause?: unknown): Effect.Effect<never, CheckpointError> =>
     Effect.fail(new CheckpointError({ location, kind: "Unsupported", reason: `none was taken, as ${reason}`, cause }))

@@ -58,7 +58,7 @@ export interface RunOptions {
   /** Whether the run takes checkpoints, so that `committed` will be called. */
   readonly checkpointed?: boolean | undefined
   /** The run stops at the end of what is there now, to go on next time. A read should end rather than wait for more. */
-  readonly stopsAtEnd?: boolean | undefined
+  readonly suspendsAtEnd?: boolean | undefined
 }
 
 /** How to read a partition. */
@@ -79,7 +79,7 @@ export interface WatchOptions<P> extends RunOptions {
 }
 
 /** A change to the partitions of a source. */
-export interface Changes {
+export interface PartitionChanges {
   /** They start together, so none makes another's records late. Of a name that is known, only `hasMore` is asked. */
   readonly added?: ReadonlyArray<string> | undefined
   /** To be forgotten once they have ended, which keeps checkpoints small. If one is added after that, it is new. */
@@ -109,7 +109,7 @@ export interface Source<A, E = never, R = never, P = unknown> {
    * `partitions` gives none, or it is `together`, the run starts with its first element. A checkpoint's unfinished partitions are read on,
    * whether they are listed or not.
    */
-  watch?(options: WatchOptions<P>): EffectStream.Stream<Changes, E, R>
+  watch?(options: WatchOptions<P>): EffectStream.Stream<PartitionChanges, E, R>
   /** Whether to read on in a partition that has ended. It is asked when one is listed at a restart, or added again. */
   hasMore?(partition: string, position: P | undefined, options: RunOptions): Effect.Effect<boolean, E, R>
   /**

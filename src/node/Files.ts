@@ -177,7 +177,7 @@ export const jsonSink = <A>(
   fileSink(path, jsonEncoding(schema), { atomic, compresses: isGzip(path), completeAtEnd: true })
 
 /** How to write a folder of text files. */
-export interface FolderOptions extends RollOptions {
+export interface FolderSinkOptions extends RollOptions {
   /** Compresses each file, and adds `.gz` to its name. */
   readonly gzip?: boolean | undefined
 }
@@ -189,7 +189,7 @@ export interface FolderOptions extends RollOptions {
 export const csvFolderSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
-  options: FolderOptions & Omit<CsvSinkOptions, "atomic"> = {}
+  options: FolderSinkOptions & Omit<CsvSinkOptions, "atomic"> = {}
 ): Sink.Sink<A, FileError> =>
   folderSink({ ...options, path, extension: options.gzip ? "csv.gz" : "csv", encoding: csvEncoding(schema, options) })
 
@@ -197,6 +197,6 @@ export const csvFolderSink = <A>(
 export const ndjsonFolderSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
-  options: FolderOptions = {}
+  options: FolderSinkOptions = {}
 ): Sink.Sink<A, FileError> =>
   folderSink({ ...options, path, extension: options.gzip ? "ndjson.gz" : "ndjson", encoding: ndjsonEncoding(schema) })

@@ -96,12 +96,12 @@ export const source = <A>(
     partitions: named.pipe(Effect.andThen(checkFilters(name, subjects)), Effect.as(subjects)),
     read: readingFields<A, ConnectorError, Connection, Position>((
       filter,
-      { backlog = () => {}, fieldsRead, from, stopsAtEnd = false }
+      { backlog = () => {}, fieldsRead, from, suspendsAtEnd = false }
     ) =>
       EffectStream.unwrap(Effect.gen(function*() {
         const client = yield* open(name, yield* Connection, timeout)
         return read(
-          { backlog, client, stream, filter, follow, stopsAtEnd, parse: parser(schema, { fieldsRead }) },
+          { backlog, client, stream, filter, follow, suspendsAtEnd, parse: parser(schema, { fieldsRead }) },
           from
         )
       }))

@@ -47,7 +47,7 @@ export interface SinkOptions extends FileSinkOptions, ColumnOptions {
 }
 
 /** How to write a folder of Parquet files. */
-export interface FolderOptions extends Omit<SinkOptions, "atomic">, RollOptions {}
+export interface FolderSinkOptions extends Omit<SinkOptions, "atomic">, RollOptions {}
 
 const NOT_PARQUET = "not valid Parquet"
 
@@ -137,6 +137,6 @@ export const sink = <A>(
 export const folderSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
-  options: FolderOptions = {}
+  options: FolderSinkOptions = {}
 ): Sink.Sink<A, FileError> =>
   sinkOfFolder({ ...options, path, extension: "parquet", encoding: encodingOf(schema, options) })

@@ -64,8 +64,8 @@ it("shows the states, sizes, arguments and positions of a run that is going, and
     })
     yield* Effect.gen(function*() {
       yield* Effect.forkScoped(Stream.runInto(job({ site: "shop" }), makeDisk().sink))
-      yield* Effect.all([give("a", [1, 2]), give("b", [5]), settle, Checkpoint.now])
-      yield* Effect.all([give("a", [3]), settle, Checkpoint.now])
+      yield* Effect.all([give("a", [1, 2]), give("b", [5]), settle, Checkpoint.take])
+      yield* Effect.all([give("a", [3]), settle, Checkpoint.take])
       const { checkpoints: [found], whole } = yield* Checkpoint.inspect(store)
       expect([whole, found]).toMatchObject([true, {
         id: 2,
@@ -80,7 +80,7 @@ it("shows the states, sizes, arguments and positions of a run that is going, and
       ])
       expect(found.states.filter(({ operator }) => operator.startsWith("hourly")).some(({ entries }) => entries >= 4))
         .toBe(true)
-      yield* Checkpoint.now
+      yield* Checkpoint.take
     }).pipe(Effect.scoped, Effect.provide(Checkpoint.layer(store, { keep: 1, segmentBytes: 16, stopTimeout: 0 })))
     const stored = [...(yield* contents(store)).values()].reduce((sum, { length }) => sum + length, 0)
     expect((yield* Checkpoint.inspect(store)).checkpoints).toMatchObject([{ id: 3, bytes: stored }])

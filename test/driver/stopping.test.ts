@@ -41,7 +41,7 @@ it("gives up the last checkpoint at its time limit, even under a Clock that stan
 it("takes a checkpoint on request, or says why it cannot", async () => {
   const [disk, done] = [makeDisk<number>(), [] as Array<number>]
   const stream = slowly((n) => n === 30 ? Effect.never : Effect.delay(Effect.sync(() => done.push(n)), 1000))
-  const why = Effect.map(Effect.flip(Checkpoint.now), ({ reason }) => reason)
+  const why = Effect.map(Effect.flip(Checkpoint.take), ({ reason }) => reason)
   expect(await Effect.runPromise(why)).toContain("no checkpoint Layer")
   await Effect.gen(function*() {
     expect(yield* why).toContain("no dataflow is running")
@@ -49,7 +49,7 @@ it("takes a checkpoint on request, or says why it cannot", async () => {
     yield* Effect.sleep(2500)
     expect(disk.published).toEqual([])
     const before = [...done]
-    yield* Checkpoint.now
+    yield* Checkpoint.take
     expect([before.length, disk.published]).toEqual([2, expect.arrayContaining(before)])
     yield* Effect.sleep("2 minutes")
     expect(yield* why).toContain("did not come to rest")

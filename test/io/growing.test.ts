@@ -23,7 +23,7 @@ const described = (events: Stream.SourceStream<Event>) =>
   )
 
 /** A source that starts with no partitions, and is told of each change. */
-const folder = Effect.map(Queue.unbounded<Source.Changes, Cause.Done>(), (changes) => {
+const folder = Effect.map(Queue.unbounded<Source.PartitionChanges, Cause.Done>(), (changes) => {
   const files = new Map<string, ReadonlyArray<number>>()
   const source: Logs = {
     ...logs(files),

@@ -21,7 +21,7 @@ const recordsOf = (chunks: ReadonlyArray<Source.Chunk<number, unknown>>) =>
 
 /** What partition 0 has now. */
 const readOn = (topic: string, from?: unknown) =>
-  EffectStream.runCollect(Kafka.source(topic, Schema.Int).read(`${topic}/0`, { from, stopsAtEnd: true }))
+  EffectStream.runCollect(Kafka.source(topic, Schema.Int).read(`${topic}/0`, { from, suspendsAtEnd: true }))
 
 /** Runs a stream until the test ends. */
 const watch = <A>(stream: Stream.Stream<A, unknown, Kafka.Cluster>, workers = 2) => {

@@ -19,7 +19,7 @@ const write = <A>(subject: string, schema: Schema.Codec<A, unknown>, records: Ar
 
 /** Reads what is there now, as a run that has followed the stream before would. */
 const readOn = (name: string, filter: string, from?: unknown) =>
-  EffectStream.runCollect(Nats.source(name, Schema.Int).read(filter, { from, stopsAtEnd: true })).pipe(
+  EffectStream.runCollect(Nats.source(name, Schema.Int).read(filter, { from, suspendsAtEnd: true })).pipe(
     Effect.map((chunks) => ({
       position: chunks.at(-1)!.position,
       seen: {

@@ -268,7 +268,7 @@ it("acknowledges only what a checkpoint has, keeps moving while the tables are q
   await sql("INSERT INTO other SELECT generate_series(1, 20000)")
   const now = await within(Replication.now)
   await records()
-  await within(Checkpoint.now)
+  await within(Checkpoint.take)
   await until(() => "the slot to move", async () => await confirmed() >= now && (await lag()).value < 1e6)
 
   expect(await run(Effect.flip(Replication.drop(name)), { timeout: "200 millis" }))
@@ -290,7 +290,7 @@ it("acknowledges the checkpoint that it resumes from, which the run before had n
   await first.records()
   const [{ end }] = await sql("DELETE FROM items; SELECT pg_current_wal_insert_lsn() AS end")
   await first.records()
-  await first.within(Effect.exit(Checkpoint.now))
+  await first.within(Effect.exit(Checkpoint.take))
   await first.stop()
   const past = () =>
     sql(`SELECT FROM pg_replication_slots WHERE slot_name = '${name}' AND confirmed_flush_lsn > '${end}'`)
@@ -325,7 +325,7 @@ it("refuses to resume over a gap or a changed column, and says what to do", asyn
   const checkpoints = Checkpoint.layer(Checkpoint.memoryStore())
   const first = await watch(itemsOf(name), checkpoints)
   await first.records()
-  await first.within(Checkpoint.now)
+  await first.within(Checkpoint.take)
   await sql("ALTER TABLE items ALTER id TYPE bigint")
   const changed = (reason: RegExp) => ({
     _tag: "ConnectorError",
@@ -399,7 +399,7 @@ it("names a row that does not fit, and goes on once it is mended", async () => {
   const checkpoints = Checkpoint.layer(Checkpoint.memoryStore())
   const first = await watch(prices, checkpoints)
   await first.records()
-  await first.within(Checkpoint.now)
+  await first.within(Checkpoint.take)
   await sql("INSERT INTO prices VALUES (1, 1), (2, 'NaN')")
   expect(await first.failure()).toMatchObject({
     kind: "Invalid",

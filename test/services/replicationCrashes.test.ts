@@ -144,7 +144,7 @@ it("resumes from a checkpoint that falls inside a snapshot, a transaction or a t
     ;[seen, pause] = [0, 1]
     const slow = await watch(counted, Layer.merge(checkpoints, Worker.layerFibers(1 + i % 2)))
     await until(() => "some updates", () => seen > 5)
-    await slow.within(Checkpoint.now)
+    await slow.within(Checkpoint.take)
     const sent = seen
     await slow.stop()
     expect(sent, "the checkpoint is in the middle").toBeLessThan(3000)
@@ -154,7 +154,7 @@ it("resumes from a checkpoint that falls inside a snapshot, a transaction or a t
     // A snapshot is taken back and read again, and anything else goes on from where it was.
     if (i === 0) expect(seen).toBeGreaterThan(3000)
     else expect(seen).toBeLessThan([0, 6000, 3003][i])
-    await within(Checkpoint.now)
+    await within(Checkpoint.take)
     await stop()
   }
   expect(warnings).toEqual([])

@@ -32,7 +32,7 @@ it.effect("gives Prometheus ages and lags that grow while nothing runs, and no p
         `dataflow_source_lag_seconds{${ofSource}} 63`,
         `dataflow_source_idle_seconds{${ofSource}} 65`,
         `dataflow_source_partitions{${ofSource},state="open"} 2`,
-        `dataflow_rejected_records_total{${ofSource}} 0`,
+        `dataflow_source_rejected_records_total{${ofSource}} 0`,
         `dataflow_late_records{source="events"} 1`
       ]))
       yield* Effect.all([backlog("b.log", 40), scrape, pass(5)])

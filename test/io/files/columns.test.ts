@@ -50,11 +50,11 @@ const spelled = (records: ReadonlyArray<unknown>) =>
 it.each(["parquet", "arrow"])("reads back what the %s sink wrote, for any Schema", async (format) => {
   for (const seed of seeds) {
     const { records, rng, schema } = generate(seed)
-    const [at, rows, bytes] = [path(), rng.pick([1, 7, 1000]), rng.pick(["base64", "binary"] as const)]
+    const [at, rows, bytesAs] = [path(), rng.pick([1, 7, 1000]), rng.pick(["base64", "binary"] as const)]
     const [sink, source] = format === "parquet"
-      ? [Parquet.sink(at, schema, { rowGroupRows: rows, bytes }), Parquet.source(at, schema)]
+      ? [Parquet.sink(at, schema, { rowGroupRows: rows, bytesAs }), Parquet.source(at, schema)]
       : [
-        ArrowFiles.sink(at, schema, { batchRows: rows, bytes, format: rng.pick(["file", "stream"] as const) }),
+        ArrowFiles.sink(at, schema, { batchRows: rows, bytesAs, format: rng.pick(["file", "stream"] as const) }),
         ArrowFiles.source(at, schema)
       ]
     const found = await write(sink, records).then(() => read(source)).catch((cause) => {

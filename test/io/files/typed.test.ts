@@ -193,7 +193,7 @@ describe.each(["parquet", "arrow"])("the %s sink", (format) => {
       format === "arrow" ? ["Timestamp", "Int", "Utf8", "Utf8"] : ["TIMESTAMP_MILLIS", "INT64", "JSON", "UTF8"]
     )
     expect((await read(source(at, Seen))).records).toEqual([{ n: null, raw: "AQID", price: "1.5" }])
-    await write(sink(at, Row, { bytes: "binary", decimalScale: 2 }), [row, {
+    await write(sink(at, Row, { bytesAs: "binary", decimalScale: 2 }), [row, {
       ...row,
       price: decimal(-(10n ** 39n), 4)
     }])
@@ -208,10 +208,10 @@ describe.each(["parquet", "arrow"])("the %s sink", (format) => {
         .toMatch(/^Invalid: cannot write price: expected at most 36 digits before the point and 2 after it/)
     }
     expect(await failure(write(sink(path(), Row, { decimalScale: 39 })))).toMatch(/^Invalid: the decimalScale option/)
-    expect(await failure(write(sink(path(), Row, { bytes: "hex" as never })))).toMatch(/^Invalid: the bytes option/)
+    expect(await failure(write(sink(path(), Row, { bytesAs: "hex" as never })))).toMatch(/^Invalid: the bytesAs option/)
     const at = path()
     const state = await resume(sink(at, Row), undefined, [row], false)
-    expect(await failure(resume(sink(at, Row, { bytes: "binary" }), state, [], true))).toMatch(/^Changed: .*options/)
+    expect(await failure(resume(sink(at, Row, { bytesAs: "binary" }), state, [], true))).toMatch(/^Changed: .*options/)
   })
 
   it("is read straight into columns, for every kind, a class and a tagged union", async () => {

@@ -176,5 +176,5 @@ it("says what each aggregate computes", () =>
         c: Aggregate.all({ z: Aggregate.count, y: Aggregate.sum(({ n }: Row) => n) })
       }),
       { schema: Row }
-    ).meaning
+    ).aggregates
   ).toEqual({ a: `min("n")`, b: `top(3, by ["span","n"], of "n")`, c: "all(y: sum(a function), z: count)" }))

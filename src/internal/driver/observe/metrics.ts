@@ -42,8 +42,8 @@ const frontier = gauge("frontier", "The earliest outermost time that can still r
 /** It was released with the source's name for its only label. */
 const late = counter("late_records", "Records that came after their source's watermark had passed them")
 const ofSources: ReadonlyArray<readonly ["ahead" | "rejected" | "gaps", Counter]> = [
-  ["ahead", counter("ahead_records_total", "Records that were too far ahead of the clock")],
-  ["rejected", counter("rejected_records_total", "Rows that a source could not decode")],
+  ["ahead", counter("source_ahead_records_total", "Records that were too far ahead of the clock")],
+  ["rejected", counter("source_rejected_records_total", "Rows that a source could not decode")],
   ["gaps", counter("source_gaps_total", "Times that a source has known itself to miss records")]
 ]
 const lag = gauge("source_lag_seconds", "How far a source's watermark is behind the clock")

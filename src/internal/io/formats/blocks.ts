@@ -68,7 +68,7 @@ export const blockWriter = <A>(
   path: string,
   state: string | undefined
 ): BlockWriter<A> => {
-  checkChoice("bytes", options.bytes, ["base64", "binary"], path)
+  checkChoice("bytesAs", options.bytesAs, ["base64", "binary"], path)
   const reason = whyNotScale(options.decimalScale)
   if (reason !== undefined) throw new FileError({ path, kind: "Invalid", reason })
   const stored = resume(state, path)

@@ -30,7 +30,7 @@ import { type Convert, encoderOf } from "./validate.ts"
 /** Which column types a sink gives the values that have more than one. */
 export interface ColumnOptions {
   /** `"binary"` writes a `Uint8Array` as a binary column. By default it is `"base64"`, as JSON text. */
-  readonly bytes?: "base64" | "binary" | undefined
+  readonly bytesAs?: "base64" | "binary" | undefined
   /**
    * Writes each `BigDecimal` as a decimal column of 38 digits, this many of them after the point. One that would be
    * rounded fails the run. By default it is text, which holds any.
@@ -97,9 +97,9 @@ const hadColumnType = (shape: Shape): boolean => {
 }
 
 /** `finish` has the last word on each mapping. */
-const dialectOf = ({ bytes, decimalScale }: ColumnOptions, finish: Dialect["adjust"]): Dialect => {
+const dialectOf = ({ bytesAs, decimalScale }: ColumnOptions, finish: Dialect["adjust"]): Dialect => {
   const adjust = (shape: Shape, usual: Mapping): Mapping => {
-    if (usual !== bytesMapping || bytes === "binary") {
+    if (usual !== bytesMapping || bytesAs === "binary") {
       return finish(shape, isMillis(shape) ? millisMapping : isMicros(shape) ? microsMapping : usual)
     }
     const { toCell, type } = jsonMapping(shape, false, toJsonText)

@@ -37,7 +37,7 @@ const readingOf = Effect.fnUntraced(function*<A>(
     link,
     ledger: new Ledger(),
     timesOf: timing._tag === "Event" ? timesReader(source.schema, timing, context) : undefined,
-    options: () => ({ run, checkpointed: commitsOf(context).checkpointed, stopsAtEnd: context.suspendsAtEnd }),
+    options: () => ({ run, checkpointed: commitsOf(context).checkpointed, suspendsAtEnd: context.suspendsAtEnd }),
     needs: () => ({ fieldsRead: link.fieldsRead, forgets: !commitsOf(context).checkpointed, allocator }),
     spawn: yield* spawnerOf(context)
   }
@@ -123,19 +123,19 @@ const watched = <A>(reading: Reading<A>, outputs: ReaderOutputs<A>, names: Reado
   const { context, ledger, options, source, spawn } = reading
   const reader = new Reader(reading, outputs, [], canAlign(reading))
   if (context.worker > 0) return { reader, share: () => [], listed: Effect.succeed([]), begin: () => {} }
-  const watching = (stopsAtEnd: boolean | undefined) => {
+  const watching = (suspendsAtEnd: boolean | undefined) => {
     const known: WatchOptions<unknown>["known"] = new Map(
       Array.from(
         ledger.values(),
         ({ finished, partition, position }) => [partition, { position: position[0], finished }]
       )
     )
-    const all = listings(source, names, { ...options(), stopsAtEnd, known })
-    return stopsAtEnd === true ? EffectStream.take(all, 1) : all
+    const all = listings(source, names, { ...options(), suspendsAtEnd, known })
+    return suspendsAtEnd === true ? EffectStream.take(all, 1) : all
   }
   const begin = (): void =>
     spawn(
-      EffectStream.runForEach(watching(options().stopsAtEnd), (changes) => reader.hear(changes))
+      EffectStream.runForEach(watching(options().suspendsAtEnd), (changes) => reader.hear(changes))
         .pipe(Effect.andThen(reader.hear("end")))
     )
   const listed = Effect.suspend(() => EffectStream.runCollect(watching(true)))

@@ -4,7 +4,7 @@
  * Every worker gets every deal and counts them, so that time can wait until all have taken up the same partitions.
  */
 import * as Schema from "effect/Schema"
-import type { Changes, Source } from "../../../Source.ts"
+import type { PartitionChanges, Source } from "../../../Source.ts"
 import { hasherOf, shapeOf, workerOf } from "../../value/index.ts"
 import type { Ledger } from "./ledger.ts"
 import { type Progress, progressSchema } from "./partition.ts"
@@ -52,8 +52,8 @@ export class Dealer {
    * The deal for a change, or for the end of the watch, unless there is no news in it. Until the first deal, worker 0's
    * ledger has every restored partition, and they leave it here.
    */
-  deal(changes: Changes | "end", ledger: Ledger): Deal | undefined {
-    const { added = [], removed = [] } = changes === "end" ? {} as Changes : changes
+  deal(changes: PartitionChanges | "end", ledger: Ledger): Deal | undefined {
+    const { added = [], removed = [] } = changes === "end" ? {} as PartitionChanges : changes
     const allotments = Array.from({ length: this.peers }, () => ({
       restored: [] as Array<Progress>,
       removed: [] as Array<string>,

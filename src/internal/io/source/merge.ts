@@ -2,7 +2,7 @@
 import * as Effect from "effect/Effect"
 import * as Schema from "effect/Schema"
 import * as EffectStream from "effect/Stream"
-import type { Changes, RunOptions, Source, WatchOptions } from "../../../Source.ts"
+import type { PartitionChanges, RunOptions, Source, WatchOptions } from "../../../Source.ts"
 import { readingFields, readPartition } from "./fieldsRead.ts"
 import { listings, mergeListings } from "./listings.ts"
 import { Members, type Part, partOf, Parts } from "./parts.ts"
@@ -33,7 +33,7 @@ export const merged = <A, E, R>(sources: ReadonlyArray<Source<A, E, R>>): Source
     if (!runs.has(options.run)) runs.set(options.run, sources.map(() => ({})))
     return { ...options, run: runs.get(options.run)![index] }
   }
-  const listingsOf = (index: number, options: WatchOptions<Position>): EffectStream.Stream<Changes, E, R> => {
+  const listingsOf = (index: number, options: WatchOptions<Position>): EffectStream.Stream<PartitionChanges, E, R> => {
     const known = new Map(
       [...options.known].filter(([partition]) => split(partition)[0] === index)
         .map(([partition, { finished, position }]) => [split(partition)[1], { finished, position: position?.position }])

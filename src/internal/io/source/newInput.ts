@@ -23,7 +23,7 @@ export const watchForNewInput = <A>(
       for (const name of ledger.isRestored ? yield* listed : []) {
         const progress = ledger.get(name) ?? unread(name)
         if (progress.finished && !(yield* hasMore(reading, progress))) continue
-        const news = yield* source.read(name, { ...options(), stopsAtEnd: true, from: progress.position[0] }).pipe(
+        const news = yield* source.read(name, { ...options(), suspendsAtEnd: true, from: progress.position[0] }).pipe(
           EffectStream.filter((chunk) => sizeOf(chunk) > 0 || (chunk.rejected?.length ?? 0) > 0),
           EffectStream.runHead
         )

@@ -5,7 +5,7 @@
  */
 import * as Effect from "effect/Effect"
 import type { Capability, Output } from "../../../Operator.ts"
-import type { Changes } from "../../../Source.ts"
+import type { PartitionChanges } from "../../../Source.ts"
 import { type Deal, Dealer } from "./dealer.ts"
 import { type Delivery, type Mark, type Portion, sizeOf } from "./delivery.ts"
 import { sharesTime } from "./gate.ts"
@@ -51,7 +51,7 @@ export class Reader<A> {
   private readonly isAligned: boolean
   readonly idleAfter: number
   /** What the watch has given, on worker 0, that is not dealt yet. */
-  private readonly changes: Array<Changes | "end"> = []
+  private readonly changes: Array<PartitionChanges | "end"> = []
   private hasLastDeal: boolean = false
   /** By `silence`, when there was last a record or a new partition. */
   private heardAt: number = 0
@@ -102,7 +102,7 @@ export class Reader<A> {
     }
   }
 
-  hear(changes: Changes | "end"): Effect.Effect<void> {
+  hear(changes: PartitionChanges | "end"): Effect.Effect<void> {
     return Effect.sync(() => {
       this.changes.push(changes)
       this.reading.context.activate()

@@ -122,8 +122,8 @@ const startingTable = (name: string, plan: AnyPlan): Table<unknown> => {
 const withDefault = (schema: Schema.Schema<unknown>, make: () => unknown): Schema.Schema<unknown> =>
   Schema.withConstructorDefault<Schema.Unknown>(Effect.sync(make))(schema as Schema.Unknown)
 
-export const inWords = ({ meaning = {} }: AnyPlan): string =>
-  meaning[""] ?? `all(${Object.keys(meaning).sort().map((name) => `${name}: ${meaning[name]}`).join(", ")})`
+export const inWords = ({ aggregates = {} }: AnyPlan): string =>
+  aggregates[""] ?? `all(${Object.keys(aggregates).sort().map((name) => `${name}: ${aggregates[name]}`).join(", ")})`
 
 export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>): AnyPlan => {
   const columns: Array<Column<unknown>> = []
@@ -146,7 +146,7 @@ export const all = (plans: ReadonlyArray<readonly [name: string, plan: AnyPlan]>
     partial: Schema.Struct(
       byName((plan, name) => withDefault(plan.partial, () => startingTable(name, plan).partial(0)))
     ),
-    meaning: byName(inWords),
+    aggregates: byName(inWords),
     invertible: plans.every(([, plan]) => plan.invertible),
     table: () => new AllTable(plans.map(([, plan]) => plan.table()), positions, perGroup)
   }

@@ -152,7 +152,7 @@ export const tableOptions = (
   value: plan.partial,
   accumulators: plan.table(),
   meaning,
-  aggregates: plan.meaning
+  aggregates: plan.aggregates
 })
 
 /** The worker that owns an entry's key. */

@@ -37,7 +37,7 @@ export interface Plan<A, B, P = unknown> {
    * What it computes, in words such as `min("price")`, for a state's `aggregates`. The plan of `Aggregate.all` has an
    * entry for each name, and any other has one entry, named `""`.
    */
-  readonly meaning?: Readonly<Record<string, string>> | undefined
+  readonly aggregates?: Readonly<Record<string, string>> | undefined
   table(): Table<B, P>
 }
 

@@ -25,7 +25,7 @@ export const aggregate = (self: AnyCollection, name: string, options: Aggregatin
   if (keepEmpty && key !== undefined) throw new Error("`keepEmpty` is for an aggregate without a key")
   const record = recordSchema(self)
   const rows = describeRows(key, options.aggregate, { schema: record, mayBeEmpty: keepEmpty })
-  const { columns, invertible, meaning: aggregates, partial } = rows.plan
+  const { aggregates, columns, invertible, partial } = rows.plan
   const grouping = groupBy(key, record)
   const shared = {
     name,

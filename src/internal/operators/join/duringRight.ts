@@ -20,12 +20,14 @@ export class RightRecords {
   /** By column, its field in a narrow record. */
   private readonly names: ReadonlyArray<string>
 
-  constructor(whole: JoinInput, { columns, meaning = {} }: Aggregate.Plan<unknown, unknown>) {
+  constructor(whole: JoinInput, { aggregates = {}, columns }: Aggregate.Plan<unknown, unknown>) {
     const names = columns.map(({ field }, at) => field === undefined ? `#${at}` : `.${field}`)
     const fields = Object.fromEntries(columns.map(({ schema }, at) => [names[at], schema]))
     const schema = Schema.Struct({ key: whole.keySchema, ...fields })
     this.input = { ...whole, schema, key: "key" as never, keyOf: (record) => (record as Fields).key }
-    this.meaning = columns.some(({ field }) => field === undefined) ? { values: Object.keys(meaning).join(", ") } : {}
+    this.meaning = columns.some(({ field }) => field === undefined)
+      ? { values: Object.keys(aggregates).join(", ") }
+      : {}
     this.whole = whole
     this.columns = columns
     this.names = names

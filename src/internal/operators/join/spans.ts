@@ -75,7 +75,7 @@ export class Spans implements Operator.Accumulators<ReadonlyArray<FilledSpan>> {
     const value = Schema.Array(Schema.Struct({ start: Schema.Number, end: Schema.Number, state: plan.partial }))
     this.results = plan.table()
     this.numbers = plan.columns.map(() => new Float64Array(gatheredAtOnce))
-    this.keys = context.table({ name: "results", meaning, aggregates: plan.meaning, key, value, accumulators: this })
+    this.keys = context.table({ name: "results", meaning, aggregates: plan.aggregates, key, value, accumulators: this })
   }
 
   /** Makes room for the spans below `limit`. */

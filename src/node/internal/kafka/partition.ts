@@ -29,7 +29,7 @@ export interface Reading<A> {
   readonly partition: number
   readonly follow: boolean
   /** Though it follows, this run is to end with what is there. */
-  readonly stopsAtEnd: boolean
+  readonly suspendsAtEnd: boolean
   readonly decode: Decoder<A>
   readonly backlog: (offsets: number) => void
 }
@@ -55,13 +55,13 @@ class Reader<A> {
 
   /** Its chunk fixes the start and the end. */
   start(from: Position | undefined): Effect.Effect<Chunk<A, Position>, ConnectorError> {
-    const { leader, reading: { backlog, follow, stopsAtEnd } } = this
+    const { leader, reading: { backlog, follow, suspendsAtEnd } } = this
     leader.topicId = from?.topicId ?? null
     return Effect.gen({ self: this }, function*() {
       const offset = from?.offset ?? (yield* this.offsetAt(EARLIEST))
       const latest = yield* this.offsetAt(LATEST)
       this.position = { version: 1, offset, end: follow ? null : from?.end ?? latest, topicId: leader.topicId }
-      this.end = this.position.end ?? (stopsAtEnd ? latest : null)
+      this.end = this.position.end ?? (suspendsAtEnd ? latest : null)
       if (offset > latest) yield* this.checkEnd()
       backlog(Math.max(0, (this.end ?? latest) - offset))
       return { records: [], position: this.position }

@@ -76,7 +76,7 @@ export const topicSource = <A>(
     ...follow && { endless: true, watch: () => listings },
     read: readingFields<A, ConnectorError, Cluster, Position>((
       name,
-      { backlog = () => {}, fieldsRead, from, stopsAtEnd = false }
+      { backlog = () => {}, fieldsRead, from, suspendsAtEnd = false }
     ) =>
       Stream.unwrap(Effect.gen(function*() {
         // Until the brokers say otherwise, it must not be taken for idle.
@@ -84,7 +84,7 @@ export const topicSource = <A>(
         const [topic, partition] = [name.slice(0, name.indexOf("/")), Number(name.slice(name.indexOf("/") + 1))]
         const client = yield* connect(`topic ${topic}, partition ${partition}`)
         const decode = decoderAt({ name, topic, partition, fieldsRead })
-        return read({ client, topic, partition, follow, stopsAtEnd, decode, backlog }, from)
+        return read({ client, topic, partition, follow, suspendsAtEnd, decode, backlog }, from)
       }))
     )
   })

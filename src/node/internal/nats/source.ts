@@ -30,7 +30,7 @@ export interface Reading<A> {
   readonly filter: string
   readonly follow: boolean
   /** Though it follows, this run is to end with what is there. */
-  readonly stopsAtEnd: boolean
+  readonly suspendsAtEnd: boolean
   readonly parse: Parser<A>
   readonly backlog: (messages: number) => void
 }
@@ -208,7 +208,7 @@ export const read = <A>(
   from: Position | undefined
 ): Stream.Stream<Chunk<A, Position>, ConnectorError> =>
   Stream.unwrap(Effect.gen(function*() {
-    const { client, filter, follow, stopsAtEnd, stream } = reading
+    const { client, filter, follow, suspendsAtEnd, stream } = reading
     const { config, state } = yield* client.info(stream)
     if (config.retention !== "limits") {
       return yield* fail(client.target, "Invalid", `its retention is "${config.retention}", so it cannot be read again`)
@@ -217,7 +217,7 @@ export const read = <A>(
     const end = follow ? null : from?.end ?? state.last_seq
     const position: Position = { version: 1, sequence: Math.max(0, state.first_seq - 1), witness: null, ...from, end }
     const losses = new Losses(client, config, filter, from === undefined ? state.last_seq : 0)
-    const reader = new Reader(reading, config, losses, position, end ?? (stopsAtEnd ? state.last_seq : Infinity))
+    const reader = new Reader(reading, config, losses, position, end ?? (suspendsAtEnd ? state.last_seq : Infinity))
     yield* Effect.addFinalizer(() => Effect.sync(() => reader.discard()))
     if (from !== undefined && follow) yield* checkSame(reading, from)
     const missed = from === undefined || reader.isDone ? [] : yield* losses.whileAway(from.sequence, state)

@@ -89,7 +89,7 @@ export const liveSource = <A, P>(
 
   async function* read(
     partition: string,
-    { backlog, fieldsRead, from, run, stopsAtEnd = false }: ReadOptions<Saved<P>>,
+    { backlog, fieldsRead, from, run, suspendsAtEnd = false }: ReadOptions<Saved<P>>,
     signal: AbortSignal
   ): AsyncGenerator<Source.Chunk<A, Saved<P>>> {
     const shared = run && sessions.get(run)
@@ -112,7 +112,7 @@ export const liveSource = <A, P>(
       const isAwaited = !tracker.request.watch && !tracker.logs.has(rotationOf(partition)?.log ?? "")
       const log = isAwaited ? tracker.logOf(partition) : tracker.logs.get(partition)
       if (log === undefined) return
-      yield* new LogReader(log, tracker, budget, reader, { backlog, fieldsRead, from, signal, stopsAtEnd }).read()
+      yield* new LogReader(log, tracker, budget, reader, { backlog, fieldsRead, from, signal, suspendsAtEnd }).read()
     } finally {
       release()
     }

@@ -40,7 +40,7 @@ export interface LogReading<P> extends Pick<Reading<P>, "signal" | "fieldsRead">
   readonly from: Saved<P>
   readonly backlog: ((bytes: number) => void) | undefined
   /** It ends with what is there, and does not wait for more. */
-  readonly stopsAtEnd: boolean
+  readonly suspendsAtEnd: boolean
 }
 
 interface Step<A, P> {
@@ -77,7 +77,7 @@ export class LogReader<A, P> {
   }
 
   async *read(): AsyncGenerator<LogChunk<A, P>> {
-    const { log, reading: { backlog, from, signal, stopsAtEnd }, tracker } = this
+    const { log, reading: { backlog, from, signal, suspendsAtEnd }, tracker } = this
     const wake = (): void => log.wake?.()
     signal.addEventListener("abort", wake)
     log.state = "read"
@@ -94,7 +94,7 @@ export class LogReader<A, P> {
         backlog?.(this.backlog(file))
         if (file !== undefined) yield* this.advance(file)
         else if (log.isDirty || log.gaps.length > 0) yield { records: [], ...this.news() }
-        else if (this.isOver() || (stopsAtEnd && !log.files.some(({ isMissing }) => isMissing))) isComplete = true
+        else if (this.isOver() || (suspendsAtEnd && !log.files.some(({ isMissing }) => isMissing))) isComplete = true
         else await this.wait()
       }
     } finally {
@@ -135,11 +135,11 @@ export class LogReader<A, P> {
   }
 
   private wait(): Promise<void> {
-    const { log, reading: { signal, stopsAtEnd }, tracker } = this
+    const { log, reading: { signal, suspendsAtEnd }, tracker } = this
     return new Promise((resolve) => {
       log.wake = () => {
         const hasNews = log.isDirty || log.gaps.length > 0 || log.next() !== undefined || this.isOver()
-        if (!(hasNews || stopsAtEnd || signal.aborted || tracker.failure !== undefined)) return
+        if (!(hasNews || suspendsAtEnd || signal.aborted || tracker.failure !== undefined)) return
         log.wake = undefined
         resolve()
       }
