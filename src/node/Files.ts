@@ -11,6 +11,7 @@ import {
   csvFormat
 } from "../internal/io/formats/csv/index.ts"
 import {
+  checkChoice,
   type DecodeOptions,
   Fields,
   FileError,
@@ -26,7 +27,7 @@ import type * as Sink from "../Sink.ts"
 import type * as Source from "../Source.ts"
 import { folderSink, type RollOptions } from "./internal/files/folder.ts"
 import type { Paths } from "./internal/files/paths.ts"
-import { fileSink, type FileSinkOptions as SinkOptions, isGzip } from "./internal/files/sink.ts"
+import { fileSink, type FileSinkOptions as SinkOptions, isGzip, type MakeEncoder } from "./internal/files/sink.ts"
 import type { FileSourceOptions } from "./internal/files/source.ts"
 import { textSource } from "./internal/files/textSource.ts"
 
@@ -179,8 +180,25 @@ export const jsonSink = <A>(
 /** How to write a folder of text files. */
 export interface FolderSinkOptions extends RollOptions {
   /** Compresses each file, and adds `.gz` to its name. */
-  readonly gzip?: boolean | undefined
+  readonly compression?: "gzip" | undefined
 }
+
+const textFolderSink = <A>(
+  path: string,
+  extension: string,
+  encoding: MakeEncoder<A>,
+  { compression, rollBytes, rollEvery }: FolderSinkOptions
+): Sink.Sink<A, FileError> =>
+  folderSink({
+    path,
+    rollBytes,
+    rollEvery,
+    extension: compression === "gzip" ? `${extension}.gz` : extension,
+    encoding: (file, state) => {
+      checkChoice("compression", compression, ["gzip"], path)
+      return encoding(file, state)
+    }
+  })
 
 /**
  * Writes a folder of files named `part-WORKER-NUMBER.csv`, each with a header, which appear once they are complete. Under
@@ -190,13 +208,11 @@ export const csvFolderSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
   options: FolderSinkOptions & Omit<CsvSinkOptions, "atomic"> = {}
-): Sink.Sink<A, FileError> =>
-  folderSink({ ...options, path, extension: options.gzip ? "csv.gz" : "csv", encoding: csvEncoding(schema, options) })
+): Sink.Sink<A, FileError> => textFolderSink(path, "csv", csvEncoding(schema, options), options)
 
 /** As `csvFolderSink`, with one JSON value on each line of files named `part-WORKER-NUMBER.ndjson`. */
 export const ndjsonFolderSink = <A>(
   path: string,
   schema: Schema.Codec<A, unknown>,
   options: FolderSinkOptions = {}
-): Sink.Sink<A, FileError> =>
-  folderSink({ ...options, path, extension: options.gzip ? "ndjson.gz" : "ndjson", encoding: ndjsonEncoding(schema) })
+): Sink.Sink<A, FileError> => textFolderSink(path, "ndjson", ndjsonEncoding(schema), options)

@@ -151,7 +151,7 @@ describe.each([false, true])("a compressed output of a run that does not end, wi
     const both = Stream.broadcast(Stream.fromSource(counter(rest)))
     const fiber = Stream.concat(
       Stream.writeTo(both, counted(Sink.perWorker("parts", (part) => Files.ndjsonSink(parts[part], A)))),
-      Stream.writeTo(both, counted(Files.ndjsonFolderSink(folder, A, { gzip: true })))
+      Stream.writeTo(both, counted(Files.ndjsonFolderSink(folder, A, { compression: "gzip" })))
     ).pipe(Stream.runDrain, Effect.provide([layer(), Worker.layerFibers(2)]), Effect.runFork)
     await Effect.runPromise(Effect.andThen(allWritten, end === "failed" ? Fiber.await(fiber) : Fiber.interrupt(fiber)))
     const visible = readdirSync(folder).filter((name) => !name.startsWith(".")).map((name) => `${folder}/${name}`)

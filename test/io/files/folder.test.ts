@@ -24,7 +24,7 @@ const numbersIn = async (
 const formats = {
   parquet: [(folder: string) => Parquet.folderSink(folder, Row, { rollBytes: 300, rowGroupRows: 4 }), Parquet.source],
   csv: [(folder: string) => Files.csvFolderSink(folder, Row, { rollBytes: 100 }), Files.csv],
-  gzip: [(folder: string) => Files.ndjsonFolderSink(folder, Row, { rollBytes: 150, gzip: true }), Files.ndjson]
+  gzip: [(folder: string) => Files.ndjsonFolderSink(folder, Row, { rollBytes: 150, compression: "gzip" }), Files.ndjson]
 } as const
 
 it.each(Object.entries(formats))("shows whole %s files only, with each record once", async (name, [sink, source]) => {
@@ -122,6 +122,8 @@ it("refuses another run's files and bad options, and leaves other files alone", 
     .toEqual(["mine", `n,text\n1,"row, 1"\n`])
   expect(await failure(write(Files.csvFolderSink(path(), Row, { rollBytes: 0 })))).toMatch(/^Invalid: the rollBytes/)
   expect(await failure(write(Files.csvFolderSink(path(), Row, { rollEvery: 0 })))).toMatch(/^Invalid: the rollEvery/)
+  expect(await failure(write(Files.csvFolderSink(path(), Row, { compression: "zstd" as never }))))
+    .toBe(`Invalid: the compression option must be "gzip", not "zstd"`)
 })
 
 it("resumes from version 1 of its state, unless the open file has changed", async () => {
