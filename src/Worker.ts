@@ -44,7 +44,7 @@ export const layerTransport = <E, R>(
 
 /**
  * Fails a run with a `StateBudgetError` once its state is estimated at more than this many bytes on any one thread. It counts
- * tables, ordered indexes and batches, which hold all the state of built-in operators.
+ * tables, ordered indexes and batches, and not `context.state`, which some built-in operators use too.
  */
 export const layerStateBudget = (bytes: number): Layer.Layer<never> =>
   Layer.sync(StateBudget, () => {

@@ -16,8 +16,8 @@ import { addRoutes, listen } from "./internal/dashboard/index.ts"
 /** Who may see the dashboard, and how much. */
 export interface AccessOptions {
   /**
-   * What every request must present: as a bearer token, or as the password that a browser asks for. Without one, only
-   * this machine is answered.
+   * What a request must present: as a bearer token, or as the password that a browser asks for. Without one, only this
+   * machine is answered. Either way, `/health` gives its status alone to a request that is refused elsewhere.
    */
   readonly token?: Redacted.Redacted<string> | undefined
   /**
@@ -41,7 +41,10 @@ export interface Options extends AccessOptions {
 export interface RoutesOptions extends AccessOptions {
   /** The page's path, and the start of the others'. `/dataflow` by default. */
   readonly prefix?: `/${string}` | undefined
-  /** Your own rule for who is answered, such as a check of a session. It replaces `token` and `allowedHosts`. */
+  /**
+   * Your own rule for who is answered, such as a check of a session. It replaces `token` and `allowedHosts`. `/health`
+   * gives its status alone to a request that fails it.
+   */
   readonly authorize?: ((request: HttpServerRequest) => Effect.Effect<boolean>) | undefined
 }
 

@@ -39,7 +39,7 @@ export interface SourceOptions extends FileSourceOptions, DecodeOptions {
   readonly encoding?: string | undefined
   /**
    * Whether the workers share the reading of a large file, where there are fewer files than workers. True by default.
-   * Without it one worker has all of a file's records, in their order.
+   * With `false`, one worker has all of a file's records, in their order.
    */
   readonly split?: boolean | undefined
 }
@@ -134,7 +134,8 @@ export const lines = <A>(
 ): Source.Source<A, FileError> => textSource(paths, schema, options, linesFormat(schema.ast, options))
 
 /**
- * Writes CSV with a header. For every sink, `"-"` is standard output and a path that ends in `.gz` is compressed.
+ * Writes CSV with a header. For every sink of one file, `"-"` is standard output and a path that ends in `.gz` is
+ * compressed.
  *
  * @example
  * ```ts
