@@ -12,7 +12,7 @@ import * as Sink from "../../../Sink.ts"
 import { checkTopic, open } from "./client.ts"
 import { type AnyCodec, fieldsReader, partWriter } from "./parts.ts"
 import { type Outgoing, Producer } from "./producer.ts"
-import { Cluster } from "./source.ts"
+import { type Cluster, clusterOptions } from "./source.ts"
 
 /** What a sink's messages have besides their values. */
 export interface SinkOptions<A> {
@@ -75,7 +75,7 @@ export const topicSink = <A>(
         try: () => encoderOf(schema, options, () => clock.currentTimeMillisUnsafe()),
         catch: invalid
       })
-      const producer = yield* Producer.make(yield* open(name, yield* Cluster, timeout), topic, compression)
+      const producer = yield* Producer.make(yield* open(name, yield* clusterOptions, timeout), topic, compression)
       return {
         write: (records) =>
           Effect.flatMap(Effect.try({ try: () => records.map(encode), catch: invalid }), (messages) => {

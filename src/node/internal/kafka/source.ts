@@ -12,8 +12,13 @@ import { checkTopic, type Client, type ClusterOptions, open } from "./client.ts"
 import { Position, read } from "./partition.ts"
 import type { Decoder } from "./parts.ts"
 
-/** The cluster that sources and sinks use. `layer` provides it. */
-export class Cluster extends Context.Service<Cluster, ClusterOptions>()("effect-dataflow/Kafka/Cluster") {}
+/** The cluster that sources and sinks use. `layer` makes it, and its members are not for use. */
+export class Cluster extends Context.Service<Cluster, object>()("effect-dataflow/Kafka/Cluster") {}
+
+export const clusterOptions: Effect.Effect<ClusterOptions, never, Cluster> = Effect.map(
+  Effect.service(Cluster),
+  (cluster) => cluster as ClusterOptions
+)
 
 /** A topic, several, or all whose names match. */
 export type Topics = string | ReadonlyArray<string> | RegExp
@@ -55,7 +60,7 @@ export const topicSource = <A>(
 ): Source.Source<A, ConnectorError, Cluster> => {
   const named = topics instanceof RegExp ? [] : [topics].flat()
   const name = topics instanceof RegExp ? `topics ${topics}` : `topic ${named.join(", ")}`
-  const connect = (target: string) => Effect.flatMap(Cluster, (cluster) => open(target, cluster, timeout))
+  const connect = (target: string) => Effect.flatMap(clusterOptions, (cluster) => open(target, cluster, timeout))
   const partitions = Effect.scoped(Effect.gen(function*() {
     if (named.length === 0 && !(topics instanceof RegExp)) return yield* fail("Kafka", "Invalid", "no topic is named")
     for (const topic of named) yield* checkTopic(`topic ${topic}`, topic)
