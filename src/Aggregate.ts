@@ -128,7 +128,7 @@ export type FieldOf<A, V> = {
 type OrAbsent<V> = V | null | undefined | Option<V | null | undefined>
 
 /** The values `V` that are there, outside any `Option`. */
-export type Present<V> = V extends Some<infer Inner> ? Present<Inner> : V extends None<unknown> ? never : NonNullable<V>
+type Present<V> = V extends Some<infer Inner> ? Present<Inner> : V extends None<unknown> ? never : NonNullable<V>
 
 /** `B`, or `null` as well if values `V` may be absent. */
 export type OrNull<V, B> = [Extract<V, null | undefined | None<unknown>>] extends [never] ? B : B | null

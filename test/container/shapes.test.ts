@@ -99,7 +99,7 @@ it("gives instants as milliseconds from any container, with and without a closur
     either: Schema.Union([Schema.Number, Schema.DateTimeUtc, Schema.String]),
     option: Schema.Option(Schema.DateTimeUtc)
   })
-  const selectors = Object.keys(Row.fields).map((select) => ({ select, numeric: "instant" as const }))
+  const selectors = Object.keys(Row.fields).map((select) => ({ select, numeric: true, instant: true }))
   for (const length of [6, 300]) {
     const rows = Array.from({ length }, (_, n) => ({
       zoned: DateTime.makeZonedUnsafe(n, { timeZone: 3_600_000 }),

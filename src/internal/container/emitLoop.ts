@@ -65,7 +65,7 @@ interface Sink {
 const emitVectors = (program: Program, selectors: ReadonlyArray<Selector>, tuple: Operand): void => {
   const values = selectors.map((selector, at) => {
     const value = tuple.elements?.[at] ?? program.local(`${tuple.whole()}[${at}]`)
-    if (selector.numeric === true) {
+    if (selector.numeric === true && selector.instant !== true) {
       program.line(
         `if (typeof ${value} !== "number") ${program.bind(failNotNumeric)}(${program.bind(selector)}, ${value});`
       )

@@ -66,8 +66,9 @@ export const selectedOperand = (program: Program, selectors: ReadonlyArray<Selec
   return { ...unbuilt(program, () => `[${elements.join(", ")}]`, () => undefined), elements }
 }
 
-export const emitSelector = (program: Program, { numeric, select }: Selector, record: Operand): string => {
-  if (numeric !== "instant") return emitSelection(program, select, record)
+export const emitSelector = (program: Program, selector: Selector, record: Operand): string => {
+  const { instant, select } = selector
+  if (instant !== true) return emitSelection(program, select, record)
   const direct = typeof select === "string" ? record.millis?.(select) : undefined
   return program.local(direct ?? `${program.bind(millisOf)}(${emitSelection(program, select, record)})`)
 }

@@ -49,7 +49,7 @@ export const selectionOf = (layout: Layout, selectors: ReadonlyArray<Selector>):
   if (namedFields(layout, selectors) === undefined) return undefined
   const known = pickersOf(layout)
   const pickers = selectors.map((selector) => {
-    const name = JSON.stringify([selector.select, selector.numeric, selector.packed, selector.coded])
+    const name = JSON.stringify([selector.select, selector.numeric, selector.instant, selector.packed, selector.coded])
     return known.get(name) ?? known.set(name, pickerOf(layout, selector)).get(name)!
   })
   return {
@@ -85,10 +85,10 @@ const isPacked = ({ root }: Layout, { numeric, packed, select }: Selector): bool
 const isConsecutive = ({ count, rows }: Chosen): boolean => rows[count - 1] - rows[0] === count - 1
 
 const pickerOf = (layout: Layout, selector: Selector): Picker => {
-  const { numeric, select } = selector
+  const { instant, numeric, select } = selector
   const node = typeof select === "string" ? fieldNode(layout.root, select) : undefined
   const isNumber = node?._tag === "Number" || node?._tag === "Int"
-  const leaf = numeric === "instant" || (numeric && isNumber) ? millisLeaf(node) : undefined
+  const leaf = instant === true || (numeric && isNumber) ? millisLeaf(node) : undefined
   if (leaf !== undefined) {
     return (table, chosen, lease) => {
       const [{ values }, { count, rows }] = [table.columns[leaf.index] as Table.Numbers, chosen]
@@ -117,15 +117,17 @@ const fillerOf = (emitValue: (program: Program) => string): Filler => {
 }
 
 const generalPicker = (layout: Layout, selector: Selector): Picker => {
-  const { numeric } = selector
+  const { instant, numeric } = selector
   const fill = fillerOf((program) => {
     const value = emitSelector(program, selector, sourceOperand(program, layout))
-    const fail = numeric === true ? `${program.bind(failNotNumeric)}(${program.bind(selector)}, ${value})` : undefined
+    const fail = numeric === true && instant !== true
+      ? `${program.bind(failNotNumeric)}(${program.bind(selector)}, ${value})`
+      : undefined
     if (fail !== undefined) program.line(`if (typeof ${value} !== "number") ${fail};`)
     return value
   })
   return (table, { count, rows }, lease) => {
-    const values = numeric === true || numeric === "instant"
+    const values = numeric === true
       ? lease.take(Float64Array, count).subarray(0, count)
       : arrayOfLength<number>(count)
     fill(table, rows, count, values)

@@ -94,8 +94,8 @@ export const plainLoop = (steps: ReadonlyArray<Step>): Loop => (source, count, c
       const step = steps[at]
       if (step._tag === "Select") {
         const whole = value
-        value = step.selectors.map(({ numeric, select: key }) =>
-          numeric === "instant" ? millisOf(select(key, whole)) : select(key, whole)
+        value = step.selectors.map(({ instant, select: key }) =>
+          instant === true ? millisOf(select(key, whole)) : select(key, whole)
         )
         continue
       }

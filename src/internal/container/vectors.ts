@@ -14,16 +14,28 @@ export interface Selector {
   readonly select: Key<never>
   /**
    * Gather it in a `Float64Array`. Anything but a number is then a `ValueError`, or with `"usually"` makes that batch's
-   * column a plain array. With `"instant"`, a `Date` or a `DateTime` is its epoch milliseconds, and anything else `NaN`.
+   * column a plain array.
    */
-  readonly numeric?: boolean | "usually" | "instant" | undefined
+  readonly numeric?: boolean | "usually" | undefined
+  /**
+   * With `numeric: true`, a `Date` or a `DateTime` is its epoch milliseconds, and anything else but a number is `NaN`.
+   *
+   * @internal
+   */
+  readonly instant?: boolean | undefined
   /**
    * Allows a field of decimals, of durations or of optional integers to come as a `Float64Array`, in a batch where all
    * of them fit: a `BigDecimal` as `unscaled * 32 + scale`, a `Duration` as its whole milliseconds, an `Int` as itself,
    * and an absent one as `NaN`.
+   *
+   * @internal
    */
   readonly packed?: boolean | undefined
-  /** Allows a field of strings or of literals to come in the batch's `coded`, in place of its column. */
+  /**
+   * Allows a field of strings or of literals to come in the batch's `coded`, in place of its column.
+   *
+   * @internal
+   */
   readonly coded?: boolean | undefined
 }
 
@@ -34,9 +46,13 @@ export interface Vectors {
   /**
    * By selector, the codes that stand in for a column, which is then empty. Batches often share one dictionary, which
    * may grow. Its entries never change, but may repeat.
+   *
+   * @internal
    */
-  readonly coded?: ReadonlyArray<Coded<unknown> | undefined> | undefined
+  readonly coded?: CodedColumns | undefined
 }
+
+type CodedColumns = ReadonlyArray<Coded<unknown> | undefined>
 
 /** Row `i` holds `dictionary[codes[i]]`. Entries may repeat or go unused. */
 export interface Coded<out A> {
@@ -59,10 +75,10 @@ export const millisOf = (value: unknown): number =>
 export class LeasedVectors implements Vectors, Leased {
   declare readonly length: number
   declare readonly columns: Vectors["columns"]
-  declare readonly coded: Vectors["coded"]
+  declare readonly coded: CodedColumns | undefined
   declare readonly lease: Lease
 
-  constructor(length: number, columns: Vectors["columns"], coded: Vectors["coded"], lease: Lease) {
+  constructor(length: number, columns: Vectors["columns"], coded: CodedColumns | undefined, lease: Lease) {
     this.length = length
     this.columns = columns
     this.coded = coded

@@ -121,7 +121,11 @@ export interface Entries<K, V> extends Sized {
   readonly limit: number
   has(id: number): boolean
   keyAt(id: number): K
-  /** The key's group, from 0 to 1,023. Each worker owns a range of groups. */
+  /**
+   * The key's group, from 0 to 1,023. Each worker owns a range of groups.
+   *
+   * @internal
+   */
   keyGroupAt(id: number): number
   /** It may be a copy. To alter it in place, call `change` before and `set` after. */
   get(id: number): V
@@ -139,7 +143,11 @@ export interface Table<K, V> extends Keys<K>, Entries<K, V> {}
 /** The keys of a sectioned table that have one label, such as a time or a window. */
 export interface Section<L, K> extends Keys<K> {
   readonly label: L
-  /** `addAll` for keys that come as codes. Those of a dictionary that it has had before are not looked up again. */
+  /**
+   * `addAll` for keys that come as codes. Those of a dictionary that it has had before are not looked up again.
+   *
+   * @internal
+   */
   addCoded(keys: Coded<K>, length: number, out: Int32Array): void
   /** Removes the section and its entries. It must not be used again. */
   drop(): void

@@ -48,7 +48,7 @@ export const readPartition = <A, E, R, P>(
 }
 
 type Outputs = Readonly<
-  Record<"records" | "late" | "ahead" | "rejected", Pick<Output<never>, "hasReaders" | "fieldsRead">>
+  Record<"records" | "late" | "ahead" | "rejected", Output<unknown>>
 >
 
 /** `undefined` for all. */

@@ -156,7 +156,7 @@ export const tableOptions = (
 })
 
 /** The worker that owns an entry's key. */
-export const ownerOf = (table: Pick<Entries<unknown, unknown>, "keyGroupAt">, id: number, peers: number): number =>
+export const ownerOf = (table: Entries<unknown, unknown>, id: number, peers: number): number =>
   Math.floor(table.keyGroupAt(id) * peers / keyGroups)
 
 /** With this many more keys, foreign ones are sent on early, so that each worker does not come to hold every key. */

@@ -28,8 +28,8 @@ export const folding = <S, B, P>(
 
 const nullable = (schema: AnySchema): AnySchema => schema === Value.Data ? schema : Schema.NullOr(schema)
 
-export const orNull = (schema: AnySchema, mayBeNull: boolean, { mayBeEmpty }: Records<unknown>): AnySchema =>
-  mayBeNull || mayBeEmpty === true ? nullable(schema) : schema
+export const orNull = (schema: AnySchema, mayBeNull: boolean, records: Records<unknown>): AnySchema =>
+  mayBeNull || records.mayBeEmpty === true ? nullable(schema) : schema
 
 export const count = (value?: Operand): AnyPlan => ({
   columns: value !== undefined && isNullable(value) ? [value.column] : [],

@@ -5,7 +5,11 @@ import type * as Schema from "effect/Schema"
 export interface Records<A> {
   readonly schema?: Schema.Schema<A> | undefined
   readonly eventTime?: string | undefined
-  /** Results will be asked of groups that have no records, so their Schemas must allow for that. */
+  /**
+   * Results will be asked of groups that have no records, so their Schemas must allow for that.
+   *
+   * @internal
+   */
   readonly mayBeEmpty?: boolean | undefined
 }
 
@@ -17,7 +21,11 @@ export interface Column<A> {
   readonly schema: Schema.Schema<unknown>
   /** As a `Vectors.Selector` has it. Tables are fastest when such a column is a `Float64Array`. */
   readonly numeric: boolean | "usually"
-  /** Its tables also take it as a `Vectors.Selector` with `packed` gives it. */
+  /**
+   * Its tables also take it as a `Vectors.Selector` with `packed` gives it.
+   *
+   * @internal
+   */
   readonly packed?: boolean | undefined
 }
 

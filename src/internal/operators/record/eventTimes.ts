@@ -79,7 +79,7 @@ export const eventTimes = (
   return {
     field: typeof time === "string" ? time : undefined,
     meaning: typeof time === "string" ? JSON.stringify(time) + (isMicros ? " in microseconds" : "") : "a function",
-    selectors: [{ select: time, numeric: _tag === "Number" || (isInstant && "instant") }],
+    selectors: [{ select: time, numeric: _tag === "Number" || isInstant, instant: _tag !== "Number" && isInstant }],
     reader: isMicros ? microsReader : reader(true)
   }
 }
