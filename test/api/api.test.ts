@@ -25,6 +25,8 @@ beforeAll(() => {
 const exports = () =>
   api.modules.flatMap(({ exports, name }) => exports.map((one) => ({ ...one, name: `${name}.${one.name}` })))
 
+const declarations = () => [...exports().flatMap(({ declaration }) => declaration ?? []), ...api.supporting]
+
 it("has the declarations of the snapshot", async () => {
   const text = [
     ...exports().map(({ declaration, name }) => `// ${name}\n${declaration?.text ?? "(a module)"}`),
@@ -38,7 +40,10 @@ it("documents every export", () => {
   expect(exports().filter(({ declaration }) => declaration?.documented === false).map(({ name }) => name)).toEqual([])
 })
 
+it("has the whole of every declaration", () => {
+  expect(declarations().filter(({ text }) => text.endsWith("=")).map(({ name }) => name)).toEqual([])
+})
+
 it("has no any", () => {
-  const all = [...exports().flatMap(({ declaration }) => declaration ?? []), ...api.supporting]
-  expect(all.filter(({ text }) => /[:<,|(=>] ?any\b/.test(text)).map(({ name }) => name)).toEqual([])
+  expect(declarations().filter(({ text }) => /[:<,|(=>] ?any\b/.test(text)).map(({ name }) => name)).toEqual([])
 })

@@ -15,13 +15,18 @@ type Origin = readonly [file: string, name: string]
 
 const withoutComments = (text: string) => text.replace(/^ *\/\*\*.*?\*\/\n|^\/\/#.*/gms, "")
 
+/**
+ * The compiler starts each statement, or its doc comment, at the margin. It also puts there the comments on the members of
+ * a union, so a comment counts only if a keyword follows it.
+ */
+const statementStart = /^(?<!\*\/\n)(?=(?:\/\*\*(?:(?!\*\/).)*\*\/\n)*(?:import|export|declare|interface|type) )/ms
+
 const parse = (folder: string, file: string) => {
   const declared = new Map<string, Declaration>()
   const origins = new Map<string, Origin>()
   const exported = new Map<string, string>()
   const text = readFileSync(join(folder, file), "utf8")
-  // The compiler starts each statement, or its doc comment, at the margin.
-  for (const statement of text.split(/^(?<!\*\/\n)(?=\/\*\*|import |export |declare |interface |type )/m)) {
+  for (const statement of text.split(statementStart)) {
     const code = withoutComments(statement).trim()
     const from = /from "(\.[^"]*)\.[jt]s";$/.exec(code)?.[1]
     const source = from === undefined ? undefined : join(dirname(file), `${from}.d.ts`)
