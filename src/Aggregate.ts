@@ -128,7 +128,7 @@ export type FieldOf<A, V> = {
 type OrAbsent<V> = V | null | undefined | Option<V | null | undefined>
 
 /** The values `V` that are there, outside any `Option`. */
-export type Present<V> = V extends Some<infer Inner> ? Present<Inner> : V extends None<unknown> ? never : NonNullable<V>
+type Present<V> = V extends Some<infer Inner> ? Present<Inner> : V extends None<unknown> ? never : NonNullable<V>
 
 /** `B`, or `null` as well if values `V` may be absent. */
 export type OrNull<V, B> = [Extract<V, null | undefined | None<unknown>>] extends [never] ? B : B | null
@@ -142,7 +142,7 @@ type Planner = (records: Records<unknown>) => plans.AnyPlan
 const define = (planner: Planner): never => ({ [TypeId]: planner }) as never
 
 /** A plan, with the words by which a checkpoint knows what it computes. */
-const meaning = (words: string, plan: plans.AnyPlan): plans.AnyPlan => ({ ...plan, meaning: { "": words } })
+const meaning = (words: string, plan: plans.AnyPlan): plans.AnyPlan => ({ ...plan, aggregates: { "": words } })
 
 const reading =
   (name: string, planner: (value: Operand, records: Records<unknown>) => plans.AnyPlan) => (value: AnyKey): never =>

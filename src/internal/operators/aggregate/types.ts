@@ -5,7 +5,11 @@ import type * as Schema from "effect/Schema"
 export interface Records<A> {
   readonly schema?: Schema.Schema<A> | undefined
   readonly eventTime?: string | undefined
-  /** Results will be asked of groups that have no records, so their Schemas must allow for that. */
+  /**
+   * Results will be asked of groups that have no records, so their Schemas must allow for that.
+   *
+   * @internal
+   */
   readonly mayBeEmpty?: boolean | undefined
 }
 
@@ -17,7 +21,11 @@ export interface Column<A> {
   readonly schema: Schema.Schema<unknown>
   /** As a `Vectors.Selector` has it. Tables are fastest when such a column is a `Float64Array`. */
   readonly numeric: boolean | "usually"
-  /** Its tables also take it as a `Vectors.Selector` with `packed` gives it. */
+  /**
+   * Its tables also take it as a `Vectors.Selector` with `packed` gives it.
+   *
+   * @internal
+   */
   readonly packed?: boolean | undefined
 }
 
@@ -37,7 +45,7 @@ export interface Plan<A, B, P = unknown> {
    * What it computes, in words such as `min("price")`, for a state's `aggregates`. The plan of `Aggregate.all` has an
    * entry for each name, and any other has one entry, named `""`.
    */
-  readonly meaning?: Readonly<Record<string, string>> | undefined
+  readonly aggregates?: Readonly<Record<string, string>> | undefined
   table(): Table<B, P>
 }
 
