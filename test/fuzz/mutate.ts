@@ -2,10 +2,23 @@
 import { crc32 } from "node:zlib"
 import type { Random } from "../support/random.ts"
 
-const counts = [0, 1, 255, 256, 65_535, 2 ** 20, 2 ** 24, 2 ** 27, 2 ** 28 - 1, 2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1]
+export const counts = [
+  0,
+  1,
+  255,
+  256,
+  65_535,
+  2 ** 20,
+  2 ** 24,
+  2 ** 27,
+  2 ** 28 - 1,
+  2 ** 31 - 1,
+  2 ** 31,
+  2 ** 32 - 1
+]
 const floats = [NaN, Infinity, -Infinity, -1, -0, 0.5, 2 ** 31, 2 ** 53, -(2 ** 53), 8.64e15 + 1, 1e308]
 
-const varint = (value: number): Array<number> =>
+export const varint = (value: number): Array<number> =>
   value < 128 ? [value] : [value % 128 | 128, ...varint(Math.floor(value / 128))]
 
 const bytesOf = ({ buffer }: ArrayBufferView): Buffer => Buffer.from(buffer)

@@ -9,6 +9,7 @@ import {
   FileError,
   matchColumns,
   PageDecoder,
+  reasonOf,
   spellingOf,
   type SpellingOptions
 } from "../../../internal/io/formats/index.ts"
@@ -149,6 +150,15 @@ const storedBytes = (file: ParquetFile, stored: ColumnMetaData): Promise<Uint8Ar
   return readAt(file.handle, file.size, start, Number(stored.total_compressed_size))
 }
 
+/** Adds `place` to what goes wrong with the pages. */
+function* located(pages: Iterable<Page>, place: string): Generator<Page> {
+  try {
+    yield* pages
+  } catch (cause) {
+    throw new Error(`${reasonOf(cause)}, in ${place}`, { cause })
+  }
+}
+
 const readColumn = async (
   file: ParquetFile,
   column: Column | undefined,
@@ -173,7 +183,7 @@ const readColumn = async (
     Number(rows),
     (depth) => pagesOf(chunks[next++], depth, { compressors, crc32 })
   )
-  return { pages, chunks }
+  return { pages: located(pages, `the column ${column.tree.element.name} of row group ${group}`), chunks }
 }
 
 /** The records of one row group, or of them all. */

@@ -10,10 +10,17 @@ import { viewOf } from "../arrow/frames.ts"
 import { checkDeltas } from "./deltas.ts"
 import type { Hint } from "./hints.ts"
 import { isAllOnes, readHybrid } from "./hybrid.ts"
+import { countIn, runsOf, takerOf } from "./runs.ts"
 import { cellsOf } from "./values.ts"
 
 /** The most that one page may hold once it is decompressed. */
 const MAX_PAGE_BYTES = 1 << 28
+
+/** So many entries are allocated for on a page's word alone. More must be in proportion to its bytes. */
+const TRUSTED_ENTRIES = 1 << 20
+
+/** Deltas are decoded whole, and a block of equal ones may be of any size. Blocks of 128 reach 64 values to a byte. */
+const MAX_VALUES_PER_BYTE = 1 << 12
 
 /** One leaf column of one row group, as it is stored. */
 export interface ColumnChunk {
@@ -100,8 +107,23 @@ const dataPageOf = (
 
 const NO_CELLS = cellsOfArray([])
 
+const LEAST_BITS = { BOOLEAN: 1, INT32: 32, INT64: 64, INT96: 96, FLOAT: 32, DOUBLE: 64, BYTE_ARRAY: 32 } as const
+
+/** hyparquet allocates for all the values that it is asked for before it reads any. */
+const checkCount = (bytes: number, count: number, encoding: Encoding, { type, type_length }: SchemaElement): void => {
+  if (encoding === "PLAIN" || encoding === "BYTE_STREAM_SPLIT") {
+    const bits = type === "FIXED_LEN_BYTE_ARRAY" ? 8 * Math.max(1, type_length ?? 1) : LEAST_BITS[type!]
+    if (count * bits > 8 * bytes) throw new Error(`a page of ${bytes} bytes cannot hold the ${count} values it claims`)
+  } else if (count > Math.max(TRUSTED_ENTRIES, MAX_VALUES_PER_BYTE * bytes)) {
+    throw new Error(
+      `a page of ${bytes} bytes claims ${count} values, past the limit of ${MAX_VALUES_PER_BYTE} to a byte`
+    )
+  }
+}
+
 const readCells = (data: Uint8Array, count: number, encoding: Encoding, { element, hint }: ColumnChunk): Cells => {
   if (count === 0) return NO_CELLS
+  checkCount(data.length, count, encoding, element)
   if (encoding.startsWith("DELTA_")) checkDeltas(data, count, encoding)
   // A view past the page's end would read whatever shares its buffer.
   const own = data.byteOffset + data.length === data.buffer.byteLength ? data : new Uint8Array(data)
@@ -110,8 +132,27 @@ const readCells = (data: Uint8Array, count: number, encoding: Encoding, { elemen
   return cellsOf(readDataPage(own, header, bare).dataPage, element, hint)
 }
 
+const widthOf = (greatest: number): number => 32 - Math.clz32(greatest)
+
 const readLevels = (bytes: Uint8Array, greatest: number, count: number): Uint32Array =>
-  readHybrid(bytes, 32 - Math.clz32(greatest), count, greatest + 1)
+  readHybrid(bytes, widthOf(greatest), count, greatest + 1)
+
+/** Indices into `cells`, in the hybrid encoding. */
+interface Codes {
+  readonly bytes: Uint8Array
+  readonly width: number
+  readonly cells: Cells
+}
+
+const BOOLEANS = cellsOfArray([false, true])
+
+/** Runs of booleans come after their length, and are read as indices too. */
+const codesOf = ({ data, encoding }: DataPage, { element }: ColumnChunk, dictionary: Cells): Codes | undefined => {
+  if (encoding.endsWith("_DICTIONARY")) return { bytes: data.subarray(1), width: data[0] ?? 1, cells: dictionary }
+  return encoding === "RLE" && element.type === "BOOLEAN"
+    ? { bytes: data.subarray(4), width: 1, cells: BOOLEANS }
+    : undefined
+}
 
 /** Marks the entries that are defined all the way down, and counts them. */
 const markValid = (definitions: Uint32Array, greatest: number, valid: Uint8Array): number => {
@@ -120,16 +161,16 @@ const markValid = (definitions: Uint32Array, greatest: number, valid: Uint8Array
   return count
 }
 
-/** Only valid entries are stored. Gives each the next of `stored`, or without those the next cell. */
-const spread = (valid: Uint8Array, stored: Uint32Array | undefined): Uint32Array => {
+/** Only valid entries are stored. Gives each the next of `stored`, or without those the next cell from `first`. */
+const spread = (valid: Uint8Array, stored: Uint32Array | undefined, first: number = 0): Uint32Array => {
   const indices = new Uint32Array(valid.length)
-  for (let i = 0, next = 0; i < valid.length; i++) {
+  for (let i = 0, next = stored === undefined ? first : 0; i < valid.length; i++) {
     if (valid[i] === 1) indices[i] = stored === undefined ? next++ : stored[next++]
   }
   return indices
 }
 
-const leafPageOf = (page: DataPage, chunk: ColumnChunk, depth: Depth, dictionary: Cells): LeafPage => {
+const leafPageOf = (page: DataPage, chunk: ColumnChunk, depth: Depth, codes: Codes | undefined): LeafPage => {
   const { data, encoding, length } = page
   const full = depth.definition === 0 || (depth.definition === 1 && isAllOnes(page.definitions, length))
   const definitions = full ? undefined : readLevels(page.definitions, depth.definition, length)
@@ -137,13 +178,45 @@ const leafPageOf = (page: DataPage, chunk: ColumnChunk, depth: Depth, dictionary
   const flags = new Uint8Array(full ? 0 : length)
   const count = definitions === undefined ? length : markValid(definitions, depth.definition, flags)
   const valid = count === length ? undefined : flags
-  const coded = encoding.endsWith("_DICTIONARY")
-  const cells = coded ? dictionary : readCells(data, count, encoding, chunk)
+  const coded = codes !== undefined
+  const cells = coded ? codes.cells : readCells(data, count, encoding, chunk)
   const unpack = (): Uint32Array | undefined => {
-    const stored = coded ? readHybrid(data.subarray(1), data[0] ?? 1, count, cells.length) : undefined
+    const stored = coded ? readHybrid(codes.bytes, codes.width, count, cells.length) : undefined
     return valid === undefined ? stored : spread(valid, stored)
   }
   return new LeafPage({ length, cells, coded, valid, definitions, repetitions }, unpack)
+}
+
+/** Whether a page has too many levels or indices for its bytes to expand them all at once. */
+const isMostlyRuns = (
+  { data, definitions, length, repetitions }: DataPage,
+  depth: Depth,
+  codes: Codes | undefined
+): boolean =>
+  (depth.definition > 0 || codes !== undefined) &&
+  length > Math.max(TRUSTED_ENTRIES, 8 * (data.length + definitions.length + repetitions.length))
+
+/** Such a page, as several of a bounded size. */
+function* slicesOf(page: DataPage, chunk: ColumnChunk, depth: Depth, codes: Codes | undefined): Generator<LeafPage> {
+  const levels = (bytes: Uint8Array, greatest: number) =>
+    runsOf(greatest === 0 ? new Uint8Array(0) : bytes, widthOf(greatest), page.length, greatest + 1)
+  const total = countIn(levels(page.definitions, depth.definition), depth.definition)
+  const cells = codes?.cells ?? readCells(page.data, total, page.encoding, chunk)
+  const nextDefinitions = takerOf(levels(page.definitions, depth.definition))
+  const nextRepetitions = takerOf(levels(page.repetitions, depth.repetition))
+  const nextIndices = codes && takerOf(runsOf(codes.bytes, codes.width, total, cells.length))
+  for (let done = 0, first = 0; done < page.length; done += TRUSTED_ENTRIES) {
+    const length = Math.min(TRUSTED_ENTRIES, page.length - done)
+    const definitions = depth.definition === 0 ? undefined : nextDefinitions(length)
+    const repetitions = depth.repetition === 0 ? undefined : nextRepetitions(length)
+    const flags = new Uint8Array(length)
+    const count = definitions === undefined ? length : markValid(definitions, depth.definition, flags)
+    const stored = nextIndices?.(count)
+    const valid = count === length && stored !== undefined ? undefined : flags
+    const indices = valid === undefined ? stored : spread(valid, stored, first)
+    first += count
+    yield new LeafPage({ length, cells, coded: codes !== undefined, valid, definitions, repetitions }, () => indices)
+  }
 }
 
 /** The pages of a leaf column, each decoded when it is asked for. */
@@ -170,7 +243,9 @@ export function* pagesOf(chunk: ColumnChunk, depth: Depth, codecs: Codecs): Gene
       const page = dataPageOf(header, body, depth, decompress)
       if (!(page.length >= 0 && page.length <= left)) throw new Error("a page has more values than its column")
       left -= page.length
-      if (page.length > 0) yield leafPageOf(page, chunk, depth, dictionary)
+      const codes = codesOf(page, chunk, dictionary)
+      if (isMostlyRuns(page, depth, codes)) yield* slicesOf(page, chunk, depth, codes)
+      else if (page.length > 0) yield leafPageOf(page, chunk, depth, codes)
     }
   }
 }

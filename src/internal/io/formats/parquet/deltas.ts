@@ -6,15 +6,22 @@ import type { DataReader, Encoding } from "hyparquet"
 import { deltaBinaryUnpack } from "hyparquet/src/delta.js"
 import { readVarInt } from "hyparquet/src/thrift.js"
 import { viewOf } from "../arrow/frames.ts"
+import { truncated } from "./hybrid.ts"
 
 const corrupt = (): Error => new Error("a page of deltas is corrupt")
 
-/** A run of deltas starts with the number of values in a block, and of the miniblocks of whole bytes that it is cut into. */
+/**
+ * A run of deltas starts with the number of values in a block, and of the miniblocks of whole bytes that it is cut into,
+ * and then the number of all its values.
+ */
 const checkHeader = (reader: DataReader, count: number): void => {
   const header = { ...reader }
-  const [values, miniblocks] = [readVarInt(header), readVarInt(header)]
+  const [values, miniblocks, total] = [readVarInt(header), readVarInt(header), readVarInt(header)]
   const fits = count <= 1 || miniblocks <= reader.view.byteLength
   if (!(values > 0 && miniblocks > 0 && values % (8 * miniblocks) === 0 && fits)) throw corrupt()
+  // Even a block of equal deltas has a byte for the least of them, and one for each miniblock's width.
+  const leastBytes = Math.floor((count - 1) / values) * (1 + miniblocks)
+  if (count > total || leastBytes > reader.view.byteLength) throw truncated()
 }
 
 const readLengths = (reader: DataReader, count: number): Int32Array => {

@@ -3,12 +3,12 @@
  * fills plain arrays a bit at a time and checks no bounds, and most of a typical file is in this encoding.
  */
 
-const truncated = (): Error => new Error("a page ends before its last value")
+export const truncated = (): Error => new Error("a page ends before its last value")
 
-const pastDictionary = (): Error => new Error("an index is past its dictionary")
+export const pastDictionary = (): Error => new Error("an index is past its dictionary")
 
 /** Fills `output` from `from` to `to` with the values packed from byte `start` on, and gives the largest. */
-const unpack = (
+export const unpack = (
   view: DataView,
   start: number,
   width: number,
