@@ -2,6 +2,7 @@
 import { createRecordsBatch, type RecordsBatch } from "@platformatic/kafka"
 import { batchesOf, endOf, messagesOf } from "effect-dataflow/node/internal/kafka/batches"
 import { expect, it } from "vitest"
+import { sealed } from "../fuzz/kafka.ts"
 import { random } from "../support/random.ts"
 
 it("reads Snappy in the frames that Java's producers write, and leaves out a batch that is cut short", () => {
@@ -16,8 +17,9 @@ it("reads Snappy in the frames that Java's producers write, and leaves out a bat
     block(plain.subarray(61, 70)),
     block(plain.subarray(70))
   ])
-  framed.writeInt32BE(framed.length - 12, 8)
   framed.writeInt16BE(2, 21)
+  sealed(framed)
+  plain.writeBigInt64BE(BigInt(values.length))
   for (let cut = 0; cut < framed.length; cut++) {
     const batches = batchesOf(Buffer.concat([framed, plain, framed.subarray(0, cut)]))
     expect(batches.map(({ records }) => records.map(({ value }) => String(value)))).toEqual([values, values])

@@ -2,10 +2,13 @@
 import {
   BATCH_HEAD,
   compressionsAlgorithms,
+  compressionsAlgorithmsByBitmask,
+  crc32c,
   IS_COMPRESSED,
   IS_CONTROL,
   IS_TRANSACTIONAL,
   Reader,
+  readRecord,
   readRecordsBatch,
   type RecordsBatch
 } from "@platformatic/kafka"
@@ -20,40 +23,106 @@ export interface RawMessage {
 }
 
 /** Places in a batch. */
-const [LENGTH_AT, MAGIC_AT, ATTRIBUTES_AT, RECORDS_AT] = [8, 16, 21, 61]
+const [LENGTH_AT, MAGIC_AT, CHECKSUM_AT, ATTRIBUTES_AT, COUNT_AT, RECORDS_AT] = [8, 16, 17, 21, 57, 61]
 const LOG_APPEND_TIME = 1 << 3
-const ABORT = 0
+/** A marker's key is a version and then its kind. */
+const [MARKER_BYTES, ABORT] = [4, 0]
 
 const FRAMED = Buffer.from("\x82SNAPPY\0", "latin1")
 const FRAME_HEAD = 16
 
-/**
- * Java's producers write Snappy as a header and then blocks, each after its length. The client reads only one bare block,
- * so it is given such a batch uncompressed.
- */
-const unframed = (batch: Buffer): Buffer => {
-  const { snappy } = compressionsAlgorithms
-  const attributes = batch.readUInt16BE(ATTRIBUTES_AT)
-  const start = batch.subarray(RECORDS_AT, RECORDS_AT + FRAMED.length)
-  if ((attributes & IS_COMPRESSED) !== snappy.bitmask || !start.equals(FRAMED)) return batch
-  const parts = [batch.subarray(0, RECORDS_AT)]
-  for (let at = RECORDS_AT + FRAME_HEAD; at < batch.length;) {
-    const end = at + 4 + batch.readUInt32BE(at)
-    parts.push(snappy.decompressSync(batch.subarray(at + 4, end)))
+/** The most that a byte of Snappy can stand for. */
+const SNAPPY_RATIO = 22
+
+/** The client would allocate whatever length the block starts with. */
+const fromSnappy = (block: Buffer): Buffer => {
+  const claimed = Reader.from(block).readUnsignedVarInt64()
+  if (claimed > SNAPPY_RATIO * block.length) {
+    throw new Error(`${block.length} bytes of Snappy cannot hold the ${claimed} that are claimed`)
+  }
+  return compressionsAlgorithms.snappy.decompressSync(block)
+}
+
+/** Java's producers write Snappy as a header and then blocks, each after its length. Others write one bare block. */
+const decompressed = (codec: number, stored: Buffer): Buffer => {
+  const algorithm = compressionsAlgorithmsByBitmask[codec]
+  if (algorithm === undefined) throw new Error(`a batch has the unknown compression ${codec}`)
+  if (algorithm !== compressionsAlgorithms.snappy) return algorithm.decompressSync(stored)
+  if (!stored.subarray(0, FRAMED.length).equals(FRAMED)) return fromSnappy(stored)
+  const parts: Array<Buffer> = []
+  for (let at = FRAME_HEAD; at < stored.length;) {
+    const end = at + 4 + stored.readUInt32BE(at)
+    if (end > stored.length) throw new Error("a block of Snappy overruns its batch")
+    parts.push(fromSnappy(stored.subarray(at + 4, end)))
     at = end
   }
-  const plain = Buffer.concat(parts)
-  plain.writeUInt16BE(attributes & ~IS_COMPRESSED, ATTRIBUTES_AT)
-  return plain
+  return Buffer.concat(parts)
+}
+
+/** The client's own reader goes back on a negative length, and so can read the same few bytes 2^31 times. */
+class RecordReader extends Reader {
+  override readVarIntBytes(): Buffer {
+    const start = this.position
+    const bytes = super.readVarIntBytes()
+    if (this.position <= start || (bytes?.length === 0 && this.peekVarInt(start) !== 0)) {
+      throw new Error("a record has a part of negative length")
+    }
+    return bytes!
+  }
+}
+
+const recordsOf = (bytes: Buffer, count: number, lastDelta: number): RecordsBatch["records"] => {
+  const reader = new RecordReader(Reader.from(bytes).buffer)
+  const records: RecordsBatch["records"] = []
+  for (let least = 0; reader.remaining > 0;) {
+    const start = reader.position
+    const end = reader.readVarInt() + reader.position
+    reader.position = start
+    const record = readRecord(reader)
+    if (reader.position !== end) throw new Error("a record is not of its stated length")
+    if (record.offsetDelta < least || record.offsetDelta > lastDelta) {
+      throw new Error("a record's offset is out of order")
+    }
+    least = record.offsetDelta + 1
+    records.push(record)
+  }
+  if (records.length !== count) throw new Error(`a batch has ${records.length} of its ${count} records`)
+  return records
+}
+
+/** The client checks no checksum and no length, so it is given only the head, as that of a batch without records. */
+const batchOf = (bytes: Buffer): RecordsBatch => {
+  if (bytes.length < RECORDS_AT) throw new Error("a batch is shorter than its head")
+  if (bytes.readUInt32BE(CHECKSUM_AT) !== crc32c(bytes.subarray(ATTRIBUTES_AT))) {
+    throw new Error("a batch fails its checksum")
+  }
+  const attributes = bytes.readUInt16BE(ATTRIBUTES_AT)
+  const head = Buffer.from(bytes.subarray(0, RECORDS_AT)).fill(0, COUNT_AT)
+  head.writeUInt16BE(attributes & ~IS_COMPRESSED, ATTRIBUTES_AT)
+  const batch = readRecordsBatch(Reader.from(head))
+  // Compaction may leave a batch without records.
+  const stored = bytes.subarray(RECORDS_AT)
+  const plain = stored.length === 0 ? stored : decompressed(attributes & IS_COMPRESSED, stored)
+  batch.records = recordsOf(plain, bytes.readInt32BE(COUNT_AT), batch.lastOffsetDelta)
+  if ((attributes & IS_CONTROL) !== 0 && batch.records.some(({ key }) => (key?.length ?? 0) < MARKER_BYTES)) {
+    throw new Error("a marker does not say of what kind it is")
+  }
+  return batch
 }
 
 /** A last batch that is cut short is left out. */
 export const batchesOf = (bytes: Buffer): Array<RecordsBatch> => {
   const batches: Array<RecordsBatch> = []
-  for (let at = 0; at + MAGIC_AT < bytes.length;) {
+  for (let at = 0, least = 0; at + MAGIC_AT < bytes.length;) {
     if (bytes[at + MAGIC_AT] !== 2) throw new Error("they have a format from before Kafka 0.11")
     const end = at + BATCH_HEAD + bytes.readUInt32BE(at + LENGTH_AT)
-    if (end <= bytes.length) batches.push(readRecordsBatch(Reader.from(unframed(bytes.subarray(at, end)))))
+    if (end > bytes.length) break
+    const batch = batchOf(bytes.subarray(at, end))
+    // The checksum does not cover the first offset.
+    if (batch.firstOffset < least || batch.lastOffsetDelta < 0 || !Number.isSafeInteger(least = endOf(batch))) {
+      throw new Error("a batch's offsets are out of order or out of range")
+    }
+    batches.push(batch)
     at = end
   }
   return batches

@@ -4,7 +4,18 @@
  */
 import { createAPI, ProtocolError, type Reader, Writer } from "@platformatic/kafka"
 
-const list = <A>(reader: Reader, item: (reader: Reader) => A): Array<A> => reader.readArray(item, false, false)
+/** The client's reader goes back on a negative length, and could read the same item 2^31 times. */
+const list = <A>(reader: Reader, item: (reader: Reader) => A): Array<A> =>
+  reader.readArray(
+    (reader) => {
+      const start = reader.position
+      const value = item(reader)
+      if (reader.position <= start) throw new Error("a broker's answer has a part of negative length")
+      return value
+    },
+    false,
+    false
+  )
 
 const check = (code: number): void => {
   if (code !== 0) throw new ProtocolError(code)
