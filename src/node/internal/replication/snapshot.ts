@@ -3,6 +3,7 @@
  * commit before that position has happened and none after it, so changes from there on leave no gap and no overlap.
  */
 import * as Effect from "effect/Effect"
+import { DecodeError } from "../../../DataflowError.ts"
 import type { ConnectorError } from "../../../internal/io/connector/index.ts"
 import { quote } from "../../../internal/io/sql/index.ts"
 import type { Catalog, Family } from "./catalog.ts"
@@ -12,23 +13,32 @@ import type { Feed } from "./feed.ts"
 import { cellNames, type Cells, type Leaf } from "./leaf.ts"
 import { parsePosition } from "./slot.ts"
 
-const ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }
-const [TAB, BACKSLASH] = [9, 92]
+const ESCAPES: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v", "\\": "\\" }
+const [TAB, NEWLINE, BACKSLASH] = [9, 10, 92]
 
-const unescape = (cell: string): string | null =>
-  cell === "\\N" ? null : cell.replace(/\\(.)/gs, (_, letter: string) => ESCAPES[letter] ?? letter)
+const garbled = (reason: string, offset: number): never => {
+  throw new DecodeError({ reason: `a row of the snapshot ${reason}`, offset })
+}
+
+/** COPY reads octal and hexadecimal escapes too, but it never writes them. */
+const unescape = (cell: string, offset: number): string | null =>
+  cell === "\\N"
+    ? null
+    : cell.replace(/\\(.?)/gs, (_, letter: string) => ESCAPES[letter] ?? garbled("has an unknown escape", offset))
 
 /** A line of COPY's text. Each cell is a string of its own, since a slice would keep the whole line alive. */
-const splitLine = (line: Buffer): Cells => {
+const splitLine = (line: Buffer, count: number): Cells => {
+  if (line[line.length - 1] !== NEWLINE) garbled("is cut short", line.length)
   const cells: Cells = []
   for (let from = 0, at = 0, isEscaped = false; at < line.length; at++) {
     if (line[at] === BACKSLASH) isEscaped = true
-    if (line[at] !== TAB && at < line.length - 1) continue
-    cells.push(isEscaped ? unescape(line.toString("utf8", from, at)) : cellAt(line, from, at))
+    if (line[at] !== TAB && line[at] !== NEWLINE) continue
+    if (line[at] === NEWLINE && at < line.length - 1) garbled("has several lines", at)
+    cells.push(isEscaped ? unescape(line.toString("utf8", from, at), from) : cellAt(line, from, at))
     from = at + 1
     isEscaped = false
   }
-  return cells
+  return cells.length === count ? cells : garbled(`has ${cells.length} cells instead of ${count}`, line.length)
 }
 
 /** Makes a temporary slot, and leaves the connection in its snapshot. Gives the position. */
@@ -71,10 +81,14 @@ export const copyTable = (
   feed: Feed
 ): Effect.Effect<void, ConnectorError> => {
   const byOid = new Map(leaves.map((leaf) => [leaf.oid, leaf]))
-  const columns = [...cellNames(family).map(quote), "tableoid"].join(", ")
-  return walsender.copy(`COPY (SELECT ${columns} FROM ${family.root.name}) TO STDOUT`, (line) => {
-    const after = splitLine(line)
-    const leaf = byOid.get(Number(after.pop()))
+  const columns = [...cellNames(family).map(quote), "tableoid"]
+  return walsender.copy(`COPY (SELECT ${columns.join(", ")} FROM ${family.root.name}) TO STDOUT`, (line) => {
+    const after = splitLine(line, columns.length)
+    const oid = after.pop()
+    // An oid of ten digits is left as text.
+    const isOid = typeof oid === "number" ? oid > 0 : /^[1-9]\d*$/.test(oid ?? "")
+    if (!isOid) garbled("does not end with its table's oid", line.length)
+    const leaf = byOid.get(Number(oid))
     if (leaf === undefined) feed.abandon(`${family.table.target} has a new partition`)
     else feed.push({ _tag: "Change", leaf, before: undefined, after, isUpdate: false, bytes: line.length })
   })

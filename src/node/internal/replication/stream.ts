@@ -1,6 +1,7 @@
 /** The conversation while a slot is read: the server's changes and keepalives, and the reports that answer them. */
 import * as Duration from "effect/Duration"
 import * as Effect from "effect/Effect"
+import { DecodeError } from "../../../DataflowError.ts"
 import { type ConnectorError, fail } from "../../../internal/io/connector/index.ts"
 import { quote } from "../../../internal/io/sql/index.ts"
 import type { Walsender } from "./client.ts"
@@ -11,6 +12,7 @@ import { printPosition } from "./slot.ts"
 const [DATA, KEEPALIVE, REPORT] = Array.from("wkr", (letter) => letter.charCodeAt(0))
 /** A data message has its kind, two positions and the server's clock before that of `pgoutput`. */
 const HEADER_BYTES = 25
+const KEEPALIVE_BYTES = 18
 const REPORT_MILLIS = 500
 const POSTGRES_EPOCH = Date.UTC(2000, 0, 1)
 
@@ -74,6 +76,9 @@ export class ChangeStream {
     this.silence = 0
     if (message[0] === DATA) return this.decoder.decode(message, HEADER_BYTES)
     if (message[0] !== KEEPALIVE) return
+    if (message.length < KEEPALIVE_BYTES) {
+      throw new DecodeError({ reason: "a keepalive is cut short", offset: message.length })
+    }
     this.decoder.reach(this.heard = positionAt(message, 1))
     if (message[17] === 1) this.report(0)
   }
