@@ -1,4 +1,5 @@
 /** What fuzzing has found, each as a small case. */
+import { Writer } from "@platformatic/kafka"
 import { Duration, Effect, Schema } from "effect"
 import { Checkpoint, Container, DataflowError, Wire } from "effect-dataflow"
 import { Problem } from "effect-dataflow/internal/io/formats/errors"
@@ -9,12 +10,16 @@ import { encodedShapeOf } from "effect-dataflow/internal/value/index"
 import { storedReaderOf } from "effect-dataflow/internal/value/stored"
 import { version1CodecOf } from "effect-dataflow/internal/value/version1/index"
 import { decompressorOf } from "effect-dataflow/node/internal/files/codecs"
+import { fetch } from "effect-dataflow/node/internal/kafka/requests"
 import { readerOf } from "effect-dataflow/node/internal/replication/cells"
 import { Decoder } from "effect-dataflow/node/internal/replication/pgoutput"
+import { ChangeStream } from "effect-dataflow/node/internal/replication/stream"
 import { expect, it } from "vitest"
 import { build } from "../container/generate.ts"
 import { life, open } from "../driver/board.ts"
-import { resealed } from "./mutate.ts"
+import { copyLine } from "./copy.ts"
+import { answering, batch, readFetch, record, signed } from "./kafka.ts"
+import { resealed, varint } from "./mutate.ts"
 import { fixture } from "./target.ts"
 
 it("makes up no bytes for compressed data that lacks them", async () => {
@@ -124,4 +129,55 @@ it("takes text that is not PostgreSQL's own for a problem of its row", () => {
     expect(list(text)).toBeInstanceOf(Problem)
   }
   for (const text of ["1-5", "1.x", ""]) expect(decimal(text)).toBeInstanceOf(Problem)
+})
+
+it("refuses a line of COPY that is not one whole row of its table", () => {
+  const read = (line: string) => () => copyLine(Buffer.from(line))
+  expect(read("1\t\\N\ta\\\\\\tb\t7\n")()).toEqual([1, null, "a\\\tb"])
+  expect(read("a\tb\tc\t4000000000\n")()).toBeUndefined()
+  for (const line of [
+    "a\tb\t7\n",
+    "a\tb\tc\td\t7\n",
+    "a\tb\tc\t77",
+    "a\nb\tc\t7\n",
+    "\\101\tb\tc\t7\n",
+    "a\tb\tc\t0x7\n",
+    ""
+  ]) {
+    expect(read(line), line).toThrow(DataflowError.DecodeError)
+  }
+})
+
+it("refuses a keepalive that is cut short", () => {
+  const stream = new ChangeStream(undefined!, undefined!)
+  expect(() => stream["receive"](Buffer.from("k\0\0"))).toThrow(DataflowError.DecodeError)
+})
+
+const one = record(0, "k", "v")
+
+it.each([
+  ["fails its checksum", batch(0, 0, 1, one).fill("w", 69, 70)],
+  ["has 2 of its 1 records", batch(0, 0, 1, Buffer.concat([one, record(1, "k", "v")]))],
+  ["not of its stated length", batch(0, 0, 1, Buffer.from(one).fill(2, 0, 1))],
+  ["negative length", batch(0, 0, 1, Buffer.of(40, 0, 0, 0, 1, 1, ...signed(2 ** 20), 1, ...signed(-2)))],
+  ["offset is out of order", batch(0, 0, 1, record(10, "k", "v"))],
+  ["offsets are out of order", Buffer.concat([batch(5, 0, 1, one), batch(0, 0, 1, one)])],
+  ["out of range", batch(2 ** 60, 0, 1, one)],
+  ["of what kind", batch(0, 0x30, 1, one)],
+  ["cannot hold", batch(0, 2, 1, Buffer.of(...varint(2 ** 30), 0, 7))]
+])("refuses a Kafka batch: %s", async (reason, bytes) => {
+  expect(await Effect.runPromise(Effect.flip(readFetch(bytes))))
+    .toMatchObject({ _tag: "ConnectorError", kind: "Invalid", reason: expect.stringContaining(reason) })
+})
+
+it("passes a Kafka batch that compaction has emptied", async () => {
+  for (const codec of [0, 1, 2]) {
+    const chunks = await Effect.runPromise(readFetch(batch(0, codec, 0, Buffer.alloc(0))))
+    expect(chunks.at(-1)).toMatchObject({ records: [], position: { offset: 10 } })
+  }
+})
+
+it("refuses a broker's answer with a list that leads back into itself", async () => {
+  const answer = Writer.create().append(Buffer.alloc(10)).appendInt32(2 ** 20).append(Buffer.alloc(6)).appendInt16(-6)
+  await expect(fetch(answering(answer.buffer), "t", 0, 0)).rejects.toThrow(/negative length/)
 })
