@@ -137,17 +137,20 @@ const readDead = (reader: Wire.Reader, deadCount: number, count: number): Uint8A
   return dead
 }
 
-/** An entry takes no bytes if it is the one value of its Schema. Memory is set aside for each, so their count has a limit. */
-const mostWithoutBytes = 10_000_000
+/**
+ * Memory is set aside for each entry before the segment is read, and one that is the only value of its Schema takes no
+ * bytes. So their count has a limit, which leaves room above `fullCount`.
+ */
+const mostEntries = 10_000_000
 
-const checkCount = (reader: Wire.Reader, count: number, length: number): void => {
-  if (count > length + mostWithoutBytes) throw reader.error(`a segment of ${length} bytes cannot have ${count} entries`)
+const checkCount = (reader: Wire.Reader, count: number, most: number): void => {
+  if (count > most) throw reader.error(`a segment cannot have ${count} entries`)
 }
 
 const readReference = (reader: Wire.Reader): SegmentReference => {
   const id = reader.f64()
   const [count, length, firstGroup, lastGroup, deadCount] = Array.from({ length: 5 }, () => reader.u32())
-  checkCount(reader, count, length)
+  checkCount(reader, count, mostEntries)
   const dead = readDead(reader, deadCount, count)
   return {
     id,
@@ -208,7 +211,7 @@ const readVersion1 = (reader: Wire.Reader): ManifestEntries => {
   const optional = (): Array<Labelled> => reader.u8() === 0 ? [] : [readLabelled(reader)]
   const part = (): Array<SegmentReference> => {
     const [count, inline] = [reader.u32(), reader.bytes(reader.u32())]
-    checkCount(reader, count, inline.length)
+    checkCount(reader, count, inline.length + mostEntries)
     const dead = new Uint8Array(0)
     return [{
       id: 0,

@@ -7,6 +7,9 @@ import * as Wire from "../../Wire.ts"
 import type { SegmentReference } from "../engine/runtime/index.ts"
 import { keyGroups } from "../value/index.ts"
 
+/** A segment is closed once it has this many entries, however few bytes they take. */
+export const fullCount = 1 << 23
+
 export const isDead = (dead: Uint8Array, entry: number): boolean => (dead[entry >>> 3] & 1 << (entry & 7)) !== 0
 
 /** What a worker remembers of a segment that it has written or restored. */

@@ -9,7 +9,7 @@ import type * as Wire from "../../Wire.ts"
 import type { Declared, SegmentReference } from "../engine/runtime/index.ts"
 import { Bits, Registry, withRoom } from "./ids.ts"
 import { segmentsToMerge } from "./merging.ts"
-import { newSegment, type Segment } from "./segment.ts"
+import { fullCount, newSegment, type Segment } from "./segment.ts"
 
 export interface Units {
   /** Writes each of the unit's entries, and calls `wrote` after each with its key group, or -1. */
@@ -195,7 +195,7 @@ export class SegmentLog {
     this.units.write(this.writing = unit, writer, this.wrote)
     segment.length = writer.length
     if (segment.count > first) this.place(unit, index, first)
-    if (segment.length >= this.declared.segmentBytes) this.close()
+    if (segment.length >= this.declared.segmentBytes || segment.count >= fullCount) this.close()
     if (this.retired.has(unit)) this.release(unit)
     return segment.length - before
   }
