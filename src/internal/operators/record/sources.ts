@@ -65,6 +65,14 @@ export const empty = <A = never, T = number, C = unknown>(
   options: SourceOptions<A, T, C> = {}
 ): Stream<A, never, never, T, C> => source({ ...described("empty", options), stateless: true }, () => () => {})
 
+/** A copy of a restored range of positions. Reading any other pair of numbers might never end. */
+const checkedRange = ([from, to]: readonly [number, number]): [number, number] => {
+  if (Number.isSafeInteger(from) && from >= 0 && from <= to && (Number.isSafeInteger(to) || to === Infinity)) {
+    return [from, to]
+  }
+  throw new RangeError(`${from} to ${to} is not a range of positions`)
+}
+
 export const fromIterable = <A, T = number, C = unknown>(
   records: Iterable<A>,
   options: RecordSourceOptions<A, T, C> = {}
@@ -85,8 +93,7 @@ export const fromIterable = <A, T = number, C = unknown>(
         schema: Schema.Tuple([Schema.Number, Schema.Number]),
         placement: "anywhere",
         save: () => ranges,
-        restore: (entries) =>
-          void (ranges = entries.map(([from, to]): [number, number] => [from, to]).sort((a, b) => a[0] - b[0]))
+        restore: (entries) => void (ranges = entries.map(checkedRange).sort((a, b) => a[0] - b[0]))
       })
 
       let iterator: Iterator<A> | undefined

@@ -18,13 +18,19 @@ import {
   tableOptions,
   Unpacker
 } from "../aggregate/index.ts"
-import { badTime, type Grid, isTime } from "../record/index.ts"
+import { badTime, type Grid, isTime, maxTime } from "../record/index.ts"
 import { Pane, PaneFinder, runEnd } from "./paneFinder.ts"
 import type { Entry, Parts, Results, Store } from "./store.ts"
 import { type Source, Sweep, type Swept } from "./sweep.ts"
 
 /** After a batch's first, a shorter run than this shows that its records alternate between panes. */
 const leastRun = 256
+
+/** A restored start of a pane or a window. From one that is no time, the windows would never reach the frontier. */
+const checkedStart = (start: number): number => {
+  if (Math.abs(start) <= 2 * maxTime) return start
+  throw new RangeError(`no window starts at ${start}`)
+}
 
 /** Each pane is a section of the table, labelled with its start. */
 export class Panes implements Store, Source {
@@ -56,7 +62,10 @@ export class Panes implements Store, Source {
     this.table = context.sectionedTable({ ...options, name: "panes", meaning, label: Schema.Number })
     this.finder = new PaneFinder(grid, (time, timestamp) => this.paneToFill(time, timestamp))
     const sweep = this.sweep = grid.size > grid.slide ? new Sweep(grid, parts, this) : undefined
-    context.onRestored(() => this.table.sections().forEach(({ label }) => this.paneAt(label)))
+    context.onRestored(() => {
+      for (const { label } of this.table.sections()) this.paneAt(checkedStart(label))
+      if (sweep !== undefined && sweep.next !== -Infinity) checkedStart(sweep.next)
+    })
     if (sweep === undefined) return
     // A pane stays until its last window has closed, and does not say which have. All workers had got equally far.
     context.state({
