@@ -2,7 +2,7 @@
 import { Writer } from "@platformatic/kafka"
 import * as Flechette from "@uwdata/flechette"
 import { Duration, Effect, Schema } from "effect"
-import { Checkpoint, Container, DataflowError, Wire } from "effect-dataflow"
+import { Checkpoint, Container, DataflowError, Stream, Wire } from "effect-dataflow"
 import { verify } from "effect-dataflow/internal/io/formats/arrow/index"
 import { Problem } from "effect-dataflow/internal/io/formats/errors"
 import { jsonFormat } from "effect-dataflow/internal/io/formats/json"
@@ -17,10 +17,16 @@ import { fetch } from "effect-dataflow/node/internal/kafka/requests"
 import { readerOf } from "effect-dataflow/node/internal/replication/cells"
 import { Decoder } from "effect-dataflow/node/internal/replication/pgoutput"
 import { ChangeStream } from "effect-dataflow/node/internal/replication/stream"
-import { expect, it } from "vitest"
+import * as Parquet from "effect-dataflow/node/Parquet"
+import { parquetWriteBuffer } from "hyparquet-writer"
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs"
+import { tmpdir } from "node:os"
+import { dirname, join } from "node:path"
+import { expect, it, onTestFinished } from "vitest"
 import { build } from "../container/generate.ts"
 import { life, open } from "../driver/board.ts"
 import { decodeInPieces } from "../io/files/texts.ts"
+import { inputs, listSink, programs } from "../state/stored.ts"
 import { copyLine } from "./copy.ts"
 import { answering, batch, readFetch, record, signed } from "./kafka.ts"
 import { resealed, varint } from "./mutate.ts"
@@ -63,18 +69,51 @@ it("names one cause for a JSON element that is too long and not closed, however 
   }
 })
 
-it("refuses a segment with more entries than its bytes could hold", () => {
+it("refuses a segment with more entries than any has", () => {
   const manifest = decode(fixture("checkpoint-v2/3.bin")) as Manifest
-  const segment = { ...manifest.states[0].segments.flat()[0], count: 2 ** 31, deadCount: 0, dead: new Uint8Array(0) }
+  const claims = { id: 9, count: 2 ** 31, length: 2 ** 31, deadCount: 0, dead: new Uint8Array(0), inline: undefined }
+  const segment = { ...claims, firstGroup: 0, lastGroup: 0 }
   expect(() => decode(encode({ ...manifest, states: [{ ...manifest.states[0], segments: [[segment]] }] })))
     .toThrow(/cannot have 2147483648 entries/)
 })
 
 it("allocates for a segment's dead entries, and not for those that it only claims", () => {
   const manifest = decode(fixture("checkpoint-v2/3.bin")) as Manifest
-  const claims = { id: 9, count: 2 ** 31, length: 2 ** 31, deadCount: 1, dead: Uint8Array.of(4), inline: undefined }
+  const claims = { id: 9, count: 2 ** 23, length: 2 ** 31, deadCount: 1, dead: Uint8Array.of(4), inline: undefined }
   const state = { ...manifest.states[0], segments: [[{ ...claims, firstGroup: 0, lastGroup: 0 }]] }
   expect((decode(encode({ ...manifest, states: [state] })) as Manifest).states[0].segments[0][0].dead).toHaveLength(1)
+})
+
+it.each(
+  [
+    ["from-iterable", "remaining", NaN, /NaN to \d+ is not a range/],
+    ["from-iterable", "remaining", 0.5, /0.5 to \d+ is not a range/],
+    ["window-sliding", "next window", NaN, /no window starts at NaN/],
+    ["window-sliding", "panes", 1e155, /no window starts at 1e\+155/]
+  ] as const
+)("does not loop on %s whose state %s starts with %d", async (name, state, number, reason) => {
+  const [bytes, store] = [fixture(`states-v2/${name}.bin`), Checkpoint.memoryStore()]
+  const { segments } = (decode(bytes) as Manifest).states.find((each) => each.state === state)!
+  const { inline } = segments.flat().find(({ count }) => count > 0)!
+  inline!.set(new Uint8Array(Float64Array.of(number).buffer))
+  const error = await Effect.scoped(Effect.flatMap(store.acquire, (lease) => lease.write(1, resealed(bytes)))).pipe(
+    Effect.andThen(Stream.runInto(programs[name](inputs(false)), listSink(() => {}))),
+    Effect.provide(Checkpoint.layer(store)),
+    Effect.flip,
+    Effect.runPromise
+  )
+  expect(error).toMatchObject({ _tag: expect.any(String), message: expect.stringMatching(reason) })
+})
+
+it("refuses a Parquet footer whose row groups are bytes", async () => {
+  const file = Buffer.from(parquetWriteBuffer({ columnData: [{ name: "a", data: [], type: "INT32" }] }))
+  // After no rows comes the field of an empty list. Its type becomes that of bytes, with a length of 0.
+  file.set([0x16, 0, 0x18, 0], file.lastIndexOf(Uint8Array.of(0x16, 0, 0x19, 0x00)))
+  const path = join(mkdtempSync(join(tmpdir(), "findings-")), "file.parquet")
+  onTestFinished(() => rmSync(dirname(path), { recursive: true }))
+  writeFileSync(path, file)
+  expect(await Effect.runPromise(Effect.flip(Parquet.rowCount(path))))
+    .toMatchObject({ kind: "Malformed", reason: expect.stringContaining("no list of row groups") })
 })
 
 it("refuses a column of spans with a fraction of a millisecond in place of a whole one", () => {

@@ -66,6 +66,6 @@ export const readFetch = (batches: Buffer) => {
     rejected: [],
     locate: () => ({ source: "t", line: 0 })
   })
-  const reading = { client, topic: "t", partition: 0, follow: true, stopsAtEnd: false, decode, backlog: () => {} }
+  const reading = { client, topic: "t", partition: 0, follow: true, suspendsAtEnd: false, decode, backlog: () => {} }
   return Stream.runCollect(read<RawMessage>(reading, undefined))
 }

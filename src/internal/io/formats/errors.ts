@@ -16,6 +16,17 @@ export class FileError extends Schema.TaggedError<FileError>()("FileError", {
   }
 }
 
+/** Its place is in the file. The stack would say nothing, and costs three times as much as the rest. */
+export const rowError = (fields: ConstructorParameters<typeof RowError>[0]): RowError => {
+  const { stackTraceLimit } = Error
+  Reflect.set(Error, "stackTraceLimit", 0)
+  try {
+    return new RowError(fields)
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", stackTraceLimit)
+  }
+}
+
 /** Why a value cannot be read. It is returned in the value's place, since a file may hold millions of them. */
 export class Problem {
   readonly reason: string
@@ -38,7 +49,7 @@ export class Problem {
 
   /** The error for the row that has this problem. */
   at(source: string, line: number, text: string): RowError {
-    return new RowError({ source, line, field: this.path === "" ? undefined : this.path, reason: this.reason, text })
+    return rowError({ source, line, field: this.path === "" ? undefined : this.path, reason: this.reason, text })
   }
 }
 

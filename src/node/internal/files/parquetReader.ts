@@ -59,6 +59,8 @@ const leavesOf = (tree: SchemaTree): Array<SchemaTree> =>
 
 const footerOf = (buffer: ArrayBuffer): Footer => {
   const [bytes, metadata] = [Buffer.from(buffer), parquetMetadata(buffer)]
+  // hyparquet takes a field of any Thrift type for the one that it expects.
+  if (!Array.isArray(metadata.row_groups)) throw new Error("its footer has no list of row groups")
   let next = 0
   const columns = parquetSchema(metadata).children.map((tree): Column => {
     const leaves = leavesOf(tree)

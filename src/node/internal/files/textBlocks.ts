@@ -13,10 +13,11 @@ import {
   LF,
   Progress,
   type ReadOptions,
+  rowError,
   type TextFormat
 } from "../../../internal/io/formats/index.ts"
 import type { Stretch } from "../../../internal/io/source/index.ts"
-import { type Chunk, RowError } from "../../../Source.ts"
+import type { Chunk, RowError } from "../../../Source.ts"
 import { isGzipped, isPipe } from "./bytes.ts"
 import { changed, checksumAfter, readAt } from "./system.ts"
 import type { TextPosition } from "./textReader.ts"
@@ -104,7 +105,7 @@ export class TextBlocks<A> {
     yield {
       ...content,
       rejected: block.rejected.map(({ field, line, reason, source, text }) =>
-        new RowError({ source, line: line + shift, field, reason, text })
+        rowError({ source, line: line + shift, field, reason, text })
       ),
       position: { ...from, offset, line: from.line + lineCount, checksum: checksumAfter(from.checksum, bytes) },
       locate: (row) => ({ source: this.path, line: lines[row] + shift }),
