@@ -1,8 +1,8 @@
 // Bundles the library, since Node takes longer over finding and linking hundreds of modules than over running them.
 //
 // Each public module stays a file, and each source module is in exactly one chunk, so every class exists once. All that
-// the package's root reaches is one chunk. The root itself is left as it is: bundled, its namespaces would become
-// objects, from which a user's bundler could drop nothing.
+// the package's root reaches is one chunk. The root is there twice. Node gets it bundled, and so loads no file for each
+// module. Bundlers get it as it is written, since they could drop nothing from the objects that its namespaces become.
 import MagicString from "magic-string"
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
@@ -67,6 +67,7 @@ export const bundle = async (dir, internals = []) => {
     input: {
       ...Object.fromEntries([...modulesIn(""), ...modulesIn("node/")]),
       ...Object.fromEntries(internals.map((name) => [name, join(src, `${name}.ts`)])),
+      "internal/root": join(src, "index.ts"),
       "internal/command": join(src, "node/internal/command/main.ts"),
       // These are started by their URLs, from the chunk of their folder.
       "internal/child": join(network, "child.ts"),

@@ -23,7 +23,7 @@ export const underTest = () => {
   return built(name, ["src", "dashboard", "scripts"], async (draft) => {
     const { bundle } = await import("./bundle.mjs")
     await bundle(draft, internals)
-    const paths = { "effect-dataflow": ["./index.js"], "effect-dataflow/*": ["./*.js"] }
+    const paths = { "effect-dataflow": ["./internal/root.js"], "effect-dataflow/*": ["./*.js"] }
     const tsconfig = { extends: "../../tsconfig.json", compilerOptions: { paths } }
     writeFileSync(join(draft, "tsconfig.json"), JSON.stringify(tsconfig))
   })
