@@ -15,16 +15,16 @@ export const readNumbers = (length: number, integers: boolean, reader: Wire.Read
   return values
 }
 
-/** `set` copies unaligned shared memory a byte at a time. */
+/** `set` copies unaligned shared memory a byte at a time. The odd values come first, as in `gatherF64`. */
 const copyUnaligned = (view: DataView, values: Float64Array, length: number): void => {
   let i = 0
-  for (; i + 4 <= length; i += 4) {
+  for (; i < length % 4; i++) values[i] = view.getFloat64(i << 3, true)
+  for (; i < length; i += 4) {
     values[i] = view.getFloat64(i << 3, true)
     values[i + 1] = view.getFloat64(i + 1 << 3, true)
     values[i + 2] = view.getFloat64(i + 2 << 3, true)
     values[i + 3] = view.getFloat64(i + 3 << 3, true)
   }
-  for (; i < length; i++) values[i] = view.getFloat64(i << 3, true)
 }
 
 const copyInto = <B extends Buffer>(bytes: Uint8Array, buffer: B): B => {

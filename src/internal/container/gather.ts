@@ -110,15 +110,17 @@ export const gatherF64 = (
   length: number,
   target: Float64Array
 ): Float64Array => {
+  // The odd rows come first. V8 may optimize the long loop before what follows it has ever run, and then leaves that code
+  // again on every call.
   let i = 0
+  for (; i < length % 4; i++) target[i] = source[rows[from + i]]
   // V8 reloads each array's address and length on every turn of a loop, and does not unroll.
-  for (let at = from; i + 4 <= length; i += 4, at += 4) {
+  for (let at = from + i; i < length; i += 4, at += 4) {
     target[i] = source[rows[at]]
     target[i + 1] = source[rows[at + 1]]
     target[i + 2] = source[rows[at + 2]]
     target[i + 3] = source[rows[at + 3]]
   }
-  for (; i < length; i++) target[i] = source[rows[from + i]]
   return target
 }
 

@@ -47,10 +47,10 @@ const listNegative = (values: Int32Array, length: number, rows: Int32Array): num
 const preloaded = new Int32Array(1)
 
 /** Brings the ids at some positions into the processor's cache, so that they wait for memory together. */
-const preload = (ids: Int32Array, positions: Int32Array, length: number): void => {
+const preload = (ids: Int32Array, positions: Int32Array, length: number): number => {
   let bits = 0
   for (let i = 0; i < length; i++) bits |= ids[positions[i]]
-  preloaded[0] = bits
+  return bits
 }
 
 /** The same for keys that are on the heap. */
@@ -88,7 +88,7 @@ export class Directory<K> {
    */
   wakeAll(out: Int32Array, length: number, begin: (position: number) => number): number {
     const ids = this.ids = withRoom(this.ids, this.keys.limit)
-    if (ids.length >= leastToPreload) preload(ids, out, length)
+    if (ids.length >= leastToPreload) preloaded[0] = preload(ids, out, length)
     let woken = 0
     for (let i = 0; i < length; i++) {
       const position = out[i]
@@ -139,8 +139,8 @@ export class Directory<K> {
   reset(size: number): void {
     const { ids, keys: { limit } } = this
     if (!this.keeps(size)) return this.clear()
-    for (let position = 0; position < limit; position++) ids[position] = -Math.abs(ids[position])
     this.peak = 0
+    for (let position = 0; position < limit; position++) ids[position] = -Math.abs(ids[position])
   }
 
   clear(): void {

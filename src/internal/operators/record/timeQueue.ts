@@ -11,6 +11,17 @@ const none = -1
 /** Sorting this many takes a few milliseconds. */
 const mostPiled = 1 << 16
 
+/** Gives how many times are less than the one before. */
+const setTimes = (times: Float64Array, entries: Int32Array, given: Float64Array, count: number): number => {
+  let falls = 0
+  for (let at = 0; at < count; at++) {
+    // Adding zero turns -0 into 0.
+    times[entries[at]] = given[at] + 0
+    falls += +(at > 0 && given[at] < given[at - 1])
+  }
+  return falls
+}
+
 export class TimeQueue {
   size: number = 0
   /** `Infinity` if there is none. */
@@ -32,15 +43,10 @@ export class TimeQueue {
 
   /** Adds the first `count` of some entries, all below `limit`, each with the time at its position. */
   push(entries: Int32Array, given: Float64Array, count: number, limit: number): void {
-    const times = this.times = withRoom(this.times, limit)
+    this.times = withRoom(this.times, limit)
     this.next = withRoom(this.next, limit)
     this.size += count
-    let falls = 0
-    for (let at = 0; at < count; at++) {
-      // Adding zero turns -0 into 0.
-      times[entries[at]] = given[at] + 0
-      falls += +(at > 0 && given[at] < given[at - 1])
-    }
+    const falls = setTimes(this.times, entries, given, count)
     // Runs that are many and short cost more to index than to sort.
     if (falls > 8 + (count >> 3)) this.pileUp(entries, count)
     else this.addRuns(entries, count)
@@ -78,6 +84,11 @@ export class TimeQueue {
   }
 
   private addRuns(entries: Int32Array, count: number): void {
+    this.linkRuns(entries, count)
+    this.goOnFrom(this.first)
+  }
+
+  private linkRuns(entries: Int32Array, count: number): void {
     const { next, runs, times } = this
     let previous = none
     for (let at = 0; at < count; at++) {
@@ -87,7 +98,6 @@ export class TimeQueue {
       else runs.insert(times[entry], entry)
       previous = entry
     }
-    this.goOnFrom(this.first)
   }
 
   private goOnFrom(entry: number): void {
