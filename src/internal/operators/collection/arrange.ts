@@ -149,6 +149,22 @@ class OpenTime {
   }
 }
 
+/**
+ * From a large load V8 would learn to make a literal of this in the old generation, where each would keep a small batch
+ * alive long after its time.
+ */
+class RowsAt implements Operator.Rows<SavedRow> {
+  declare readonly length: number
+  declare readonly bytes: number
+  declare readonly rowAt: (row: number) => SavedRow
+
+  constructor(length: number, bytes: number, rowAt: (row: number) => SavedRow) {
+    this.length = length
+    this.bytes = bytes
+    this.rowAt = rowAt
+  }
+}
+
 /** What this returns makes an open time's latest rows part of the state. */
 const declareState = (
   context: Operator.Context<unknown>,
@@ -164,7 +180,7 @@ const declareState = (
   const hold = ({ held, stage }: OpenTime, length: number): void => {
     const from = stage.rows.length - length
     const bytes = length * sizes.bytesPerRow(stage.rows, from)
-    held.push(unsealed.add({ length, bytes, rowAt: (row) => rowOf(stage.rows, from + row) }))
+    held.push(unsealed.add(new RowsAt(length, bytes, (row) => rowOf(stage.rows, from + row))))
   }
   const restoreHistory = (rows: ReadonlyArray<SavedRow>): void => trace.restore(rows, (i) => grouping.get(rows[i][0]))
   const restoreOpen = (rows: ReadonlyArray<SavedRow>): void => {
