@@ -1,7 +1,7 @@
 /** The library as a user gets it: installed outside the checkout, with no optional peer. */
 import * as esbuild from "esbuild"
-import { execFileSync } from "node:child_process"
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs"
+import { execFileSync, spawnSync } from "node:child_process"
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { tmpdir } from "node:os"
@@ -193,6 +193,17 @@ describe.each(["packed", "git"] as const)("%s", (origin) => {
 
   it("has types that a strict project accepts", () => {
     expect(run(app, "npx", "tsc", ...strict, "first.ts", "threaded.ts")).toBe("")
+  })
+
+  // In the checkout, which has every optional peer. The peers' own declarations have errors.
+  it.runIf(origin === "packed")("has declarations that name nothing that was stripped from them", () => {
+    const modules = ["dist", "dist/node"].flatMap((folder) =>
+      readdirSync(join(root, folder)).filter((name) => name.endsWith(".d.ts")).map((name) => `${folder}/${name}`)
+    )
+    const flags = [...strict.filter((flag) => flag !== "--skipLibCheck"), "--ignoreConfig", "--listFiles"]
+    const lines = spawnSync("npx", ["tsc", ...flags, ...modules], { cwd: root, encoding: "utf8" }).stdout.split("\n")
+    expect(lines).toContain(join(root, "dist/Stream.d.ts"))
+    expect(lines.filter((line) => line.startsWith("dist/"))).toEqual([])
   })
 
   it("keeps its internals to itself", () => {
