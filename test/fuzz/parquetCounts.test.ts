@@ -34,6 +34,7 @@ it.each<[RegExp, number, StoredPage]>([
   [/ends before its last value/, MOST, { type: INT32, encoding: Encoding.DICTIONARY, data: [1, ...run(8, 0)] }],
   [/ends before its last value/, MOST, { type: BOOLEAN, encoding: Encoding.RLE, data: [...u32(2), ...run(8, 1)] }],
   [/ends before its last value/, 9, { type: INT32, encoding: Encoding.DELTA, data: [128, 1, 4, 8, 0, 0, 0, 0, 0, 0] }],
+  [/ends before its last value/, 100, { type: INT32, encoding: Encoding.DICTIONARY, data: [1, ...run(8, 0)] }],
   [/past the limit/, MOST, {
     type: INT64,
     encoding: Encoding.DELTA,

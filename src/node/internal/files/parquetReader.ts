@@ -9,7 +9,6 @@ import {
   FileError,
   matchColumns,
   PageDecoder,
-  reasonOf,
   spellingOf,
   type SpellingOptions
 } from "../../../internal/io/formats/index.ts"
@@ -18,7 +17,8 @@ import {
   columnPages,
   type Hint,
   hintsOf,
-  pagesOf
+  pagesOf,
+  placed
 } from "../../../internal/io/formats/parquet/index.ts"
 import type { ReadOptions } from "../../../internal/io/source/index.ts"
 import type { Chunk } from "../../../Source.ts"
@@ -157,7 +157,7 @@ function* located(pages: Iterable<Page>, place: string): Generator<Page> {
   try {
     yield* pages
   } catch (cause) {
-    throw new Error(`${reasonOf(cause)}, in ${place}`, { cause })
+    throw placed(cause, place)
   }
 }
 
@@ -168,6 +168,7 @@ const readColumn = async (
 ): Promise<{ readonly pages: Iterable<Page> | undefined; readonly chunks: ReadonlyArray<ColumnChunk> }> => {
   if (column === undefined) return { pages: undefined, chunks: [] }
   const { columns, num_rows: rows } = file.metadata.row_groups[group]
+  const place = `the column ${column.tree.element.name} of row group ${group}`
   const compressors: Compressors = {}
   const chunks = await Promise.all(column.leaves.map(async ({ element, path }, leaf): Promise<ColumnChunk> => {
     const { file_path: elsewhere, meta_data: stored } = columns[column.firstLeaf + leaf] ?? {}
@@ -177,7 +178,7 @@ const readColumn = async (
     const { codec } = stored
     if (isCodec(codec)) compressors[codec] = await decompressorOf(codec)
     const hint = file.hints[column.firstLeaf + leaf] ?? {}
-    return { bytes: await storedBytes(file, stored), entries: Number(stored.num_values), element, hint, codec }
+    return { bytes: await storedBytes(file, stored), entries: Number(stored.num_values), element, hint, codec, place }
   }))
   let next = 0
   const pages = columnPages(
@@ -185,7 +186,7 @@ const readColumn = async (
     Number(rows),
     (depth) => pagesOf(chunks[next++], depth, { compressors, crc32 })
   )
-  return { pages: located(pages, `the column ${column.tree.element.name} of row group ${group}`), chunks }
+  return { pages: located(pages, place), chunks }
 }
 
 /** The records of one row group, or of them all. */

@@ -7,6 +7,7 @@ import { parquetHeader } from "hyparquet/src/column.js"
 import { decompressPage, readDataPage } from "hyparquet/src/datapage.js"
 import { type Cells, cellsOf as cellsOfArray, type Page } from "../../../container/arrow/index.ts"
 import { viewOf } from "../arrow/frames.ts"
+import { reasonOf } from "../errors.ts"
 import { checkDeltas } from "./deltas.ts"
 import type { Hint } from "./hints.ts"
 import { isAllOnes, readHybrid } from "./hybrid.ts"
@@ -30,7 +31,15 @@ export interface ColumnChunk {
   readonly element: SchemaElement
   readonly hint: Hint
   readonly codec: CompressionCodec
+  /** Its column and row group, in words. */
+  readonly place: string
 }
+
+class PlacedError extends Error {}
+
+/** Adds a place to what has gone wrong, unless that has one. */
+export const placed = (cause: unknown, place: string): Error =>
+  cause instanceof PlacedError ? cause : new PlacedError(`${reasonOf(cause)}, in ${place}`, { cause })
 
 /** What the platform provides. */
 export interface Codecs {
@@ -181,8 +190,12 @@ const leafPageOf = (page: DataPage, chunk: ColumnChunk, depth: Depth, codes: Cod
   const coded = codes !== undefined
   const cells = coded ? codes.cells : readCells(data, count, encoding, chunk)
   const unpack = (): Uint32Array | undefined => {
-    const stored = coded ? readHybrid(codes.bytes, codes.width, count, cells.length) : undefined
-    return valid === undefined ? stored : spread(valid, stored)
+    try {
+      const stored = coded ? readHybrid(codes.bytes, codes.width, count, cells.length) : undefined
+      return valid === undefined ? stored : spread(valid, stored)
+    } catch (cause) {
+      throw placed(cause, chunk.place)
+    }
   }
   return new LeafPage({ length, cells, coded, valid, definitions, repetitions }, unpack)
 }

@@ -1,4 +1,4 @@
 /** Parquet. */
-export { type ColumnChunk, pagesOf } from "./column.ts"
+export { type ColumnChunk, pagesOf, placed } from "./column.ts"
 export { type Hint, hintsOf } from "./hints.ts"
 export { columnPages } from "./nested.ts"
