@@ -105,15 +105,26 @@ it.each(
   expect(error).toMatchObject({ _tag: expect.any(String), message: expect.stringMatching(reason) })
 })
 
-it("refuses a Parquet footer whose row groups are bytes", async () => {
+/** Counts the rows of an empty file with one column, `a`, after some bytes of its footer have been replaced. */
+const countRows = (bytes: Array<number>, replacement: Array<number>) => {
   const file = Buffer.from(parquetWriteBuffer({ columnData: [{ name: "a", data: [], type: "INT32" }] }))
-  // After no rows comes the field of an empty list. Its type becomes that of bytes, with a length of 0.
-  file.set([0x16, 0, 0x18, 0], file.lastIndexOf(Uint8Array.of(0x16, 0, 0x19, 0x00)))
+  file.set(replacement, file.lastIndexOf(Uint8Array.from(bytes)))
   const path = join(mkdtempSync(join(tmpdir(), "findings-")), "file.parquet")
   onTestFinished(() => rmSync(dirname(path), { recursive: true }))
   writeFileSync(path, file)
-  expect(await Effect.runPromise(Effect.flip(Parquet.rowCount(path))))
+  return Parquet.rowCount(path)
+}
+
+it("refuses a Parquet footer whose row groups are bytes", async () => {
+  // After no rows comes the field of an empty list. Its type becomes that of bytes, with a length of 0.
+  expect(await Effect.runPromise(Effect.flip(countRows([0x16, 0, 0x19, 0], [0x16, 0, 0x18, 0]))))
     .toMatchObject({ kind: "Malformed", reason: expect.stringContaining("no list of row groups") })
+})
+
+it("does not loop on a Parquet field with a negative number of children", async () => {
+  // The repetition gives way to the name, and then -1 children.
+  expect(await Effect.runPromise(Effect.flip(countRows([0x25, 2, 0x18, 1, 0x61], [0x38, 1, 0x61, 0x15, 1]))))
+    .toMatchObject({ kind: "Malformed", reason: expect.stringContaining("impossible number of children") })
 })
 
 it("refuses a column of spans with a fraction of a millisecond in place of a whole one", () => {

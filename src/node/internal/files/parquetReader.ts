@@ -1,6 +1,7 @@
 /** Reads the row groups of a Parquet file: only the columns that a Schema names. */
 import * as Schema from "effect/Schema"
 import type { ColumnMetaData, Compressors, FileMetaData, SchemaTree } from "hyparquet"
+import { markGeoColumns } from "hyparquet/src/geoparquet.js"
 import { parquetMetadata, parquetSchema } from "hyparquet/src/metadata.js"
 import { type FileHandle, open, stat } from "node:fs/promises"
 import { crc32 } from "node:zlib"
@@ -58,9 +59,14 @@ const leavesOf = (tree: SchemaTree): Array<SchemaTree> =>
   tree.children.length === 0 ? [tree] : tree.children.flatMap(leavesOf)
 
 const footerOf = (buffer: ArrayBuffer): Footer => {
-  const [bytes, metadata] = [Buffer.from(buffer), parquetMetadata(buffer)]
+  const [bytes, metadata] = [Buffer.from(buffer), parquetMetadata(buffer, { geoparquet: false })]
   // hyparquet takes a field of any Thrift type for the one that it expects.
   if (!Array.isArray(metadata.row_groups)) throw new Error("its footer has no list of row groups")
+  // Its search for geometry columns would never end on such a field, so that comes after the check.
+  if (metadata.schema.some(({ num_children: count = 0 }) => !(Number.isInteger(count) && count >= 0))) {
+    throw new Error("a field of its schema has an impossible number of children")
+  }
+  markGeoColumns(metadata.schema, metadata.key_value_metadata)
   let next = 0
   const columns = parquetSchema(metadata).children.map((tree): Column => {
     const leaves = leavesOf(tree)
