@@ -13,12 +13,18 @@ const fewestToMove = 16
 
 const noRun = new Float64Array(0)
 
+/** The median of three, so that one bucket far from the rest, such as zero's, is never where a run starts. */
+const typicalOf = (buckets: ReadonlyArray<number>): number => {
+  const [a, b, c] = [buckets[0], buckets[buckets.length >> 1], buckets[buckets.length - 1]]
+  return Math.max(Math.min(a, b), Math.min(Math.max(a, b), c))
+}
+
 export class Histogram {
   /** The counts of the buckets from `low` on. */
   private run: Float64Array = noRun
   private low: number = 0
   /** The other counts that are not zero. */
-  private readonly others: Map<number, number> = new Map()
+  private others: Map<number, number> = new Map()
   private moveAt: number = fewestToMove
 
   get bytes(): number {
@@ -61,21 +67,26 @@ export class Histogram {
 
   private move(): void {
     const { low, others, run } = this
-    const sorted = Int32Array.from(others.keys()).sort()
-    const middle = sorted[sorted.length >> 1]
-    const [start, end] = run === noRun ? [middle, middle] : [low, low + run.length]
-    const near = sorted.filter((bucket) => bucket > end - reach && bucket < start + reach)
-    const [from, to] = [Math.min(start, near[0] - margin), Math.max(end, near[near.length - 1] + margin)]
-    if (near.length > 0 && to - from <= 2 * run.length + cellsPerBucket * near.length) {
+    const buckets = [...others.keys()]
+    const start = run === noRun ? typicalOf(buckets) : low
+    const end = start + run.length
+    let [from, to, near] = [start, end, 0]
+    for (const bucket of buckets) {
+      if (bucket <= end - reach || bucket >= start + reach) continue
+      from = Math.min(from, bucket - margin)
+      to = Math.max(to, bucket + margin)
+      near++
+    }
+    if (near > 0 && to - from <= 2 * run.length + cellsPerBucket * near) {
       this.run = new Float64Array(to - from)
       this.run.set(run, start - from)
       this.low = from
-      for (const bucket of sorted) {
-        if (bucket < from || bucket >= to) continue
-        this.run[bucket - from] = others.get(bucket)!
-        others.delete(bucket)
-      }
+      this.others = new Map()
+      others.forEach((count, bucket) => {
+        if (bucket >= from && bucket < to) this.run[bucket - from] = count
+        else this.others.set(bucket, count)
+      })
     }
-    this.moveAt = Math.max(fewestToMove, 2 * others.size)
+    this.moveAt = Math.max(fewestToMove, 2 * this.others.size)
   }
 }
