@@ -61,6 +61,17 @@ export const readHybrid = (bytes: Uint8Array, width: number, count: number, limi
   return output
 }
 
+/** Reads a run's header, and moves `position` past it. Its lowest bit says whether the run is packed, and the rest how long. */
+export const readHeader = (bytes: Uint8Array, position: { at: number }): number => {
+  let header = 0
+  for (let shift = 0, more = true; more; shift += 7) {
+    if (position.at >= bytes.length || shift > 28) throw truncated()
+    header |= (bytes[position.at] & 0x7f) << shift
+    more = bytes[position.at++] >= 0x80
+  }
+  return header
+}
+
 /** Reads one run of a repeated value or of packed ones, and moves `position` past it. */
 const readRun = (
   bytes: Uint8Array,
@@ -70,14 +81,8 @@ const readRun = (
   output: Uint32Array,
   position: { at: number; done: number }
 ): void => {
-  const { done } = position
-  let { at } = position
-  let header = 0
-  for (let shift = 0, more = true; more; shift += 7) {
-    if (at >= bytes.length || shift > 28) throw truncated()
-    header |= (bytes[at] & 0x7f) << shift
-    more = bytes[at++] >= 0x80
-  }
+  const header = readHeader(bytes, position)
+  const { at, done } = position
   const packed = (header & 1) === 1
   const end = Math.min(output.length, done + (header >>> 1) * (packed ? 8 : 1))
   const size = (packed ? (end - done) * width + 7 : width + 7) >>> 3

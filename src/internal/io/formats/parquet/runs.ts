@@ -3,7 +3,7 @@
  * entries than bytes is never expanded as a whole.
  */
 import { viewOf } from "../arrow/frames.ts"
-import { pastDictionary, truncated, unpack } from "./hybrid.ts"
+import { pastDictionary, readHeader, truncated, unpack } from "./hybrid.ts"
 
 interface Run {
   readonly length: number
@@ -21,13 +21,10 @@ export function* runsOf(bytes: Uint8Array, width: number, count: number, limit: 
     return
   }
   const view = viewOf(bytes)
-  for (let at = 0, left = count; left > 0;) {
-    let header = 0
-    for (let shift = 0, more = true; more; shift += 7) {
-      if (at >= bytes.length || shift > 28) throw truncated()
-      header |= (bytes[at] & 0x7f) << shift
-      more = bytes[at++] >= 0x80
-    }
+  const position = { at: 0 }
+  for (let left = count; left > 0;) {
+    const header = readHeader(bytes, position)
+    const { at } = position
     const packed = (header & 1) === 1
     const length = Math.min(left, (header >>> 1) * (packed ? 8 : 1))
     const size = Math.ceil((packed ? length : 1) * width / 8)
@@ -38,7 +35,7 @@ export function* runsOf(bytes: Uint8Array, width: number, count: number, limit: 
       : unpack(view, at, width, values, 0, length)
     if (largest >= limit && length > 0) throw pastDictionary()
     yield { length, values: values ?? largest }
-    at += size
+    position.at += size
     left -= length
   }
 }
