@@ -4,12 +4,13 @@ import { Dataflow, Diagnostics, Stream } from "effect-dataflow"
 import type * as Dashboard from "effect-dataflow/node/Dashboard"
 import * as Network from "effect-dataflow/node/Network"
 import * as Threads from "effect-dataflow/node/Threads"
+import { TestClock } from "effect/testing"
 import { spawnSync } from "node:child_process"
 import { once } from "node:events"
 import { type AddressInfo, connect, createServer } from "node:net"
-import { setTimeout } from "node:timers/promises"
 import { describe, expect, it, onTestFinished } from "vitest"
 import { events } from "../launched/observedEntry.ts"
+import { closeGate } from "../support/gate.ts"
 import { freePort } from "../support/ports.ts"
 import * as payments from "./payments.ts"
 import { ask, fragile, mount, serve, spelled } from "./support.ts"
@@ -155,15 +156,18 @@ it("goes by a run that is going, or has failed, and not by a shorter one of its 
 const entry = new URL("../launched/observedEntry.ts", import.meta.url)
 
 it("answers a probe without waiting for a worker that is stuck", async () => {
-  const { run, url } = await serve({}, Threads.layer({ workers: 2, entry }) as Layer.Layer<never>)
+  const gate = closeGate()
+  // The clock stands still, so whatever waits for the worker waits until the gate opens.
+  const layer = Layer.merge(Threads.layer({ workers: 2, entry }), TestClock.layer())
+  const { run, url } = await serve({}, Layer.orDie(layer))
   await run(Effect.forkScoped(Stream.runDrain(events({ block: true }))))
-  await expect.poll(async () => (await json(`${url}/snapshots`))[0]?.silentWorkers).toEqual([1])
-  const answered: Array<string> = []
-  await Promise.all(["/snapshots", "/health"].map(async (path, at) => {
-    await setTimeout(100 * at)
-    answered.push(`${path} ${(await ask(url + path)).status}`)
-  }))
-  expect(answered).toEqual(["/health 200", "/snapshots 200"])
+  await expect.poll(gate.isReached).toBe(true)
+  let hasSnapshots = false
+  const snapshots = ask(`${url}/snapshots`).finally(() => hasSnapshots = true)
+  await expect.poll(async () => (await ask(`${url}/health`)).status).toBe(200)
+  expect(hasSnapshots).toBe(false)
+  gate.open()
+  expect((await snapshots).status).toBe(200)
 })
 
 it("is ready in a process that follows another, for as long as it does", async () => {

@@ -25,7 +25,7 @@ const under = <R, E>(layer: Layer.Layer<R, E>) => {
 }
 
 export const serve = async (options: Dashboard.Options = {}, layer: Layer.Layer<never> = Layer.empty) => {
-  const program = under(Layer.merge(Dashboard.layer({ port: 0, ...options }), layer))
+  const program = under(Layer.provideMerge(Dashboard.layer({ port: 0, ...options }), layer))
   return { ...program, url: await program.run(Dashboard.Dashboard.useSync(({ url }) => url)) }
 }
 

@@ -4,6 +4,7 @@ import * as Network from "effect-dataflow/node/Network"
 import * as Threads from "effect-dataflow/node/Threads"
 import { expect, it } from "vitest"
 import { latest } from "../driver/observe/support.ts"
+import { closeGate } from "../support/gate.ts"
 import { events } from "./observedEntry.ts"
 
 const entry = new URL("./observedEntry.ts", import.meta.url)
@@ -34,13 +35,17 @@ it.each([
     expect((yield* Metric.snapshot).find(({ id }) => id === "dataflow_late_records")!.state).toMatchObject({ count: 2 })
   }).pipe(Effect.scoped, Effect.provide([layer(), observed]), Effect.runPromise))
 
-it("goes on giving snapshots while a thread is stuck, and names it", () =>
-  Effect.gen(function*() {
-    const run = yield* seen(true, ({ health }) => health === "hung")
-    expect(run).toMatchObject({ silentWorkers: [1], outputs: [{ diagnosis: "worker 1 has not answered for 2s" }] })
+it("goes on giving snapshots while a thread is stuck, and names it", () => {
+  const gate = closeGate()
+  return Effect.gen(function*() {
+    const run = yield* seen(true, ({ health }) => gate.isReached() && health === "hung")
+    const diagnosis = expect.stringMatching(/^worker 1 has not answered for \d+s$/)
+    expect(run).toMatchObject({ silentWorkers: [1], outputs: [{ diagnosis }] })
+    gate.open()
     yield* Effect.repeat(latest, { until: ({ silentWorkers }) => silentWorkers.length === 0 })
   }).pipe(
     Effect.scoped,
     Effect.provide([Threads.layer({ workers: 2, entry }), observed, Diagnostics.layerWatchdog("2 seconds")]),
     Effect.runPromise
-  ))
+  )
+})

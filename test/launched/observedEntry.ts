@@ -1,10 +1,11 @@
 import { Effect, Schema, Stream as EffectStream } from "effect"
 import { Job, Source, Stream, Worker } from "effect-dataflow"
 import { isMainThread } from "node:worker_threads"
+import { waitAtGate } from "../support/gate.ts"
 
 const Event = Schema.Struct({ at: Schema.Number })
 
-/** Each partition has a late record and a bad one, and then says no more. With `block`, the other thread gets stuck. */
+/** Each partition has a late record and a bad one, and then says no more. With `block`, the other thread stops at the gate. */
 export const events = Job.make("events", {
   args: Schema.Struct({ block: Schema.Boolean }),
   dataflow: ({ block }) => {
@@ -22,7 +23,7 @@ export const events = Job.make("events", {
     return Stream.inspect(
       Stream.concat(read, Stream.map(read.rejected, ({ line }) => ({ at: line }), { schema: Event })),
       () => {
-        if (block && !isMainThread) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 6000)
+        if (block && !isMainThread) waitAtGate()
       }
     )
   }
