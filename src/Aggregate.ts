@@ -394,12 +394,12 @@ const end = (last: boolean) => (value: AnyKey, options?: { readonly by?: AnyKey 
     return meaning(`${last ? "last" : "first"}(${describeKey(value)}, by ${describeKey(by)})`, plan)
   })
 
-/** The ranks that `By` gives records `A`. A field's `Option.none` does not leave its record out. */
-type Rank<A, By> = By extends keyof A ? Exclude<A[By], None<unknown>> : Key.Of<A, By>
+/** The ranks that `By` gives records `A`. `Option.none` does not leave its record out. */
+type Rank<A, By> = Exclude<Key.Of<A, By>, None<unknown>>
 
 /**
  * The value of the record that is earliest by `by`, or else by event time. Of several, the least. A record whose `by` is
- * a field that holds `Option.none` counts only if no other record has a value there.
+ * `Option.none` counts only if no other record has a value there.
  *
  * @example
  * ```ts

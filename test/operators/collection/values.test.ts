@@ -76,6 +76,18 @@ describe("an aggregate, of a stream and of a collection", () => {
     await gives(Schema.Option(Schema.Int), integers, Aggregate.mean("v"), 2)
   })
 
+  it("ranks a function's Option.none last for first and last, and leaves out its null", async () => {
+    const paid = ({ v }: { v: number }) => v % 2 === 0 ? Option.some(-v) : Option.none()
+    const ends = Aggregate.all({
+      first: Aggregate.first<{ v: number }, "v", typeof paid>("v", { by: paid }),
+      last: Aggregate.last<{ v: number }, "v", typeof paid>("v", { by: paid })
+    })
+    expectTypeOf(ends).toExtend<Aggregate.Aggregate<{ v: number }, { first: number; last: number }>>()
+    await gives(Schema.Int, [3, 1, 5], ends, { first: 1, last: 5 })
+    await gives(Schema.Int, [3, 2, 1, 4, 5], ends, { first: 4, last: 2 })
+    await gives(Schema.Int, [3, 1], Aggregate.first("v", { by: ({ v }) => v > 5 ? v : null }), null)
+  })
+
   it("refuses to round a sum of integers", () =>
     onAll(
       Effect.forEach(

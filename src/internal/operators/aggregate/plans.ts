@@ -128,9 +128,8 @@ export const top = (limit: number, rank: Operand, value: Operand, greatest: bool
 
 /** A record whose rank is `Option.none` comes after all that have one, so a rank in an `Option` never gives `null`. */
 const withUnranked = (ranking: folds.Ranking): folds.Ranking => {
-  const { rank: { column, isAbsent, kinds, wrapped }, rankOrder } = ranking
-  // A collection takes a function's values out of their `Option`s if they have no Schema, so `none` is then `null`.
-  if (!wrapped && (column.field === undefined || !kinds.some(isUnknown))) return ranking
+  const { rank: { isAbsent, kinds, wrapped }, rankOrder } = ranking
+  if (!wrapped && !kinds.some(isUnknown)) return ranking
   return {
     ...ranking,
     skips: (rank) => rank === null || rank === undefined,
