@@ -18,6 +18,8 @@ export interface StoredPage {
   readonly data: ReadonlyArray<number>
   /** The column is optional if it has these. */
   readonly levels?: ReadonlyArray<number>
+  /** With these too it is repeated, and has so many rows. */
+  readonly repetitions?: { readonly rows: number; readonly levels: ReadonlyArray<number> }
 }
 
 /** A value in Thrift's compact protocol, after the code of its type. */
@@ -51,26 +53,28 @@ const pageOf = (kind: number, header: Record<number, Thrift>, body: ReadonlyArra
 ]
 
 /** Its column is `a`, and its dictionary, if it needs one, has only 7. */
-export const claiming = (count: number, { data, encoding, levels, type }: StoredPage): Uint8Array => {
+export const claiming = (count: number, { data, encoding, levels, repetitions, type }: StoredPage): Uint8Array => {
   const header = struct({ 1: i32(count), 2: i32(encoding), 3: i32(Encoding.RLE), 4: i32(Encoding.RLE) })
+  const allLevels = [repetitions?.levels, levels].flatMap((bytes) => bytes ? [...u32(bytes.length), ...bytes] : [])
   const pages = [
     ...encoding === Encoding.DICTIONARY ? pageOf(2, { 7: struct({ 1: i32(1), 2: i32(0) }) }, u32(7)) : [],
-    ...pageOf(0, { 5: header }, [...levels === undefined ? [] : [...u32(levels.length), ...levels], ...data])
+    ...pageOf(0, { 5: header }, [...allLevels, ...data])
   ]
-  const [size, rows] = [i64(pages.length), i64(count)]
+  const [size, rows] = [i64(pages.length), i64(repetitions?.rows ?? count)]
+  const repetition = repetitions ? 2 : levels ? 1 : 0
   const column = struct({
     1: i32(type),
     2: list(i32(encoding)),
     3: list(name),
     4: i32(0),
-    5: rows,
+    5: i64(count),
     6: size,
     7: size,
     9: i64(4)
   })
   const footer = struct({
     1: i32(1),
-    2: list(struct({ 4: name, 5: i32(1) }), struct({ 1: i32(type), 3: i32(levels === undefined ? 0 : 1), 4: name })),
+    2: list(struct({ 4: name, 5: i32(1) }), struct({ 1: i32(type), 3: i32(repetition), 4: name })),
     3: rows,
     4: list(struct({ 1: list(struct({ 2: i64(4), 3: column })), 2: size, 3: rows }))
   }).slice(1)

@@ -25,7 +25,26 @@ const valuesOf = (bytes: Uint8Array, a: Schema.Codec<unknown, unknown> = Schema.
 }
 
 const MOST = 2 ** 31 - 1
-const { BOOLEAN, INT32, INT64 } = Type
+const { BOOLEAN, BYTE_ARRAY, INT32, INT64 } = Type
+
+/** Deltas from `first` in equal steps, in one block. */
+const steps = (count: number, first: number, step: number) => [
+  ...varint(2 ** 20),
+  1,
+  ...varint(count),
+  2 * first,
+  2 * step,
+  0
+]
+
+/** Lists of sevens, each `length` long. */
+const sevens = (rows: number, length: number): StoredPage => ({
+  type: INT32,
+  encoding: Encoding.DICTIONARY,
+  data: [0],
+  levels: run(rows * length, 1),
+  repetitions: { rows, levels: Array.from({ length: rows }, () => [...run(1, 0), ...run(length - 1, 1)]).flat() }
+})
 
 it.each<[RegExp, number, StoredPage]>([
   [/4 bytes cannot hold the 2147483647 values/, MOST, { type: INT32, encoding: Encoding.PLAIN, data: u32(7) }],
@@ -39,7 +58,13 @@ it.each<[RegExp, number, StoredPage]>([
     type: INT64,
     encoding: Encoding.DELTA,
     data: [...varint(2 ** 30), 1, ...varint(MOST), 0, 0, 0, 0, 0]
-  }]
+  }],
+  [/strings expand to 2450035000 bytes, past the limit/, 70_000, {
+    type: BYTE_ARRAY,
+    encoding: Encoding.DELTA_BYTES,
+    data: [...steps(70_000, 0, 1), ...steps(70_000, 1, 0), ...new Array(70_000).fill(97)]
+  }],
+  [/a row has more than 16777216 items/, MOST, sevens(1, MOST)]
 ])("refuses a page, and names its place: %s", async (reason, count, page) => {
   const error = await Effect.runPromise(Effect.flip(Stream.runDrain(valuesOf(claiming(count, page)))))
   expect(error).toMatchObject({ _tag: "FileError", kind: "Malformed", reason: expect.stringMatching(reason) })
@@ -55,6 +80,12 @@ it.each<[unknown, StoredPage]>([
   const [values] = await Effect.runPromise(Stream.runCollect(Stream.take(valuesOf(claiming(MOST, page)), 1)))
   expect(new Set(values)).toEqual(new Set([value]))
   expect(process.memoryUsage().arrayBuffers - before).toBeLessThan(2 ** 26)
+})
+
+it("holds only a few long lists at a time", async () => {
+  const lists = valuesOf(claiming(4 * 350_000, sevens(4, 350_000)), Schema.Array(Schema.Int))
+  const list = new Array(350_000).fill(7)
+  expect(isDeepStrictEqual(await Effect.runPromise(Stream.runCollect(lists)), [[list, list, list], [list]])).toBe(true)
 })
 
 const ROWS = 2 ** 20 + 5000

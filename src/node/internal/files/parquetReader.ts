@@ -190,6 +190,7 @@ const readColumn = async (
   const pages = columnPages(
     column.tree,
     Number(rows),
+    chunks.reduce((sum, { bytes }) => sum + bytes.length, 0),
     (depth) => pagesOf(chunks[next++], depth, { compressors, crc32 })
   )
   return { pages: located(pages, place), chunks }

@@ -8,6 +8,9 @@ import { readVarInt } from "hyparquet/src/thrift.js"
 import { viewOf } from "../arrow/frames.ts"
 import { truncated } from "./hybrid.ts"
 
+/** Prefixes let a page stand for the square of its size. No page of any other encoding can be larger than this. */
+const MAX_STRING_BYTES = 2 ** 31
+
 const corrupt = (): Error => new Error("a page of deltas is corrupt")
 
 /**
@@ -36,7 +39,12 @@ export const checkDeltas = (data: Uint8Array, count: number, encoding: Encoding)
   if (encoding !== "DELTA_BYTE_ARRAY") return checkHeader(reader, count)
   // Each string is a prefix of the one before it, and a suffix of its own.
   const [prefixes, suffixes] = [readLengths(reader, count), readLengths(reader, count)]
-  for (let i = 0, last = 0, end = reader.offset; i < count; last = prefixes[i] + suffixes[i], i++) {
+  let total = 0
+  for (let i = 0, last = 0, end = reader.offset; i < count; i++) {
     if (prefixes[i] < 0 || prefixes[i] > last || suffixes[i] < 0 || (end += suffixes[i]) > data.length) throw corrupt()
+    total += last = prefixes[i] + suffixes[i]
+  }
+  if (total > MAX_STRING_BYTES) {
+    throw new Error(`a page's strings expand to ${total} bytes, past the limit of ${MAX_STRING_BYTES}`)
   }
 }

@@ -5,7 +5,7 @@
  */
 import type { SchemaTree } from "hyparquet"
 import { decodeVariantColumn } from "hyparquet/src/variant.js"
-import { cellAt, cellsOf, ObjectMap, type Page, tabulate } from "../../../container/arrow/index.ts"
+import { cellAt, cellsOf, ObjectMap, type Page } from "../../../container/arrow/index.ts"
 import { setField } from "../../../value/index.ts"
 import type { Depth, LeafPage } from "./column.ts"
 
@@ -14,7 +14,11 @@ export type NextLeaf = (depth: Depth) => Generator<LeafPage, undefined>
 
 type Read = () => unknown
 
-const PAGE_ROWS = 8192
+/** A page ends with the row that reaches either of these. */
+const [PAGE_ROWS, PAGE_ITEMS] = [8192, 1 << 20]
+
+/** A run of a few bytes can stand for a list that no heap holds. A row with more items needs a stored byte for each. */
+const TRUSTED_ITEMS = 1 << 24
 
 class LeafCursor {
   private readonly pages: Generator<LeafPage, undefined>
@@ -59,7 +63,7 @@ const wrapsItem = ({ children, element }: SchemaTree, list: SchemaTree): boolean
   children.length === 1 && !isRepeated(children[0]) && element.name !== "array" &&
   element.name !== `${list.element.name}_tuple`
 
-const readerOf = (column: SchemaTree, nextLeaf: NextLeaf): Read => {
+const readerOf = (column: SchemaTree, nextLeaf: NextLeaf, onItem: () => void): Read => {
   const cursors: Array<LeafCursor> = []
 
   /** A field that is there once, maybe, or any number of times. */
@@ -73,10 +77,11 @@ const readerOf = (column: SchemaTree, nextLeaf: NextLeaf): Read => {
       return true
     }
     if (!isRepeated(node)) return depth.definition === above.definition ? read : () => missing() ? null : read()
+    const item = (): unknown => (onItem(), read())
     return () => {
       if (missing()) return []
-      const items = [read()]
-      while (leaves[0].repetition() === depth.repetition) items.push(read())
+      const items = [item()]
+      while (leaves[0].repetition() === depth.repetition) items.push(item())
       return items
     }
   }
@@ -111,14 +116,22 @@ const readerOf = (column: SchemaTree, nextLeaf: NextLeaf): Read => {
   return field(column, { definition: 0, repetition: 0 })
 }
 
-/** The pages of a top-level column of any type, in a row group of `rows` rows. */
-export function* columnPages(column: SchemaTree, rows: number, nextLeaf: NextLeaf): Generator<Page> {
+/** The pages of a top-level column of any type, which is stored in `bytes` bytes of a row group of `rows` rows. */
+export function* columnPages(column: SchemaTree, rows: number, bytes: number, nextLeaf: NextLeaf): Generator<Page> {
   if (column.children.length === 0 && !isRepeated(column)) {
     return yield* nextLeaf(below({ definition: 0, repetition: 0 }, column))
   }
-  const read = readerOf(column, nextLeaf)
-  for (let done = 0; done < rows; done += PAGE_ROWS) {
-    const length = Math.min(PAGE_ROWS, rows - done)
-    yield { length, cells: cellsOf(tabulate(length, read)) }
+  const most = Math.max(TRUSTED_ITEMS, bytes)
+  let inRow = 0
+  const read = readerOf(column, nextLeaf, () => {
+    if (++inRow > most) throw new Error(`a row has more than ${most} items in its lists, which is the limit`)
+  })
+  for (let left = rows; left > 0;) {
+    const cells: Array<unknown> = []
+    for (let inPage = 0; left > 0 && cells.length < PAGE_ROWS && inPage < PAGE_ITEMS; inPage += inRow, left--) {
+      inRow = 0
+      cells.push(read())
+    }
+    yield { length: cells.length, cells: cellsOf(cells) }
   }
 }
