@@ -1,5 +1,5 @@
 /** What fuzzing has found, each as a small case. */
-import { Writer } from "@platformatic/kafka"
+import { compressionsAlgorithms, createRecordsBatch, Writer } from "@platformatic/kafka"
 import * as Flechette from "@uwdata/flechette"
 import { Duration, Effect, Schema } from "effect"
 import { Checkpoint, Container, DataflowError, Stream, Wire } from "effect-dataflow"
@@ -13,6 +13,7 @@ import { encodedShapeOf } from "effect-dataflow/internal/value/index"
 import { storedReaderOf } from "effect-dataflow/internal/value/stored"
 import { version1CodecOf } from "effect-dataflow/internal/value/version1/index"
 import { decompressorOf } from "effect-dataflow/node/internal/files/codecs"
+import { batchesOf } from "effect-dataflow/node/internal/kafka/batches"
 import { fetch } from "effect-dataflow/node/internal/kafka/requests"
 import { readerOf } from "effect-dataflow/node/internal/replication/cells"
 import { Decoder } from "effect-dataflow/node/internal/replication/pgoutput"
@@ -239,6 +240,27 @@ it.each([
 ])("refuses a Kafka batch: %s", async (reason, bytes) => {
   expect(await Effect.runPromise(Effect.flip(readFetch(bytes))))
     .toMatchObject({ _tag: "ConnectorError", kind: "Invalid", reason: expect.stringContaining(reason) })
+})
+
+const { gzip, zstd } = compressionsAlgorithms
+
+const expectTooLarge = async (codec: number, stored: Buffer) =>
+  expect(await Effect.runPromise(Effect.flip(readFetch(batch(0, codec, 1, stored)))))
+    .toMatchObject({ kind: "Invalid", reason: expect.stringMatching(/from offset 0 .* past the limit/) })
+
+it("refuses a Kafka batch of gzip that expands past the limit", () =>
+  expectTooLarge(gzip.bitmask, Buffer.concat(new Array(257).fill(gzip.compressSync(Buffer.alloc(2 ** 20))))))
+
+it.runIf(zstd.available)(
+  "refuses a Kafka batch of zstd that expands past the limit",
+  () => expectTooLarge(zstd.bitmask, zstd.compressSync(Buffer.alloc(2 ** 28 + 1)))
+)
+
+it("leaves Kafka batches for the next fetch once it has expanded enough", () => {
+  const records = createRecordsBatch([{ topic: "t", value: Buffer.alloc(10 << 20) }]).buffer.subarray(61)
+  const stored = gzip.compressSync(records)
+  const batches = batchesOf(Buffer.concat([0, 10, 20, 30].map((offset) => batch(offset, gzip.bitmask, 1, stored))))
+  expect(batches.map(({ firstOffset }) => firstOffset)).toEqual([0n, 10n])
 })
 
 it("passes a Kafka batch that compaction has emptied", async () => {

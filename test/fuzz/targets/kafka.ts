@@ -9,7 +9,7 @@ import { batch, readFetch, record, sealed } from "../kafka.ts"
 import { mutate, overwrite } from "../mutate.ts"
 import { judgeEffect, type Target } from "../target.ts"
 
-const { gzip, lz4, none, snappy } = compressionsAlgorithms
+const { gzip, lz4, none, snappy, zstd } = compressionsAlgorithms
 const FRAMED = Buffer.from("82534e41505059000000000100000001", "hex")
 
 const framed = (bytes: Buffer): Buffer => {
@@ -21,7 +21,15 @@ const framed = (bytes: Buffer): Buffer => {
     ...blocks.flatMap((block) => [Buffer.from(Uint32Array.of(block.length).buffer).swap32(), block])
   ])
 }
-const codecs = [none, none, gzip, snappy, lz4, { bitmask: snappy.bitmask, compressSync: framed }]
+const codecs = [
+  none,
+  none,
+  gzip,
+  snappy,
+  lz4,
+  { bitmask: snappy.bitmask, compressSync: framed },
+  ...zstd.available ? [zstd] : []
+]
 
 const data = [record(0, "k", "first", ["h", "i"]), record(1, null, "again ".repeat(12)), record(9, "k", null)]
 /** Plain, stamped by the broker, aborted, the marker of that, and committed. */
@@ -45,7 +53,7 @@ const cursorOf = (bytes: Buffer) => {
 
 const decompressed = (codec: number, bytes: Buffer): Buffer => {
   if (codec !== 2 || !bytes.subarray(0, 8).equals(FRAMED.subarray(0, 8))) {
-    return [none, gzip, snappy, lz4][codec].decompressSync(bytes)
+    return [none, gzip, snappy, lz4, zstd][codec].decompressSync(bytes)
   }
   const [{ isDone, take }, blocks] = [cursorOf(bytes.subarray(16)), [] as Array<Buffer>]
   while (!isDone()) blocks.push(snappy.decompressSync(take(take(4).readUInt32BE())))

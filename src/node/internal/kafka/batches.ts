@@ -12,6 +12,7 @@ import {
   readRecordsBatch,
   type RecordsBatch
 } from "@platformatic/kafka"
+import * as zlib from "node:zlib"
 import type { Aborted } from "./requests.ts"
 
 export interface RawMessage {
@@ -27,6 +28,9 @@ const [LENGTH_AT, MAGIC_AT, CHECKSUM_AT, ATTRIBUTES_AT, COUNT_AT, RECORDS_AT] = 
 const LOG_APPEND_TIME = 1 << 3
 /** A marker's key is a version and then its kind. */
 const [MARKER_BYTES, ABORT] = [4, 0]
+
+/** Of records once they are decompressed: the most in one batch, and so many that a fetch's other batches can wait. */
+const [MAX_BATCH_BYTES, ENOUGH_BYTES] = [1 << 28, 1 << 24]
 
 const FRAMED = Buffer.from("\x82SNAPPY\0", "latin1")
 const FRAME_HEAD = 16
@@ -44,10 +48,7 @@ const fromSnappy = (block: Buffer): Buffer => {
 }
 
 /** Java's producers write Snappy as a header and then blocks, each after its length. Others write one bare block. */
-const decompressed = (codec: number, stored: Buffer): Buffer => {
-  const algorithm = compressionsAlgorithmsByBitmask[codec]
-  if (algorithm === undefined) throw new Error(`a batch has the unknown compression ${codec}`)
-  if (algorithm !== compressionsAlgorithms.snappy) return algorithm.decompressSync(stored)
+const fromSnappyFrames = (stored: Buffer): Buffer => {
   if (!stored.subarray(0, FRAMED.length).equals(FRAMED)) return fromSnappy(stored)
   const parts: Array<Buffer> = []
   for (let at = FRAME_HEAD; at < stored.length;) {
@@ -57,6 +58,31 @@ const decompressed = (codec: number, stored: Buffer): Buffer => {
     at = end
   }
   return Buffer.concat(parts)
+}
+
+type Decompress = (stored: Buffer, options: { readonly maxOutputLength: number }) => Buffer
+
+const { gzip, snappy, zstd } = compressionsAlgorithms
+
+/** In place of the client's, which let gzip and zstd expand without bound. A byte of LZ4 stands for 255 at most. */
+const DECOMPRESSORS: Readonly<Record<number, Decompress | undefined>> = {
+  [gzip.bitmask]: zlib.gunzipSync,
+  [snappy.bitmask]: fromSnappyFrames,
+  [zstd.bitmask]: (zlib as { readonly zstdDecompressSync?: Decompress }).zstdDecompressSync
+}
+
+const tooLarge = (): Error => new Error(`a batch's records are past the limit of ${MAX_BATCH_BYTES} bytes`)
+
+const decompressed = (codec: number, stored: Buffer): Buffer => {
+  const decompress = DECOMPRESSORS[codec] ?? compressionsAlgorithmsByBitmask[codec]?.decompressSync
+  if (decompress === undefined) throw new Error(`a batch has the unknown compression ${codec}`)
+  try {
+    const plain = decompress(stored, { maxOutputLength: MAX_BATCH_BYTES })
+    if (plain.length > MAX_BATCH_BYTES) throw tooLarge()
+    return plain
+  } catch (cause) {
+    throw (cause as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE" ? tooLarge() : cause
+  }
 }
 
 /** The client's own reader goes back on a negative length, and so can read the same few bytes 2^31 times. */
@@ -91,7 +117,7 @@ const recordsOf = (bytes: Buffer, count: number, lastDelta: number): RecordsBatc
 }
 
 /** The client checks no checksum and no length, so it is given only the head, as that of a batch without records. */
-const batchOf = (bytes: Buffer): RecordsBatch => {
+const batchOf = (bytes: Buffer): { readonly batch: RecordsBatch; readonly size: number } => {
   if (bytes.length < RECORDS_AT) throw new Error("a batch is shorter than its head")
   if (bytes.readUInt32BE(CHECKSUM_AT) !== crc32c(bytes.subarray(ATTRIBUTES_AT))) {
     throw new Error("a batch fails its checksum")
@@ -107,22 +133,23 @@ const batchOf = (bytes: Buffer): RecordsBatch => {
   if ((attributes & IS_CONTROL) !== 0 && batch.records.some(({ key }) => (key?.length ?? 0) < MARKER_BYTES)) {
     throw new Error("a marker does not say of what kind it is")
   }
-  return batch
+  return { batch, size: plain.length }
 }
 
-/** A last batch that is cut short is left out. */
+/** A last batch that is cut short is left out, as are any that come after enough records. They are fetched again. */
 export const batchesOf = (bytes: Buffer): Array<RecordsBatch> => {
   const batches: Array<RecordsBatch> = []
-  for (let at = 0, least = 0; at + MAGIC_AT < bytes.length;) {
+  for (let at = 0, least = 0, held = 0; at + MAGIC_AT < bytes.length && held < ENOUGH_BYTES;) {
     if (bytes[at + MAGIC_AT] !== 2) throw new Error("they have a format from before Kafka 0.11")
     const end = at + BATCH_HEAD + bytes.readUInt32BE(at + LENGTH_AT)
     if (end > bytes.length) break
-    const batch = batchOf(bytes.subarray(at, end))
+    const { batch, size } = batchOf(bytes.subarray(at, end))
     // The checksum does not cover the first offset.
     if (batch.firstOffset < least || batch.lastOffsetDelta < 0 || !Number.isSafeInteger(least = endOf(batch))) {
       throw new Error("a batch's offsets are out of order or out of range")
     }
     batches.push(batch)
+    held += size
     at = end
   }
   return batches
