@@ -6,26 +6,16 @@
  */
 import type { Coded } from "../container/index.ts"
 import { KeyIndex, lesserKeyOf, type Shape } from "../value/index.ts"
+import { CodeTables } from "./codeTables.ts"
 import { withRoom } from "./ids.ts"
 
 /** Fewer keys than this are cheap to enter again. */
 const leastToKeep = 64
-/** Codes are remembered once there has been a row for every so many of them, which pays for the memory. */
-const codesPerRow = 16
 /** Fewer ids than this stay in the cache. */
 const leastToPreload = 1 << 15
 
-/** What is known of one dictionary. */
-interface Codes {
-  rows: number
-  /** By code, one more than its key's position, or 0. */
-  positions: Int32Array
-}
-
-const noPositions = new Int32Array(0)
-
 /** The rows of a batch whose codes are not known yet. */
-let unknown: Int32Array = noPositions
+let unknown: Int32Array = new Int32Array(0)
 
 /** Writes the position of each code, or -1, and says whether all have one. So short a loop overlaps its cache misses. */
 const lookUp = (known: Int32Array, codes: ArrayLike<number>, length: number, out: Int32Array): boolean => {
@@ -68,7 +58,8 @@ export class Directory<K> {
   private readonly free: (id: number) => void
   /** The most keys that its section has had before a removal. */
   private peak: number = 0
-  private codes: WeakMap<object, Codes> | undefined = undefined
+  /** By code, one more than its key's position, or 0. */
+  private codes: CodeTables | undefined = undefined
 
   /** Keys can be kept only if it does not matter which of their equals came first, as it does for zoned times. */
   constructor(shape: Shape, mayKeep: boolean, free: (id: number) => void) {
@@ -102,8 +93,8 @@ export class Directory<K> {
 
   /** Writes the position of each key to `out`, as `KeyIndex.internAll` does. */
   internCoded({ codes, dictionary }: Coded<K>, length: number, out: Int32Array): void {
-    const known = this.positionsOf(dictionary, length)
-    if (known.length === 0) out.fill(-1, 0, length)
+    const known = (this.codes ??= new CodeTables()).tableOf(dictionary, length)
+    if (known === undefined) out.fill(-1, 0, length)
     else if (lookUp(known, codes, length, out)) return
     const rows = unknown = withRoom(unknown, length + 1)
     const count = listNegative(out, length, rows)
@@ -112,7 +103,7 @@ export class Directory<K> {
     preloadKeys(keys)
     this.keys.internAll(keys, count, positions)
     for (let at = 0; at < count; at++) out[rows[at]] = positions[at]
-    if (known.length > 0) { for (let at = 0; at < count; at++) known[codes[rows[at]]] = positions[at] + 1 }
+    if (known !== undefined) { for (let at = 0; at < count; at++) known[codes[rows[at]]] = positions[at] + 1 }
   }
 
   /** The ids of a section that has this many, in a new array. */
@@ -159,13 +150,5 @@ export class Directory<K> {
   private keeps(size: number): boolean {
     this.peak = Math.max(this.peak, size)
     return this.mayKeep && this.peak >= leastToKeep && this.keys.size < 2 * this.peak
-  }
-
-  private positionsOf(dictionary: ReadonlyArray<K>, rows: number): Int32Array {
-    const all = this.codes ??= new WeakMap()
-    const known = all.get(dictionary)
-    if (known === undefined) return (all.set(dictionary, { rows, positions: noPositions }), noPositions)
-    if ((known.rows += rows) * codesPerRow < dictionary.length) return known.positions = noPositions
-    return known.positions = withRoom(known.positions, dictionary.length)
   }
 }

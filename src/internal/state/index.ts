@@ -1,5 +1,6 @@
 /** Operators' state, and how checkpoints store and restore it. */
 export { budgetCheck, StateBudget } from "./budget.ts"
+export { CodeTables } from "./codeTables.ts"
 export { argumentsDifference, labelDifference, labelledValue } from "./compare.ts"
 export { withStates } from "./context.ts"
 export { footprint } from "./footprint.ts"

@@ -3,22 +3,13 @@
  * that its owner keeps for the sender. This counts on a channel keeping each sender's order.
  */
 import type { Coded } from "../../container/index.ts"
-import { withRoom } from "../../state/index.ts"
+import { CodeTables, withRoom } from "../../state/index.ts"
 import { hashString, workerOf } from "../../value/index.ts"
 import type { Rows } from "./shipments.ts"
 
 /** Past either of these, all the owners' dictionaries start again. */
 const mostEntries = 1 << 19
 const mostCharacters = 1 << 24
-/** A dictionary's codes are worked out once there has been a row for every so many of them. */
-const codesPerRow = 16
-
-/** What is known of one of the dictionaries that records come with. */
-interface Known {
-  rows: number
-  /** By code: 0, or one more than the key's code at its owner, shifted, with the owner in the low bits. */
-  routes: Int32Array
-}
 
 /** Writes the route of each code, and says whether all have one. So short a loop overlaps its cache misses. */
 const lookUp = (routes: Int32Array, codes: Uint32Array, length: number, out: Int32Array): boolean => {
@@ -42,7 +33,8 @@ const pick = (codes: Int32Array, rows: Uint32Array, from: number, target: Uint32
 export class Codebook {
   private readonly peers: number
   private readonly shift: number
-  private known: WeakMap<object, Known> = new WeakMap()
+  /** By code: 0, or one more than the key's code at its owner, shifted, with the owner in the low bits. */
+  private routes: CodeTables = new CodeTables()
   /** By owner: how many entries it has been sent, and those that it has still to be. */
   private readonly sent: Int32Array
   private readonly unsent: Array<Array<string>>
@@ -61,7 +53,7 @@ export class Codebook {
   /** Writes each row's owner. False unless the keys are strings, from a dictionary that many rows share. */
   route(keys: Coded<unknown>, length: number, owners: Uint16Array): boolean {
     if (this.entries > mostEntries || this.characters > mostCharacters) this.restart()
-    const routes = this.routesOf(keys.dictionary, length)
+    const routes = this.routes.tableOf(keys.dictionary, length)
     if (routes === undefined || this.entries + length >= 2 ** (31 - this.shift)) return false
     const codes = this.codes = withRoom(this.codes, length)
     if (!lookUp(routes, keys.codes, length, codes) && !this.learn(routes, keys, length)) return false
@@ -95,15 +87,8 @@ export class Codebook {
     return this.sent[owner] + this.unsent[owner].push(key) << this.shift | owner
   }
 
-  private routesOf(dictionary: ReadonlyArray<unknown>, rows: number): Int32Array | undefined {
-    const known = this.known.get(dictionary)
-    if (known === undefined) return void this.known.set(dictionary, { rows, routes: new Int32Array(0) })
-    if ((known.rows += rows) * codesPerRow < dictionary.length) return undefined
-    return known.routes = withRoom(known.routes, dictionary.length)
-  }
-
   private restart(): void {
-    this.known = new WeakMap()
+    this.routes = new CodeTables()
     this.sent.fill(0)
     for (const keys of this.unsent) keys.length = 0
     this.entries = this.characters = 0
