@@ -1,7 +1,7 @@
 /** Parquet files of one page, whose header and footer agree on a number of values, whether or not it has them. */
 import { varint } from "./mutate.ts"
 
-export const Type = { BOOLEAN: 0, INT32: 1, INT64: 2, BYTE_ARRAY: 6 } as const
+export const Type = { BOOLEAN: 0, INT32: 1, INT64: 2, DOUBLE: 5, BYTE_ARRAY: 6 } as const
 export const Encoding = {
   PLAIN: 0,
   RLE: 3,
@@ -9,7 +9,8 @@ export const Encoding = {
   DELTA_LENGTH: 6,
   DELTA_BYTES: 7,
   DICTIONARY: 8,
-  SPLIT: 9
+  SPLIT: 9,
+  ALP: 10
 } as const
 
 export interface StoredPage {
@@ -46,6 +47,14 @@ export const u32 = (value: number): Array<number> => [...new Uint8Array(Uint32Ar
 
 /** The hybrid encoding's run of one value, of up to eight bits. */
 export const run = (count: number, value: number): Array<number> => [...varint(2 * count), value]
+
+/** Sevens in ALP, which no writer at hand has. Each vector of eight has a bit for each, and its first as an exception. */
+export const alpSevens = (held: number, stated: number): StoredPage => {
+  const vector = [0, 0, 1, 0, ...u32(7), ...u32(0), 1, 0, 0, 0, ...new Uint8Array(Float64Array.of(7).buffer)]
+  const offsets = Array.from({ length: held / 8 }, (_, at) => held / 2 + at * vector.length)
+  const data = [0, 0, 3, ...u32(stated), ...offsets.flatMap(u32), ...offsets.flatMap(() => vector)]
+  return { type: Type.DOUBLE, encoding: Encoding.ALP, data }
+}
 
 const pageOf = (kind: number, header: Record<number, Thrift>, body: ReadonlyArray<number>): Array<number> => [
   ...struct({ 1: i32(kind), 2: i32(body.length), 3: i32(body.length), ...header }).slice(1),

@@ -4,6 +4,7 @@ import { parquetWriteBuffer } from "hyparquet-writer"
 import { Everything } from "../../io/files/everything.ts"
 import { readFile, Typed } from "../files.ts"
 import { mutate, overwrite } from "../mutate.ts"
+import { alpSevens, claiming } from "../parquet.ts"
 import { fixture, type Target } from "../target.ts"
 
 const column = <A>(value: (i: number) => A) => Array.from({ length: 20 }, (_, i) => i % 7 === 3 ? null : value(i))
@@ -26,6 +27,7 @@ const bare = ([
 
 const files: ReadonlyArray<readonly [Uint8Array, Schema.Codec<unknown, unknown>]> = [
   ...bare,
+  [claiming(24, alpSevens(24, 24)), Schema.Struct({ a: Schema.Number })],
   ...["snappy", "gzip-v2", "brotli-plain", "polars"].map((name) =>
     [fixture(`files/${name}.parquet`), Everything] as const
   ),

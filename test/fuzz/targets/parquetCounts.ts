@@ -4,7 +4,7 @@ import * as Parquet from "effect-dataflow/node/Parquet"
 import { deepStrictEqual, ok } from "node:assert"
 import { readFile } from "../files.ts"
 import { counts, varint } from "../mutate.ts"
-import { claiming, Encoding, run, type StoredPage, Type, u32 } from "../parquet.ts"
+import { alpSevens, claiming, Encoding, run, type StoredPage, Type, u32 } from "../parquet.ts"
 import type { Target } from "../target.ts"
 
 const times = <A>(count: number, items: ReadonlyArray<A>) => Array.from({ length: count }, () => items).flat()
@@ -35,6 +35,7 @@ const pagesOf = (held: number, stated: number): Array<readonly [unknown, StoredP
     [7, { type: INT32, encoding: Encoding.DICTIONARY, data: [0, ...varint(2 * held)] }],
     [7, { type: INT32, encoding: Encoding.DELTA, data: sevens }],
     [7, { type: INT64, encoding: Encoding.DELTA, data: sevens }],
+    [7, alpSevens(held, stated)],
     ["", { type: BYTE_ARRAY, encoding: Encoding.DELTA_LENGTH, data: empties }],
     ["", { type: BYTE_ARRAY, encoding: Encoding.DELTA_BYTES, data: [...empties, ...empties] }]
   ]
