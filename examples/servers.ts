@@ -19,7 +19,7 @@ export const find = (program: string, remedy: string): string => {
   const versions = HOMES.filter(([home]) => existsSync(home)).flatMap(([home, pattern]) =>
     readdirSync(home).filter((name) => pattern.test(name)).sort().reverse().map((name) => join(home, name, "bin"))
   )
-  const folders = [...versions, ...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"]
+  const folders = [...(process.env.PATH ?? "").split(delimiter), ...versions, "/usr/sbin"]
   const found = folders.map((folder) => join(folder, program)).find((path) => existsSync(path))
   if (found === undefined) throw new Error(`${program} is missing: ${remedy}`)
   return found

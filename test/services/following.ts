@@ -19,6 +19,10 @@ export const connect = async (port: number, database: string) => {
   return async (text: string): Promise<Array<pg.QueryResultRow>> => [await client.query(text)].flat().at(-1)!.rows
 }
 
+/** The server's major version. */
+export const versionOf = async (sql: Awaited<ReturnType<typeof connect>>): Promise<number> =>
+  Number.parseInt((await sql("SHOW server_version"))[0].server_version)
+
 /** A new database, whose name serves for its slot too. `warnings` has all that its runs have logged as one. */
 export const makeSource = async (definitions: string, port: number = inject("postgres")) => {
   const name = unique()

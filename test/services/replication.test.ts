@@ -12,7 +12,7 @@ import { join } from "node:path"
 import { inspect } from "node:util"
 import { expect, it, onTestFinished } from "vitest"
 import { freePort } from "../support/ports.ts"
-import { connect, makeSource } from "./following.ts"
+import { connect, makeSource, versionOf } from "./following.ts"
 import { host, startPostgres } from "./servers.ts"
 import { scratch, until } from "./support.ts"
 
@@ -442,8 +442,11 @@ it("refuses what it cannot follow before it publishes anything, and gives the re
   await refuses("items", "Refused", "ALTER ROLE … REPLICATION", role)
   await sql(`ALTER ROLE ${name} REPLICATION`)
   await refuses("items", "Refused", `run CREATE PUBLICATION "${name}" FOR TABLE ONLY public.items`, role)
-  await sql(`CREATE PUBLICATION ${name} FOR TABLE items WHERE (id > 1)`)
-  await refuses("items", "Invalid", "leaves out some rows or columns", role)
+  await sql(`CREATE PUBLICATION ${name} FOR TABLE items`)
+  if (await versionOf(sql) >= 15) {
+    await sql(`ALTER PUBLICATION ${name} SET TABLE items WHERE (id > 1)`)
+    await refuses("items", "Invalid", "leaves out some rows or columns", role)
+  }
   await sql(`ALTER PUBLICATION ${name} SET TABLE items; ALTER PUBLICATION ${name} SET (publish = 'insert')`)
   await refuses("items", "Invalid", "leaves out some changes; run ALTER PUBLICATION", role)
   await sql(`DROP PUBLICATION ${name}; CREATE PUBLICATION ${name} FOR ALL TABLES`)
@@ -456,6 +459,22 @@ it("refuses what it cannot follow before it publishes anything, and gives the re
     time: 0,
     records: [[{ id: 1, note: "a" }, 1], [{ id: 2, note: "b" }, 1]]
   })
+})
+
+it("never publishes a table so that it refuses its users' updates", async () => {
+  const { name, run, sql, watch } = await makeSource(
+    `${ITEMS}; ALTER TABLE items REPLICA IDENTITY FULL, ADD twice integer GENERATED ALWAYS AS (2 * id) STORED`
+  )
+  if (await versionOf(sql) >= 18) {
+    expect(await run(Effect.flip(Stream.runDrain(itemsOf(name)))))
+      .toMatchObject({ kind: "Invalid", message: expect.stringMatching(/"twice".*publish_generated_columns = stored/) })
+    await sql("UPDATE items SET note = 'still mine'")
+    await sql(`CREATE PUBLICATION ${name} FOR TABLE items WITH (publish_generated_columns = stored)`)
+  }
+  const { records } = await watch(itemsOf(name))
+  await records()
+  await sql("UPDATE items SET note = 'c' WHERE id = 1; DELETE FROM items WHERE id = 2")
+  expect(await records()).toEqual([{ id: 1, note: "c" }])
 })
 
 it("has no gap or overlap for transactions that are open while the slot is made", async () => {

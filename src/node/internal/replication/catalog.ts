@@ -23,6 +23,8 @@ export interface Relation {
   readonly logged: boolean
   /** Its replica identity is the whole row. */
   readonly full: boolean
+  /** That includes its generated columns, as it does from PostgreSQL 18 on. */
+  readonly fullWithGenerated: boolean
   /** The columns of the index that identifies its rows, if it has one. */
   readonly key: ReadonlyArray<string>
   readonly columns: ReadonlyArray<Column>
@@ -64,6 +66,7 @@ const FAMILY = `
   )
   SELECT c.oid, format('%I.%I', n.nspname, c.relname) AS name, c.relkind AS kind, c.relpersistence = 'p' AS logged,
     c.relreplident = 'f' AS "full",
+    c.relreplident = 'f' AND current_setting('server_version_num')::integer >= 180000 AS "fullWithGenerated",
     ARRAY(SELECT attname::text FROM pg_index, pg_attribute
       WHERE indrelid = c.oid AND attrelid = c.oid AND attnum = ANY((indkey::int2[])[0:indnkeyatts - 1])
         AND indimmediate AND indisvalid AND c.relreplident <> 'n'
@@ -101,7 +104,7 @@ const isRead = (table: FollowedTable, { key }: Relation) => ({ name }: Column): 
 
 /** Why the log would not have all of a relation's changes. */
 const faultOf = (table: FollowedTable, relation: Relation): string | undefined => {
-  const { columns, filter, full, key, kind, listed, logged, name } = relation
+  const { columns, filter, full, fullWithGenerated, key, kind, listed, logged, name } = relation
   if (kind === "p") return undefined
   if (kind !== "r") return `${name} is not an ordinary table; follow the tables that it is made of`
   if (!logged) return `${name} is not in the log; run ALTER TABLE ${name} SET LOGGED`
@@ -114,6 +117,12 @@ const faultOf = (table: FollowedTable, relation: Relation): string | undefined =
   const generated = read.find((column) => column.generated)
   if (generated !== undefined) {
     return `the column ${show(generated.name)} is generated, so the log lacks it; compute it in the dataflow`
+  }
+  // With this too, a publication would make the table refuse its users' updates.
+  const unlisted = columns.find((column) => column.generated && listed?.includes(column.name) !== true)
+  if (fullWithGenerated && unlisted !== undefined) {
+    return `the replica identity of ${name} includes the generated column ${show(unlisted.name)}; make a key its `
+      + "identity or, if the column is stored, publish the table WITH (publish_generated_columns = stored)"
   }
   return filter !== null || read.some((column) => listed?.includes(column.name) === false)
     ? `the publication leaves out some rows or columns of ${name}; publish the whole table, and filter in the dataflow`

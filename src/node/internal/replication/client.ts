@@ -89,7 +89,8 @@ const configOf = ({ database, host, password, port, ssl, url, username }: Server
  */
 const SETTINGS = `SET datestyle = 'ISO, YMD'; SET intervalstyle = iso_8601; SET timezone = UTC; SET bytea_output = hex;
   SET extra_float_digits = 3; SET row_security = off;
-  SELECT set_config(name, '0', false) FROM pg_settings WHERE name ~ '^(statement|lock|transaction|idle_.*)_timeout$'`
+  SELECT set_config(name, '0', false) FROM pg_settings
+  WHERE name ~ '^(statement|lock|transaction|idle_session|idle_in_transaction_session)_timeout$'`
 
 const ignore = (): void => {}
 

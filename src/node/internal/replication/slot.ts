@@ -123,7 +123,7 @@ export const checkSlot = (
   const fault = slot === undefined
     ? "the slot is gone, as after a failover or a restore"
     : slot.lost
-    ? "the server has removed log that the slot needed, because of max_slot_wal_keep_size"
+    ? "the server has removed log that the slot needed, because of max_slot_wal_keep_size or idle_replication_slot_timeout"
     : slot.confirmed > position
     ? `the slot is at ${printPosition(slot.confirmed)}, past the checkpoint's ${printPosition(position)}`
     : slot.end < position
