@@ -4,7 +4,7 @@ import * as Option from "effect/Option"
 const [some, none] = [Option.some(0), Option.none()].map((option): unknown => Object.getPrototypeOf(option))
 
 /** Effect's own test is slow for a call on every record, and is needed only for another copy of Effect. */
-const isOption = (value: unknown): value is Option.Option<unknown> => {
+export const isOption = (value: unknown): value is Option.Option<unknown> => {
   if (typeof value !== "object" || value === null) return false
   const prototype: unknown = Object.getPrototypeOf(value)
   return prototype === some || prototype === none || (prototype !== Object.prototype && Option.isOption(value))

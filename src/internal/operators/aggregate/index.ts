@@ -1,6 +1,7 @@
 /** Aggregates, and the operators that apply them to each time. */
 export { isAbsent } from "./absence.ts"
 export { inWords } from "./all.ts"
+export { type Boxing, boxingOf } from "./boxing.ts"
 export { Dictionaries } from "./codebook.ts"
 export { type AnyKey, columnOf, describeKey, rankOf } from "./column.ts"
 export { Forwarder, type Tally, vectorsOf } from "./forward.ts"

@@ -1,11 +1,9 @@
 /** Aggregates of collections. Invertible ones keep an accumulator for each group, and the rest a tree of its values. */
-import * as Option from "effect/Option"
 import * as Schema from "effect/Schema"
 import type * as Aggregate from "../../../Aggregate.ts"
 import type * as Operator from "../../../Operator.ts"
 import * as Value from "../../../Value.ts"
-import { shapeOf } from "../../value/index.ts"
-import { type Grouping as Rows, grouping as describeRows, inWords } from "../aggregate/index.ts"
+import { type Boxing, boxingOf, type Grouping as Rows, grouping as describeRows, inWords } from "../aggregate/index.ts"
 import type { Bag } from "./bag.ts"
 import { orElse } from "./keepEmpty.ts"
 import { type Ledger, noRows } from "./ledger.ts"
@@ -36,7 +34,7 @@ export const aggregate = (self: AnyCollection, name: string, options: Aggregatin
     reducer: () => reducerOf(rows)
   }
   const values = Schema.Tuple(columns.map(({ schema }) => schema))
-  const untyped = columns.map(({ schema }) => shapeOf(schema)._tag === "Data")
+  const boxings = columns.map(boxingOf)
   const running: Schema.Schema<Running> = Schema.Tuple([Schema.Int, partial])
   const results = invertible
     ? summarise(self, {
@@ -54,10 +52,10 @@ export const aggregate = (self: AnyCollection, name: string, options: Aggregatin
       ledger: (context, identity) =>
         new BagLedger(context, identity, {
           key: grouping.schema,
-          project: (record) => columns.map(({ get }, at) => untyped[at] ? boxed(get(record)) : get(record)),
+          project: (record) => columns.map(({ get }, at) => boxings[at].box(get(record))),
           value: values,
           order: Value.order<unknown>(values),
-          rows: rowsOfTree(rows, untyped)
+          rows: rowsOfTree(rows, boxings)
         })
     })
   return keepEmpty ? orElse(results, name, () => rows.row(null, new Tables(rows).table, 0)) : results
@@ -176,27 +174,15 @@ class RunningLedger implements Ledger<AnyUpdate, Running>, Operator.Accumulators
     this.described.plan.columns[column].get(record)
 }
 
-/** Aggregates take an `Option` from a function with no Schema, but a tree can hold it only as plain data. */
-const BOX = "effect-dataflow/Option"
-
-const boxed = (value: unknown): unknown => Option.isOption(value) ? { [BOX]: Option.toArray(value).map(boxed) } : value
-
-const unboxed = (value: unknown): unknown =>
-  typeof value === "object" && value !== null && BOX in value
-    ? Option.fromIterable((value[BOX] as ReadonlyArray<unknown>).map(unboxed))
-    : value
-
 /** For the rest: each group's values in a tree, with a partial result at each node. */
 const rowsOfTree = (
   rows: Rows,
-  untyped: ReadonlyArray<boolean>
+  boxings: ReadonlyArray<Boxing>
 ): (bag: Bag, key: unknown) => ReadonlyArray<AnyUpdate> => {
   const tables = new Tables(rows)
   const { table } = tables
-  const element = (column: number, tuple: unknown): unknown => {
-    const value = (tuple as ReadonlyArray<unknown>)[column]
-    return untyped[column] ? unboxed(value) : value
-  }
+  const element = (column: number, tuple: unknown): unknown =>
+    boxings[column].unbox((tuple as ReadonlyArray<unknown>)[column])
   const partialOf = (bag: Bag): unknown => {
     if (bag.summary !== undefined) return bag.summary.value
     const partials = bag.children?.map(partialOf)

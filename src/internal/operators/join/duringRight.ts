@@ -4,6 +4,7 @@ import type * as Aggregate from "../../../Aggregate.ts"
 import * as Key from "../../../Key.ts"
 import type * as Operator from "../../../Operator.ts"
 import type { Fields } from "../../value/index.ts"
+import { type Boxing, boxingOf } from "../aggregate/index.ts"
 import { batchOfTimed, inPieces, rangeOf, type Selected, type TimedBatch, type TimedInput } from "../record/index.ts"
 import type { JoinInput } from "./joining.ts"
 import type { RightColumns } from "./spans.ts"
@@ -17,6 +18,7 @@ export class RightRecords {
   readonly meaning: Readonly<Record<string, string>>
   private readonly whole: JoinInput
   private readonly columns: ReadonlyArray<Aggregate.Column<unknown>>
+  private readonly boxings: ReadonlyArray<Boxing>
   /** By column, its field in a narrow record. */
   private readonly names: ReadonlyArray<string>
 
@@ -30,6 +32,7 @@ export class RightRecords {
       : {}
     this.whole = whole
     this.columns = columns
+    this.boxings = columns.map(boxingOf)
     this.names = names
   }
 
@@ -58,7 +61,7 @@ export class RightRecords {
   }
 
   columnsOf(records: ReadonlyArray<unknown>): Aggregate.Batch {
-    return this.names.map((name) => records.map((record) => (record as Fields)[name]))
+    return this.names.map((name, at) => records.map((record) => this.boxings[at].unbox((record as Fields)[name])))
   }
 
   withColumns(batch: TimedBatch): RightBatch {
@@ -85,7 +88,7 @@ export class RightRecords {
 
   private recordOf(key: unknown, values: ReadonlyArray<unknown>): Fields {
     const record: Record<string, unknown> = { key }
-    for (let at = 0; at < this.names.length; at++) record[this.names[at]] = values[at]
+    for (let at = 0; at < this.names.length; at++) record[this.names[at]] = this.boxings[at].box(values[at])
     return record
   }
 }

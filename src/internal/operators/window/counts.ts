@@ -7,7 +7,7 @@ import * as Exchange from "../../../Exchange.ts"
 import * as Operator from "../../../Operator.ts"
 import type { Stream } from "../../engine/graph/index.ts"
 import { exactOrderOf, shapeOf } from "../../value/index.ts"
-import { describeKey, keysOf } from "../aggregate/index.ts"
+import { boxingOf, describeKey, keysOf } from "../aggregate/index.ts"
 import { advance, checkedTime, select, timeOf } from "../record/index.ts"
 import { type Counting, type Item, Runs } from "./runs.ts"
 import { meaningOf } from "./stages.ts"
@@ -22,7 +22,7 @@ const itemsOf = <E, R>(
     select(self, [...grouping.selectors.map((selector) => ({ ...selector, packed: false })), ...times.selectors]),
     { name: `${name} (select)`, stateless: true, output: { schema } },
     ({ input, output }) => {
-      const timesOf = times.reader()
+      const [timesOf, boxings] = [times.reader(), grouping.plan.columns.map(boxingOf)]
       return () =>
         input.forEach((message) => {
           const { container } = message
@@ -30,7 +30,8 @@ const itemsOf = <E, R>(
           const columns = container.columns.slice(0, grouping.plan.columns.length)
           for (let i = 0; i < container.length; i++) {
             const time = checkedTime(times[i], message.time)
-            session.give({ key: keys === undefined ? null : keys[i], time, values: columns.map((column) => column[i]) })
+            const values = columns.map((column, at) => boxings[at].box(column[i]))
+            session.give({ key: keys === undefined ? null : keys[i], time, values })
           }
         })
     }

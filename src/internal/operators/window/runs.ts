@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
 import { withRoom } from "../../state/index.ts"
-import { Slicer } from "../aggregate/index.ts"
+import { boxingOf, Slicer } from "../aggregate/index.ts"
 import { Queue, Queues } from "./queues.ts"
 import { type Span, Spans } from "./spans.ts"
 import { type Described, meaningOf } from "./stages.ts"
@@ -84,7 +84,9 @@ export class Runs {
       completed.push({ keyId, pane: run.filling, count })
       run.filling = -1
     })
-    const columns = grouping.plan.columns.map((_, column) => items.map(({ values }) => values[column]))
+    const columns = grouping.plan.columns.map(boxingOf).map(({ unbox }, at) =>
+      items.map(({ values }) => unbox(values[at]))
+    )
     spans.aggregates.add(ids, columns, items.length)
     for (const { count, keyId, pane } of completed) {
       this.queues.push(runs[keyId]!, pane)
