@@ -1,10 +1,10 @@
 /** Throwaway servers from installed programs, on loopback, in temporary folders. Tests and benchmarks use them too. */
 import { execFileSync, spawn, spawnSync } from "node:child_process"
 import { once } from "node:events"
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs"
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs"
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
-import { delimiter, join } from "node:path"
+import { delimiter, dirname, join } from "node:path"
 
 export const host = "127.0.0.1"
 
@@ -94,7 +94,9 @@ export const startPostgres = async ({ password, port: given, settings }: Postgre
   const port = given ?? await unusedPort()
   const remedy = "install PostgreSQL, with `apt-get install postgresql` or `brew install postgresql@17`"
   return manage(port, (cwd) => {
-    const initdb = find("initdb", remedy)
+    // A package of clients alone can have an initdb, which is of no use without its server.
+    const postgres = find("postgres", remedy)
+    const initdb = join(dirname(realpathSync(postgres)), "initdb")
     const id = (flag: string) => Number(execFileSync("id", [flag, "postgres"]))
     // It refuses to run as root.
     const user = process.getuid?.() === 0 ? { uid: id("-u"), gid: id("-g") } : undefined
@@ -105,7 +107,7 @@ export const startPostgres = async ({ password, port: given, settings }: Postgre
     const made = spawnSync(initdb, ["-D", "data", ...flags], { cwd, ...user, encoding: "utf8" })
     if (made.status !== 0) throw new Error(`initdb failed: ${made.error ?? made.stderr}`)
     const set = Object.entries({ fsync: "off", ...settings }).flatMap(([name, value]) => ["-c", `${name}=${value}`])
-    const command = [find("postgres", remedy), "-D", "data", "-h", host, "-p", `${port}`, "-k", "", ...set]
+    const command = [postgres, "-D", "data", "-h", host, "-p", `${port}`, "-k", "", ...set]
     return () => launch(command, "INT", /ready to accept connections/, { cwd, ...user })
   })
 }
