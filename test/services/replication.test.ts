@@ -469,7 +469,10 @@ it("never publishes a table so that it refuses its users' updates", async () => 
     expect(await run(Effect.flip(Stream.runDrain(itemsOf(name)))))
       .toMatchObject({ kind: "Invalid", message: expect.stringMatching(/"twice".*publish_generated_columns = stored/) })
     await sql("UPDATE items SET note = 'still mine'")
-    await sql(`CREATE PUBLICATION ${name} FOR TABLE items WITH (publish_generated_columns = stored)`)
+    await sql(`CREATE PUBLICATION ${name} WITH (publish_generated_columns = stored)`)
+    await sql("ALTER TABLE items ADD thrice integer GENERATED ALWAYS AS (3 * id) VIRTUAL")
+    expect((await run(Effect.flip(Stream.runDrain(itemsOf(name))))).message).toContain(`generated column "thrice"`)
+    await sql("ALTER TABLE items DROP thrice")
   }
   const { records } = await watch(itemsOf(name))
   await records()

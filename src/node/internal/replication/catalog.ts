@@ -23,8 +23,8 @@ export interface Relation {
   readonly logged: boolean
   /** Its replica identity is the whole row. */
   readonly full: boolean
-  /** That includes its generated columns, as it does from PostgreSQL 18 on. */
-  readonly fullWithGenerated: boolean
+  /** From PostgreSQL 18 on, that includes generated columns. This is one that the publication would lack. */
+  readonly unpublishable: string | null
   /** The columns of the index that identifies its rows, if it has one. */
   readonly key: ReadonlyArray<string>
   readonly columns: ReadonlyArray<Column>
@@ -66,7 +66,11 @@ const FAMILY = `
   )
   SELECT c.oid, format('%I.%I', n.nspname, c.relname) AS name, c.relkind AS kind, c.relpersistence = 'p' AS logged,
     c.relreplident = 'f' AS "full",
-    c.relreplident = 'f' AND current_setting('server_version_num')::integer >= 180000 AS "fullWithGenerated",
+    (SELECT min(attname::text) FROM pg_attribute
+      WHERE attrelid = c.oid AND attgenerated <> '' AND NOT attisdropped AND c.relreplident = 'f'
+        AND current_setting('server_version_num')::integer >= 180000
+        AND NOT EXISTS (SELECT FROM pg_publication p
+          WHERE pubname = $2 AND attgenerated = 's' AND to_jsonb(p) ->> 'pubgencols' = 's')) AS unpublishable,
     ARRAY(SELECT attname::text FROM pg_index, pg_attribute
       WHERE indrelid = c.oid AND attrelid = c.oid AND attnum = ANY((indkey::int2[])[0:indnkeyatts - 1])
         AND indimmediate AND indisvalid AND c.relreplident <> 'n'
@@ -104,7 +108,7 @@ const isRead = (table: FollowedTable, { key }: Relation) => ({ name }: Column): 
 
 /** Why the log would not have all of a relation's changes. */
 const faultOf = (table: FollowedTable, relation: Relation): string | undefined => {
-  const { columns, filter, full, fullWithGenerated, key, kind, listed, logged, name } = relation
+  const { columns, filter, full, key, kind, listed, logged, name, unpublishable } = relation
   if (kind === "p") return undefined
   if (kind !== "r") return `${name} is not an ordinary table; follow the tables that it is made of`
   if (!logged) return `${name} is not in the log; run ALTER TABLE ${name} SET LOGGED`
@@ -116,13 +120,12 @@ const faultOf = (table: FollowedTable, relation: Relation): string | undefined =
   const read = columns.filter(isRead(table, relation))
   const generated = read.find((column) => column.generated)
   if (generated !== undefined) {
-    return `the column ${show(generated.name)} is generated, so the log lacks it; compute it in the dataflow`
+    return `the column ${show(generated.name)} is generated, which a run does not read; compute it in the dataflow`
   }
   // With this too, a publication would make the table refuse its users' updates.
-  const unlisted = columns.find((column) => column.generated && listed?.includes(column.name) !== true)
-  if (fullWithGenerated && unlisted !== undefined) {
-    return `the replica identity of ${name} includes the generated column ${show(unlisted.name)}; make a key its `
-      + "identity or, if the column is stored, publish the table WITH (publish_generated_columns = stored)"
+  if (unpublishable !== null) {
+    return `the replica identity of ${name} includes the generated column ${show(unpublishable)}; make a key its `
+      + "identity or, if the column is stored, make the publication WITH (publish_generated_columns = stored)"
   }
   return filter !== null || read.some((column) => listed?.includes(column.name) === false)
     ? `the publication leaves out some rows or columns of ${name}; publish the whole table, and filter in the dataflow`
