@@ -19,6 +19,7 @@ import {
   setField,
   type Shape,
   type Tuple,
+  unchanged,
   unfit,
   within
 } from "../value/index.ts"
@@ -79,8 +80,6 @@ export const conformerOf: (node: Node) => Conformer = cached((node: Node): Confo
 })
 
 const ofShape = (shape: Shape): Conformer => conformerOf(layoutOf(shape).root)
-
-const unchanged: Conformer = (value) => value
 
 const checked = (expected: string, fits: (value: unknown) => boolean): Conformer => (value) => {
   if (fits(value)) return value

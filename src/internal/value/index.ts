@@ -61,7 +61,7 @@ export {
   zoneNamed
 } from "./quantities.ts"
 export { hashDateTime } from "./quantityHash.ts"
-export { canonicalOf, lesserKeyOf, type Rebuild, tidyOf } from "./rebuild.ts"
+export { canonicalOf, lesserKeyOf, type Rebuild, tidyOf, unchanged } from "./rebuild.ts"
 export { lowerBound, partitionPoint, upperBound } from "./search.ts"
 export { assertSerializable, checksOf, encodedShapeOf, shapeOf, shapeOfAst } from "./shape.ts"
 export type * as Shapes from "./shapeTypes.ts"

@@ -1,6 +1,6 @@
 /** Aggregates take an `Option` from a column with no Schema, but an operator can store or send it only as plain data. */
 import * as Option from "effect/Option"
-import { shapeOf } from "../../value/index.ts"
+import { shapeOf, unchanged } from "../../value/index.ts"
 import { isOption } from "./absence.ts"
 import type { Column } from "./types.ts"
 
@@ -17,8 +17,6 @@ const unbox = (value: unknown): unknown =>
   typeof value === "object" && value !== null && BOX in value
     ? Option.fromIterable((value[BOX] as ReadonlyArray<unknown>).map(unbox))
     : value
-
-const unchanged = (value: unknown): unknown => value
 
 export const boxingOf = ({ schema }: Column<unknown>): Boxing =>
   shapeOf(schema)._tag === "Data" ? { box, unbox } : { box: unchanged, unbox: unchanged }

@@ -11,6 +11,7 @@ import {
   type Shape,
   shapeOf,
   tidyOf,
+  unchanged,
   whyUnordered
 } from "../../value/index.ts"
 import { version1Of } from "../../value/version1/index.ts"
@@ -34,8 +35,6 @@ export interface Operand {
   /** The result that is one of its values, if none is there. */
   readonly none: unknown
 }
-
-const unchanged: Rebuild = (value) => value
 
 const isNullOrUndefined = (value: unknown): boolean => value === null || value === undefined
 

@@ -2,7 +2,7 @@
 import * as Schema from "effect/Schema"
 import type * as Operator from "../../../Operator.ts"
 import { withRoom } from "../../state/index.ts"
-import { boxingOf, Slicer } from "../aggregate/index.ts"
+import { type Boxing, boxingOf, Slicer } from "../aggregate/index.ts"
 import { Queue, Queues } from "./queues.ts"
 import { type Span, Spans } from "./spans.ts"
 import { type Described, meaningOf } from "./stages.ts"
@@ -36,6 +36,7 @@ interface FormerRun {
 
 export class Runs {
   private readonly counting: Counting
+  private readonly boxings: ReadonlyArray<Boxing>
   private readonly slicer: Slicer
   /** How many records each key has had since it last had no panes. */
   private readonly counts: Operator.Table<unknown, number>
@@ -53,6 +54,7 @@ export class Runs {
     const meaning = meaningOf(counting, extent)
     const pane = Schema.Struct({ from: Schema.Int, start: Schema.Number, state: plan.partial })
     this.counting = counting
+    this.boxings = plan.columns.map(boxingOf)
     this.slicer = new Slicer(context)
     this.spans = new Spans(counting.grouping)
     this.queues = new Queues(plan, this.spans.aggregates)
@@ -69,7 +71,7 @@ export class Runs {
 
   /** The items are in order. Windows close after all have been added, as each pane is complete by its window's end. */
   add(items: ReadonlyArray<Item>, output: Operator.Session<unknown, unknown>): void {
-    const { counting: { grouping, slide }, counts, panes, runs, spans } = this
+    const { boxings, counting: { slide }, counts, panes, runs, spans } = this
     const ids = this.ids = withRoom(this.ids, items.length)
     const completed: Array<{ readonly keyId: number; readonly pane: number; readonly count: number }> = []
     items.forEach(({ key, time }, i) => {
@@ -84,9 +86,7 @@ export class Runs {
       completed.push({ keyId, pane: run.filling, count })
       run.filling = -1
     })
-    const columns = grouping.plan.columns.map(boxingOf).map(({ unbox }, at) =>
-      items.map(({ values }) => unbox(values[at]))
-    )
+    const columns = boxings.map(({ unbox }, at) => items.map(({ values }) => unbox(values[at])))
     spans.aggregates.add(ids, columns, items.length)
     for (const { count, keyId, pane } of completed) {
       this.queues.push(runs[keyId]!, pane)
