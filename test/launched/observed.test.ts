@@ -39,8 +39,7 @@ it("goes on giving snapshots while a thread is stuck, and names it", () => {
   const gate = closeGate()
   return Effect.gen(function*() {
     const run = yield* seen(true, ({ health }) => gate.isReached() && health === "hung")
-    const diagnosis = expect.stringMatching(/^worker 1 has not answered for \d+s$/)
-    expect(run).toMatchObject({ silentWorkers: [1], outputs: [{ diagnosis }] })
+    expect(run).toMatchObject({ silentWorkers: [1], outputs: [{ diagnosis: "worker 1 has not answered for 2s" }] })
     gate.open()
     yield* Effect.repeat(latest, { until: ({ silentWorkers }) => silentWorkers.length === 0 })
   }).pipe(
