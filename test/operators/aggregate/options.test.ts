@@ -1,10 +1,11 @@
 /** A function's `Option` has no Schema, yet some operators must send it to another worker, or store it. */
-import { Deferred, Effect, Option, Schema, Stream as EffectStream } from "effect"
-import { Aggregate, Checkpoint, Collection, Join, Source, Stream, Window } from "effect-dataflow"
+import { Effect, Option, Schema } from "effect"
+import { Aggregate, Checkpoint, Collection, Join, Stream, Window } from "effect-dataflow"
 import * as Testing from "effect-dataflow/Testing"
 import { expect, it } from "vitest"
 import { makeDisk, silently } from "../../driver/support.ts"
 import { containers } from "../../support/deployments.ts"
+import { slowly, untilChunk } from "../../support/slowly.ts"
 
 const Row = Schema.Struct({ at: Schema.Int, key: Schema.Int, n: Schema.Int })
 type Row = typeof Row.Type
@@ -42,32 +43,11 @@ const operators: Record<string, (rows: Rows) => Stream.Stream<{ readonly key: nu
     )
 }
 
-const rowsOf = (before: (chunk: number) => Effect.Effect<void>) =>
-  Stream.fromSource(
-    Source.make({
-      name: "rows",
-      schema: Row,
-      position: Schema.Int,
-      partitions: Effect.succeed(["only"]),
-      read: (_, { from = 0 }) =>
-        EffectStream.mapEffect(
-          EffectStream.range(from, chunks.length - 1, 1),
-          (at) => Effect.as(Effect.delay(before(at), "1 minute"), { records: chunks[at], position: at + 1 })
-        )
-    }),
-    { eventTime: "at" }
-  )
-
 it.each(Object.keys(operators))("%s takes a function's Options, on any workers and through a restart", async (name) => {
   for (const [seed, container] of Object.values(containers).entries()) {
     const disk = makeDisk<{ readonly key: number }>()
     const run = (workers: number, stopsAt?: number) =>
-      Effect.gen(function*() {
-        const stopped = yield* Deferred.make<void>()
-        const stop = Effect.andThen(Deferred.succeed(stopped, undefined), Effect.never)
-        const results = operators[name](rowsOf((at) => at === stopsAt ? stop : Effect.void))
-        yield* Effect.raceFirst(Stream.runInto(results, disk.sink), Deferred.await(stopped))
-      }).pipe(
+      untilChunk(stopsAt, (before) => Stream.runInto(operators[name](slowly(Row, chunks, before)), disk.sink)).pipe(
         Effect.provide([Checkpoint.layer(disk.store, { stopTimeout: 0, every: "50 seconds" }), container, silently]),
         Testing.simulate({ seed, workers }),
         Effect.runPromise

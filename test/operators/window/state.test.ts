@@ -1,5 +1,5 @@
 /** What windows and per-time operators store, and which keys they take. */
-import { Deferred, Effect, Schema, Stream as EffectStream } from "effect"
+import { Effect, Schema } from "effect"
 import { Aggregate, Checkpoint, Columnar, Source, Stream, Value, Window } from "effect-dataflow"
 import * as Arrow from "effect-dataflow/Arrow"
 import * as Testing from "effect-dataflow/Testing"
@@ -9,6 +9,7 @@ import { multiset } from "../../simulation/scenario.ts"
 import { containers, deployment } from "../../support/deployments.ts"
 import { random } from "../../support/random.ts"
 import { generateSchema } from "../../support/schemas.ts"
+import { slowly, untilChunk } from "../../support/slowly.ts"
 
 const Row = Schema.Struct({ at: Schema.Int, key: Schema.Int, a: Schema.Int, b: Schema.Int })
 type Row = typeof Row.Type
@@ -28,27 +29,6 @@ const kinds: Record<string, (rows: Rows, options: Options) => Stream.Stream<obje
   aggregate: (rows, options) => rows.pipe(Stream.delay(() => 99), Stream.aggregate(options))
 }
 
-/** Each chunk comes a minute after the last. Under the simulator, all work is done and saved by then. */
-const slowly = (chunks: ReadonlyArray<ReadonlyArray<Row>>, before: (index: number) => Effect.Effect<unknown>): Rows =>
-  Stream.fromSource(
-    Source.make<Row, number>({
-      name: "rows",
-      schema: Row,
-      position: Schema.Int,
-      partitions: Effect.succeed(["only"]),
-      read: (_, { from = 0 }) =>
-        EffectStream.mapEffect(
-          EffectStream.range(from, chunks.length - 1, 1),
-          (index) =>
-            Effect.as(Effect.andThen(Effect.sleep("1 minute"), before(index)), {
-              records: chunks[index],
-              position: index + 1
-            })
-        )
-    }),
-    { eventTime: "at" }
-  )
-
 const row = (at: number, key: number, a = 1, b = 2): Row => ({ at, key, a, b })
 
 it.each(Object.keys(kinds))("writes only the keys of %s that have changed", async (kind) => {
@@ -62,7 +42,7 @@ it.each(Object.keys(kinds))("writes only the keys of %s that have changed", asyn
     ...lease,
     write: (id: number, bytes: Uint8Array) => (written[written.length - 1] += bytes.length, lease.write(id, bytes))
   }))
-  const rows = slowly(chunks, () => Effect.sync(() => written.push(0)))
+  const rows = slowly(Row, chunks, () => Effect.sync(() => written.push(0)))
   await Stream.runInto(Stream.drain(kinds[kind](rows, { key: "key", aggregate: { a: Aggregate.sum("a") } })), disk.sink)
     .pipe(
       Effect.provide([Checkpoint.layer({ ...disk.store, acquire }, { stopTimeout: 0, every: "50 seconds" }), silently]),
@@ -84,15 +64,10 @@ it.each(Object.keys(kinds))("resumes %s only with the aggregates that it had, or
   for (const [seed, container] of Object.values(containers).entries()) {
     const disk = makeDisk<object>()
     const run = (aggregate: Options["aggregate"], workers: number, options?: Checkpoint.Options & { stops?: true }) =>
-      Effect.gen(function*() {
-        const stopped = yield* Deferred.make<void>()
-        const stop = Effect.andThen(Deferred.succeed(stopped, undefined), Effect.never)
-        const rows = slowly(chunks, (index) => options?.stops && index === 1 ? stop : Effect.void)
-        yield* Effect.raceFirst(
-          Stream.runInto(kinds[kind](rows, { key: "key", aggregate }), disk.sink),
-          Deferred.await(stopped)
-        )
-      }).pipe(
+      untilChunk(
+        options?.stops && 1,
+        (before) => Stream.runInto(kinds[kind](slowly(Row, chunks, before), { key: "key", aggregate }), disk.sink)
+      ).pipe(
         Effect.provide([
           Checkpoint.layer(disk.store, { stopTimeout: 0, ...options, every: "50 seconds" }),
           container,
