@@ -79,11 +79,11 @@ it.each(Object.keys(kinds))("resumes %s only with the aggregates that it had, or
     await run({ x: min, y: a }, 1 + 2 * seed, { stops: true })
     await expect(run({ x: max, y: a }, 1)).rejects.toMatchObject({
       kind: "Mismatch",
-      message: /min\("a"\).*max\("a"\)/
+      message: expect.stringMatching(/min\("a"\).*max\("a"\)/)
     })
     await expect(run({ x: min, y: b }, 3)).rejects.toMatchObject({
       kind: "Mismatch",
-      message: /sum\("a"\).*sum\("b"\)/
+      message: expect.stringMatching(/sum\("a"\).*sum\("b"\)/)
     })
     await run({ x: min, z: a }, 3 - 2 * seed, { dropped: ["y"], startEmpty: ["z"] })
     expect(disk.published).toContainEqual(expect.objectContaining({ key: 1, x: 5, z: 9 }))
